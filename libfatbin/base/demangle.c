@@ -1,0 +1,81 @@
+#include "base/demangle.h"
+
+#include "base/text.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+
+/* libiberty's own limit refuses 1% of real kernel names. Without it, it recurses and takes stack
+ * in proportion to the name; and back references can make the output grow exponentially. */
+#define MAX_MANGLED (8 * KIB)
+#define MAX_DEMANGLED (256 * KIB)
+
+typedef struct {
+    text name;
+    jmp_buf too_long;
+} sink;
+
+static void collect(const char *piece, size_t size, void *context) {
+    sink *s = context;
+    if (s->name.size + size > MAX_DEMANGLED)
+        longjmp(s->too_long, 1); /* the only way to stop it; it keeps nothing on the heap */
+    text_append(&s->name, piece, size);
+}
+
+static bool demangle_into(sink *s, const char *name) {
+    if (setjmp(s->too_long))
+        return false;
+    return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, s);
+}
+
+/* With -rdc, nvcc puts "__nv_static_NN__MODULE_" before the name of a static kernel, where NN is
+ * the length of MODULE. */
+static const char *without_static_prefix(const char *name) {
+    static const char prefix[] = "__nv_static_";
+    const char *mangled = starts_with(name, prefix) ? strstr(name + strlen(prefix), "__Z") : NULL;
+    return mangled ? mangled + 1 : name;
+}
+
+const char *demangle(arena *a, const char *name) {
+    const char *mangled = without_static_prefix(name);
+    if (!starts_with(mangled, "_Z") || strlen(mangled) > MAX_MANGLED)
+        return name;
+    sink s = {0};
+    if (demangle_into(&s, mangled))
+        name = s.name.failed ? NULL : arena_strndup(a, s.name.data, s.name.size);
+    text_free(&s.name);
+    return name;
+}
+
+/* Where the bracketed group that ends at `end` starts; `end` if none ends there. */
+static size_t group_start(const char *name, size_t end, char open, char close) {
+    if (!end || name[end - 1] != close)
+        return end;
+    size_t depth = 0;
+    for (size_t i = end; i--;) {
+        depth += name[i] == close;
+        if (name[i] == open && --depth == 0)
+            return i;
+    }
+    return end;
+}
+
+span demangled_without_signature(const char *demangled) {
+    size_t end = group_start(demangled, strlen(demangled), '(', ')');
+    /* Only templates show a return type, and it ends at the last space outside any brackets. */
+    size_t start = 0;
+    int depth = 0;
+    for (size_t i = 0; i < end; i++) {
+        char c = demangled[i];
+        depth += (c == '<' || c == '(' || c == '{') - (c == '>' || c == ')' || c == '}');
+        if (c == ' ' && depth == 0)
+            start = i + 1;
+    }
+    return (span){(const uint8_t *)demangled + start, end - start};
+}
+
+span demangled_without_template(const char *demangled) {
+    span name = demangled_without_signature(demangled);
+    name.size = group_start((const char *)name.data, name.size, '<', '>');
+    return name;
+}

@@ -1,0 +1,31 @@
+/* An ELF file's header and sections, read through libelf. One thread uses a handle at a time. */
+#ifndef FATBIN_BASE_ELF_H
+#define FATBIN_BASE_ELF_H
+
+#include "base/error.h"
+
+#include <gelf.h>
+
+typedef struct {
+    const char *name; /* "" if it has none that can be read */
+    GElf_Shdr header;
+    span bytes; /* what the file holds of it: nothing for NOBITS, and less than sh_size if cut */
+} elf_section;
+
+typedef struct {
+    Elf *handle;
+    span bytes;
+    GElf_Ehdr header;
+    elf_section *sections; /* by ELF index */
+    size_t section_count;
+} elf_file;
+
+/* Everything borrows from `bytes`. On failure there is nothing to close. */
+MUST_USE fatbin_error *elf_file_open(span bytes, elf_file *out);
+void elf_file_close(elf_file *elf);
+/* The first section of that name, or NULL. */
+const elf_section *elf_file_section(const elf_file *elf, const char *name);
+/* The NUL-terminated string at `offset` of a string table, or NULL. */
+const char *elf_string_at(span table, uint64_t offset);
+
+#endif

@@ -1,0 +1,35 @@
+/* A hash map from byte strings to a number or a pointer. Zero is an empty one. Keys are borrowed,
+ * so keep them in an arena that lives as long as the map. */
+#ifndef FATBIN_BASE_MAP_H
+#define FATBIN_BASE_MAP_H
+
+#include "base/common.h"
+
+typedef struct {
+    const void *key; /* NULL in a free slot */
+    size_t key_size;
+    uint64_t hash;
+    union {
+        size_t number;
+        void *pointer;
+    };
+} map_entry;
+
+typedef struct {
+    map_entry *entries;
+    size_t count, capacity;
+} map;
+
+/* NULL if the key is absent. An entry may move at the next map_insert(). */
+map_entry *map_find(const map *m, const void *key, size_t key_size);
+/* Finds the key, or adds it with a zero value; `added`, which may be NULL, says which. The caller
+ * may point a new entry's key at a lasting copy. NULL if memory ran out. */
+MUST_USE map_entry *map_insert(map *m, const void *key, size_t key_size, bool *added);
+/* Empties the map and keeps its memory. */
+void map_clear(map *m);
+void map_free(map *m);
+
+/* Quick, and no defence against chosen collisions. */
+uint64_t hash_bytes(const void *data, size_t size);
+
+#endif

@@ -1,0 +1,17 @@
+/* "Did you mean ...?": the nearest right spelling of a word. */
+#ifndef FATBIN_BASE_SPELLING_H
+#define FATBIN_BASE_SPELLING_H
+
+#include "base/common.h"
+
+/* Set `typed`, offer each candidate, then read `best`: NULL if none came near. */
+typedef struct {
+    const char *typed;
+    const char *best;
+    size_t distance;
+} spelling;
+
+/* Case is ignored. Of equally near candidates the first is kept; it must outlive `s`. */
+void spelling_offer(spelling *s, const char *candidate);
+
+#endif

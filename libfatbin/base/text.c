@@ -1,0 +1,114 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+bool text_reserve(text *t, size_t more) {
+    if (t->failed)
+        return false;
+    if (more < t->capacity - t->size)
+        return true;
+    size_t capacity = max_u64(max_u64(t->size + more + 1, 2 * t->capacity), 64);
+    char *data = more < SIZE_MAX / 4 ? realloc(t->data, capacity) : NULL;
+    if (!data) {
+        t->failed = true;
+        return false;
+    }
+    t->data = data;
+    t->capacity = capacity;
+    t->data[t->size] = '\0';
+    return true;
+}
+
+static void extend(text *t, size_t size) {
+    t->size += size;
+    t->data[t->size] = '\0';
+}
+
+void text_append(text *t, const void *data, size_t size) {
+    if (!size || !text_reserve(t, size))
+        return;
+    memcpy(t->data + t->size, data, size);
+    extend(t, size);
+}
+
+void text_add(text *t, const char *string) {
+    text_append(t, string, strlen(string));
+}
+
+void text_add_char(text *t, char c) {
+    text_append(t, &c, 1);
+}
+
+void text_repeat(text *t, char c, size_t count) {
+    if (!text_reserve(t, count))
+        return;
+    memset(t->data + t->size, c, count);
+    extend(t, count);
+}
+
+void text_vprintf(text *t, const char *format, va_list args) {
+    if (!text_reserve(t, 1))
+        return;
+    va_list again;
+    va_copy(again, args);
+    size_t room = t->capacity - t->size;
+    int size = vsnprintf(t->data + t->size, room, format, args);
+    if (size < 0)
+        t->failed = true;
+    else if ((size_t)size >= room && text_reserve(t, (size_t)size))
+        vsnprintf(t->data + t->size, (size_t)size + 1, format, again);
+    va_end(again);
+    extend(t, t->failed ? 0 : (size_t)size);
+}
+
+void text_printf(text *t, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    text_vprintf(t, format, args);
+    va_end(args);
+}
+
+void text_separate(text *t, const char *separator) {
+    if (t->size)
+        text_add(t, separator);
+}
+
+void text_add_size(text *t, uint64_t bytes) {
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
+    if (bytes < KIB) {
+        text_printf(t, "%" PRIu64 " B", bytes);
+        return;
+    }
+    double value = (double)bytes / 1024;
+    size_t unit = 0;
+    for (; value >= 1023.95 && unit + 1 < COUNT_OF(units); unit++)
+        value /= 1024;
+    text_printf(t, "%.1f %s", value, units[unit]);
+}
+
+const char *text_string(const text *t) {
+    return t->data ? t->data : "";
+}
+
+void text_clear(text *t) {
+    t->size = 0;
+    if (t->data)
+        t->data[0] = '\0';
+}
+
+char *text_take(text *t) {
+    char *string = NULL;
+    if (text_reserve(t, 0)) {
+        string = t->data;
+        t->data = NULL;
+    }
+    text_free(t);
+    return string;
+}
+
+void text_free(text *t) {
+    free(t->data);
+    *t = (text){0};
+}

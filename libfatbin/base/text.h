@@ -1,0 +1,37 @@
+/* A growing string. Zero is an empty one. Running out of memory sticks, so a long run of appends
+ * needs one check: of `failed`, or of what text_take() returns. */
+#ifndef FATBIN_BASE_TEXT_H
+#define FATBIN_BASE_TEXT_H
+
+#include "base/common.h"
+
+#include <stdarg.h>
+
+typedef struct {
+    char *data; /* ends in a NUL, unless it is NULL */
+    size_t size, capacity;
+    bool failed;
+} text;
+
+/* Makes room for `more` bytes and a NUL. */
+bool text_reserve(text *t, size_t more);
+void text_append(text *t, const void *data, size_t size);
+void text_add(text *t, const char *string);
+void text_add_char(text *t, char c);
+void text_repeat(text *t, char c, size_t count);
+PRINTF_LIKE(2, 3) void text_printf(text *t, const char *format, ...);
+PRINTF_LIKE(2, 0) void text_vprintf(text *t, const char *format, va_list args);
+/* Adds `separator` unless the text is empty: the step between the items of a list. */
+void text_separate(text *t, const char *separator);
+/* "512 B", "12.4 KiB". */
+void text_add_size(text *t, uint64_t bytes);
+
+/* Never NULL. It borrows from the text until the next change. */
+const char *text_string(const text *t);
+/* Empties the text and keeps its memory. */
+void text_clear(text *t);
+/* Hands over the string, for free(), and leaves the text empty. NULL if memory ran out. */
+MUST_USE char *text_take(text *t);
+void text_free(text *t);
+
+#endif

@@ -1,0 +1,20 @@
+/* Decompresses images into one reusable buffer. Zero is a new reader; give each thread its own. */
+#ifndef FATBIN_CONTAINER_READER_H
+#define FATBIN_CONTAINER_READER_H
+
+#include "file/file.h"
+
+typedef struct {
+    uint8_t *buffer;
+    size_t capacity;
+    struct ZSTD_DCtx_s *zstd;
+} image_reader;
+
+/* Gives a cubin's ELF file, PTX text without its NUL, or LTO-IR. The bytes borrow from the reader
+ * until its next use, or from the file. Errors name the image. */
+MUST_USE fatbin_error *image_load(image_reader *reader, const fatbin_image *image, span *out);
+/* Gives back the file's pages behind an image that is done with. It may be loaded again. */
+void image_release(const fatbin_image *image);
+void image_reader_free(image_reader *reader);
+
+#endif

@@ -1,0 +1,64 @@
+/* A cubin: an ELF file of machine code for one GPU, with each function in a section of its own. */
+#ifndef FATBIN_CUBIN_CUBIN_H
+#define FATBIN_CUBIN_CUBIN_H
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/elf.h"
+#include "cubin/kernel.h"
+#include "target/target.h"
+
+typedef struct {
+    fatbin_kernel info; /* for other functions too; `demangled` is NULL */
+    bool is_kernel;
+    size_t section, symbol;
+    span code;
+    span attributes;        /* .nv.info.NAME, for attribute_next() */
+    uint64_t shared_section; /* the size of .nv.shared.NAME, which may include the reserve */
+    int64_t frame;           /* its own stack frame, or FATBIN_UNKNOWN */
+    uint32_t *spill_offsets; /* in its code; there are info.spill_instructions of them */
+} cubin_function;
+
+typedef struct {
+    const char *name;
+    size_t section; /* 0 if undefined, or in no section */
+    uint64_t value, size;
+    uint8_t type, binding, other; /* STT_, STB_, st_other */
+    bool undefined;
+} cubin_symbol;
+
+typedef struct {
+    elf_file elf;
+    target target; /* as the cubin itself tells; a container's entry knows the `f` suffix better */
+    uint32_t virtual_number; /* built from compute_NN; 0 if unknown */
+    uint32_t toolkit;        /* 124 for CUDA 12.4; 0 if unknown */
+    bool new_layout;         /* OSABI 0x41 */
+    bool relocatable;
+    bool has_variables;
+    cubin_function *functions; /* in the order of their sections */
+    size_t function_count;
+    cubin_symbol *symbols; /* by ELF index */
+    size_t symbol_count;
+    arena arena;
+} cubin;
+
+/* Names and code borrow from `bytes`. On failure there is nothing to close. */
+MUST_USE fatbin_error *cubin_open(span bytes, cubin *out);
+void cubin_close(cubin *c);
+
+/* Whether the bytes start with a cubin's ELF header. */
+bool cubin_has_header(span bytes);
+/* Reads only the target, and the length of the cubin that `bytes` starts with. */
+MUST_USE fatbin_error *cubin_identify(span bytes, target *out, size_t *length);
+
+/* One record of .nv.info, .nv.info.NAME or .nv.compat. */
+typedef struct {
+    uint8_t format, id;
+    uint16_t value; /* formats 2 and 3 */
+    span data;      /* format 4 */
+} attribute;
+
+/* False at the end, and for a record that is cut short, which leaves `c` overrun. */
+bool attribute_next(cursor *c, attribute *out);
+
+#endif

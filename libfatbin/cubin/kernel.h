@@ -1,0 +1,28 @@
+/* A kernel and what it needs from the GPU. A figure that is not known is FATBIN_UNKNOWN. */
+#ifndef FATBIN_CUBIN_KERNEL_H
+#define FATBIN_CUBIN_KERNEL_H
+
+#include <fatbin/fatbin.h>
+
+typedef struct {
+    uint32_t offset, size;
+} kernel_parameter;
+
+struct fatbin_kernel {
+    const char *name, *demangled;
+    int64_t registers;
+    int64_t stack;  /* with callees: what the driver calls local memory */
+    int64_t shared; /* static, without the reserved 1 KiB */
+    int64_t local;  /* a section of its own, which only very old PTX gives */
+    int64_t barriers;
+    int64_t code_bytes; /* with the helpers that lie inside its section */
+    int64_t spill_instructions;
+    uint32_t launch_bounds;     /* the most threads a block; 0 if it declares no bound */
+    uint32_t required_block[3]; /* .reqntid, which also sets launch_bounds; else zeros */
+    uint32_t cluster[3];        /* __cluster_dims__; else zeros */
+    uint32_t register_cap;      /* from -maxrregcount or the launch bounds; 0 if none */
+    kernel_parameter *parameters;
+    size_t parameter_count;
+};
+
+#endif

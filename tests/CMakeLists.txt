@@ -1,0 +1,29 @@
+# Each file is one CTest test: unit/*.c on cmocka, and cli/ and oracle/ on pytest.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
+list(REMOVE_ITEM unit_sources ${unit_tests})
+add_library(test_support STATIC ${unit_sources})
+target_compile_definitions(test_support PUBLIC TESTDATA="${PROJECT_SOURCE_DIR}/testdata")
+target_link_libraries(test_support PUBLIC ptxanalysis PkgConfig::CMOCKA)
+
+foreach(source ${unit_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    target_link_libraries(${name} PRIVATE test_support)
+    add_test(NAME unit/${name} COMMAND ${name})
+    set_tests_properties(unit/${name} PROPERTIES TIMEOUT 600)
+endforeach()
+
+file(GLOB python_tests RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS cli/test_*.py
+     oracle/test_*.py)
+foreach(file ${python_tests})
+    string(REGEX REPLACE "\\.py$" "" name ${file})
+    add_test(NAME ${name} COMMAND ${PYTEST} -q -rs tests/${file}
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1800 ENVIRONMENT
+        "FATINSPECT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()

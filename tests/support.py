@@ -1,0 +1,82 @@
+"""What the Python tests share: where things are, and how to run the command and the oracles."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "testdata"
+CORPUS = DATA / "corpus"
+BUILD = Path(os.environ.get("FATINSPECT_BUILD", ROOT / "build"))
+FATINSPECT = BUILD / "bin" / "fatinspect"
+FULL = os.environ.get("FATINSPECT_FULL") == "1"
+SANITIZED = "FATINSPECT_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+TIMEOUT = 600  # seconds; it only ends a hang
+
+
+def run(*command, status=0, env=None, **options):
+    """Runs a program, and checks its exit code unless `status` is None."""
+    options.setdefault("text", True)
+    result = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        check=False,
+        timeout=TIMEOUT,
+        env={**os.environ, **(env or {})},
+        **options,
+    )
+    assert status is None or result.returncode == status, (
+        f"{command} exited {result.returncode}\n{result.stdout[-2000:]}\n{result.stderr[-4000:]}"
+    )
+    return result
+
+
+def fatinspect(*arguments, **options):
+    return run(FATINSPECT, *arguments, **options)
+
+
+def tables(command, *arguments, **options):
+    """The command's JSON output."""
+    return json.loads(fatinspect(command, "--json", *arguments, **options).stdout)
+
+
+def read_tsv(path):
+    with open(path, newline="", encoding="utf-8") as stream:
+        return list(csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def sample(items, count):
+    """All the items in a full run; else `count` of them, evenly spread and always the same."""
+    items = list(items)
+    if FULL or len(items) <= count:
+        return items
+    return [items[i * len(items) // count] for i in range(count)]
+
+
+def missing(what):
+    """Skips the test by name. CI installs every oracle, so there a missing one is a failure."""
+    if os.environ.get("FATINSPECT_NEED_ORACLES") == "1":
+        pytest.fail(f"{what} is not installed")
+    pytest.skip(f"{what} is not installed")
+
+
+def oracle(name):
+    """The path of an outside tool, such as nvcc, cuobjdump or chromium."""
+    return shutil.which(name) or missing(name)
+
+
+def toolkit():
+    """The root of the CUDA toolkit, with include/ and lib/."""
+    root = Path(oracle("nvcc")).resolve().parent.parent
+    return next((root / "targets").glob("*-linux"), root) if not (root / "include/cuda.h").exists() else root
+
+
+def toolkit_library(name):
+    """The path of one of the toolkit's libraries, such as libcurand."""
+    found = sorted(toolkit().glob(f"lib*/{name}.so*"))
+    return found[0].resolve() if found else missing(name)

@@ -1,0 +1,4 @@
+add_subdirectory(fatinspect)
+
+# All that users run, without the tests.
+add_custom_target(product DEPENDS fatinspect)

@@ -1,0 +1,7 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+
+add_executable(fatinspect ${sources})
+target_include_directories(fatinspect PRIVATE .)
+target_link_libraries(fatinspect PRIVATE ptxanalysis PkgConfig::JANSSON)
+
+install(TARGETS fatinspect)

@@ -1,0 +1,19 @@
+/* Every command, in the order of --help. Each is defined in the file of its name. */
+#ifndef FATINSPECT_COMMANDS_COMMANDS_H
+#define FATINSPECT_COMMANDS_COMMANDS_H
+
+#include "frame/command.h"
+
+// clang-format off
+#define COMMANDS(X) \
+    X(list)         \
+    X(kernels)      \
+    X(ptx)          \
+    X(extract)
+// clang-format on
+
+#define DECLARE_COMMAND(name) extern const command name##_command;
+COMMANDS(DECLARE_COMMAND)
+#undef DECLARE_COMMAND
+
+#endif

@@ -1,0 +1,46 @@
+/* --target and --kernel. A filter remembers what it was shown, so that one which matched nothing
+ * can list what is there. Use it from one thread at a time. */
+#ifndef FATINSPECT_FRAME_FILTER_H
+#define FATINSPECT_FRAME_FILTER_H
+
+#include "base/map.h"
+#include "file/contents.h"
+
+typedef struct {
+    const char *spelling;
+    target target;
+    bool any_kind; /* a bare number, such as 90: cubin, PTX or LTO-IR, and any suffix unless given */
+    bool matched;
+} target_pattern;
+
+typedef struct {
+    const char *pattern;
+    bool matched;
+} kernel_pattern;
+
+typedef struct {
+    ARRAY(target_pattern) targets;
+    ARRAY(kernel_pattern) kernels;
+    ARRAY(target) targets_seen;
+    map kernels_seen; /* the first few hundred short names */
+    arena arena;
+} filter;
+
+MUST_USE fatbin_error *filter_add_target(filter *f, const char *spelling);
+MUST_USE fatbin_error *filter_add_kernel(filter *f, const char *pattern);
+
+/* True with no such option. */
+bool filter_keeps_target(filter *f, target t);
+bool filter_keeps_kernel(filter *f, const char *name, const char *demangled);
+/* Whether any of the kernels, read with CONTENTS_DEMANGLED, is kept. */
+bool filter_keeps_any_kernel(filter *f, const fatbin_kernels *contents);
+
+/* The rule behind --kernel: a glob on the mangled or demangled name, or the plain name with or
+ * without its namespaces and template arguments. */
+bool kernel_name_matches(const char *pattern, const char *name, const char *demangled);
+
+/* An error for the first pattern that matched nothing, or NULL. The frame calls it. */
+MUST_USE fatbin_error *filter_check(const filter *f);
+void filter_free(filter *f);
+
+#endif

@@ -1,0 +1,39 @@
+/* Turns a command's FILE operands into open binaries, and reports what cannot be read. */
+#ifndef FATINSPECT_FRAME_INPUTS_H
+#define FATINSPECT_FRAME_INPUTS_H
+
+#include "file/contents.h"
+#include "frame/command.h"
+
+/* It lasts for one visit. */
+typedef struct {
+    const char *path;   /* as it was typed, or found in a folder */
+    const char *member; /* its path inside a package, or NULL */
+    const char *label;  /* for people: "ops.whl, ops/_C.so" */
+    fatbin_file *file;
+    bool damaged; /* a part could not be read, so a gate must not pass it */
+    arena arena;
+    const char **members; /* by module, for binary_member() */
+} binary;
+
+typedef void binary_visitor(invocation *in, binary *b, void *context);
+
+/* Visits each binary with device code, in order, and returns how many there were. Damage is
+ * reported, and the sound images are still visited. A path with no device code gets a note. */
+size_t inputs_visit(invocation *in, char *const *paths, size_t count, binary_visitor *visit, void *context);
+/* The same for all the operands; none is wrong usage. */
+size_t inputs_visit_operands(invocation *in, binary_visitor *visit, void *context);
+
+/* Reports damage met later on, as a message, a finding and a JUnit error. Consumes `error`. */
+void binary_fail(invocation *in, binary *b, fatbin_error *error);
+
+/* A module's path inside packages and static archives, or NULL. */
+const char *binary_member(binary *b, const fatbin_module *module);
+
+/* Rows about a binary start with these. `module` may be NULL. */
+// clang-format off
+#define PLACE_COLUMNS {"file", "file", STYLE_GROUP}, {"member", "member", STYLE_GROUP, true}
+// clang-format on
+#define PLACE_CELLS(b, module) cell_text((b)->path), cell_text(binary_member(b, module))
+
+#endif
