@@ -73,7 +73,11 @@ def oracle(name):
 def toolkit():
     """The root of the CUDA toolkit, with include/ and lib/."""
     root = Path(oracle("nvcc")).resolve().parent.parent
-    return next((root / "targets").glob("*-linux"), root) if not (root / "include/cuda.h").exists() else root
+    return (
+        next((root / "targets").glob("*-linux"), root)
+        if not (root / "include/cuda.h").exists()
+        else root
+    )
 
 
 def toolkit_library(name):

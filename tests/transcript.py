@@ -38,7 +38,9 @@ def parse(text):
 
 def matches(wanted, output):
     pattern = "".join(
-        r"(?:.*\n)*?" if line.strip() in ("*", "...") else ".*".join(map(re.escape, line.split("*"))) + r"\n"
+        r"(?:.*\n)*?"
+        if line.strip() in ("*", "...")
+        else ".*".join(map(re.escape, line.split("*"))) + r"\n"
         for line in "\n".join(wanted).rstrip().splitlines()
     )
     lines = "".join(line + "\n" for line in output.rstrip().splitlines())

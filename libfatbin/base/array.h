@@ -13,13 +13,18 @@
 
 #include <stdlib.h>
 
-#define ARRAY(type) struct { __typeof__(type) *items; size_t count, capacity; }
+#define ARRAY(type)              \
+    struct {                     \
+        __typeof__(type) *items; \
+        size_t count, capacity;  \
+    }
 
 #define ARRAY_ITEM_SIZE(a) sizeof(__typeof__(*(a)->items))
 
 /* Makes room for `total` items in all. False if memory ran out. */
-#define array_reserve(a, total) \
-    ((total) <= (a)->capacity || array_grow(&(a)->items, &(a)->capacity, (total), ARRAY_ITEM_SIZE(a)))
+#define array_reserve(a, total)  \
+    ((total) <= (a)->capacity || \
+     array_grow(&(a)->items, &(a)->capacity, (total), ARRAY_ITEM_SIZE(a)))
 
 /* False if memory ran out. The item may be a compound literal. */
 #define array_push(a, ...) \

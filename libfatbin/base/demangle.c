@@ -25,7 +25,8 @@ static void collect(const char *piece, size_t size, void *context) {
 static bool demangle_into(sink *s, const char *name) {
     if (setjmp(s->too_long))
         return false;
-    return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, s);
+    return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
+                                      collect, s);
 }
 
 /* With -rdc, nvcc puts "__nv_static_NN__MODULE_" before the name of a static kernel, where NN is

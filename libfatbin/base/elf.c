@@ -23,7 +23,8 @@ static fatbin_error *read_sections(elf_file *elf) {
     size_t count;
     if (elf_getshdrnum(elf->handle, &count) || !count)
         return error_at(FATBIN_ERR_TRUNCATED, header->e_shoff,
-                        "the ELF section table is cut short (the data ends at 0x%zx)", elf->bytes.size);
+                        "the ELF section table is cut short (the data ends at 0x%zx)",
+                        elf->bytes.size);
     elf->sections = calloc(count, sizeof *elf->sections);
     if (!elf->sections)
         return error_no_memory();
@@ -31,17 +32,21 @@ static fatbin_error *read_sections(elf_file *elf) {
     for (size_t i = 0; i < count; i++) {
         elf_section *section = &elf->sections[i];
         if (!gelf_getshdr(elf_getscn(elf->handle, i), &section->header))
-            return error_at(FATBIN_ERR_DAMAGED, header->e_shoff, "ELF section %zu: %s", i, elf_errmsg(-1));
+            return error_at(FATBIN_ERR_DAMAGED, header->e_shoff, "ELF section %zu: %s", i,
+                            elf_errmsg(-1));
         if (section->header.sh_type != SHT_NOBITS && section->header.sh_type != SHT_NULL)
-            section->bytes = span_slice(elf->bytes, section->header.sh_offset, section->header.sh_size);
+            section->bytes =
+                span_slice(elf->bytes, section->header.sh_offset, section->header.sh_size);
     }
     size_t names;
     if (elf_getshdrstrndx(elf->handle, &names) || names >= count ||
         elf->sections[names].header.sh_type != SHT_STRTAB ||
         elf->sections[names].bytes.size < elf->sections[names].header.sh_size)
-        return error_at(FATBIN_ERR_DAMAGED, header->e_shoff, "the ELF section names cannot be found");
+        return error_at(FATBIN_ERR_DAMAGED, header->e_shoff,
+                        "the ELF section names cannot be found");
     for (size_t i = 0; i < count; i++) {
-        const char *name = elf_string_at(elf->sections[names].bytes, elf->sections[i].header.sh_name);
+        const char *name =
+            elf_string_at(elf->sections[names].bytes, elf->sections[i].header.sh_name);
         elf->sections[i].name = name ? name : "";
     }
     return NULL;
@@ -55,7 +60,8 @@ fatbin_error *elf_file_open(span bytes, elf_file *out) {
     if (bytes.size < sizeof(Elf64_Ehdr))
         return error_at(FATBIN_ERR_TRUNCATED, 0, "the ELF header is cut short");
     out->handle = elf_memory((char *)bytes.data, bytes.size); /* it only reads */
-    if (!out->handle || elf_kind(out->handle) != ELF_K_ELF || !gelf_getehdr(out->handle, &out->header))
+    if (!out->handle || elf_kind(out->handle) != ELF_K_ELF ||
+        !gelf_getehdr(out->handle, &out->header))
         error = error_at(FATBIN_ERR_DAMAGED, 0, "the ELF header is damaged");
     else
         error = read_sections(out);

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MAX_STREAM (4 * GIB)   /* a device such as /dev/zero never ends */
+#define MAX_STREAM (4 * GIB)    /* a device such as /dev/zero never ends */
 #define RELEASE_UNIT (64 * KIB) /* the kernel maps this much around each page that is touched */
 
 static fatbin_error *read_all(int descriptor, text *content) {

@@ -92,7 +92,8 @@ static void run_on_threads(pool *p, unsigned threads) {
 }
 
 void pool_run(const pool_job *job) {
-    unsigned threads = job->count > 1 ? (unsigned)min_u64(pool_thread_count(job->threads), job->count) : 1;
+    unsigned threads =
+        job->count > 1 ? (unsigned)min_u64(pool_thread_count(job->threads), job->count) : 1;
     pool p = {.job = job,
               .lock = PTHREAD_MUTEX_INITIALIZER,
               .room = PTHREAD_COND_INITIALIZER,

@@ -19,7 +19,8 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
             }
             uint64_t least = min_u64(edits[i - 1][j], edits[i][j - 1]) + 1;
             least = min_u64(least, edits[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]));
-            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1]))
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                same_letter(a[i - 2], b[j - 1]))
                 least = min_u64(least, edits[i - 2][j - 2] + 1U);
             edits[i][j] = (uint8_t)least;
         }

@@ -13,7 +13,7 @@ typedef struct {
     bool is_kernel;
     size_t section, symbol;
     span code;
-    span attributes;        /* .nv.info.NAME, for attribute_next() */
+    span attributes;         /* .nv.info.NAME, for attribute_next() */
     uint64_t shared_section; /* the size of .nv.shared.NAME, which may include the reserve */
     int64_t frame;           /* its own stack frame, or FATBIN_UNKNOWN */
     uint32_t *spill_offsets; /* in its code; there are info.spill_instructions of them */

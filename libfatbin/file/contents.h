@@ -25,8 +25,8 @@ typedef enum {
 } contents_flags;
 
 /* For fatbin_kernels_free(). Errors name the image. LTO-IR gives FATBIN_ERR_UNSUPPORTED. */
-MUST_USE fatbin_error *contents_read(image_reader *reader, const fatbin_image *image, unsigned flags,
-                                     fatbin_kernels **out);
+MUST_USE fatbin_error *contents_read(image_reader *reader, const fatbin_image *image,
+                                     unsigned flags, fatbin_kernels **out);
 
 typedef ARRAY(const fatbin_image *) image_list;
 
@@ -35,7 +35,7 @@ typedef bool contents_visitor(void *context, const fatbin_image *image, fatbin_k
                               fatbin_error *error);
 
 /* Reads the images on `threads` threads (0: all cores), and visits them in order, one at a time. */
-void contents_each(const image_list *images, unsigned flags, unsigned threads, contents_visitor *visit,
-                   void *context);
+void contents_each(const image_list *images, unsigned flags, unsigned threads,
+                   contents_visitor *visit, void *context);
 
 #endif

@@ -85,7 +85,8 @@ struct fatbin_file {
 };
 
 /* Like fatbin_open(), for a mapping, which the file takes over even on failure. */
-MUST_USE fatbin_error *file_open_mapping(mapping bytes, const fatbin_open_opts *opts, fatbin_file **out);
+MUST_USE fatbin_error *file_open_mapping(mapping bytes, const fatbin_open_opts *opts,
+                                         fatbin_file **out);
 
 /* "ELF executable", "static archive". */
 const char *format_name(file_format format);
@@ -99,6 +100,7 @@ MAKES_ERROR fatbin_error *image_error(const fatbin_image *image, fatbin_error *e
 /* For the finders. A new module is the file's last, and has no images; NULL without memory. */
 fatbin_module *file_add_module(fatbin_file *file, const fatbin_module *module);
 /* Records damage and consumes `problem`. Returns an error only if reading cannot go on. */
-MUST_USE fatbin_error *file_add_problem(fatbin_file *file, const char *member, fatbin_error *problem);
+MUST_USE fatbin_error *file_add_problem(fatbin_file *file, const char *member,
+                                        fatbin_error *problem);
 
 #endif

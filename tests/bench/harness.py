@@ -48,7 +48,9 @@ def measure_once(command: Sequence[str | Path], statuses: Sequence[int] = (0,)) 
     with tempfile.NamedTemporaryFile("r") as usage:
         timed = [tool("time"), "-q", "-f", "%U %S %M", "-o", usage.name, *command]
         start = time.perf_counter()
-        result = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
+        result = subprocess.run(
+            timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False
+        )
         seconds = time.perf_counter() - start
         if result.returncode not in statuses:
             raise SystemExit(f"{command} exited {result.returncode}: {result.stderr[-2000:]!r}")

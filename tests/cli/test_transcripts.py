@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+
 from support import DATA, ROOT
 from transcript import play
 

@@ -17,7 +17,14 @@ ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=10000"]
 
 def tidy(database: str, source: str) -> bool:
     extra = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument", *ANALYSER_BUDGET]
-    command = ["clang-tidy", "--quiet", "-p", database, *(f"--extra-arg={e}" for e in extra), source]
+    command = [
+        "clang-tidy",
+        "--quiet",
+        "-p",
+        database,
+        *(f"--extra-arg={e}" for e in extra),
+        source,
+    ]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         print(result.stdout or result.stderr, flush=True)

@@ -10,7 +10,8 @@ void assert_ok_at(fatbin_error *error, const char *file, int line) {
     _fail(file, line);
 }
 
-void assert_error_at(fatbin_error *error, fatbin_errc code, const char *part, const char *file, int line) {
+void assert_error_at(fatbin_error *error, fatbin_errc code, const char *part, const char *file,
+                     int line) {
     const char *message = error ? fatbin_error_message(error) : "no error";
     if (!error || fatbin_error_code(error) != code || !strstr(message, part)) {
         print_error("wanted error %d with \"%s\", got: %s\n", code, part, message);

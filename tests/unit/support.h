@@ -16,7 +16,8 @@
 #define assert_error(error, code, part) assert_error_at(error, code, part, __FILE__, __LINE__)
 
 void assert_ok_at(fatbin_error *error, const char *file, int line);
-void assert_error_at(fatbin_error *error, fatbin_errc code, const char *part, const char *file, int line);
+void assert_error_at(fatbin_error *error, fatbin_errc code, const char *part, const char *file,
+                     int line);
 
 /* The next number of a seeded sequence (SplitMix64), for property tests. */
 uint64_t next_random(uint64_t *state);

@@ -24,15 +24,15 @@ typedef struct {
 
 /* The groups of options that the frame handles for a command. */
 typedef enum {
-    TAKES_FORMAT = 1,  /* --format, --json, --table */
-    TAKES_OUTPUT = 2,  /* -o FILE */
-    TAKES_TARGET = 4,  /* --target */
-    TAKES_KERNEL = 8,  /* --kernel */
+    TAKES_FORMAT = 1, /* --format, --json, --table */
+    TAKES_OUTPUT = 2, /* -o FILE */
+    TAKES_TARGET = 4, /* --target */
+    TAKES_KERNEL = 8, /* --kernel */
     TAKES_THREADS = 16,
-    TAKES_GATE = 32,   /* --strict, and junit as a format */
-    TAKES_PROGRAM = 64, /* options end at the first operand, which starts another command line */
+    TAKES_GATE = 32,     /* --strict, and junit as a format */
+    TAKES_PROGRAM = 64,  /* options end at the first operand, which starts another command line */
     TAKES_NUMBERS = 128, /* an operand may be a negative number */
-    TAKES_RAW = 256,   /* the frame parses nothing: every word is an operand */
+    TAKES_RAW = 256,     /* the frame parses nothing: every word is an operand */
     TAKES_USUAL = TAKES_FORMAT | TAKES_OUTPUT | TAKES_TARGET | TAKES_KERNEL | TAKES_THREADS,
 } command_traits;
 
@@ -40,10 +40,10 @@ typedef struct invocation invocation;
 
 typedef struct {
     const char *name;
-    const char *question; /* one line, in the list of commands */
-    const char *usage;    /* what follows the name; a line for each form */
-    const char *help;     /* paragraphs before the options */
-    const char *examples; /* lines after them */
+    const char *question;       /* one line, in the list of commands */
+    const char *usage;          /* what follows the name; a line for each form */
+    const char *help;           /* paragraphs before the options */
+    const char *examples;       /* lines after them */
     const option *options;      /* ends with {0}; may be NULL */
     const option *more_options; /* a second list, which it shares with other commands */
     unsigned traits;

@@ -9,7 +9,8 @@
 typedef struct {
     const char *spelling;
     target target;
-    bool any_kind; /* a bare number, such as 90: cubin, PTX or LTO-IR, and any suffix unless given */
+    bool
+        any_kind; /* a bare number, such as 90: cubin, PTX or LTO-IR, and any suffix unless given */
     bool matched;
 } target_pattern;
 

@@ -20,7 +20,8 @@ typedef void binary_visitor(invocation *in, binary *b, void *context);
 
 /* Visits each binary with device code, in order, and returns how many there were. Damage is
  * reported, and the sound images are still visited. A path with no device code gets a note. */
-size_t inputs_visit(invocation *in, char *const *paths, size_t count, binary_visitor *visit, void *context);
+size_t inputs_visit(invocation *in, char *const *paths, size_t count, binary_visitor *visit,
+                    void *context);
 /* The same for all the operands; none is wrong usage. */
 size_t inputs_visit_operands(invocation *in, binary_visitor *visit, void *context);
 

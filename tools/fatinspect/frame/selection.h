@@ -16,11 +16,13 @@ image_list select_images(invocation *in, binary *b, selection which);
 /* With --kernel, drops the images that hold no matching kernel. */
 void select_by_kernel(invocation *in, binary *b, image_list *images);
 
-/* Borrows `contents` for the visit. The kernels have their demangled names, and are not filtered. */
+/* Borrows `contents` for the visit. The kernels have their demangled names, and are not filtered.
+ */
 typedef void selection_visitor(invocation *in, binary *b, const fatbin_image *image,
                                const fatbin_kernels *contents, void *context);
 
 /* Reads the images on all threads, reports the damaged ones, and visits the others in order. */
-void visit_contents(invocation *in, binary *b, const image_list *images, selection_visitor *visit, void *context);
+void visit_contents(invocation *in, binary *b, const image_list *images, selection_visitor *visit,
+                    void *context);
 
 #endif

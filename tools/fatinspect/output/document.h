@@ -125,12 +125,14 @@ typedef struct document {
 } document;
 
 /* Adds an empty table at this place in the document. Never NULL. */
-table *document_table(document *d, const char *name, const column *columns, size_t column_count, audience readers);
+table *document_table(document *d, const char *name, const column *columns, size_t column_count,
+                      audience readers);
 /* The table of that name that programs see, or NULL. */
 table *document_find_table(const document *d, const char *name);
 
 /* Adds a row, with one cell for each column. */
-#define table_add(t, ...) table_add_cells(t, (const cell[]){__VA_ARGS__}, COUNT_OF(((const cell[]){__VA_ARGS__})))
+#define table_add(t, ...) \
+    table_add_cells(t, (const cell[]){__VA_ARGS__}, COUNT_OF(((const cell[]){__VA_ARGS__})))
 void table_add_cells(table *t, const cell *cells, size_t count);
 
 /* Prose, which only people see. A headline opens a paragraph; details are indented under it, and
@@ -142,7 +144,8 @@ PRINTF_LIKE(2, 3) void document_line(document *d, const char *format, ...);
 void document_verbatim(document *d, const char *lines);
 
 /* One judgement of a gate, which only JUnit shows. `message` may be NULL. */
-void document_case(document *d, const char *suite, const char *name, case_outcome outcome, const char *message);
+void document_case(document *d, const char *suite, const char *name, case_outcome outcome,
+                   const char *message);
 
 void document_free(document *d);
 
