@@ -1,0 +1,16 @@
+/* Every family of instructions, in the order in which their rows are tried. A VECTOR family is the
+ * file vector/NAME.c, and a GENERAL one is general/NAME.c. */
+#ifndef PTXA_EMULATOR_FAMILIES_H
+#define PTXA_EMULATOR_FAMILIES_H
+
+/* Moving data, and control. */
+#define EMU_CORE_FAMILIES(VECTOR, GENERAL)
+
+/* Computing. */
+#define EMU_COMPUTING_FAMILIES(VECTOR, GENERAL)
+
+#define EMU_FAMILIES(VECTOR, GENERAL)                                                              \
+    EMU_CORE_FAMILIES(VECTOR, GENERAL)                                                             \
+    EMU_COMPUTING_FAMILIES(VECTOR, GENERAL)
+
+#endif
