@@ -2,6 +2,7 @@
 #ifndef FATBIN_CONTAINER_READER_H
 #define FATBIN_CONTAINER_READER_H
 
+#include "base/pool.h"
 #include "file/file.h"
 
 typedef struct {
@@ -16,5 +17,11 @@ MUST_USE fatbin_error *image_load(image_reader *reader, const fatbin_image *imag
 /* Gives back the file's pages behind an image that is done with. It may be loaded again. */
 void image_release(const fatbin_image *image);
 void image_reader_free(image_reader *reader);
+/* Frees the readers of all the workers of a pool. */
+void image_readers_free(image_reader readers[POOL_MAX_THREADS]);
+
+/* For those who decode something that is not yet an image. False or NULL if memory ran out. */
+MUST_USE bool image_reader_reserve(image_reader *reader, size_t size);
+struct ZSTD_DCtx_s *image_reader_zstd(image_reader *reader);
 
 #endif

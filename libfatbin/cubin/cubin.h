@@ -51,6 +51,9 @@ bool cubin_has_header(span bytes);
 /* Reads only the target, and the length of the cubin that `bytes` starts with. */
 MUST_USE fatbin_error *cubin_identify(span bytes, target *out, size_t *length);
 
+/* The same length, for a cubin with less than 8 bytes of padding; all of it if that is unclear. */
+size_t cubin_unpadded_size(span bytes);
+
 /* One record of .nv.info, .nv.info.NAME or .nv.compat. */
 typedef struct {
     uint8_t format, id;

@@ -78,7 +78,6 @@ struct fatbin_file {
     ARRAY(fatbin_module *) modules;
     ARRAY(fatbin_error *) problems;
     arena arena;
-    text decoded; /* a PTX file that was not saved as UTF-8 */
 
     pthread_mutex_t links_lock;
     const fatbin_module **links; /* made on demand, for fatbin_module_linked_into() */

@@ -1,0 +1,33 @@
+/* The fatbin container: a 16-byte header, then entries that each hold one image.
+ * docs/formats.md has the layout. */
+#ifndef FATBIN_CONTAINER_CONTAINER_H
+#define FATBIN_CONTAINER_CONTAINER_H
+
+#include "file/file.h"
+
+/* The magic number, the version and the header's size. */
+#define CONTAINER_SIGNATURE "\x50\xed\x55\xba\x01\x00\x10\x00"
+#define CONTAINER_SIGNATURE_SIZE 8
+#define CONTAINER_MAGIC_SIZE 4
+
+/* Where modules are being found. */
+typedef struct {
+    fatbin_file *file;
+    const char *member, *section;
+    fatbin_origin origin;
+} module_place;
+
+/* Adds a module for each container of a run that fills `bytes`. Damage becomes a problem of the
+ * file, and reading goes on at the next container. */
+MUST_USE fatbin_error *containers_read(const module_place *place, span bytes);
+
+/* The sound length of the container that `bytes` starts with, or 0 if its first entry is not
+ * sound: then the signature was there by chance. */
+size_t container_measure(span bytes);
+/* Adds that one container, which may be damaged further on. */
+MUST_USE fatbin_error *container_read(const module_place *place, span bytes, size_t *length);
+
+/* Adds a module of one image that has no container. `image` gives its target, sizes and payload. */
+MUST_USE fatbin_error *bare_image_add(const module_place *place, const fatbin_image *image);
+
+#endif

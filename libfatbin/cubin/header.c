@@ -1,0 +1,185 @@
+#include "cubin/header.h"
+
+#include <stdlib.h>
+
+#define MACHINE_CUDA 190
+#define OSABI_NEW_LAYOUT 0x41
+#define OLD_FLAG_SUFFIX_A 0x800
+#define NEW_FLAG_SUFFIX_A 0x8
+#define COMPAT_SUFFIX_A 9
+#define NOTE_CUDA 1000
+#define NOTE_TOOL 2000
+#define TOOL_NOTE_STRINGS_AT 24
+
+/* In relocatable cubins these have types of their own, and like NOBITS have no bytes. */
+#define SECTION_GLOBAL 0x70000007
+#define SECTION_LOCAL 0x70000009
+#define SECTION_SHARED 0x7000000a
+
+bool cubin_has_header(span bytes) {
+    return span_starts_with(bytes, "\177ELF\2\1\1", 7) &&
+           span_le(bytes, offsetof(Elf64_Ehdr, e_machine), 2) == MACHINE_CUDA;
+}
+
+bool cubin_section_is_stored(const elf_section *section) {
+    uint32_t type = section->header.sh_type;
+    return type != SHT_NULL && type != SHT_NOBITS && type != SECTION_GLOBAL &&
+           type != SECTION_LOCAL && type != SECTION_SHARED &&
+           !starts_with(section->name, ".nv.merc.");
+}
+
+bool attribute_next(cursor *c, attribute *out) {
+    if (!cursor_left(c))
+        return false;
+    *out = (attribute){.format = cursor_u8(c)};
+    out->id = cursor_u8(c);
+    out->value = cursor_u16(c);
+    if (out->format == 2)
+        out->value &= 0xff;
+    if (out->format == 4)
+        out->data = cursor_bytes(c, out->value);
+    return !c->overrun;
+}
+
+/* The text after `marker` in a tool note's strings, or "". */
+static const char *after(const char *string, const char *marker) {
+    const char *found = string ? strstr(string, marker) : NULL;
+    return found ? found + strlen(marker) : "";
+}
+
+/* The tool's version ("release 12.8") and its options ("-arch sm_100f -m 64"), which are the only
+ * trace of the `f` suffix. */
+static void read_tool_note(cubin *c, span note) {
+    span strings = span_from(note, TOOL_NOTE_STRINGS_AT);
+    const char *release = after(elf_string_at(strings, span_le(note, 12, 4)), "release ");
+    const char *arch = after(elf_string_at(strings, span_le(note, 20, 4)), "-arch sm_");
+    char *end;
+    unsigned long major = strtoul(release, &end, 10);
+    if (!c->toolkit && major < 100 && *end == '.')
+        c->toolkit = (uint32_t)(major * 10 + strtoul(end + 1, NULL, 10) % 10);
+    if (strtoul(arch, &end, 10) == c->target.number && *end == 'f')
+        c->target.suffix = 'f';
+}
+
+static void read_notes(cubin *c, span notes) {
+    for (cursor at = cursor_at(notes, 0); cursor_left(&at);) {
+        uint32_t name_size = cursor_u32(&at);
+        uint32_t size = cursor_u32(&at);
+        uint32_t type = cursor_u32(&at);
+        cursor_skip(&at, align_up(name_size, 4));
+        span note = cursor_bytes(&at, size);
+        cursor_skip(&at, align_up(size, 4) - size);
+        if (type == NOTE_TOOL)
+            read_tool_note(c, note);
+        if (type != NOTE_CUDA)
+            continue;
+        c->virtual_number = (uint32_t)span_le(note, 2, 2);
+        if (span_le(note, 0, 2) >= 2)
+            c->toolkit = (uint32_t)span_le(note, 4, 2);
+    }
+}
+
+static bool compat_says_suffix_a(span records) {
+    attribute record;
+    for (cursor at = cursor_at(records, 0); attribute_next(&at, &record);)
+        if (record.id == COMPAT_SUFFIX_A)
+            return record.value == 1;
+    return false;
+}
+
+static void read_new_layout(cubin *c) {
+    uint32_t flags = c->elf.header.e_flags;
+    c->target.number = flags >> 8 & 0xff;
+    bool suffix_a = flags & NEW_FLAG_SUFFIX_A;
+    for (size_t i = 0; i < c->elf.section_count; i++) {
+        const elf_section *section = &c->elf.sections[i];
+        if (section->header.sh_type == SHT_NOTE)
+            read_notes(c, section->bytes);
+        else if (strcmp(section->name, ".nv.compat") == 0)
+            suffix_a |= compat_says_suffix_a(section->bytes);
+    }
+    if (suffix_a)
+        c->target.suffix = 'a';
+}
+
+static void read_old_layout(cubin *c) {
+    uint32_t flags = c->elf.header.e_flags;
+    c->target.number = flags & 0xff;
+    c->target.suffix = flags & OLD_FLAG_SUFFIX_A ? 'a' : '\0';
+    c->virtual_number = flags >> 16 & 0xff;
+    c->toolkit = c->elf.header.e_version;
+}
+
+static fatbin_error *check_sections(const elf_file *elf) {
+    if (!elf->section_count)
+        return error_at(FATBIN_ERR_DAMAGED, 0, "the cubin has no sections");
+    for (size_t i = 0; i < elf->section_count; i++) {
+        const elf_section *section = &elf->sections[i];
+        if (cubin_section_is_stored(section) && section->bytes.size < section->header.sh_size)
+            return error_at(FATBIN_ERR_TRUNCATED, section->header.sh_offset,
+                            "the cubin's section %zu is cut short", i);
+    }
+    return NULL;
+}
+
+fatbin_error *cubin_read_header(span bytes, cubin *c) {
+    *c = (cubin){.target.kind = FATBIN_CUBIN};
+    if (!cubin_has_header(bytes))
+        return error_at(FATBIN_ERR_DAMAGED, 0, "this is not the ELF header of a 64-bit cubin");
+    fatbin_error *error = elf_file_open(bytes, &c->elf);
+    if (!error)
+        error = check_sections(&c->elf);
+    if (error) {
+        elf_file_close(&c->elf);
+        return error;
+    }
+    c->relocatable = c->elf.header.e_type == ET_REL;
+    c->new_layout = c->elf.header.e_ident[EI_OSABI] == OSABI_NEW_LAYOUT;
+    if (c->new_layout)
+        read_new_layout(c);
+    else
+        read_old_layout(c);
+    return NULL;
+}
+
+/* The end of a table whose offset, and then entry size and count, lie at these places. */
+static uint64_t table_end(span header, size_t offset_at, size_t entry_size_at) {
+    uint64_t offset = min_u64(span_le(header, offset_at, 8), UINT64_MAX / 2);
+    return offset + span_le(header, entry_size_at, 2) * span_le(header, entry_size_at + 2, 2);
+}
+
+static uint64_t tables_end(span header) {
+    return max_u64(
+        table_end(header, offsetof(Elf64_Ehdr, e_phoff), offsetof(Elf64_Ehdr, e_phentsize)),
+        table_end(header, offsetof(Elf64_Ehdr, e_shoff), offsetof(Elf64_Ehdr, e_shentsize)));
+}
+
+fatbin_error *cubin_identify(span bytes, target *out, size_t *length) {
+    cubin c;
+    fatbin_error *error = cubin_read_header(bytes, &c);
+    if (error)
+        return error;
+    uint64_t end =
+        max_u64(tables_end(bytes), c.elf.header.e_shoff + c.elf.section_count * sizeof(Elf64_Shdr));
+    for (size_t i = 0; i < c.elf.section_count; i++) {
+        const elf_section *section = &c.elf.sections[i];
+        if (cubin_section_is_stored(section) && section->bytes.size)
+            end = max_u64(end, section->header.sh_offset + section->bytes.size);
+    }
+    *out = c.target;
+    *length = min_u64(end, bytes.size);
+    elf_file_close(&c.elf);
+    if (end > bytes.size)
+        return error_at(FATBIN_ERR_TRUNCATED, bytes.size,
+                        "the cubin's program headers are cut short");
+    return NULL;
+}
+
+size_t cubin_unpadded_size(span bytes) {
+    size_t length = tables_end(bytes); /* nearly always a table comes last */
+    if (align_up(length, 8) != bytes.size) {
+        target unused;
+        fatbin_error_free(cubin_identify(bytes, &unused, &length));
+    }
+    return align_up(length, 8) == bytes.size ? length : bytes.size;
+}

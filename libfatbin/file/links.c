@@ -1,0 +1,143 @@
+/* Which linked module each link input went into.
+ *
+ * No header says so. The device linker's output is a registered module of cubins alone, so an
+ * input belongs to the one that defines its kernels, or else its other global symbols. The linker
+ * may also drop or inline all of an input. In a finished program or library such an input was
+ * linked all the same, so there it goes where its neighbours went. */
+#include "file/contents.h"
+
+#include "base/map.h"
+
+typedef struct {
+    fatbin_file *file;
+    image_reader reader;
+    ARRAY(fatbin_kernels *) kept; /* they hold the keys of `owners` */
+    map owners;                   /* from a name to the linked module that defines it */
+} linker;
+
+static bool could_be_linked(const fatbin_module *module) {
+    for (size_t i = 0; i < module->image_count; i++)
+        if (module->images[i].target.kind != FATBIN_CUBIN)
+            return false;
+    return module->origin == FATBIN_REGISTERED;
+}
+
+/* The contents of the first image that can be read, cubins before PTX; or NULL. Damage is reported
+ * by whoever reads the images for their own sake. */
+static fatbin_kernels *read_any(linker *l, const fatbin_module *module) {
+    fatbin_kernels *contents = NULL;
+    for (fatbin_kind kind = FATBIN_CUBIN; kind <= FATBIN_PTX; kind++)
+        for (size_t i = 0; i < module->image_count && !contents; i++)
+            if (module->images[i].target.kind == kind)
+                fatbin_error_free(
+                    contents_read(&l->reader, &module->images[i], CONTENTS_SYMBOLS, &contents));
+    return contents;
+}
+
+static void claim(linker *l, const char *name, const fatbin_module *module) {
+    map_entry *entry = map_insert(&l->owners, name, strlen(name), NULL);
+    if (entry)
+        entry->pointer = (void *)module; /* the last wins, as the link step comes last */
+}
+
+static void index_module(linker *l, const fatbin_module *module) {
+    fatbin_kernels *contents = read_any(l, module);
+    if (!contents || contents->relocatable || !array_push(&l->kept, contents)) {
+        fatbin_kernels_free(contents);
+        return;
+    }
+    for (size_t i = 0; i < contents->count; i++)
+        claim(l, contents->kernels[i].name, module);
+    for (size_t i = 0; i < contents->symbol_count; i++)
+        claim(l, contents->symbols[i], module);
+}
+
+static const fatbin_module *owner_of(const linker *l, const char *name) {
+    const map_entry *entry = map_find(&l->owners, name, strlen(name));
+    return entry ? entry->pointer : NULL;
+}
+
+static bool is_finished(const fatbin_file *file) {
+    return file->format == FORMAT_ELF_EXECUTABLE || file->format == FORMAT_ELF_LIBRARY ||
+           file->format == FORMAT_PE;
+}
+
+/* Templates put a kernel into unrelated modules too, so one shared name proves little: take the
+ * module that most of the kernels are in, and outside a finished file want more than half. */
+static const fatbin_module *owner_of_kernels(const linker *l, const fatbin_kernels *contents) {
+    const fatbin_module *leader = NULL;
+    size_t lead = 0;
+    size_t found = 0;
+    for (size_t i = 0; i < contents->count; i++) {
+        const fatbin_module *owner = owner_of(l, contents->kernels[i].name);
+        if (!owner)
+            continue;
+        found++;
+        leader = lead ? leader : owner;
+        lead = owner == leader ? lead + 1 : lead - 1;
+    }
+    return is_finished(l->file) || 2 * found > contents->count ? leader : NULL;
+}
+
+static const fatbin_module *find_owner(linker *l, const fatbin_module *input) {
+    fatbin_kernels *contents = read_any(l, input);
+    if (!contents)
+        return NULL;
+    const fatbin_module *owner = owner_of_kernels(l, contents);
+    for (size_t i = 0; i < contents->symbol_count && !owner && !contents->count; i++)
+        owner = owner_of(l, contents->symbols[i]);
+    fatbin_kernels_free(contents);
+    return owner;
+}
+
+static bool is_lto_output(const fatbin_module *module) {
+    const char *identifier = module->image_count ? module->images[0].identifier : NULL;
+    return identifier && (strcmp(identifier, "lto") == 0 || starts_with(identifier, "lto "));
+}
+
+static void follow_neighbours(const fatbin_file *file, const fatbin_module **links) {
+    const fatbin_module *neighbour = NULL;
+    for (size_t i = 0; i < file->modules.count && !neighbour; i++)
+        neighbour = is_lto_output(file->modules.items[i]) ? file->modules.items[i] : links[i];
+    for (size_t i = 0; i < file->modules.count; i++) {
+        if (file->modules.items[i]->origin != FATBIN_LINK_INPUT)
+            continue;
+        links[i] = links[i] ? links[i] : neighbour;
+        neighbour = links[i];
+    }
+}
+
+/* NULL if memory ran out. */
+static const fatbin_module **find_links(fatbin_file *file) {
+    const fatbin_module **links = calloc(file->modules.count, sizeof(fatbin_module *));
+    if (!links)
+        return NULL;
+    linker l = {.file = file};
+    for (size_t i = 0; i < file->modules.count; i++)
+        if (could_be_linked(file->modules.items[i]))
+            index_module(&l, file->modules.items[i]);
+    for (size_t i = 0; i < file->modules.count && l.owners.count; i++)
+        if (file->modules.items[i]->origin == FATBIN_LINK_INPUT)
+            links[i] = find_owner(&l, file->modules.items[i]);
+    if (is_finished(file))
+        follow_neighbours(file, links);
+
+    for (size_t i = 0; i < l.kept.count; i++)
+        fatbin_kernels_free(l.kept.items[i]);
+    array_free(&l.kept);
+    map_free(&l.owners);
+    image_reader_free(&l.reader);
+    return links;
+}
+
+const fatbin_module *fatbin_module_linked_into(const fatbin_module *module) {
+    if (module->origin != FATBIN_LINK_INPUT)
+        return NULL;
+    fatbin_file *file = module->file;
+    pthread_mutex_lock(&file->links_lock);
+    if (!file->links)
+        file->links = find_links(file);
+    const fatbin_module *linked = file->links ? file->links[module->index] : NULL;
+    pthread_mutex_unlock(&file->links_lock);
+    return linked;
+}

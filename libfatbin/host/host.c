@@ -1,0 +1,126 @@
+#include "host/host.h"
+
+#include "cubin/cubin.h"
+
+/* PE cuts section names to eight characters. */
+static const struct {
+    const char *name;
+    fatbin_origin origin;
+} fatbin_sections[] = {
+    {".nv_fatbin", FATBIN_REGISTERED},
+    {".nv_fatb", FATBIN_REGISTERED},
+    {"__nv_relfatbin", FATBIN_LINK_INPUT},
+    {"__nv_rel", FATBIN_LINK_INPUT},
+};
+
+static fatbin_origin section_origin(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(fatbin_sections); i++)
+        if (strcmp(name, fatbin_sections[i].name) == 0)
+            return fatbin_sections[i].origin;
+    return FATBIN_EMBEDDED;
+}
+
+file_format host_identify(span bytes) {
+    if (cubin_has_header(bytes))
+        return FORMAT_CUBIN;
+    if (span_starts_with(bytes, ELFMAG, SELFMAG))
+        return elf_host_format(bytes);
+    if (span_starts_with(bytes, CONTAINER_SIGNATURE, CONTAINER_MAGIC_SIZE))
+        return FORMAT_FATBIN;
+    if (span_starts_with(bytes, "!<arch>\n", 8) || span_starts_with(bytes, "!<thin>\n", 8))
+        return FORMAT_ARCHIVE;
+    return is_ptx_text(bytes) ? FORMAT_PTX : coff_format(bytes);
+}
+
+static fatbin_error *read_section(module_place place, span part, const host_section *section) {
+    fatbin_file *file = place.file;
+    place.section = arena_strdup(&file->arena, section->name);
+    if (!place.section)
+        return error_no_memory();
+    if (section->cut_short) {
+        uint64_t offset = (uint64_t)(part.data - file->bytes.data) + section->offset;
+        fatbin_error *error = file_add_problem(
+            file, place.member,
+            error_at(FATBIN_ERR_TRUNCATED, offset, "section %s is cut short", section->name));
+        if (error)
+            return error;
+    }
+    return place.origin == FATBIN_EMBEDDED ? scan_data(&place, section->bytes)
+                                           : containers_read(&place, section->bytes);
+}
+
+/* In the order of the origins, as `cuobjdump -all` has it. */
+static fatbin_error *read_sections(module_place place, span part, const host_sections *sections) {
+    size_t total = 0;
+    for (place.origin = FATBIN_REGISTERED; place.origin <= FATBIN_EMBEDDED; place.origin++) {
+        for (size_t i = 0; i < sections->count; i++) {
+            const host_section *section = &sections->items[i];
+            if (section_origin(section->name) != place.origin ||
+                (place.origin == FATBIN_EMBEDDED && !section->is_data))
+                continue;
+            total += section->bytes.size;
+            if (total > part.size) /* else a small file could ask for any amount of work */
+                return file_add_problem(
+                    place.file, place.member,
+                    error_new(FATBIN_ERR_DAMAGED, "section %s overlaps others", section->name));
+            fatbin_error *error = read_section(place, part, section);
+            if (error)
+                return error;
+        }
+    }
+    return NULL;
+}
+
+static fatbin_error *read_host_file(const module_place *place, span bytes, file_format format) {
+    host_sections sections = {0};
+    arena names = {0};
+    fatbin_error *error = format == FORMAT_PE || format == FORMAT_COFF
+                              ? coff_sections(bytes, &names, &sections)
+                              : elf_host_sections(bytes, &sections);
+    if (error)
+        error = file_add_problem(place->file, place->member, error);
+    /* With no section table, or a lost one, the device code can still be searched for. */
+    module_place anywhere = {place->file, place->member, NULL, FATBIN_EMBEDDED};
+    if (!error)
+        error =
+            sections.count ? read_sections(*place, bytes, &sections) : scan_data(&anywhere, bytes);
+    array_free(&sections);
+    arena_free(&names);
+    return error;
+}
+
+static fatbin_error *read_cubin_file(const module_place *place, span bytes) {
+    fatbin_image image = {.offset = (uint64_t)(bytes.data - place->file->bytes.data),
+                          .payload = bytes,
+                          .size = bytes.size,
+                          .entry = bytes};
+    size_t length;
+    fatbin_error *error = cubin_identify(bytes, &image.target, &length);
+    return error ? file_add_problem(place->file, place->member, error)
+                 : bare_image_add(place, &image);
+}
+
+fatbin_error *host_read_part(fatbin_file *file, const char *member, span bytes) {
+    module_place place = {file, member, NULL, FATBIN_REGISTERED};
+    file_format format = host_identify(bytes);
+    switch (format) {
+    case FORMAT_FATBIN: return containers_read(&place, bytes);
+    case FORMAT_CUBIN: return read_cubin_file(&place, bytes);
+    case FORMAT_PTX: return ptx_text_read(&place, bytes);
+    case FORMAT_ARCHIVE: /* inside another one, where no linker would look */
+    case FORMAT_DATA: place.origin = FATBIN_EMBEDDED; return scan_data(&place, bytes);
+    default: return read_host_file(&place, bytes, format);
+    }
+}
+
+fatbin_error *host_read(fatbin_file *file) {
+    if (!file->bytes.size)
+        return error_new(FATBIN_ERR_FOREIGN, "the file is empty");
+    file->format = host_identify(file->bytes);
+    fatbin_error *error = file->format == FORMAT_ARCHIVE ? archive_read(file)
+                                                         : host_read_part(file, NULL, file->bytes);
+    if (!error && file->format == FORMAT_DATA && !file->modules.count && !file->problems.count)
+        return error_at(FATBIN_ERR_FOREIGN, 0,
+                        "not an executable, library, object, archive, fatbin, cubin or PTX file");
+    return error;
+}

@@ -1,0 +1,42 @@
+/* Finds the device code in one buffer: a host file, a static archive, or device code on its own. */
+#ifndef FATBIN_HOST_HOST_H
+#define FATBIN_HOST_HOST_H
+
+#include "container/container.h"
+
+/* Tells the format from the first bytes; PTX may need as many as its leading comments take. */
+file_format host_identify(span bytes);
+
+/* Sets the file's format, and adds its modules and problems. Fails for a foreign file. */
+MUST_USE fatbin_error *host_read(fatbin_file *file);
+
+/* For the files beside this one */
+
+/* Reads the file itself, or one member of an archive. */
+MUST_USE fatbin_error *host_read_part(fatbin_file *file, const char *member, span bytes);
+
+typedef struct {
+    const char *name; /* it need not outlive the list's use */
+    span bytes;
+    bool is_data;    /* not code, symbols or debug information */
+    bool cut_short;  /* the file ends before the section does */
+    uint64_t offset; /* in the part */
+} host_section;
+
+typedef ARRAY(host_section) host_sections;
+
+/* On an error, the sections that were added before it still hold. */
+MUST_USE fatbin_error *elf_host_sections(span bytes, host_sections *out);
+MUST_USE fatbin_error *coff_sections(span bytes, arena *names, host_sections *out);
+file_format elf_host_format(span bytes);
+file_format coff_format(span bytes); /* FORMAT_DATA if it is neither PE nor COFF */
+
+MUST_USE fatbin_error *archive_read(fatbin_file *file);
+
+bool is_ptx_text(span bytes);
+MUST_USE fatbin_error *ptx_text_read(const module_place *place, span bytes);
+
+/* Adds the containers, bare cubins and compressed cubins that lie among other data. */
+MUST_USE fatbin_error *scan_data(const module_place *place, span bytes);
+
+#endif
