@@ -1,0 +1,111 @@
+/* The driver's choice among the images of a module. */
+#include "compat/load.h"
+
+static const uint32_t tegra_chips[] = {32, 53, 62, 72, 87, 110};
+
+/* CUDA 12.8 and 12.9 call the chip sm_101 that later toolkits call sm_110. */
+static uint32_t chip_of(uint32_t number) {
+    return number == 101 ? 110 : number;
+}
+
+bool is_tegra(uint32_t number) {
+    for (size_t i = 0; i < COUNT_OF(tegra_chips); i++)
+        if (tegra_chips[i] == chip_of(number))
+            return true;
+    return false;
+}
+
+bool same_family(uint32_t a, uint32_t b) {
+    return chip_of(a) / 10 == chip_of(b) / 10;
+}
+
+uint32_t image_ptx_isa(const fatbin_image *image) {
+    return image->version_major * 10U + (uint32_t)min_u64(image->version_minor, 9);
+}
+
+/* The rule by numbers alone, which leaves out what is special about Tegra. */
+static bool target_fits(target t, uint32_t gpu) {
+    if (t.kind != FATBIN_CUBIN && t.kind != FATBIN_PTX)
+        return false;
+    if (t.suffix == 'a')
+        return chip_of(t.number) == chip_of(gpu);
+    if (t.kind == FATBIN_PTX && !t.suffix)
+        return t.number <= chip_of(gpu);
+    return same_family(t.number, gpu) && chip_of(t.number) <= chip_of(gpu);
+}
+
+bool target_runs_on(target t, uint32_t gpu) {
+    bool crosses_tegra = t.kind == FATBIN_CUBIN && chip_of(t.number) != chip_of(gpu) &&
+                         (is_tegra(t.number) || is_tegra(gpu));
+    return target_fits(t, gpu) && !crosses_tegra;
+}
+
+/* Whether `later` displaces `best`, which is of the same kind and came before it. */
+static bool displaces(const fatbin_image *later, const fatbin_image *best, uint32_t gpu) {
+    if (!best)
+        return true;
+    target t = later->target;
+    int order = target_compare(t, best->target);
+    /* Of equal images the driver keeps the first, but of the GPU's own plain PTX, the last. */
+    return order > 0 || (order == 0 && t.kind == FATBIN_PTX && !t.suffix && t.number == gpu);
+}
+
+/* The driver picks PTX before it looks at the ISA version, and makes no second try. */
+static load_outcome compile_outcome(const fatbin_image *ptx, platform on) {
+    if (on.no_jit)
+        return LOAD_JIT_DISABLED;
+    return driver_meets(on.driver, driver_for_ptx(image_ptx_isa(ptx))) ? LOAD_JIT
+                                                                       : LOAD_PTX_TOO_NEW;
+}
+
+load_choice load_module(const fatbin_module *module, platform on) {
+    const fatbin_image *cubin = NULL;
+    const fatbin_image *unpromised = NULL;
+    const fatbin_image *ptx = NULL;
+    for (size_t i = 0; i < module->image_count; i++) {
+        const fatbin_image *image = &module->images[i];
+        bool is_cubin = image->target.kind == FATBIN_CUBIN;
+        if (!target_fits(image->target, on.gpu) || (is_cubin && on.force_jit))
+            continue;
+        const fatbin_image **best = &ptx;
+        if (is_cubin)
+            best = target_runs_on(image->target, on.gpu) ? &cubin : &unpromised;
+        if (displaces(image, *best, on.gpu))
+            *best = image;
+    }
+    if (cubin)
+        return (load_choice){LOAD_NATIVE, cubin};
+    load_choice choice = {ptx ? compile_outcome(ptx, on) : LOAD_NO_IMAGE, ptx};
+    return unpromised && !load_works(choice) ? (load_choice){LOAD_UNPROMISED, unpromised} : choice;
+}
+
+/* Of two inputs' choices, whether `a` says more about the link than `b` does. */
+static bool decides_link(load_choice a, load_choice b) {
+    if (a.outcome == LOAD_NO_IMAGE || b.outcome == LOAD_NO_IMAGE)
+        return a.outcome != LOAD_NO_IMAGE;
+    return a.outcome > b.outcome;
+}
+
+load_choice load_linked(const load_unit *unit, platform on) {
+    load_choice own = load_module(unit->module, on);
+    if (own.outcome != LOAD_NO_IMAGE && own.outcome != LOAD_UNPROMISED)
+        return own;
+    load_choice linked = {LOAD_NO_IMAGE, NULL};
+    for (size_t i = 0; i < unit->inputs.count; i++) {
+        load_choice input = load_module(unit->inputs.items[i], on);
+        if (decides_link(input, linked))
+            linked = input;
+    }
+    return linked.outcome < own.outcome ? linked : own;
+}
+
+const fatbin_image *nearest_older_cubin(const fatbin_module *module, uint32_t gpu) {
+    const fatbin_image *nearest = NULL;
+    for (size_t i = 0; i < module->image_count; i++) {
+        const fatbin_image *image = &module->images[i];
+        if (image->target.kind == FATBIN_CUBIN && image->target.number <= gpu &&
+            displaces(image, nearest, gpu))
+            nearest = image;
+    }
+    return nearest;
+}

@@ -1,0 +1,76 @@
+/* Which image of a module the driver would load on a GPU. These rules read headers only.
+ * docs/compatibility.md states them for people. */
+#ifndef PTXA_COMPAT_LOAD_H
+#define PTXA_COMPAT_LOAD_H
+
+#include "device/toolkit.h"
+#include "file/file.h"
+
+/* Where the code is to run. */
+typedef struct {
+    uint32_t gpu;          /* its target's number: 89 */
+    driver_version driver; /* zeros: the newest */
+    bool no_jit;           /* CUDA_DISABLE_PTX_JIT=1 */
+    bool force_jit;        /* CUDA_FORCE_PTX_JIT=1, which hides all cubins */
+} platform;
+
+/* From the best to the worst. */
+typedef enum {
+    LOAD_NATIVE,
+    LOAD_JIT,
+    LOAD_UNPROMISED,   /* only a cubin of a related chip, where one of the two is a Tegra */
+    LOAD_JIT_DISABLED, /* CUDA_ERROR_JIT_COMPILATION_DISABLED */
+    LOAD_PTX_TOO_NEW,  /* CUDA_ERROR_UNSUPPORTED_PTX_VERSION */
+    LOAD_NO_IMAGE,     /* CUDA_ERROR_NO_BINARY_FOR_GPU */
+} load_outcome;
+
+typedef struct {
+    load_outcome outcome;
+    const fatbin_image *image; /* the driver's pick, even if it then fails; NULL if there is none */
+} load_choice;
+
+static inline bool load_works(load_choice choice) {
+    return choice.outcome == LOAD_NATIVE || choice.outcome == LOAD_JIT;
+}
+
+/* A module with the link inputs that it was made from. Where the module has no image for a GPU,
+ * the driver links these again as it loads. */
+typedef struct {
+    const fatbin_module *module;
+    ARRAY(const fatbin_module *) inputs;
+} load_unit;
+
+typedef ARRAY(load_unit) load_unit_list;
+
+/* For load_unit_free(). It searches the file: for every module, use load_units(). */
+MUST_USE fatbin_error *load_unit_of(const fatbin_module *module, load_unit *out);
+void load_unit_free(load_unit *unit);
+/* One for each module, in order, but for link inputs that belong to another. */
+MUST_USE fatbin_error *load_units(const fatbin_file *file, load_unit_list *out);
+void load_units_free(load_unit_list *units);
+
+/* Among the module's own images. */
+load_choice load_module(const fatbin_module *module, platform on);
+/* The same, falling back on the link inputs; `image` is then one of theirs. An input with no image
+ * only loses its own kernels, so the unit loads if any input does. */
+load_choice load_linked(const load_unit *unit, platform on);
+
+/* The module's cubin with the highest target up to the GPU's, whether or not it runs there: the
+ * best guess at what JIT compilation will make. NULL if there is none. */
+const fatbin_image *nearest_older_cubin(const fatbin_module *module, uint32_t gpu);
+
+/* Whether NVIDIA promises that a cubin runs on the GPU, or that PTX compiles for it. */
+bool target_runs_on(target t, uint32_t gpu);
+/* Whether the chips of two numbers share `f` targets. */
+bool same_family(uint32_t a, uint32_t b);
+bool is_tegra(uint32_t number);
+/* 84 for `.version 8.4`. */
+uint32_t image_ptx_isa(const fatbin_image *image);
+
+/* Adds the distinct targets of the unit, in order: "sm_80, sm_90a and compute_90". */
+void load_describe_targets(text *out, const load_unit *unit);
+/* Adds why a load does not work, to follow the module's name: "has sm_80 and sm_90a, and no PTX".
+ */
+void load_explain(text *out, const load_unit *unit, platform on, load_choice choice);
+
+#endif

@@ -1,0 +1,28 @@
+/* A few distinct targets, in order. Zero is an empty set. */
+#ifndef PTXA_COMPAT_TARGET_SET_H
+#define PTXA_COMPAT_TARGET_SET_H
+
+#include "compat/load.h"
+
+/* More than all the targets that exist. A damaged file may name others, and those are dropped. */
+#define TARGET_SET_MAX 128
+
+typedef struct {
+    target items[TARGET_SET_MAX];
+    size_t count;
+} target_set;
+
+void target_set_add(target_set *set, target t);
+bool target_set_has(const target_set *set, target t);
+/* The lowest of that kind, or NULL. */
+const target *target_set_first(const target_set *set, fatbin_kind kind);
+/* Adds "sm_80, sm_90a and compute_90". */
+void target_set_describe(text *out, const target_set *set);
+
+/* The module's targets, with the PTX that its link inputs lend it. */
+target_set unit_targets(const load_unit *unit);
+
+/* Adds what goes before item `index` of `count` in "a, b and c". */
+void text_add_list_separator(text *out, size_t index, size_t count);
+
+#endif
