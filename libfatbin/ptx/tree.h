@@ -310,7 +310,7 @@ typedef enum {
 
 /* Parses `size` bytes of text, which may end in NULs. It may be UTF-8 or UTF-16, with a byte-order
  * mark or CRLF. An error's message gives the line and column, and then that line with a caret. */
-fatbin_error *ptx_parse(const void *text, size_t size, ptx_parse_mode mode, ptx_module **out);
+fatbin_error *ptx_parse(const void *data, size_t size, ptx_parse_mode mode, ptx_module **out);
 void ptx_module_free(ptx_module *module); /* takes NULL too */
 
 /* By exact (mangled) name, in constant time. NULL if there is none. */

@@ -1,0 +1,247 @@
+/* What the parser's files share. It is a recursive descent, with one function for each rule.
+ *
+ * The first error sticks, and from then on every token reads as the end of the text. So loops stop
+ * by themselves, and a rule checks for failure only before it uses a pointer. */
+#ifndef FATBIN_PTX_PARSER_H
+#define FATBIN_PTX_PARSER_H
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/error.h"
+#include "base/map.h"
+#include "ptx/lexer.h"
+#include "ptx/tree.h"
+
+enum {
+    PTX_MAX_NESTING = 256, /* of blocks, of parentheses, and of inlined calls */
+    PTX_MAX_DIMENSIONS = 16,
+};
+#define PTX_MAX_VARIABLE_BYTES ((uint64_t)1 << 48)
+#define PTX_MAX_INITIALIZED_BYTES GIB /* in all of a module */
+
+/* A module with what it owns. The public part is first, so one pointer serves as both. */
+typedef struct {
+    ptx_module module;
+    arena memory;
+    map functions; /* by name */
+    map variables;
+} ptx_tree;
+
+typedef struct ptx_name ptx_name;
+
+typedef enum {
+    BINDING_VARIABLE,
+    BINDING_FAMILY, /* %r<9>, bound to the name %r */
+    BINDING_FUNCTION,
+    BINDING_LABEL,
+} ptx_binding_kind;
+
+/* What a name means in one scope. */
+typedef struct ptx_binding {
+    ptx_binding_kind kind;
+    uint32_t depth;
+    ptx_name *name;
+    struct ptx_binding *shadowed;
+    struct ptx_binding *next_in_scope;
+    union {
+        ptx_variable *variable;
+        ptx_function *function;
+        ptx_label *label;
+    };
+    const ptx_function *last_user; /* whose list of registers, or of used names, holds it */
+    uint32_t reg;
+} ptx_binding;
+
+/* An identifier. There is one for each spelling. */
+struct ptx_name {
+    const char *spelling; /* lives in the tree */
+    size_t length;
+    ptx_binding *binding; /* the innermost */
+    ptx_binding *family;
+    ptx_name *stem; /* %r and 7 for %r7; NULL if it ends in no number */
+    uint32_t number;
+    bool is_special; /* known to be a special register */
+};
+
+/* The use of a label, which may be defined further on. */
+typedef struct {
+    ptx_operand *operand;
+    ptx_name *name;
+    ptx_token token;
+} ptx_label_use;
+
+typedef struct {
+    ptx_binding *bindings;
+    size_t first_label_use;
+} ptx_open_scope;
+
+/* The lists of the function that is being read. They move into the tree when it ends. */
+typedef struct {
+    ptx_function *function;
+    bool effect_known; /* function->body is settled */
+    bool has_printed;
+    const ptx_location *location;
+    ARRAY(const ptx_variable *) variables;
+    ARRAY(ptx_register) registers;
+    ARRAY(const ptx_label *) labels;
+    ARRAY(ptx_instruction) instructions;
+    ARRAY(const ptx_function *) used_functions;
+    ARRAY(const ptx_variable *) used_variables;
+} ptx_open_body;
+
+typedef struct {
+    ptx_lexer lexer;
+    fatbin_error *error;
+    ptx_parse_mode mode;
+    ptx_tree *tree;
+    arena scratch;    /* dies with the parser */
+    unsigned nesting; /* of expressions */
+
+    map names;
+    ptx_open_scope scopes[PTX_MAX_NESTING];
+    uint32_t depth; /* 0 is the module */
+    ARRAY(ptx_label_use) label_uses;
+
+    ptx_open_body body;
+    ARRAY(ptx_operand) operands; /* a stack, for lists inside lists */
+    ARRAY(const ptx_variable *) parameters;
+    ARRAY(uint8_t) data;
+    ARRAY(ptx_relocation) relocations;
+    uint64_t initialized_bytes;
+    bool has_module_shared;
+
+    ARRAY(const ptx_function *) functions;
+    ARRAY(const ptx_variable *) variables;
+    ARRAY(const ptx_opcode *) opcodes;
+    ARRAY(const ptx_file *) files;
+    map opcode_by_text;
+    map file_by_number;
+    map location_by_place;
+} ptx_parser;
+
+/* parser.c: tokens, errors and memory */
+
+PRINTF_LIKE(3, 4) void ptx_fail(ptx_parser *p, const ptx_token *at, const char *format, ...);
+/* "expected WHAT, but found ...". */
+void ptx_fail_expecting(ptx_parser *p, const char *what);
+/* Records that memory ran out unless `succeeded`, which it returns. */
+bool ptx_check_memory(ptx_parser *p, bool succeeded);
+/* Zeroed memory in the tree, or a copy there. NULL if memory ran out, which is recorded. */
+void *ptx_allocate(ptx_parser *p, size_t size);
+void *ptx_keep(ptx_parser *p, const void *items, size_t count, size_t size);
+#define ptx_keep_array(p, a)                                                                       \
+    ptx_keep(p, (const void *)(a)->items, (a)->count, ARRAY_ITEM_SIZE(a))
+
+static inline const ptx_token *ptx_current(const ptx_parser *p) {
+    return &p->lexer.token;
+}
+
+static inline bool ptx_at(const ptx_parser *p, int kind) {
+    return p->lexer.token.kind == kind;
+}
+
+static inline bool ptx_token_is(const ptx_token *token, const char *word) {
+    return token->length == strlen(word) && memcmp(token->text, word, token->length) == 0;
+}
+
+static inline void ptx_advance(ptx_parser *p) {
+    ptx_lexer_advance(&p->lexer);
+    if (ptx_at(p, TOKEN_ERROR))
+        ptx_fail(p, ptx_current(p), "%s", p->lexer.problem);
+}
+
+static inline bool ptx_accept(ptx_parser *p, int kind) {
+    if (!ptx_at(p, kind))
+        return false;
+    ptx_advance(p);
+    return true;
+}
+
+static inline bool ptx_accept_word(ptx_parser *p, const char *word) {
+    if (!ptx_token_is(ptx_current(p), word))
+        return false;
+    ptx_advance(p);
+    return true;
+}
+
+void ptx_expect(ptx_parser *p, char mark);
+/* Takes a token of that kind, or fails, saying that it expected `what`. */
+ptx_token ptx_take(ptx_parser *p, int kind, const char *what);
+/* The kind of the token after the current one. */
+int ptx_peek(const ptx_parser *p);
+
+/* scope.c: names. Those that return a pointer return NULL after a failure. */
+
+ptx_name *ptx_intern(ptx_parser *p, const ptx_token *token);
+/* What `name` means here; NULL too if it means nothing. */
+ptx_binding *ptx_look_up(ptx_parser *p, ptx_name *name);
+/* Binds the name in the innermost scope, where it must be new. The caller sets the meaning. */
+ptx_binding *ptx_declare(ptx_parser *p, ptx_name *name, ptx_binding_kind kind, const ptx_token *at);
+/* Adds a variable to the list of the module or of the open body. */
+void ptx_list_variable(ptx_parser *p, ptx_variable *variable);
+/* False if the nesting is too deep; the scope is then not open. */
+bool ptx_open_block(ptx_parser *p);
+void ptx_close_block(ptx_parser *p);
+void ptx_fail_undeclared(ptx_parser *p, const ptx_token *token);
+
+/* expression.c: constants */
+
+typedef enum { VALUE_SIGNED, VALUE_UNSIGNED, VALUE_F32, VALUE_F64 } ptx_value_kind;
+
+typedef struct {
+    ptx_value_kind kind;
+    uint64_t bits;
+} ptx_value;
+
+ptx_value ptx_read_constant(ptx_parser *p);
+uint64_t ptx_read_integer(ptx_parser *p);
+/* An integer from 0 to UINT32_MAX. */
+uint32_t ptx_read_count(ptx_parser *p);
+/* The "+4" or "-8" after an address; 0 if there is none. */
+int64_t ptx_read_offset(ptx_parser *p);
+
+/* variable.c and initializer.c: declarations */
+
+/* An array's dimensions, and then its vector length. A first extent of 0 is left open. */
+typedef struct {
+    uint64_t extents[PTX_MAX_DIMENSIONS + 1];
+    unsigned count;
+} ptx_shape;
+
+bool ptx_at_declaration(const ptx_parser *p);
+void ptx_read_declaration(ptx_parser *p, ptx_linkage linkage);
+/* Binds the parameter's name in the innermost scope. */
+ptx_variable *ptx_read_parameter(ptx_parser *p);
+/* After ".attribute". Returns whether it says .managed. */
+bool ptx_read_attributes(ptx_parser *p);
+/* Returns how many items the outermost list holds. */
+uint64_t ptx_read_initializer(ptx_parser *p, ptx_variable *variable, const ptx_shape *shape);
+
+/* operand.c and instruction.c */
+
+typedef enum {
+    OPERANDS_PLAIN,
+    OPERANDS_OF_CALL,   /* a parenthesis opens a list */
+    OPERANDS_OF_BRANCH, /* a name is a label, whatever else it may be */
+    OPERANDS_OF_ACCESS, /* x[1] is the element, and not its address */
+} ptx_operand_context;
+
+const ptx_operand *ptx_read_operands(ptx_parser *p, ptx_operand_context context, uint32_t *count);
+const ptx_operand *ptx_read_guard(ptx_parser *p);
+void ptx_read_instruction(ptx_parser *p);
+
+/* function.c */
+
+void ptx_read_function(ptx_parser *p, ptx_linkage linkage);
+void ptx_read_alias(ptx_parser *p);
+void ptx_read_pragma(ptx_parser *p);
+
+/* debug.c: each starts after its directive */
+
+void ptx_read_file(ptx_parser *p);
+void ptx_read_location(ptx_parser *p);
+void ptx_read_section(ptx_parser *p);
+/* Skips a line of the old "@@DWARF" form, if that is what is here. */
+bool ptx_skip_dwarf_line(ptx_parser *p);
+
+#endif
