@@ -80,14 +80,20 @@ static const opcode_record *intern_opcode(ptx_parser *p, const char *spelling, s
     return record;
 }
 
-/* opcode = name directive*, where `start` is the name with the modifiers that touch it */
-static const opcode_record *read_opcode(ptx_parser *p, const ptx_token *start) {
-    if (p->error)
+/* opcode = name directive*. The modifiers nearly always touch the name. */
+static const opcode_record *read_opcode(ptx_parser *p) {
+    if (!ptx_at(p, TOKEN_NAME)) {
+        ptx_fail_expecting(p, "an instruction");
         return NULL;
+    }
+    ptx_lexer_take_modifiers(&p->lexer);
+    const char *start = ptx_current(p)->text;
+    size_t length = ptx_current(p)->length;
+    ptx_advance(p);
     if (!ptx_at(p, TOKEN_DIRECTIVE))
-        return intern_opcode(p, start->text, start->length);
+        return intern_opcode(p, start, length);
     text joined = {0};
-    text_append(&joined, start->text, start->length);
+    text_append(&joined, start, length);
     for (; ptx_at(p, TOKEN_DIRECTIVE); ptx_advance(p))
         text_append(&joined, ptx_current(p)->text, ptx_current(p)->length);
     const opcode_record *record =
@@ -152,10 +158,7 @@ void ptx_read_instruction(ptx_parser *p) {
         ptx_expect(p, ';');
         return;
     }
-    if (ptx_at(p, TOKEN_NAME))
-        ptx_lexer_take_modifiers(&p->lexer);
-    ptx_token start = ptx_take(p, TOKEN_NAME, "an instruction");
-    const opcode_record *record = read_opcode(p, &start);
+    const opcode_record *record = read_opcode(p);
     if (!record)
         return;
     instruction.opcode = &record->opcode;

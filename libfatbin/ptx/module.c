@@ -136,6 +136,7 @@ static void free_parser(ptx_parser *p) {
     map_free(&p->opcode_by_text);
     map_free(&p->file_by_number);
     map_free(&p->location_by_place);
+    arena_free(&p->name_memory);
     arena_free(&p->scratch);
 }
 

@@ -38,16 +38,28 @@ static bool is_special(const ptx_parser *p, ptx_name *name) {
     return name->is_special;
 }
 
-static void push(ptx_parser *p, ptx_operand operand) {
-    ptx_check_memory(p, array_push(&p->operands, operand));
+/* A blank operand on top of the stack, which stays in place until the next push. Rules fill it
+ * there, because a copy of a struct that has just been written field by field stalls the CPU. */
+static ptx_operand *push(ptx_parser *p) {
+    ptx_operand *operand = &p->spare_operand;
+    if (array_reserve(&p->operands, p->operands.count + 1))
+        operand = &p->operands.items[p->operands.count++];
+    else
+        ptx_check_memory(p, false);
+    *operand = (ptx_operand){.kind = PTX_OPERAND_SINK};
+    return operand;
 }
 
-/* Takes the operands from `first` on off the stack, as the elements of a new one. */
-static ptx_operand gather(ptx_parser *p, ptx_operand_kind kind, size_t first) {
-    ptx_operand list = {.kind = (uint8_t)kind, .count = (uint32_t)(p->operands.count - first)};
-    if (list.count > 0)
-        list.elements = ptx_keep(p, p->operands.items + first, list.count, sizeof list);
+/* Replaces the operands from `first` on by one that has them as its elements. */
+static ptx_operand *gather(ptx_parser *p, ptx_operand_kind kind, size_t first) {
+    size_t count = p->operands.count - first;
+    const ptx_operand *elements =
+        count ? ptx_keep(p, p->operands.items + first, count, sizeof *elements) : NULL;
     p->operands.count = first;
+    ptx_operand *list = push(p);
+    list->kind = (uint8_t)kind;
+    list->count = (uint32_t)count;
+    list->elements = elements;
     return list;
 }
 
@@ -82,38 +94,47 @@ static void note_use(ptx_parser *p, ptx_binding *binding) {
 }
 
 /* A label's operand waits for its place in the tree, and then for the end of the label's block. */
-static ptx_operand use_label(ptx_parser *p, ptx_name *name, const ptx_token *token) {
-    ptx_check_memory(p, array_push(&p->label_uses, (ptx_label_use){NULL, name, *token}));
-    return (ptx_operand){.kind = PTX_OPERAND_LABEL};
+static void read_label_use(ptx_parser *p, ptx_operand *operand) {
+    ptx_label_use use = {.token = ptx_take(p, TOKEN_NAME, "a label")};
+    use.name = ptx_intern(p, &use.token);
+    if (use.name && ptx_check_memory(p, array_push(&p->label_uses, use)))
+        operand->kind = PTX_OPERAND_LABEL;
 }
 
-/* reference = name suffix. A name with no meaning yet is taken for a label, if one may stand here. */
-static ptx_operand read_reference(ptx_parser *p, bool may_be_label) {
-    ptx_token token = ptx_take(p, TOKEN_NAME, "a name");
-    ptx_operand operand = {.kind = PTX_OPERAND_SINK};
-    ptx_name *name = ptx_token_is(&token, "_") ? NULL : ptx_intern(p, &token);
-    if (!name)
-        return operand;
-    ptx_binding *binding = ptx_look_up(p, name);
-    if (binding && binding->kind == BINDING_FUNCTION) {
-        note_use(p, binding);
-        return (ptx_operand){.kind = PTX_OPERAND_FUNCTION, .function = binding->function};
-    }
-    if (binding && binding->kind == BINDING_VARIABLE) {
-        note_use(p, binding);
-        if (binding->variable->space == PTX_SPACE_REG)
-            operand = (ptx_operand){.kind = PTX_OPERAND_REGISTER, .reg = binding->reg};
-        else
-            operand = (ptx_operand){.kind = PTX_OPERAND_VARIABLE, .variable = binding->variable};
-    } else if (!binding && is_special(p, name)) {
-        operand = (ptx_operand){.kind = PTX_OPERAND_SPECIAL, .special = name->spelling};
-    } else if (may_be_label && (ptx_at(p, ',') || ptx_at(p, ';'))) {
-        return use_label(p, name, &token);
+static void refer_to(ptx_parser *p, ptx_binding *binding, ptx_operand *operand) {
+    note_use(p, binding);
+    if (binding->kind == BINDING_FUNCTION) {
+        operand->kind = PTX_OPERAND_FUNCTION;
+        operand->function = binding->function;
+    } else if (binding->variable->space == PTX_SPACE_REG) {
+        operand->kind = PTX_OPERAND_REGISTER;
+        operand->reg = binding->reg;
     } else {
-        ptx_fail_undeclared(p, &token);
+        operand->kind = PTX_OPERAND_VARIABLE;
+        operand->variable = binding->variable;
     }
-    read_suffix(p, &operand);
-    return operand;
+}
+
+/* reference = (name | "_") suffix. A name with no meaning yet is taken for a label, if one may
+ * stand here. */
+static void read_reference(ptx_parser *p, bool may_be_label, ptx_operand *operand) {
+    ptx_name *name = ptx_accept_word(p, "_") ? NULL : ptx_intern(p, ptx_current(p));
+    if (!name)
+        return;
+    ptx_binding *binding = ptx_look_up(p, name);
+    if (binding && binding->kind != BINDING_LABEL) {
+        refer_to(p, binding, operand);
+    } else if (!binding && is_special(p, name)) {
+        operand->kind = PTX_OPERAND_SPECIAL;
+        operand->special = name->spelling;
+    } else if (may_be_label && (ptx_peek(p) == ',' || ptx_peek(p) == ';')) {
+        read_label_use(p, operand);
+        return;
+    } else {
+        ptx_fail_undeclared(p, ptx_current(p));
+    }
+    ptx_advance(p);
+    read_suffix(p, operand);
 }
 
 static bool at_reference(const ptx_parser *p) {
@@ -128,7 +149,7 @@ static bool at_negated_reference(const ptx_parser *p) {
     return ahead.token.kind == TOKEN_NAME && !ptx_token_is(&ahead.token, "WARP_SZ");
 }
 
-static ptx_operand read_immediate(ptx_parser *p) {
+static void read_immediate(ptx_parser *p, ptx_operand *operand) {
     static const uint8_t kinds[] = {
         [VALUE_SIGNED] = PTX_OPERAND_INTEGER,
         [VALUE_UNSIGNED] = PTX_OPERAND_INTEGER,
@@ -136,28 +157,33 @@ static ptx_operand read_immediate(ptx_parser *p) {
         [VALUE_F64] = PTX_OPERAND_F64,
     };
     ptx_value value = ptx_read_constant(p);
-    return (ptx_operand){.kind = kinds[value.kind], .bits = value.bits};
+    operand->kind = kinds[value.kind];
+    operand->bits = value.bits;
 }
 
 /* scalar = ["!" | "-"] reference offset | constant */
-static ptx_operand read_scalar(ptx_parser *p, bool may_be_label) {
-    bool is_negated = at_negated_reference(p);
-    if (is_negated)
+static ptx_operand *read_scalar(ptx_parser *p, bool may_be_label) {
+    ptx_operand *operand = push(p);
+    if (at_negated_reference(p)) {
+        operand->is_negated = true;
         ptx_advance(p);
-    if (!at_reference(p))
-        return read_immediate(p);
-    ptx_operand operand = read_reference(p, may_be_label);
-    operand.is_negated = is_negated;
-    operand.offset = ptx_read_offset(p);
+    }
+    if (!at_reference(p)) {
+        read_immediate(p, operand);
+        return operand;
+    }
+    read_reference(p, may_be_label, operand);
+    if (ptx_at(p, '+') || ptx_at(p, '-'))
+        operand->offset = ptx_read_offset(p);
     return operand;
 }
 
 /* scalars = [scalar ("," scalar)*] closing */
-static ptx_operand read_scalars(ptx_parser *p, ptx_operand_kind kind, char closing) {
+static ptx_operand *read_scalars(ptx_parser *p, ptx_operand_kind kind, char closing) {
     size_t first = p->operands.count;
     if (kind != PTX_OPERAND_LIST || !ptx_at(p, closing)) {
         do
-            push(p, read_scalar(p, false));
+            read_scalar(p, false);
         while (ptx_accept(p, ','));
     }
     ptx_expect(p, closing);
@@ -165,78 +191,81 @@ static ptx_operand read_scalars(ptx_parser *p, ptx_operand_kind kind, char closi
 }
 
 /* Makes an address of the operands from `first` on. The base's offset becomes the address's. */
-static ptx_operand gather_address(ptx_parser *p, size_t first) {
+static ptx_operand *gather_address(ptx_parser *p, size_t first) {
     int64_t offset = 0;
     if (p->operands.count > first) {
         offset = p->operands.items[first].offset;
         p->operands.items[first].offset = 0;
     }
-    ptx_operand address = gather(p, PTX_OPERAND_ADDRESS, first);
-    address.offset = offset;
+    ptx_operand *address = gather(p, PTX_OPERAND_ADDRESS, first);
+    address->offset = offset;
     return address;
 }
 
 /* address = "[" scalar ("," (scalar | vector))* "]" suffix */
-static ptx_operand read_address(ptx_parser *p) {
+static void read_address(ptx_parser *p) {
     size_t first = p->operands.count;
-    push(p, read_scalar(p, false));
-    while (ptx_accept(p, ','))
-        push(p, ptx_accept(p, '{') ? read_scalars(p, PTX_OPERAND_VECTOR, '}')
-                                   : read_scalar(p, false));
+    read_scalar(p, false);
+    while (ptx_accept(p, ',')) {
+        if (ptx_accept(p, '{'))
+            read_scalars(p, PTX_OPERAND_VECTOR, '}');
+        else
+            read_scalar(p, false);
+    }
     ptx_expect(p, ']');
-    ptx_operand address = gather_address(p, first);
-    read_suffix(p, &address);
-    return address;
+    read_suffix(p, gather_address(p, first));
 }
 
-/* element = variable "[" (register offset | integer) "]" */
-static ptx_operand read_element(ptx_parser *p, ptx_operand array, ptx_operand_context context) {
+/* element = variable "[" (register offset | integer) "]", where the variable is at `first` */
+static void read_element(ptx_parser *p, size_t first, ptx_operand_context context) {
     ptx_token at = *ptx_current(p);
-    ptx_operand index = read_scalar(p, false);
+    ptx_operand *index = read_scalar(p, false);
     ptx_expect(p, ']');
-    if (index.kind != PTX_OPERAND_INTEGER && index.kind != PTX_OPERAND_REGISTER)
+    bool is_constant = index->kind == PTX_OPERAND_INTEGER;
+    if (!is_constant && index->kind != PTX_OPERAND_REGISTER)
         ptx_fail(p, &at, "an index must be a register or an integer");
-    uint64_t stride = (uint64_t)ptx_type_size(array.variable->type) * array.variable->vector_length;
-    uint64_t items = index.kind == PTX_OPERAND_INTEGER ? index.bits : (uint64_t)index.offset;
-    array.offset = (int64_t)((uint64_t)array.offset + items * stride);
-    if (index.kind == PTX_OPERAND_INTEGER && context != OPERANDS_OF_ACCESS)
-        return array;
+    if (p->error)
+        return;
+    ptx_operand *array = &p->operands.items[first];
+    const ptx_variable *variable = array->variable;
+    uint64_t stride = (uint64_t)ptx_type_size(variable->type) * variable->vector_length;
+    uint64_t items = is_constant ? index->bits : (uint64_t)index->offset;
+    array->offset = (int64_t)((uint64_t)array->offset + items * stride);
+    index->offset = 0;
+    if (!is_constant) {
+        gather(p, PTX_OPERAND_INDEXED, first);
+        return;
+    }
+    p->operands.count--;
+    if (context == OPERANDS_OF_ACCESS)
+        gather_address(p, first);
+}
 
+/* value = element | (vector | scalar) ["|" scalar] */
+static void read_value(ptx_parser *p, ptx_operand_context context) {
     size_t first = p->operands.count;
-    push(p, array);
-    if (index.kind == PTX_OPERAND_INTEGER)
-        return gather_address(p, first);
-    index.offset = 0;
-    push(p, index);
-    return gather(p, PTX_OPERAND_INDEXED, first);
+    const ptx_operand *operand =
+        ptx_accept(p, '{') ? read_scalars(p, PTX_OPERAND_VECTOR, '}') : read_scalar(p, true);
+    if (operand->kind == PTX_OPERAND_VARIABLE && ptx_accept(p, '[')) {
+        read_element(p, first, context);
+    } else if (ptx_accept(p, '|')) {
+        read_scalar(p, false);
+        gather(p, PTX_OPERAND_PAIR, first);
+    }
 }
 
-static ptx_operand read_branch_target(ptx_parser *p) {
-    ptx_token token = ptx_take(p, TOKEN_NAME, "a label");
-    ptx_name *name = ptx_intern(p, &token);
-    return name ? use_label(p, name, &token) : (ptx_operand){.kind = PTX_OPERAND_SINK};
-}
-
-/* operand = address | list | element | (vector | scalar) ["|" scalar]
+/* operand = label | address | list | value
  * vector  = "{" scalars "}"
  * list    = "(" scalars ")" */
-static ptx_operand read_operand(ptx_parser *p, ptx_operand_context context) {
+static void read_operand(ptx_parser *p, ptx_operand_context context) {
     if (context == OPERANDS_OF_BRANCH)
-        return read_branch_target(p);
-    if (ptx_accept(p, '['))
-        return read_address(p);
-    if (context == OPERANDS_OF_CALL && ptx_accept(p, '('))
-        return read_scalars(p, PTX_OPERAND_LIST, ')');
-    ptx_operand operand =
-        ptx_accept(p, '{') ? read_scalars(p, PTX_OPERAND_VECTOR, '}') : read_scalar(p, true);
-    if (operand.kind == PTX_OPERAND_VARIABLE && ptx_accept(p, '['))
-        return read_element(p, operand, context);
-    if (!ptx_accept(p, '|'))
-        return operand;
-    size_t first = p->operands.count;
-    push(p, operand);
-    push(p, read_scalar(p, false));
-    return gather(p, PTX_OPERAND_PAIR, first);
+        read_label_use(p, push(p));
+    else if (ptx_accept(p, '['))
+        read_address(p);
+    else if (context == OPERANDS_OF_CALL && ptx_accept(p, '('))
+        read_scalars(p, PTX_OPERAND_LIST, ')');
+    else
+        read_value(p, context);
 }
 
 /* operands = [operand ("," operand)*] ";" */
@@ -245,7 +274,7 @@ const ptx_operand *ptx_read_operands(ptx_parser *p, ptx_operand_context context,
     p->operands.count = 0;
     if (!ptx_at(p, ';')) {
         do
-            push(p, read_operand(p, context));
+            read_operand(p, context);
         while (ptx_accept(p, ','));
     }
     ptx_expect(p, ';');
@@ -260,12 +289,16 @@ const ptx_operand *ptx_read_operands(ptx_parser *p, ptx_operand_context context,
 
 /* guard = "@" ["!"] register */
 const ptx_operand *ptx_read_guard(ptx_parser *p) {
-    bool is_negated = ptx_accept(p, '!');
+    ptx_operand *guard = ptx_allocate(p, sizeof *guard);
+    if (!guard)
+        return NULL;
+    guard->kind = PTX_OPERAND_SINK;
+    guard->is_negated = ptx_accept(p, '!');
     ptx_token at = *ptx_current(p);
-    ptx_operand guard = read_reference(p, false);
-    guard.is_negated = is_negated;
-    if (guard.kind != PTX_OPERAND_REGISTER || p->error ||
-        p->body.registers.items[guard.reg].variable->type != PTX_TYPE_PRED)
+    if (ptx_at(p, TOKEN_NAME))
+        read_reference(p, false, guard);
+    if (guard->kind != PTX_OPERAND_REGISTER || p->error ||
+        p->body.registers.items[guard->reg].variable->type != PTX_TYPE_PRED)
         ptx_fail(p, &at, "a guard must be a .pred register");
-    return ptx_keep(p, &guard, 1, sizeof guard);
+    return guard;
 }

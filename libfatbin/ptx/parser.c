@@ -84,11 +84,6 @@ void *ptx_keep(ptx_parser *p, const void *items, size_t count, size_t size) {
     return memory;
 }
 
-void ptx_expect(ptx_parser *p, char mark) {
-    if (!ptx_accept(p, mark))
-        ptx_fail_expecting(p, (char[]){'\'', mark, '\'', '\0'});
-}
-
 ptx_token ptx_take(ptx_parser *p, int kind, const char *what) {
     if (!ptx_at(p, kind))
         ptx_fail_expecting(p, what);

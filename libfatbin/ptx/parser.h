@@ -55,13 +55,21 @@ typedef struct ptx_binding {
 /* An identifier. There is one for each spelling. */
 struct ptx_name {
     const char *spelling; /* lives in the tree */
-    size_t length;
     ptx_binding *binding; /* the innermost */
     ptx_binding *family;
-    ptx_name *stem; /* %r and 7 for %r7; NULL if it ends in no number */
-    uint32_t number;
+    ptx_name *stem;      /* %r for %r7; NULL if it ends in no number */
+    ptx_name **runs; /* the names whose stem this is, by number, a few to each run */
+    uint32_t length;
+    uint32_t number; /* 7 for %r7 */
+    uint32_t run_capacity;
+    bool is_sparse;  /* `runs` may grow no more */
     bool is_special; /* known to be a special register */
 };
+
+typedef struct {
+    uint64_t packed;
+    ptx_name *name;
+} ptx_recent_stem;
 
 /* The use of a label, which may be defined further on. */
 typedef struct {
@@ -73,6 +81,7 @@ typedef struct {
 typedef struct {
     ptx_binding *bindings;
     size_t first_label_use;
+    uint32_t family_depth; /* of the innermost scope, up to this one, that declares a family */
 } ptx_open_scope;
 
 /* The lists of the function that is being read. They move into the tree when it ends. */
@@ -98,12 +107,19 @@ typedef struct {
     unsigned nesting; /* of expressions */
 
     map names;
+    arena name_memory;
+    ptx_recent_stem recent_stems[64];
+    size_t run_total;
+
+    ptx_binding *spare_bindings;
+    bool has_family_with_digits;
     ptx_open_scope scopes[PTX_MAX_NESTING];
     uint32_t depth; /* 0 is the module */
     ARRAY(ptx_label_use) label_uses;
 
     ptx_open_body body;
     ARRAY(ptx_operand) operands; /* a stack, for lists inside lists */
+    ptx_operand spare_operand;   /* written in place of the stack when memory has run out */
     ARRAY(const ptx_variable *) parameters;
     ARRAY(uint8_t) data;
     ARRAY(ptx_relocation) relocations;
@@ -164,15 +180,24 @@ static inline bool ptx_accept_word(ptx_parser *p, const char *word) {
     return true;
 }
 
-void ptx_expect(ptx_parser *p, char mark);
+static inline void ptx_expect(ptx_parser *p, char mark) {
+    if (!ptx_accept(p, mark))
+        ptx_fail_expecting(p, (char[]){'\'', mark, '\'', '\0'});
+}
+
 /* Takes a token of that kind, or fails, saying that it expected `what`. */
 ptx_token ptx_take(ptx_parser *p, int kind, const char *what);
 /* The kind of the token after the current one. */
 int ptx_peek(const ptx_parser *p);
 
-/* scope.c: names. Those that return a pointer return NULL after a failure. */
+/* name.c and scope.c: names. Those that return a pointer return NULL after a failure. */
 
-ptx_name *ptx_intern(ptx_parser *p, const ptx_token *token);
+ptx_name *ptx_intern_spelling(ptx_parser *p, const char *spelling, size_t length);
+
+static inline ptx_name *ptx_intern(ptx_parser *p, const ptx_token *token) {
+    return p->error ? NULL : ptx_intern_spelling(p, token->text, token->length);
+}
+
 /* What `name` means here; NULL too if it means nothing. */
 ptx_binding *ptx_look_up(ptx_parser *p, ptx_name *name);
 /* Binds the name in the innermost scope, where it must be new. The caller sets the meaning. */

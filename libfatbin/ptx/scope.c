@@ -1,37 +1,11 @@
 /* Names and their scopes.
  *
- * Each spelling has one record, which points at what it means just now, so a use costs one hash.
+ * Each spelling has one record, which points at what it means just now, so a use costs one look-up.
  * `%r<900>` binds only the family %r. A member gets a binding of its own when it is first used,
  * which makes a declaration cheap however many names it covers. */
 #include "ptx/parser.h"
 
 enum { MAX_NUMBER_DIGITS = 9, LONGEST_QUOTED_NAME = 200 };
-
-static void *scratch_allocate(ptx_parser *p, size_t size) {
-    void *memory = arena_alloc(&p->scratch, 1, size);
-    ptx_check_memory(p, memory != NULL);
-    return memory;
-}
-
-static ptx_name *intern_spelling(ptx_parser *p, const char *spelling, size_t length) {
-    map_entry *entry = map_insert(&p->names, spelling, length, NULL);
-    if (!ptx_check_memory(p, entry != NULL))
-        return NULL;
-    if (!entry->pointer) {
-        char *copy = arena_strndup(&p->tree->memory, spelling, length);
-        ptx_name *name = copy ? scratch_allocate(p, sizeof *name) : NULL;
-        if (!ptx_check_memory(p, name != NULL))
-            return NULL;
-        *name = (ptx_name){.spelling = copy, .length = length};
-        entry->key = copy; /* beside the other names, and so in the cache */
-        entry->pointer = name;
-    }
-    return entry->pointer;
-}
-
-ptx_name *ptx_intern(ptx_parser *p, const ptx_token *token) {
-    return p->error ? NULL : intern_spelling(p, token->text, token->length);
-}
 
 /* The innermost family of that name that has a member of that number. */
 static ptx_binding *family_with(const ptx_name *stem, uint32_t number) {
@@ -41,27 +15,27 @@ static ptx_binding *family_with(const ptx_name *stem, uint32_t number) {
     return family;
 }
 
-/* Finds the family that `name` belongs to. %r12 is usually %r's 12, but may be %r1's 2. */
-static ptx_binding *find_family(ptx_parser *p, ptx_name *name) {
-    ptx_binding *family = name->stem ? family_with(name->stem, name->number) : NULL;
+/* %r12 is nearly always %r's 12, but after `.reg .b32 %r1<5>` it is %r1's 2. */
+static ptx_binding *find_family_with_digits(ptx_parser *p, const ptx_name *name) {
     uint32_t number = 0;
     uint32_t unit = 1;
-    for (size_t digits = 1; !family && digits <= MAX_NUMBER_DIGITS && digits < name->length;
-         digits++, unit *= 10) {
+    for (size_t digits = 1; digits <= MAX_NUMBER_DIGITS && digits < name->length; digits++) {
         char digit = name->spelling[name->length - digits];
         if (digit < '0' || digit > '9')
             break;
         number += (uint32_t)(digit - '0') * unit;
-        if (digit == '0' && digits > 1)
-            continue;
-        const map_entry *stem = map_find(&p->names, name->spelling, name->length - digits);
-        family = stem && stem->pointer ? family_with(stem->pointer, number) : NULL;
-        if (family) {
-            name->stem = stem->pointer;
-            name->number = number;
-        }
+        unit *= 10;
+        const ptx_name *stem = ptx_intern_spelling(p, name->spelling, name->length - digits);
+        ptx_binding *family = stem ? family_with(stem, number) : NULL;
+        if (family && (digit != '0' || digits == 1))
+            return family;
     }
-    return family;
+    return NULL;
+}
+
+static ptx_binding *find_family(ptx_parser *p, const ptx_name *name) {
+    ptx_binding *family = name->stem ? family_with(name->stem, name->number) : NULL;
+    return family || !p->has_family_with_digits ? family : find_family_with_digits(p, name);
 }
 
 static ptx_binding **slot_of(ptx_name *name, ptx_binding_kind kind) {
@@ -69,8 +43,12 @@ static ptx_binding **slot_of(ptx_name *name, ptx_binding_kind kind) {
 }
 
 static ptx_binding *bind(ptx_parser *p, ptx_name *name, ptx_binding_kind kind, uint32_t depth) {
-    ptx_binding *binding = scratch_allocate(p, sizeof *binding);
-    if (!binding)
+    ptx_binding *binding = p->spare_bindings;
+    if (binding)
+        p->spare_bindings = binding->next_in_scope;
+    else
+        binding = arena_alloc(&p->scratch, 1, sizeof *binding);
+    if (!ptx_check_memory(p, binding != NULL))
         return NULL;
     *binding = (ptx_binding){
         .kind = kind,
@@ -103,7 +81,7 @@ static ptx_binding *bind_member(ptx_parser *p, ptx_name *name, const ptx_binding
 
 ptx_binding *ptx_look_up(ptx_parser *p, ptx_name *name) {
     ptx_binding *own = name->binding;
-    if (own && own->depth == p->depth)
+    if (own && own->depth >= p->scopes[p->depth].family_depth)
         return own;
     const ptx_binding *family = find_family(p, name);
     return family && (!own || family->depth > own->depth) ? bind_member(p, name, family) : own;
@@ -117,6 +95,10 @@ ptx_binding *ptx_declare(ptx_parser *p, ptx_name *name, ptx_binding_kind kind,
                  name->spelling);
         return NULL;
     }
+    char last = name->spelling[name->length - 1];
+    if (kind == BINDING_FAMILY)
+        p->scopes[p->depth].family_depth = p->depth;
+    p->has_family_with_digits |= kind == BINDING_FAMILY && last >= '0' && last <= '9';
     return bind(p, name, kind, p->depth);
 }
 
@@ -140,7 +122,11 @@ bool ptx_open_block(ptx_parser *p) {
         ptx_fail(p, ptx_current(p), "blocks are nested over %d deep", PTX_MAX_NESTING - 2);
         return false;
     }
-    p->scopes[++p->depth] = (ptx_open_scope){.first_label_use = p->label_uses.count};
+    p->scopes[p->depth + 1] = (ptx_open_scope){
+        .first_label_use = p->label_uses.count,
+        .family_depth = p->scopes[p->depth].family_depth,
+    };
+    p->depth++;
     return true;
 }
 
@@ -168,7 +154,13 @@ static void resolve_label_uses(ptx_parser *p) {
 
 void ptx_close_block(ptx_parser *p) {
     resolve_label_uses(p);
-    for (const ptx_binding *b = p->scopes[p->depth].bindings; b; b = b->next_in_scope)
-        *slot_of(b->name, b->kind) = b->shadowed;
+    ptx_open_scope *scope = &p->scopes[p->depth];
+    while (scope->bindings) {
+        ptx_binding *binding = scope->bindings;
+        *slot_of(binding->name, binding->kind) = binding->shadowed;
+        scope->bindings = binding->next_in_scope;
+        binding->next_in_scope = p->spare_bindings;
+        p->spare_bindings = binding;
+    }
     p->depth--;
 }
