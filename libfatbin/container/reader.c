@@ -103,3 +103,59 @@ void image_readers_free(image_reader readers[POOL_MAX_THREADS]) {
         if (readers[i].buffer || readers[i].zstd)
             image_reader_free(&readers[i]);
 }
+
+#define LOADS_AHEAD 2 /* for each thread; each holds a whole image */
+
+typedef struct {
+    image_reader reader;
+    span bytes;
+    fatbin_error *error;
+} load;
+
+typedef struct {
+    const image_list *images;
+    image_visitor *visit;
+    void *context;
+    bool stopped;
+    size_t
+        ring_size; /* as many as can be under way, so that a load's buffer is free again in time */
+    load ring[POOL_MAX_THREADS * LOADS_AHEAD];
+} loader;
+
+static void *load_one(void *context, size_t index, unsigned worker) {
+    (void)worker;
+    loader *l = context;
+    load *slot = &l->ring[index % l->ring_size];
+    slot->error = image_load(&slot->reader, l->images->items[index], &slot->bytes);
+    return slot;
+}
+
+static bool visit_one(void *context, size_t index, void *result) {
+    loader *l = context;
+    const load *slot = result;
+    const fatbin_image *image = l->images->items[index];
+    if (l->stopped)
+        fatbin_error_free(slot->error);
+    else
+        l->stopped = !l->visit(l->context, image, slot->bytes, slot->error);
+    if (image->compression == COMPRESSION_NONE)
+        image_release(image);
+    return !l->stopped;
+}
+
+void images_load_each(const image_list *images, unsigned threads, image_visitor *visit,
+                      void *context) {
+    threads = pool_thread_count(threads);
+    loader l = {.images = images,
+                .visit = visit,
+                .context = context,
+                .ring_size = threads > 1 ? threads * LOADS_AHEAD : 1};
+    pool_run(&(pool_job){.count = images->count,
+                         .threads = threads,
+                         .ahead = LOADS_AHEAD,
+                         .context = &l,
+                         .produce = load_one,
+                         .consume = visit_one});
+    for (size_t i = 0; i < l.ring_size; i++)
+        image_reader_free(&l.ring[i].reader);
+}

@@ -20,6 +20,15 @@ void image_reader_free(image_reader *reader);
 /* Frees the readers of all the workers of a pool. */
 void image_readers_free(image_reader readers[POOL_MAX_THREADS]);
 
+/* Gets either `bytes`, for the length of the call, or `error`, which it owns. False stops the
+ * visits. */
+typedef bool image_visitor(void *context, const fatbin_image *image, span bytes,
+                           fatbin_error *error);
+
+/* Loads the images on `threads` threads (0: all cores), and visits them in order, one at a time. */
+void images_load_each(const image_list *images, unsigned threads, image_visitor *visit,
+                      void *context);
+
 /* For those who decode something that is not yet an image. False or NULL if memory ran out. */
 MUST_USE bool image_reader_reserve(image_reader *reader, size_t size);
 struct ZSTD_DCtx_s *image_reader_zstd(image_reader *reader);

@@ -28,8 +28,6 @@ typedef enum {
 MUST_USE fatbin_error *contents_read(image_reader *reader, const fatbin_image *image,
                                      unsigned flags, fatbin_kernels **out);
 
-typedef ARRAY(const fatbin_image *) image_list;
-
 /* Gets either `contents` or `error`, and owns it. False stops the visits. */
 typedef bool contents_visitor(void *context, const fatbin_image *image, fatbin_kernels *contents,
                               fatbin_error *error);

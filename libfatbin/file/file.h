@@ -55,6 +55,8 @@ struct fatbin_image {
     const char *options;    /* for ptxas or NVVM; NULL if there are none in text */
 };
 
+typedef ARRAY(const fatbin_image *) image_list;
+
 struct fatbin_module {
     fatbin_file *file;
     size_t index; /* in the file, from 0, on through the members of an archive */

@@ -98,8 +98,8 @@ static ptx_token read_signature(ptx_parser *p, ptx_function *function) {
         read_parameters(p, PTX_SCOPE_RESULT, &function->results, &function->result_count);
     ptx_token name = ptx_take(p, TOKEN_NAME, "a name");
     function->line = name.line;
-    function->parameter_bytes = read_parameters(p, PTX_SCOPE_PARAMETER, &function->parameters,
-                                                &function->parameter_count);
+    function->parameter_bytes =
+        read_parameters(p, PTX_SCOPE_PARAMETER, &function->parameters, &function->parameter_count);
     read_directives(p, &function->directives);
     return name;
 }
@@ -211,6 +211,8 @@ static void read_body(ptx_parser *p, ptx_function *function) {
     body->instructions.count = body->used_functions.count = body->used_variables.count = 0;
     function->body = PTX_BODY_EMPTY;
     read_block(p);
+    function->text_start = p->item_start;
+    function->text_end = p->consumed;
 
     if (p->mode == PTX_PARSE_ALL)
         keep_code(p, function);

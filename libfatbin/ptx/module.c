@@ -77,6 +77,7 @@ static void read_definition(ptx_parser *p) {
 
 /* item = target | address-size | file | section | location | pragma | alias | definition */
 static void read_item(ptx_parser *p) {
+    p->item_start = p->consumed;
     if (ptx_accept_word(p, ".target"))
         read_target(p);
     else if (ptx_accept_word(p, ".address_size"))

@@ -100,6 +100,8 @@ typedef struct {
 
 typedef struct {
     ptx_lexer lexer;
+    uint32_t consumed;   /* the text up to the end of the token before the current one */
+    uint32_t item_start; /* the same, when the module's current item began */
     fatbin_error *error;
     ptx_parse_mode mode;
     ptx_tree *tree;
@@ -145,8 +147,7 @@ bool ptx_check_memory(ptx_parser *p, bool succeeded);
 /* Zeroed memory in the tree, or a copy there. NULL if memory ran out, which is recorded. */
 void *ptx_allocate(ptx_parser *p, size_t size);
 void *ptx_keep(ptx_parser *p, const void *items, size_t count, size_t size);
-#define ptx_keep_array(p, a)                                                                       \
-    ptx_keep(p, (const void *)(a)->items, (a)->count, ARRAY_ITEM_SIZE(a))
+#define ptx_keep_array(p, a) ptx_keep(p, (const void *)(a)->items, (a)->count, ARRAY_ITEM_SIZE(a))
 
 static inline const ptx_token *ptx_current(const ptx_parser *p) {
     return &p->lexer.token;
@@ -161,6 +162,7 @@ static inline bool ptx_token_is(const ptx_token *token, const char *word) {
 }
 
 static inline void ptx_advance(ptx_parser *p) {
+    p->consumed = (uint32_t)(p->lexer.next - p->lexer.start);
     ptx_lexer_advance(&p->lexer);
     if (ptx_at(p, TOKEN_ERROR))
         ptx_fail(p, ptx_current(p), "%s", p->lexer.problem);

@@ -20,29 +20,29 @@ typedef struct ptx_variable ptx_variable;
 
 /* Types and state spaces */
 
-#define PTX_TYPES(X) /* id, spelling, bytes, class */                                              \
-    X(PRED, "pred", 1, PREDICATE)                                                                  \
-    X(B8, "b8", 1, BITS)                                                                           \
-    X(B16, "b16", 2, BITS)                                                                         \
-    X(B32, "b32", 4, BITS)                                                                         \
-    X(B64, "b64", 8, BITS)                                                                         \
-    X(B128, "b128", 16, BITS)                                                                      \
-    X(U8, "u8", 1, UNSIGNED)                                                                       \
-    X(U16, "u16", 2, UNSIGNED)                                                                     \
-    X(U32, "u32", 4, UNSIGNED)                                                                     \
-    X(U64, "u64", 8, UNSIGNED)                                                                     \
-    X(S8, "s8", 1, SIGNED)                                                                         \
-    X(S16, "s16", 2, SIGNED)                                                                       \
-    X(S32, "s32", 4, SIGNED)                                                                       \
-    X(S64, "s64", 8, SIGNED)                                                                       \
-    X(F16, "f16", 2, FLOAT)                                                                        \
-    X(F16X2, "f16x2", 4, FLOAT)                                                                    \
-    X(BF16, "bf16", 2, FLOAT)                                                                      \
-    X(BF16X2, "bf16x2", 4, FLOAT)                                                                  \
-    X(F32, "f32", 4, FLOAT)                                                                        \
-    X(F64, "f64", 8, FLOAT)                                                                        \
-    X(TEXREF, "texref", 8, OPAQUE)                                                                 \
-    X(SAMPLERREF, "samplerref", 8, OPAQUE)                                                         \
+#define PTX_TYPES(X) /* id, spelling, bytes, class */ \
+    X(PRED, "pred", 1, PREDICATE)                     \
+    X(B8, "b8", 1, BITS)                              \
+    X(B16, "b16", 2, BITS)                            \
+    X(B32, "b32", 4, BITS)                            \
+    X(B64, "b64", 8, BITS)                            \
+    X(B128, "b128", 16, BITS)                         \
+    X(U8, "u8", 1, UNSIGNED)                          \
+    X(U16, "u16", 2, UNSIGNED)                        \
+    X(U32, "u32", 4, UNSIGNED)                        \
+    X(U64, "u64", 8, UNSIGNED)                        \
+    X(S8, "s8", 1, SIGNED)                            \
+    X(S16, "s16", 2, SIGNED)                          \
+    X(S32, "s32", 4, SIGNED)                          \
+    X(S64, "s64", 8, SIGNED)                          \
+    X(F16, "f16", 2, FLOAT)                           \
+    X(F16X2, "f16x2", 4, FLOAT)                       \
+    X(BF16, "bf16", 2, FLOAT)                         \
+    X(BF16X2, "bf16x2", 4, FLOAT)                     \
+    X(F32, "f32", 4, FLOAT)                           \
+    X(F64, "f64", 8, FLOAT)                           \
+    X(TEXREF, "texref", 8, OPAQUE)                    \
+    X(SAMPLERREF, "samplerref", 8, OPAQUE)            \
     X(SURFREF, "surfref", 8, OPAQUE)
 
 /* The types that a declaration may have. Instructions name more (tf32, e4m3x2), as modifiers. */
@@ -85,7 +85,8 @@ typedef enum {
 
 /* Variables */
 
-/* An address inside an initialiser. The loader stores `size` bytes of (address + addend) >> shift. */
+/* An address inside an initialiser. The loader stores `size` bytes of (address + addend) >> shift.
+ */
 typedef struct {
     uint64_t offset;              /* into the initialised variable */
     const ptx_variable *variable; /* whose address: one of these two is set */
@@ -161,7 +162,7 @@ typedef enum {
     PTX_OPERAND_SPECIAL,  /* %tid.x: `special` is "%tid", `suffix` is "x" */
     PTX_OPERAND_INTEGER,  /* `bits`, in two's complement; WARP_SZ is 32 */
     PTX_OPERAND_F32,      /* 0f3F800000: the low half of `bits` */
-    PTX_OPERAND_F64,      /* 0d3FF0000000000000 or 1.0: `bits` of a double, whatever type reads it */
+    PTX_OPERAND_F64, /* 0d3FF0000000000000 or 1.0: `bits` of a double, whatever type reads it */
     PTX_OPERAND_VARIABLE, /* x, x+4, x[1]: the address `variable` + `offset` bytes */
     PTX_OPERAND_FUNCTION, /* `function` */
     PTX_OPERAND_LABEL,    /* `label` */
@@ -240,7 +241,8 @@ typedef struct {
     bool no_return;
 } ptx_directives;
 
-/* What a body comes to. Code under `#if __CUDA_ARCH__` often leaves the first two for old targets. */
+/* What a body comes to. Code under `#if __CUDA_ARCH__` often leaves the first two for old targets.
+ */
 typedef enum {
     PTX_BODY_NONE,  /* only declared */
     PTX_BODY_EMPTY, /* returns with no effect */
@@ -258,6 +260,7 @@ struct ptx_function {
     ptx_body body;
     const ptx_function *alias_of; /* .alias: this one has no body, and means that one */
     ptx_directives directives;
+    uint32_t text_start, text_end; /* its definition and the comments before it, in UTF-8 bytes */
 
     const ptx_variable *const *results;
     const ptx_variable *const *parameters;

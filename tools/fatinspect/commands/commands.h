@@ -1,4 +1,5 @@
-/* Every command, in the order of --help. Each is defined in the file of its name. */
+/* Every command, in the order of --help; the first is the one for a bare FILE. Each is defined in
+ * the file of its name. */
 #ifndef FATINSPECT_COMMANDS_COMMANDS_H
 #define FATINSPECT_COMMANDS_COMMANDS_H
 

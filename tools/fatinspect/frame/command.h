@@ -66,6 +66,8 @@ struct invocation {
     document document;
     /* A command whose text is too large for a document writes it to `output.stream` itself. */
     render_options output;
+    table *findings; /* made by the first add_finding() */
+    bool misused;    /* after wrong usage, nothing is rendered */
     exit_status status;
     int passed_on_status; /* another program's exit code, used while `status` is STATUS_OK */
 };

@@ -7,7 +7,7 @@
 #include "file/contents.h"
 
 typedef struct {
-    const char *spelling;
+    const char *typed;
     target target;
     bool
         any_kind; /* a bare number, such as 90: cubin, PTX or LTO-IR, and any suffix unless given */
@@ -27,7 +27,7 @@ typedef struct {
     arena arena;
 } filter;
 
-MUST_USE fatbin_error *filter_add_target(filter *f, const char *spelling);
+MUST_USE fatbin_error *filter_add_target(filter *f, const char *typed);
 MUST_USE fatbin_error *filter_add_kernel(filter *f, const char *pattern);
 
 /* True with no such option. */
@@ -41,7 +41,7 @@ bool filter_keeps_any_kernel(filter *f, const fatbin_kernels *contents);
 bool kernel_name_matches(const char *pattern, const char *name, const char *demangled);
 
 /* An error for the first pattern that matched nothing, or NULL. The frame calls it. */
-MUST_USE fatbin_error *filter_check(const filter *f);
+MUST_USE fatbin_error *filter_check(filter *f);
 void filter_free(filter *f);
 
 #endif

@@ -16,6 +16,9 @@ image_list select_images(invocation *in, binary *b, selection which);
 /* With --kernel, drops the images that hold no matching kernel. */
 void select_by_kernel(invocation *in, binary *b, image_list *images);
 
+/* Adds that there is no PTX, what there is instead, and the nvcc flag that would embed it. */
+void explain_missing_ptx(const fatbin_file *file, text *out);
+
 /* Borrows `contents` for the visit. The kernels have their demangled names, and are not filtered.
  */
 typedef void selection_visitor(invocation *in, binary *b, const fatbin_image *image,

@@ -127,7 +127,7 @@ typedef struct document {
 /* Adds an empty table at this place in the document. Never NULL. */
 table *document_table(document *d, const char *name, const column *columns, size_t column_count,
                       audience readers);
-/* The table of that name that programs see, or NULL. */
+/* The table of that name that programs see, or with NULL the first. NULL if there is none. */
 table *document_find_table(const document *d, const char *name);
 
 /* Adds a row, with one cell for each column. */

@@ -7,6 +7,9 @@
 
 #include <stdio.h>
 
+/* The version of the JSON tables. New tables and fields leave it as it is. */
+#define OUTPUT_SCHEMA 1
+
 typedef enum { OUTPUT_TEXT, OUTPUT_JSON, OUTPUT_CSV, OUTPUT_MARKDOWN, OUTPUT_JUNIT } output_format;
 
 typedef struct {

@@ -1,0 +1,152 @@
+/* Picks the command, and takes it through the frame: options, output, the run, the rendering. */
+#include "base/spelling.h"
+#include "commands/commands.h"
+#include "frame/destination.h"
+#include "frame/frame.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define AS_POINTER(name) &name##_command,
+static const command *const commands[] = {COMMANDS(AS_POINTER)};
+
+static const command *find_command(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    return NULL;
+}
+
+/* The command that a word was meant to be, unless it is an option or names a file. */
+static const char *misspelt_command(const char *word) {
+    spelling near = {.typed = word};
+    if (word[0] == '-' || strpbrk(word, "./") || access(word, F_OK) == 0)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        spelling_offer(&near, commands[i]->name);
+    return near.distance <= 2 ? near.best : NULL;
+}
+
+static void describe_terminal(render_options *output) {
+    struct winsize size;
+    if (!isatty(fileno(output->stream)))
+        return;
+    const char *no_colour = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    output->colour = !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+    output->width =
+        ioctl(fileno(output->stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+}
+
+static bool open_output(invocation *in, destination *file) {
+    const char *path = in->command->traits & TAKES_OUTPUT ? option_value(in, "output") : NULL;
+    if (!path || strcmp(path, "-") == 0)
+        return true;
+    for (size_t i = 0; i < in->operands.count; i++)
+        if (same_file(path, in->operands.items[i]))
+            return fail_usage(in, "-o %s would overwrite the input", path);
+    fatbin_error *error = destination_open(path, file);
+    if (error) {
+        fail_with(in, STATUS_ERROR, error);
+        return false;
+    }
+    in->output.stream = file->stream;
+    return true;
+}
+
+/* False if there is no result to keep. */
+static bool render_result(invocation *in) {
+    if (in->misused)
+        return false;
+    /* A filter cannot be blamed where the input was unreadable, or gave it nothing to look at. */
+    bool saw_nothing = !in->filter.targets_seen.count && !in->filter.kernels_seen.count;
+    bool excused = in->status == STATUS_ERROR || (in->status == STATUS_UNJUDGED && saw_nothing);
+    fatbin_error *error = excused ? NULL : filter_check(&in->filter);
+    if (!error && in->command->traits & TAKES_FORMAT) {
+        finish_findings(in);
+        error = render(&in->document, &in->output);
+    }
+    if (error)
+        fail_with(in, STATUS_ERROR, error);
+    return !error;
+}
+
+static void close_output(invocation *in, destination *file, bool has_result) {
+    if (has_result && (in->status != STATUS_ERROR || !file->replaces)) {
+        fatbin_error *error = destination_commit(file);
+        if (error)
+            fail_with(in, STATUS_ERROR, error);
+        return;
+    }
+    if (has_result)
+        note("%s is left as it was, because of the errors above", file->name);
+    destination_discard(file);
+}
+
+static void run_command(invocation *in, int argc, char **argv) {
+    if (!parse_arguments(in, argc, argv))
+        return;
+    if (option_given(in, "help")) {
+        print_help(in->command, stdout);
+        return;
+    }
+    destination file = {0};
+    if (!open_output(in, &file))
+        return;
+    describe_terminal(&in->output);
+    in->command->run(in);
+    bool has_result = render_result(in);
+    if (file.stream)
+        close_output(in, &file, has_result);
+}
+
+static void answer_help(invocation *in, const char *topic) {
+    const command *c = topic ? find_command(topic) : NULL;
+    if (c)
+        print_help(c, stdout);
+    else if (topic)
+        fail(in, STATUS_ERROR, "there is no command %s; `fatinspect --help` lists them", topic);
+    else
+        print_overview(commands, COUNT_OF(commands), stdout);
+}
+
+static void dispatch(invocation *in, int argc, char **argv) {
+    const char *first = argc > 1 ? argv[1] : NULL;
+    if (argc && strcmp(basename(argv[0]), "cuobjdump") == 0) {
+        in->command = find_command("cuobjdump");
+        run_command(in, argc, argv);
+    } else if (!first) {
+        print_overview(commands, COUNT_OF(commands), stderr);
+        raise_status(in, STATUS_ERROR);
+    } else if (find_command(first)) {
+        in->command = find_command(first);
+        run_command(in, argc - 1, argv + 1);
+    } else if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 ||
+               strcmp(first, "help") == 0) {
+        answer_help(in, argv[2]);
+    } else if (strcmp(first, "--version") == 0) {
+        printf("fatinspect %s\n", fatbin_version());
+    } else if (misspelt_command(first)) {
+        fail(in, STATUS_ERROR, "%s is neither a file nor a command; did you mean %s?", first,
+             misspelt_command(first));
+    } else {
+        in->command = commands[0];
+        run_command(in, argc, argv);
+    }
+}
+
+int main(int argc, char **argv) {
+    static char buffer[64 * KIB];
+    if (!isatty(STDOUT_FILENO))
+        setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    invocation in = {.output.stream = stdout};
+    dispatch(&in, argc, argv);
+    if (fflush(stdout) || ferror(stdout))
+        fail_with(&in, STATUS_ERROR, error_from_errno(errno, "cannot write to standard output"));
+    array_free(&in.options);
+    array_free(&in.operands);
+    filter_free(&in.filter);
+    document_free(&in.document);
+    return in.status == STATUS_OK ? in.passed_on_status : (int)in.status;
+}
