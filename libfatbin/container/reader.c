@@ -8,7 +8,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-bool image_reader_reserve(image_reader *reader, size_t size) {
+static bool image_reader_reserve(image_reader *reader, size_t size) {
     if (reader->buffer && size <= reader->capacity)
         return true;
     free(reader->buffer);

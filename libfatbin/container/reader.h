@@ -29,8 +29,7 @@ typedef bool image_visitor(void *context, const fatbin_image *image, span bytes,
 void images_load_each(const image_list *images, unsigned threads, image_visitor *visit,
                       void *context);
 
-/* For those who decode something that is not yet an image. False or NULL if memory ran out. */
-MUST_USE bool image_reader_reserve(image_reader *reader, size_t size);
+/* For those who decode something that is not yet an image. NULL if memory ran out. */
 struct ZSTD_DCtx_s *image_reader_zstd(image_reader *reader);
 
 #endif

@@ -54,6 +54,9 @@ MUST_USE fatbin_error *cubin_identify(span bytes, target *out, size_t *length);
 /* The same length, for a cubin with less than 8 bytes of padding; all of it if that is unclear. */
 size_t cubin_unpadded_size(span bytes);
 
+/* Reads the target from the first part of a cubin. False if that part does not tell. */
+bool cubin_target_from_start(span start, target *out);
+
 /* One record of .nv.info, .nv.info.NAME or .nv.compat. */
 typedef struct {
     uint8_t format, id;

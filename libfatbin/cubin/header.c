@@ -57,8 +57,8 @@ static void read_tool_note(cubin *c, span note) {
     unsigned long major = strtoul(release, &end, 10);
     if (!c->toolkit && major < 100 && *end == '.')
         c->toolkit = (uint32_t)(major * 10 + strtoul(end + 1, NULL, 10) % 10);
-    if (strtoul(arch, &end, 10) == c->target.number && *end == 'f')
-        c->target.suffix = 'f';
+    if (strtoul(arch, &end, 10) == c->target.number && (*end == 'f' || *end == 'a'))
+        c->target.suffix = *end;
 }
 
 static void read_notes(cubin *c, span notes) {
@@ -87,27 +87,48 @@ static bool compat_says_suffix_a(span records) {
     return false;
 }
 
-static void read_new_layout(cubin *c) {
-    uint32_t flags = c->elf.header.e_flags;
-    c->target.number = flags >> 8 & 0xff;
-    bool suffix_a = flags & NEW_FLAG_SUFFIX_A;
+/* What the ELF header alone tells. */
+static void read_identity(cubin *c, span header) {
+    uint32_t flags = (uint32_t)span_le(header, offsetof(Elf64_Ehdr, e_flags), 4);
+    c->relocatable = span_le(header, offsetof(Elf64_Ehdr, e_type), 2) == ET_REL;
+    c->new_layout = span_le(header, EI_OSABI, 1) == OSABI_NEW_LAYOUT;
+    bool suffix_a = flags & (c->new_layout ? NEW_FLAG_SUFFIX_A : OLD_FLAG_SUFFIX_A);
+    c->target =
+        (target){FATBIN_CUBIN, (c->new_layout ? flags >> 8 : flags) & 0xff, suffix_a ? 'a' : '\0'};
+    if (!c->new_layout) {
+        c->virtual_number = flags >> 16 & 0xff;
+        c->toolkit = (uint32_t)span_le(header, offsetof(Elf64_Ehdr, e_version), 4);
+    }
+}
+
+/* The new layout keeps the rest in sections. */
+static void read_identity_sections(cubin *c) {
     for (size_t i = 0; i < c->elf.section_count; i++) {
         const elf_section *section = &c->elf.sections[i];
         if (section->header.sh_type == SHT_NOTE)
             read_notes(c, section->bytes);
-        else if (strcmp(section->name, ".nv.compat") == 0)
-            suffix_a |= compat_says_suffix_a(section->bytes);
+        else if (strcmp(section->name, ".nv.compat") == 0 && compat_says_suffix_a(section->bytes))
+            c->target.suffix = 'a';
     }
-    if (suffix_a)
-        c->target.suffix = 'a';
 }
 
-static void read_old_layout(cubin *c) {
-    uint32_t flags = c->elf.header.e_flags;
-    c->target.number = flags & 0xff;
-    c->target.suffix = flags & OLD_FLAG_SUFFIX_A ? 'a' : '\0';
-    c->virtual_number = flags >> 16 & 0xff;
-    c->toolkit = c->elf.header.e_version;
+bool cubin_target_from_start(span start, target *out) {
+    /* The section table comes last, but the notes come early, and can be known by their headers. */
+    static const char tool_note[] = "\xd0\x07\0\0NVIDIA Corp";
+    cubin c = {0};
+    read_identity(&c, start);
+    if (c.new_layout && !c.target.suffix) {
+        const uint8_t *type = memmem(start.data, start.size, tool_note, sizeof tool_note);
+        if (!type)
+            return false;
+        size_t at = (size_t)(type - start.data);
+        uint64_t size = span_le(start, at - 4, 4);
+        if (!span_holds(start, at + sizeof tool_note, size))
+            return false;
+        read_tool_note(&c, span_slice(start, at + sizeof tool_note, size));
+    }
+    *out = c.target;
+    return true;
 }
 
 static fatbin_error *check_sections(const elf_file *elf) {
@@ -123,7 +144,7 @@ static fatbin_error *check_sections(const elf_file *elf) {
 }
 
 fatbin_error *cubin_read_header(span bytes, cubin *c) {
-    *c = (cubin){.target.kind = FATBIN_CUBIN};
+    *c = (cubin){0};
     if (!cubin_has_header(bytes))
         return error_at(FATBIN_ERR_DAMAGED, 0, "this is not the ELF header of a 64-bit cubin");
     fatbin_error *error = elf_file_open(bytes, &c->elf);
@@ -133,12 +154,9 @@ fatbin_error *cubin_read_header(span bytes, cubin *c) {
         elf_file_close(&c->elf);
         return error;
     }
-    c->relocatable = c->elf.header.e_type == ET_REL;
-    c->new_layout = c->elf.header.e_ident[EI_OSABI] == OSABI_NEW_LAYOUT;
+    read_identity(c, bytes);
     if (c->new_layout)
-        read_new_layout(c);
-    else
-        read_old_layout(c);
+        read_identity_sections(c);
     return NULL;
 }
 

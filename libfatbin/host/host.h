@@ -3,6 +3,7 @@
 #define FATBIN_HOST_HOST_H
 
 #include "container/container.h"
+#include "container/reader.h"
 
 /* Tells the format from the first bytes; PTX may need as many as its leading comments take. */
 file_format host_identify(span bytes);
@@ -35,6 +36,11 @@ MUST_USE fatbin_error *archive_read(fatbin_file *file);
 
 bool is_ptx_text(span bytes);
 MUST_USE fatbin_error *ptx_text_read(const module_place *place, span bytes);
+
+/* Fills the image's target, size, compression and payload, or leaves it empty if the zstd frame
+ * that `bytes` starts with is no cubin. An error is for a cubin that cannot be read. */
+MUST_USE fatbin_error *zstd_cubin_identify(span bytes, uint64_t limit, image_reader *reader,
+                                           text *scratch, fatbin_image *image);
 
 /* Adds the containers, bare cubins and compressed cubins that lie among other data. */
 MUST_USE fatbin_error *scan_data(const module_place *place, span bytes);

@@ -7,14 +7,13 @@
 #include "host/host.h"
 
 #include "base/pool.h"
-#include "container/reader.h"
 #include "cubin/cubin.h"
 
-#include <zstd.h>
+#include <inttypes.h>
 
 #define CHUNK_SIZE (8 * MIB)
 #define ZSTD_SIGNATURE "\x28\xb5\x2f\xfd"
-#define MAX_FALSE_CUBINS 256 /* in a chunk; each may cost a pass over a large section table */
+#define MAX_FALSE_CUBINS 16384 /* in a chunk; each may cost a pass over a large section table */
 
 typedef struct {
     size_t start, size;
@@ -32,6 +31,7 @@ typedef struct {
     const module_place *place;
     span bytes;
     image_reader readers[POOL_MAX_THREADS];
+    text scratch[POOL_MAX_THREADS];
     size_t taken; /* the end of the last find that became a module */
     fatbin_error *error;
 } scan;
@@ -62,78 +62,41 @@ static size_t next_candidate(span bytes, size_t at, size_t end) {
     return end;
 }
 
-static bool identify_cubin(span bytes, chunk *c, target *out, size_t *length) {
-    fatbin_error *error = cubin_identify(bytes, out, length);
-    c->false_cubins += error != NULL;
-    fatbin_error_free(error);
-    return !error;
-}
-
-/* Decodes a frame into the reader's buffer, which grows as needed, and gives up once the start
- * shows that it is no cubin. Returns the frame's length, or 0. */
-static size_t decode_cubin_frame(image_reader *reader, span bytes, uint64_t limit, span *out,
-                                 chunk *c) {
-    ZSTD_DCtx *zstd = image_reader_zstd(reader);
-    uint8_t header[sizeof(Elf64_Ehdr)];
-    ZSTD_inBuffer input = {bytes.data, bytes.size, 0};
-    ZSTD_outBuffer start = {header, sizeof header, 0};
-    if (!zstd) {
-        c->error = error_no_memory();
-        return 0;
-    }
-    ZSTD_DCtx_reset(zstd, ZSTD_reset_session_only);
-    size_t pending = ZSTD_decompressStream(zstd, &start, &input);
-    if (ZSTD_isError(pending) || !cubin_has_header((span){header, start.pos}))
-        return 0;
-
-    uint64_t stated = ZSTD_getFrameContentSize(bytes.data, bytes.size);
-    size_t length = ZSTD_findFrameCompressedSize(bytes.data, bytes.size);
-    /* A frame that came through a pipe does not state its size: try ever larger buffers. */
-    bool is_stated = stated != ZSTD_CONTENTSIZE_UNKNOWN;
-    for (uint64_t room = is_stated ? stated : MIB; !ZSTD_isError(length) && room <= limit;
-         room *= 4) {
-        if (!image_reader_reserve(reader, room)) {
-            c->error = error_no_memory();
-            return 0;
-        }
-        *out = (span){reader->buffer,
-                      ZSTD_decompressDCtx(zstd, reader->buffer, room, bytes.data, length)};
-        if (!ZSTD_isError(out->size))
-            return length;
-        if (is_stated)
-            break;
-    }
-    c->false_cubins++;
-    return 0;
-}
-
-/* Fills `f` if device code starts here. */
-static bool examine(const scan *s, image_reader *reader, span here, chunk *c, find *f) {
-    const fatbin_file *file = s->place->file;
-    f->size = container_measure(here);
-    f->is_container = f->size != 0;
-    if (f->is_container)
-        return true;
-
-    fatbin_image *image = &f->image;
+static fatbin_error *identify_bare(scan *s, unsigned worker, span here, fatbin_image *image) {
+    if (span_starts_with(here, ZSTD_SIGNATURE, strlen(ZSTD_SIGNATURE)))
+        return zstd_cubin_identify(here, s->place->file->opts.max_image_size, &s->readers[worker],
+                                   &s->scratch[worker], image);
+    if (!cubin_has_header(here))
+        return NULL;
     size_t length;
-    if (cubin_has_header(here)) {
-        if (!identify_cubin(here, c, &image->target, &f->size))
-            return false;
-        image->size = f->size;
-    } else if (span_starts_with(here, ZSTD_SIGNATURE, strlen(ZSTD_SIGNATURE))) {
-        span decoded;
-        f->size = decode_cubin_frame(reader, here, file->opts.max_image_size, &decoded, c);
-        if (!f->size || !identify_cubin(decoded, c, &image->target, &length))
-            return false;
-        image->size = decoded.size;
-        image->compression = COMPRESSION_ZSTD;
-    } else {
-        return false;
-    }
-    image->offset = (uint64_t)(here.data - file->bytes.data);
-    image->payload = image->entry = span_slice(here, 0, f->size);
-    return true;
+    fatbin_error *error = cubin_identify(here, &image->target, &length);
+    image->payload = span_slice(here, 0, error ? 0 : length);
+    image->size = image->payload.size;
+    return error;
+}
+
+/* The device code that starts at `at`, or a find of size 0. */
+static find examine(scan *s, unsigned worker, size_t at, chunk *c) {
+    span here = span_from(s->bytes, at);
+    find f = {.start = at, .size = container_measure(here)};
+    f.is_container = f.size != 0;
+    if (f.is_container)
+        return f;
+    f.image.offset = (uint64_t)(here.data - s->place->file->bytes.data);
+    fatbin_error *error = identify_bare(s, worker, here, &f.image);
+    f.image.entry = f.image.payload;
+    f.size = f.image.payload.size;
+    /* A cubin's header with no cubin behind it is no damage: linkers keep one as a template, and
+     * LZ4 leaves one readable at the start of a payload. */
+    if (error && (fatbin_error_code(error) == FATBIN_ERR_NO_MEMORY ||
+                  fatbin_error_code(error) == FATBIN_ERR_LIMIT))
+        c->error = error_wrap(error, "offset 0x%" PRIx64 ": a cubin", f.image.offset);
+    else
+        fatbin_error_free(error);
+    if (error && !c->error && ++c->false_cubins > MAX_FALSE_CUBINS)
+        c->error = error_at(FATBIN_ERR_LIMIT, f.image.offset,
+                            "more than %d damaged cubins lie close together", MAX_FALSE_CUBINS);
+    return f;
 }
 
 static void *search_chunk(void *context, size_t index, unsigned worker) {
@@ -146,15 +109,10 @@ static void *search_chunk(void *context, size_t index, unsigned worker) {
     size_t end = min_u64(start + CHUNK_SIZE, s->bytes.size);
     size_t at = next_candidate(s->bytes, start, end);
     while (at < end && !c->error) {
-        span here = span_from(s->bytes, at);
-        find f = {.start = at};
-        bool found = examine(s, &s->readers[worker], here, c, &f);
-        if (found && !array_push(&c->finds, f))
+        find f = examine(s, worker, at, c);
+        if (f.size && !array_push(&c->finds, f))
             c->error = error_no_memory();
-        else if (!c->error && c->false_cubins > MAX_FALSE_CUBINS)
-            c->error = error_at(FATBIN_ERR_LIMIT, (uint64_t)(here.data - file->bytes.data),
-                                "more than %d damaged cubins lie close together", MAX_FALSE_CUBINS);
-        at = next_candidate(s->bytes, at + (found ? f.size : 1), end);
+        at = next_candidate(s->bytes, at + max_u64(f.size, 1), end);
     }
     mapping_release(&file->mapping, span_slice(s->bytes, start, CHUNK_SIZE));
     return c;
@@ -196,5 +154,7 @@ fatbin_error *scan_data(const module_place *place, span bytes) {
                          .produce = search_chunk,
                          .consume = take_chunk});
     image_readers_free(s.readers);
+    for (size_t i = 0; i < POOL_MAX_THREADS; i++)
+        text_free(&s.scratch[i]);
     return s.error;
 }
