@@ -7,10 +7,21 @@
 #define EMU_CORE_FAMILIES(VECTOR, GENERAL)
 
 /* Computing. */
-#define EMU_COMPUTING_FAMILIES(VECTOR, GENERAL)
+#define EMU_COMPUTING_FAMILIES(VECTOR, GENERAL) \
+    VECTOR(integer)                             \
+    VECTOR(carry)                               \
+    VECTOR(bits)                                \
+    GENERAL(rare_integer)                       \
+    VECTOR(compare)                             \
+    VECTOR(single)                              \
+    VECTOR(double)                              \
+    VECTOR(half)                                \
+    VECTOR(conversion)                          \
+    GENERAL(any_conversion)                     \
+    VECTOR(warp)
 
-#define EMU_FAMILIES(VECTOR, GENERAL)                                                              \
-    EMU_CORE_FAMILIES(VECTOR, GENERAL)                                                             \
+#define EMU_FAMILIES(VECTOR, GENERAL)  \
+    EMU_CORE_FAMILIES(VECTOR, GENERAL) \
     EMU_COMPUTING_FAMILIES(VECTOR, GENERAL)
 
 #endif

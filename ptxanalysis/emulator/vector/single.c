@@ -1,0 +1,124 @@
+/* Single precision. Each operation is one function of vectors, from which come a plain handler and
+ * one for any rounding, .ftz and .sat. */
+#include "emulator/compose.h"
+#include "emulator/vector/float_lanes.h"
+
+/* Those of fewer operands ignore the rest. */
+typedef vf32 operation(vf32 a, vf32 b, vf32 c);
+
+EMU_INLINE vf32 root_of(vf32 x) {
+#if defined(X86)
+    return X86(sqrt_ps)(x);
+#else
+    for (int i = 0; i < EMU_NARROW_LANES; i++)
+        x[i] = sqrtf(x[i]);
+    return x;
+#endif
+}
+
+/* .ftz flushes a result that is tiny once rounded with an unbounded exponent, though as a subnormal
+ * it may have been rounded up to the least normal value. Doubling shows which it was. */
+EMU_INLINE vf32 flushed_result(operation *compute, bool can_underflow, vf32 a, vf32 b, vf32 c) {
+    vf32 result = compute(a, b, c);
+    vs32 is_least = magnitude_f32(result) == FLT_MIN;
+    if (can_underflow && __builtin_expect(bits_32(is_least), 0)) {
+        vs32 is_tiny = is_least & (magnitude_f32(compute(a + a, b, c + c)) < 2 * FLT_MIN);
+        result = select_f32(is_tiny, (vf32)sign_f32(result), result);
+    }
+    return flush_f32(result);
+}
+
+EMU_INLINE vu32 modified_result(const emu_op *op, operation *compute, bool can_underflow, vf32 a,
+                                vf32 b, vf32 c) {
+    vf32 result =
+        op->ftz ? flushed_result(compute, can_underflow, flush_f32(a), flush_f32(b), flush_f32(c))
+                : compute(a, b, c);
+    return op->sat ? (vu32)saturate_f32(result) : canonical_f32(result);
+}
+
+#define OPERANDS(count) \
+    get_f32(at, 0), get_f32(at, (count) > 1 ? 1 : 0), get_f32(at, (count) > 2 ? 2 : 0)
+
+#define ARITHMETIC(name, count, can_underflow, expression)                          \
+    EMU_INLINE vf32 name##_of(vf32 a, vf32 b, vf32 c) {                             \
+        (void)b, (void)c;                                                           \
+        return expression;                                                          \
+    }                                                                               \
+    EMU_NARROW_HANDLER(name) {                                                      \
+        put_u32(at, 0, canonical_f32(name##_of(OPERANDS(count))));                  \
+    }                                                                               \
+    EMU_OUTLINE vu32 name##_modified_of(const emu_op *op, vf32 a, vf32 b, vf32 c) { \
+        return modified_result(op, name##_of, can_underflow, a, b, c);              \
+    }                                                                               \
+    EMU_NARROW_HANDLER(name##_modified) {                                           \
+        put_u32(at, 0, name##_modified_of(at->op, OPERANDS(count)));                \
+    }                                                                               \
+    EMU_ROUNDED_HANDLER(name##_modified)
+
+ARITHMETIC(add, 2, false, a + b);
+ARITHMETIC(subtract, 2, false, a - b);
+ARITHMETIC(multiply, 2, true, a *b);
+ARITHMETIC(multiply_add, 3, true, fused_f32(a, b, c));
+ARITHMETIC(divide, 2, true, a / b);
+ARITHMETIC(reciprocal, 1, false, 1 / a);
+ARITHMETIC(square_root, 1, false, root_of(a));
+
+EMU_INLINE vf32 get_flushed(const emu_slice *at, int source) {
+    return at->op->ftz ? flush_f32(get_f32(at, source)) : get_f32(at, source);
+}
+
+EMU_NARROW_HANDLER(absolute) {
+    put_u32(at, 0, canonical_f32(magnitude_f32(get_flushed(at, 0))));
+}
+
+EMU_NARROW_HANDLER(negate) {
+    put_u32(at, 0, canonical_f32(-get_flushed(at, 0)));
+}
+
+EMU_NARROW_HANDLER(copy_sign) {
+    put_u32(at, 0, sign_f32(get_f32(at, 0)) | (vu32)magnitude_f32(get_f32(at, 1)));
+}
+
+EMU_OUTLINE vf32 extreme_of(const emu_op *op, vf32 a, vf32 b) {
+    return modified_extreme_f32(op, a, b);
+}
+
+EMU_NARROW_HANDLER(extreme) {
+    vf32 result = extreme_of(at->op, get_flushed(at, 0), get_flushed(at, 1));
+    if (at->op->src_count > 2)
+        result = extreme_of(at->op, result, get_flushed(at, 2));
+    put_u32(at, 0, canonical_f32(result));
+}
+
+#define MODIFIERS "[.ftz][.sat].f32"
+
+static const emu_form forms[] = {
+    {"add.f32", "T = T T", .run = add, .flags = EMU_FUSABLE_ADD},
+    {"add.ftz.f32", "T = T T", .run = add_modified, .flags = EMU_FUSABLE_ADD},
+    {"add.rn.f32", "T = T T", .run = add},
+    {"add" ANY_ROUNDING MODIFIERS, "T = T T", .run = add_modified_rounded},
+    {"sub.f32", "T = T T", .run = subtract, .flags = EMU_FUSABLE_SUB},
+    {"sub.ftz.f32", "T = T T", .run = subtract_modified, .flags = EMU_FUSABLE_SUB},
+    {"sub.rn.f32", "T = T T", .run = subtract},
+    {"sub" ANY_ROUNDING MODIFIERS, "T = T T", .run = subtract_modified_rounded},
+    {"mul.f32", "T = T T", .run = multiply, .flags = EMU_FUSABLE_MUL},
+    {"mul.ftz.f32", "T = T T", .run = multiply_modified, .flags = EMU_FUSABLE_MUL},
+    {"mul.rn.f32", "T = T T", .run = multiply},
+    {"mul" ANY_ROUNDING MODIFIERS, "T = T T", .run = multiply_modified_rounded},
+    {"fma.rn.f32", "T = T T T", .run = multiply_add},
+    {"fma" ROUNDINGS MODIFIERS, "T = T T T", .run = multiply_add_modified_rounded},
+    {"mad" ROUNDINGS MODIFIERS, "T = T T T", .run = multiply_add_modified_rounded},
+    {"div.rn.f32", "T = T T", .run = divide},
+    {"div" ROUNDINGS "[.ftz].f32", "T = T T", .run = divide_modified_rounded},
+    {"rcp.rn.f32", "T = T", .run = reciprocal},
+    {"rcp" ROUNDINGS "[.ftz].f32", "T = T", .run = reciprocal_modified_rounded},
+    {"sqrt.rn.f32", "T = T", .run = square_root},
+    {"sqrt" ROUNDINGS "[.ftz].f32", "T = T", .run = square_root_modified_rounded},
+    {"abs[.ftz].f32", "T = T", .run = absolute},
+    {"neg[.ftz].f32", "T = T", .run = negate},
+    {"copysign.f32", "T = T T", .run = copy_sign},
+    {"min" EXTREME_MODIFIERS "[.ftz].f32", "T = T T T?", .run = extreme},
+    {"max" EXTREME_MODIFIERS "[.ftz].f32", "T = T T T?", .run = extreme, .constant = true},
+};
+
+EMU_FAMILY(single, "Single precision", forms);
