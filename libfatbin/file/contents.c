@@ -14,6 +14,7 @@ static bool reserve(fatbin_kernels *out, size_t kernels, size_t symbols) {
 static fatbin_kernel *add_kernel(fatbin_kernels *out, const fatbin_kernel *kernel, unsigned flags) {
     fatbin_kernel *copy = &out->kernels[out->count++];
     *copy = *kernel;
+    copy->spill_stores = copy->spill_loads = FATBIN_UNKNOWN;
     copy->name = arena_strdup(&out->arena, kernel->name);
     copy->parameters = arena_alloc(&out->arena, kernel->parameter_count, sizeof *copy->parameters);
     if (!copy->name || !copy->parameters)

@@ -1,0 +1,53 @@
+/* What the machine code of a cubin's functions shows: helpers, spills and stubs.
+ *
+ *     machine_code code;
+ *     error = machine_code_open(&cubin, &code);
+ *     spill_bytes spills = machine_code_spills(&code, &cubin.functions[0]);
+ *     machine_code_close(&code);
+ */
+#ifndef FATBIN_CUBIN_MACHINE_CODE_H
+#define FATBIN_CUBIN_MACHINE_CODE_H
+
+#include "base/array.h"
+#include "cubin/cubin.h"
+#include "ptx/tree.h"
+#include "sass/sass.h"
+
+/* A function that lies inside another's section, such as `$kernel$helper`. */
+typedef struct {
+    size_t section;
+    uint64_t offset;
+} code_helper;
+
+typedef struct {
+    const cubin *cubin;
+    bool decodable; /* false for a target that the decoder lacks */
+    sass_isa isa;
+    ARRAY(code_helper) helpers; /* by section, then offset */
+} machine_code;
+
+/* Borrows the cubin, and decodes nothing yet. On failure there is nothing to close. */
+MUST_USE fatbin_error *machine_code_open(const cubin *c, machine_code *out);
+void machine_code_close(machine_code *code);
+
+/* The helpers inside a function, in order. */
+const code_helper *machine_code_helpers(const machine_code *code, const cubin_function *function,
+                                        size_t *count);
+/* False if the function has no instruction at that offset, or it is unknown. */
+bool machine_code_decode(const machine_code *code, const cubin_function *function, uint64_t offset,
+                         sass_instruction *out);
+
+/* Bytes for each thread, as `ptxas -v` counts them. Both may be FATBIN_UNKNOWN. */
+typedef struct {
+    int64_t stores, loads;
+} spill_bytes;
+
+/* Of the function's own code, without its helpers. It decodes only the spills, so it is quick.
+ * Unknown if the cubin is too old to record them, or they cannot be decoded. */
+spill_bytes machine_code_spills(const machine_code *code, const cubin_function *function);
+
+/* Whether a kernel is empty, only traps, or works; PTX_BODY_NONE if its code cannot be decoded.
+ * It stops at the first sign of work, so it is quick. */
+ptx_body machine_code_body(const machine_code *code, const cubin_function *function);
+
+#endif

@@ -1,0 +1,58 @@
+/* Building a program, for the two front ends. */
+#include "flow/program.h"
+
+#define MAX_ACCESSES ((size_t)1 << 28)
+
+fatbin_error *flow_reserve_steps(flow_program *p, size_t count) {
+    if (count > FLOW_MAX_STEPS)
+        return error_new(FATBIN_ERR_LIMIT, "%zu instructions are more than the limit of %zu", count,
+                         FLOW_MAX_STEPS);
+    return array_reserve(&p->steps, count) ? NULL : error_no_memory();
+}
+
+flow_step *flow_add_step(flow_program *p, uint64_t position) {
+    flow_step step = {
+        .position = position,
+        .formula = {.result = FLOW_NONE, .nonzero = FLOW_NONE, .width = 32, .result_width = 32},
+        .first_access = (uint32_t)p->accesses.count,
+        .first_target = (uint32_t)p->targets.count,
+        .guard = FLOW_NONE,
+        .starts_function = p->steps.count == 0,
+    };
+    if (p->failed || !array_push(&p->steps, step)) {
+        p->failed = true;
+        return NULL;
+    }
+    return &p->steps.items[p->steps.count - 1];
+}
+
+void flow_add_access(flow_program *p, uint32_t reg, sass_role role, flow_view views) {
+    if (p->accesses.count < MAX_ACCESSES &&
+        array_push(&p->accesses, (flow_access){reg, (uint8_t)role, (uint8_t)views}))
+        p->steps.items[p->steps.count - 1].access_count++;
+    else
+        p->failed = true;
+}
+
+void flow_add_target(flow_program *p, uint64_t step) {
+    if (p->targets.count < MAX_ACCESSES &&
+        array_push(&p->targets, (uint32_t)min_u64(step, FLOW_NONE)))
+        p->steps.items[p->steps.count - 1].target_count++;
+    else
+        p->failed = true;
+}
+
+fatbin_error *flow_program_finish(flow_program *p) {
+    if (!p->failed)
+        return NULL;
+    flow_program_free(p);
+    return error_no_memory();
+}
+
+void flow_program_free(flow_program *p) {
+    array_free(&p->steps);
+    array_free(&p->registers);
+    array_free(&p->accesses);
+    array_free(&p->targets);
+    *p = (flow_program){0};
+}
