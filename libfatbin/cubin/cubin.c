@@ -98,8 +98,6 @@ static fatbin_error *add_function(function_index *index, size_t section_index) {
     *function = (cubin_function){
         .info.name = section->name + strlen(".text."),
         .info.registers = section->header.sh_info >> 24,
-        /* Until it is linked, code does not know what its callees need. */
-        .info.stack = c->relocatable ? FATBIN_UNKNOWN : 0,
         .info.barriers = (int64_t)(section->header.sh_flags >> 20 & 0x7f),
         .info.code_bytes = (int64_t)section->bytes.size,
         .is_kernel = c->symbols[symbol].other & SYMBOL_IS_KERNEL,
@@ -227,6 +225,10 @@ static fatbin_error *read_function_attributes(cubin *c, cubin_function *function
         default: break;
         }
     }
+    /* Until it is linked, code records its own frame but no stack. The frame is the least it needs.
+     */
+    if (c->relocatable && !info->stack && function->frame > 0)
+        info->stack = function->frame;
     if (!info->spill_instructions && toolkit < FIRST_TOOLKIT_WITH_SPILLS)
         info->spill_instructions = FATBIN_UNKNOWN;
     return NULL;
