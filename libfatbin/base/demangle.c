@@ -4,6 +4,7 @@
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <stdlib.h>
 
 /* libiberty's own limit refuses 1% of real kernel names. Without it, it recurses and takes stack
  * in proportion to the name; and back references can make the output grow exponentially. */
@@ -29,12 +30,16 @@ static bool demangle_into(sink *s, const char *name) {
                                       collect, s);
 }
 
-/* With -rdc, nvcc puts "__nv_static_NN__MODULE_" before the name of a static kernel, where NN is
+/* With -rdc, nvcc puts "__nv_static_NN_MODULE_" before the name of a static kernel, where NN is
  * the length of MODULE. */
-static const char *without_static_prefix(const char *name) {
+const char *without_static_prefix(const char *name) {
     static const char prefix[] = "__nv_static_";
-    const char *mangled = starts_with(name, prefix) ? strstr(name + strlen(prefix), "__Z") : NULL;
-    return mangled ? mangled + 1 : name;
+    if (!starts_with(name, prefix))
+        return name;
+    char *module;
+    unsigned long length = strtoul(name + strlen(prefix), &module, 10);
+    bool fits = *module == '_' && length < strlen(module + 1) && module[length + 1] == '_';
+    return fits ? module + length + 2 : name;
 }
 
 const char *demangle(arena *a, const char *name) {

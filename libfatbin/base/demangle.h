@@ -7,6 +7,9 @@
 /* A copy of the demangled name; `name` itself if it is no C++ name, or beyond the limits (8 KiB
  * mangled, 256 KiB demangled). NULL if memory ran out. */
 const char *demangle(arena *a, const char *name);
+/* The name that a static kernel has without -rdc, which adds a prefix made from the source's path.
+ */
+const char *without_static_prefix(const char *name);
 
 /* The qualified name inside a demangled one, without return type and parameters:
  * "demo::fill<double, 3>" of "void demo::fill<double, 3>(double*)". */
