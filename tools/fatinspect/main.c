@@ -3,6 +3,7 @@
 #include "commands/commands.h"
 #include "frame/destination.h"
 #include "frame/frame.h"
+#include "frame/progress.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -32,9 +33,7 @@ static void describe_terminal(render_options *output) {
     struct winsize size;
     if (!isatty(fileno(output->stream)))
         return;
-    const char *no_colour = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    output->colour = !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+    output->colour = is_lively_terminal(fileno(output->stream));
     output->width =
         ioctl(fileno(output->stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }

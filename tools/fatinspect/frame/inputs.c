@@ -1,6 +1,7 @@
 #include "frame/inputs.h"
 
-#include <unistd.h>
+#include "frame/progress.h"
+#include "walk/walk.h"
 
 void binary_fail(invocation *in, binary *b, fatbin_error *error) {
     const char *message = fatbin_error_message(error);
@@ -27,36 +28,85 @@ const char *binary_member(binary *b, const fatbin_module *module) {
     return b->members && b->members[module->index] ? b->members[module->index] : b->member;
 }
 
-static fatbin_error *open_path(const invocation *in, const char *path, fatbin_file **out) {
-    mapping bytes;
-    fatbin_error *error = strcmp(path, "-") == 0 ? mapping_from_descriptor(STDIN_FILENO, &bytes)
-                                                 : mapping_open(path, &bytes);
-    fatbin_open_opts opts = {.size = sizeof opts, .threads = in->threads};
-    return error ? error : file_open_mapping(bytes, &opts, out);
+typedef struct {
+    invocation *in;
+    binary_visitor *visit;
+    data_visitor *visit_data;
+    void *context;
+    size_t visited;
+    bool accounted_for; /* something has been shown or said of this operand */
+} traversal;
+
+static binary binary_at(const walk_place *place) {
+    binary b = {.path = place->path, .member = place->member};
+    b.label = b.member ? arena_printf(&b.arena, "%s, %s", b.path, b.member) : NULL;
+    b.label = b.label ? b.label : b.path;
+    return b;
+}
+
+static void report_unreadable(void *context, const walk_place *place, fatbin_error *error) {
+    traversal *t = context;
+    binary b = binary_at(place);
+    binary_fail(t->in, &b, error);
+    arena_free(&b.arena);
+    t->accounted_for = true;
+}
+
+static void open_and_visit(void *context, const walk_place *place, mapping bytes) {
+    traversal *t = context;
+    t->accounted_for |= place->named;
+    if (place->named && t->visit_data &&
+        t->visit_data(t->in, place->path, bytes.bytes, t->context)) {
+        mapping_close(&bytes);
+        return;
+    }
+    fatbin_file *file;
+    fatbin_open_opts opts = {.size = sizeof opts, .threads = t->in->threads};
+    fatbin_error *error = file_open_mapping(bytes, &opts, &file);
+    if (error) {
+        report_unreadable(t, place, error);
+        return;
+    }
+    binary b = binary_at(place);
+    b.file = file;
+    for (size_t i = 0; i < file->problems.count; i++)
+        binary_fail(t->in, &b, error_copy(file->problems.items[i]));
+    if (file->modules.count) {
+        t->visit(t->in, &b, t->context);
+        t->visited++;
+    } else if (place->named && !b.damaged) {
+        note("%s: no device code in this %s", b.label, format_name(file->format));
+    }
+    t->accounted_for |= file->modules.count || b.damaged;
+    fatbin_close(file);
+    arena_free(&b.arena);
+}
+
+static void show_progress(void *context, const walk_place *place, double done) {
+    (void)context;
+    progress_show(place->path, place->member, done);
+}
+
+static void traverse(traversal *t, const char *path) {
+    t->accounted_for = false;
+    walk_path(path, &(walk_visitor){t, open_and_visit, report_unreadable, show_progress});
+    if (!t->accounted_for)
+        note("%s: no device code in any of its files", path);
 }
 
 size_t inputs_visit(invocation *in, char *const *paths, size_t count, binary_visitor *visit,
                     void *context) {
-    size_t visited = 0;
-    for (size_t i = 0; i < count; i++) {
-        binary b = {.path = paths[i], .label = paths[i]};
-        fatbin_error *error = open_path(in, b.path, &b.file);
-        if (error) {
-            binary_fail(in, &b, error);
-            continue;
-        }
-        for (size_t j = 0; j < b.file->problems.count; j++)
-            binary_fail(in, &b, error_copy(b.file->problems.items[j]));
-        if (b.file->modules.count) {
-            visit(in, &b, context);
-            visited++;
-        } else if (!b.damaged) {
-            note("%s: no device code in this %s", b.label, format_name(b.file->format));
-        }
-        fatbin_close(b.file);
-        arena_free(&b.arena);
-    }
-    return visited;
+    traversal t = {.in = in, .visit = visit, .context = context};
+    for (size_t i = 0; i < count; i++)
+        traverse(&t, paths[i]);
+    progress_clear();
+    return t.visited;
+}
+
+void inputs_visit_or_read(invocation *in, const char *path, binary_visitor *visit,
+                          data_visitor *visit_data, void *context) {
+    traverse(&(traversal){in, visit, visit_data, context}, path);
+    progress_clear();
 }
 
 size_t inputs_visit_operands(invocation *in, binary_visitor *visit, void *context) {

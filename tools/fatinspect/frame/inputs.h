@@ -1,4 +1,5 @@
-/* Turns a command's FILE operands into open binaries, and reports what cannot be read. */
+/* Turns a command's FILE operands into open binaries, through folders and packages, and reports
+ * what cannot be read. */
 #ifndef FATINSPECT_FRAME_INPUTS_H
 #define FATINSPECT_FRAME_INPUTS_H
 
@@ -24,6 +25,13 @@ size_t inputs_visit(invocation *in, char *const *paths, size_t count, binary_vis
                     void *context);
 /* The same for all the operands; none is wrong usage. */
 size_t inputs_visit_operands(invocation *in, binary_visitor *visit, void *context);
+
+/* Sees a named file's bytes first. True if it has dealt with them. */
+typedef bool data_visitor(invocation *in, const char *path, span bytes, void *context);
+
+/* For an operand that may be a file of our own instead, even where it comes down a pipe. */
+void inputs_visit_or_read(invocation *in, const char *path, binary_visitor *visit,
+                          data_visitor *visit_data, void *context);
 
 /* Reports damage met later on, as a message, a finding and a JUnit error. Consumes `error`. */
 void binary_fail(invocation *in, binary *b, fatbin_error *error);

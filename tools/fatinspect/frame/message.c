@@ -1,5 +1,6 @@
 /* Messages on standard error, the exit code, and the findings table. */
 #include "frame/frame.h"
+#include "frame/progress.h"
 #include "output/cells.h"
 #include "output/escape.h"
 
@@ -17,6 +18,7 @@ PRINTF_LIKE(1, 0) static void print_message(const char *format, va_list args) {
     text_add(&line, "fatinspect: ");
     escape_lines(&line, (span){(const uint8_t *)text_string(&raw), raw.size});
     text_add_char(&line, '\n');
+    progress_clear();
     fflush(stdout); /* keeps the two streams in order where they are one */
     if (!finish_text(&line, stderr) || raw.failed)
         fputs("fatinspect: out of memory\n", stderr);

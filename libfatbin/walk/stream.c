@@ -1,0 +1,175 @@
+#include "walk/stream.h"
+
+#include "walk/walk.h"
+
+#include <stdlib.h>
+#include <zlib.h>
+
+/* Small enough for the progress to move, and for a refusal to come soon. */
+#define COLLECT_STEP MIB
+
+fatbin_error *meter_charge(stream_meter *meter, uint64_t size) {
+    meter->used += size;
+    meter->tick(meter->context);
+    if (!meter_spent(meter))
+        return NULL;
+    return error_new(FATBIN_ERR_LIMIT,
+                     "it unpacks to more than 1 GiB plus %d times its size: if that is meant, "
+                     "unpack it and give the folder",
+                     WALK_UNPACK_RATIO);
+}
+
+static fatbin_error *fill_from_mapping(stream *s, uint8_t *buffer, size_t capacity, size_t *got) {
+    span part = span_slice(s->whole->bytes, s->position, capacity);
+    if (part.size)
+        memcpy(buffer, part.data, part.size);
+    mapping_release(s->whole, part);
+    s->position += part.size;
+    *got = part.size;
+    return NULL;
+}
+
+stream stream_of_mapping(const mapping *bytes, stream_meter *meter) {
+    return (stream){.fill = fill_from_mapping, .meter = meter, .whole = bytes};
+}
+
+/* libarchive reads gzip too, but does not look at its checksum, the only one that a .tar.gz has. */
+typedef struct {
+    stream *source;
+    z_stream zlib;
+    bool between_parts; /* a file may be several gzip parts in a row, and then padding */
+    uint8_t input[STREAM_BLOCK];
+} gzip_state;
+
+#define GZIP_FIRST_BYTE 0x1f
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+
+static fatbin_error *fill_from_gzip(stream *s, uint8_t *buffer, size_t capacity, size_t *got) {
+    gzip_state *gzip = s->state;
+    z_stream *zlib = &gzip->zlib;
+    zlib->next_out = buffer;
+    zlib->avail_out = (uInt)min_u64(capacity, COLLECT_STEP);
+    while (zlib->next_out == buffer) {
+        if (!zlib->avail_in) {
+            size_t size;
+            fatbin_error *error = stream_read(gzip->source, gzip->input, sizeof gzip->input, &size);
+            if (error)
+                return error;
+            zlib->next_in = gzip->input;
+            zlib->avail_in = (uInt)size;
+        }
+        if (gzip->between_parts && (!zlib->avail_in || *zlib->next_in != GZIP_FIRST_BYTE))
+            break;
+        int status = inflate(zlib, Z_NO_FLUSH);
+        gzip->between_parts = status == Z_STREAM_END;
+        if (status == Z_STREAM_END)
+            inflateReset(zlib);
+        else if (status == Z_BUF_ERROR)
+            return error_new(FATBIN_ERR_TRUNCATED, "the gzip data is cut short");
+        else if (status != Z_OK)
+            return error_new(FATBIN_ERR_DAMAGED, "the gzip data is damaged: %s",
+                             zlib->msg ? zlib->msg : zError(status));
+    }
+    *got = (size_t)(zlib->next_out - buffer);
+    return NULL;
+}
+
+fatbin_error *stream_of_gzip(stream *source, stream *out) {
+    gzip_state *gzip = calloc(1, sizeof *gzip);
+    if (!gzip || inflateInit2(&gzip->zlib, GZIP_WINDOW_BITS) != Z_OK) {
+        free(gzip);
+        return error_no_memory();
+    }
+    gzip->source = source;
+    *out = (stream){.fill = fill_from_gzip, .state = gzip, .meter = source->meter};
+    return NULL;
+}
+
+void stream_close(stream *s) {
+    if (s->fill == fill_from_gzip) {
+        inflateEnd(&((gzip_state *)s->state)->zlib);
+        free(s->state);
+    }
+    free(s->head);
+}
+
+fatbin_error *stream_read(stream *s, uint8_t *buffer, size_t capacity, size_t *got) {
+    *got = min_u64(capacity, s->head_size - s->head_read);
+    if (*got)
+        memcpy(buffer, s->head + s->head_read, *got);
+    s->head_read += *got;
+    while (*got < capacity && !s->ended) {
+        size_t size = 0;
+        fatbin_error *error = s->fill(s, buffer + *got, capacity - *got, &size);
+        if (!error)
+            error = meter_charge(s->meter, s->whole ? 0 : size);
+        if (error) {
+            s->ended = s->failed = true;
+            return error;
+        }
+        *got += size;
+        s->ended = size == 0;
+    }
+    return NULL;
+}
+
+fatbin_error *stream_peek(stream *s, span *out) {
+    if (s->whole) {
+        *out = s->whole->bytes;
+        return NULL;
+    }
+    s->head = malloc(STREAM_BLOCK);
+    if (!s->head)
+        return error_no_memory();
+    size_t size;
+    fatbin_error *error = stream_read(s, s->head, STREAM_BLOCK, &size);
+    s->head_size = size;
+    *out = (span){s->head, size};
+    return error;
+}
+
+static bool at_end(const stream *s) {
+    return s->ended && s->head_read == s->head_size;
+}
+
+/* A header's claim caps the doubling, but gets no memory until the bytes come. The byte to spare
+ * is for the read that finds the end. */
+static size_t next_capacity(const stream *s, size_t capacity) {
+    size_t doubled = max_u64(2 * capacity, COLLECT_STEP);
+    uint64_t most =
+        s->expected_size >= capacity && s->expected_size ? s->expected_size : UINT64_MAX;
+    return min_u64(doubled, min_u64(most, WALK_MAX_MEMBER) + 1);
+}
+
+fatbin_error *stream_collect(stream *s, mapping *out) {
+    uint8_t *data = NULL;
+    size_t size = 0, capacity = 0;
+    fatbin_error *error = NULL;
+    while (!error && !at_end(s)) {
+        if (max_u64(size, s->expected_size) > WALK_MAX_MEMBER) {
+            error = error_new(FATBIN_ERR_LIMIT, "a member may hold 4 GiB at most: unpack it first");
+        } else if (size == capacity) {
+            capacity = next_capacity(s, capacity);
+            uint8_t *larger = realloc(data, capacity);
+            data = larger ? larger : data;
+            error = larger ? NULL : error_no_memory();
+        } else {
+            size_t got;
+            error = stream_read(s, data + size, min_u64(capacity - size, COLLECT_STEP), &got);
+            size += got;
+        }
+    }
+    if (error)
+        free(data);
+    *out = error ? (mapping){0} : (mapping){.bytes = {data, size}};
+    return error;
+}
+
+fatbin_error *stream_drain(stream *s) {
+    uint8_t *buffer = malloc(STREAM_BLOCK);
+    fatbin_error *error = buffer ? NULL : error_no_memory();
+    for (size_t got; !error && !at_end(s);)
+        error = stream_read(s, buffer, STREAM_BLOCK, &got);
+    free(buffer);
+    return error;
+}

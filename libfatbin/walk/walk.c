@@ -1,0 +1,193 @@
+/* Each stream is told by its first bytes. A package is opened and its members are walked in turn, a
+ * binary is read whole, and anything else is dropped there and then. */
+#include "walk/walk.h"
+
+#include "base/text.h"
+#include "host/host.h"
+#include "walk/folder.h"
+#include "walk/package.h"
+
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    const walk_visitor *visitor;
+    uint64_t total, done; /* bytes on disk: of all the files, and of those before this one */
+
+    const char *path;
+    text member;
+    stream file;
+    stream_meter meter;
+} walker;
+
+static walk_place current_place(const walker *w) {
+    return (walk_place){w->path, w->member.size ? text_string(&w->member) : NULL, false};
+}
+
+static void report(walker *w, fatbin_error *error) {
+    walk_place place = current_place(w);
+    if (error)
+        w->visitor->failed(w->visitor->context, &place, error);
+}
+
+static void show_progress(void *context) {
+    walker *w = context;
+    walk_place place = current_place(w);
+    double done = (double)(w->done + w->file.position) / (double)max_u64(w->total, 1);
+    if (w->visitor->progress)
+        w->visitor->progress(w->visitor->context, &place, done < 1 ? done : 1);
+}
+
+/* Damage, or a very long comment, can make a binary start like data. Names decide nothing, but a
+ * member with such a name is read whole, and its checksum checked, before it is dropped. */
+static bool named_like_binary(const char *member) {
+    static const char *const patterns[] = {
+        "*.so",  "*.so.*", "*.a",   "*.o",   "*.dll",   "*.pyd",   "*.exe",    "*.lib", "*.obj",
+        "*.ptx", "*.whl",  "*.zip", "*.tar", "*.tar.*", "*.cubin", "*.fatbin", "bin/*", "*/bin/*"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], member, 0) == 0)
+            return true;
+    return false;
+}
+
+static fatbin_error *walk_stream(walker *w, stream *s, unsigned layers);
+
+static void walk_member(walker *w, package_member *member, unsigned layers) {
+    size_t outer_size = w->member.size;
+    if (member->name) {
+        text_separate(&w->member, "/");
+        text_add(&w->member, member->name + (starts_with(member->name, "./") ? 2 : 0));
+    }
+    fatbin_error *error = w->member.failed ? error_no_memory() : NULL;
+    report(w, error ? error : walk_stream(w, &member->bytes, layers));
+    if (w->member.data)
+        w->member.data[w->member.size = outer_size] = '\0';
+    stream_close(&member->bytes);
+}
+
+static fatbin_error *walk_members(walker *w, const package_format *format, stream *s,
+                                  unsigned layers) {
+    package *p;
+    fatbin_error *error = package_open(format, s, &p);
+    if (error)
+        return error;
+    for (package_member member; package_next(p, &member, &error);) {
+        if (error)
+            report(w, error);
+        else
+            walk_member(w, &member, layers);
+    }
+    package_close(p);
+    /* A tar ends before its stream does, and so before the stream's checksum. */
+    return s->whole || meter_spent(s->meter) ? NULL : stream_drain(s);
+}
+
+static fatbin_error *walk_gzip(walker *w, stream *s, unsigned layers) {
+    stream plain;
+    fatbin_error *error = stream_of_gzip(s, &plain);
+    if (error)
+        return error;
+    error = walk_stream(w, &plain, layers);
+    stream_close(&plain);
+    return error;
+}
+
+static fatbin_error *walk_package(walker *w, const package_format *format, stream *s,
+                                  unsigned layers) {
+    if (++layers > WALK_MAX_LAYERS)
+        return error_new(FATBIN_ERR_LIMIT,
+                         "more than %d layers of packages and compression: unpack the outer ones",
+                         WALK_MAX_LAYERS);
+    if (format->shape == PACKAGE_GZIP)
+        return walk_gzip(w, s, layers);
+    if (format->shape != PACKAGE_INDEXED || s->whole)
+        return walk_members(w, format, s, layers);
+    mapping bytes;
+    fatbin_error *error = stream_collect(s, &bytes);
+    if (error)
+        return error;
+    stream whole = stream_of_mapping(&bytes, s->meter);
+    error = walk_members(w, format, &whole, layers);
+    mapping_close(&bytes);
+    return error;
+}
+
+static fatbin_error *walk_stream(walker *w, stream *s, unsigned layers) {
+    span head;
+    fatbin_error *error = stream_peek(s, &head);
+    if (error)
+        return error;
+    const package_format *format = package_identify(head);
+    if (format)
+        return walk_package(w, format, s, layers);
+    if (host_identify(head) == FORMAT_DATA && !named_like_binary(text_string(&w->member)))
+        return NULL;
+    mapping bytes;
+    if ((error = stream_collect(s, &bytes)))
+        return error;
+    walk_place place = current_place(w);
+    if (host_identify(bytes.bytes) == FORMAT_DATA)
+        mapping_close(&bytes);
+    else
+        w->visitor->found(w->visitor->context, &place, bytes);
+    return NULL;
+}
+
+static void walk_file(walker *w, const char *path, bool named) {
+    w->path = path;
+    mapping bytes;
+    fatbin_error *error = named && strcmp(path, "-") == 0
+                              ? mapping_from_descriptor(STDIN_FILENO, &bytes)
+                              : mapping_open(path, &bytes);
+    if (error) {
+        report(w, error);
+        return;
+    }
+    if (named)
+        w->total = bytes.bytes.size;
+    w->meter = (stream_meter){
+        .allowed = WALK_UNPACK_ALLOWANCE + (uint64_t)WALK_UNPACK_RATIO * bytes.bytes.size,
+        .tick = show_progress,
+        .context = w,
+    };
+    w->file = stream_of_mapping(&bytes, &w->meter);
+    show_progress(w);
+
+    const package_format *format = package_identify(bytes.bytes);
+    if (!format && (named || host_identify(bytes.bytes) != FORMAT_DATA)) {
+        w->visitor->found(w->visitor->context, &(walk_place){path, NULL, named}, bytes);
+        return;
+    }
+    if (format)
+        report(w, walk_package(w, format, &w->file, 0));
+    mapping_close(&bytes);
+}
+
+static void walk_folder(walker *w, const char *path) {
+    folder_listing listing;
+    w->path = path;
+    report(w, folder_list(path, &listing));
+    for (size_t i = 0; i < listing.entries.count; i++)
+        w->total += listing.entries.items[i].size;
+    for (size_t i = 0; i < listing.entries.count; i++) {
+        const folder_entry *entry = &listing.entries.items[i];
+        w->path = entry->path;
+        if (entry->error_number)
+            report(w, error_from_errno(entry->error_number, "cannot read"));
+        else
+            walk_file(w, entry->path, false);
+        w->done += entry->size;
+    }
+    folder_listing_free(&listing);
+}
+
+void walk_path(const char *path, const walk_visitor *visitor) {
+    walker w = {.visitor = visitor};
+    struct stat status;
+    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        walk_folder(&w, path);
+    else
+        walk_file(&w, path, true);
+    text_free(&w.member);
+}
