@@ -10,7 +10,9 @@
     X(list)         \
     X(kernels)      \
     X(ptx)          \
-    X(extract)
+    X(extract)      \
+    X(size)         \
+    X(diff)
 // clang-format on
 
 #define DECLARE_COMMAND(name) extern const command name##_command;

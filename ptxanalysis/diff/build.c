@@ -1,0 +1,79 @@
+#include "diff/build.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+/* Versions follow the first dot, and auditwheel adds a hash after a dash. */
+static const char *binary_name(arena *a, build_place place) {
+    const char *path = place.member ? place.member : place.path;
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    return arena_strndup(a, name, strcspn(name, ".-"));
+}
+
+static build_module *add_module(build *b, build_place place, const text *key) {
+    build_module module = {
+        .path = arena_strdup(&b->arena, place.path),
+        .member = place.member ? arena_strdup(&b->arena, place.member) : NULL,
+        .binary = binary_name(&b->arena, place),
+        .number = b->modules.count,
+    };
+    build_module *copy = arena_copy(&b->arena, &module, 1, sizeof module);
+    const char *lasting = arena_strdup(&b->arena, text_string(key));
+    if (!copy || !lasting || !module.path || !module.binary || (place.member && !module.member))
+        return NULL;
+    map_entry *entry = map_insert(&b->modules, lasting, key->size, NULL);
+    return entry ? (entry->pointer = copy) : NULL;
+}
+
+static build_module *module_at(build *b, build_place place) {
+    text key = {0};
+    text_printf(&key, "%" PRIu64 "\n%s\n%s", place.module, place.path,
+                place.member ? place.member : "");
+    map_entry *entry = key.failed ? NULL : map_find(&b->modules, key.data, key.size);
+    build_module *module = entry ? entry->pointer : key.failed ? NULL : add_module(b, place, &key);
+    text_free(&key);
+    return module;
+}
+
+static const kernel_identity *identity_of(build *b, const char *name) {
+    size_t size = strlen(name);
+    map_entry *entry = map_find(&b->identities, name, size);
+    if (entry)
+        return entry->pointer;
+    kernel_identity *identity = arena_alloc(&b->arena, 1, sizeof *identity);
+    if (!identity || !kernel_identify(&b->arena, name, identity) ||
+        !(entry = map_insert(&b->identities, identity->name, size, NULL)))
+        return NULL;
+    return entry->pointer = identity;
+}
+
+fatbin_error *build_add_kernel(build *b, build_place place, const char *name,
+                               kernel_figures figures) {
+    build_module *module = module_at(b, place);
+    const kernel_identity *identity = identity_of(b, name);
+    if (!module || !identity ||
+        !array_push(&b->kernels, (build_kernel){module, identity, place.target, figures}))
+        return error_no_memory();
+    module->has_kernels = true;
+    return NULL;
+}
+
+fatbin_error *build_add_image(build *b, build_place place, bool link_input, uint64_t stored_bytes) {
+    build_module *module = module_at(b, place);
+    if (!module ||
+        !array_push(&b->images, (build_image){module, place.target, link_input, stored_bytes}))
+        return error_no_memory();
+    if (place.target.kind == FATBIN_PTX && module->ptx_count < MAX_MODULE_PTX)
+        module->ptx[module->ptx_count++] = place.target;
+    return NULL;
+}
+
+void build_free(build *b) {
+    array_free(&b->kernels);
+    array_free(&b->images);
+    map_free(&b->modules);
+    map_free(&b->identities);
+    arena_free(&b->arena);
+}

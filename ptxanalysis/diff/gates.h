@@ -1,0 +1,42 @@
+/* What a comparison looks at, and how much worse each thing may get. */
+#ifndef PTXA_DIFF_GATES_H
+#define PTXA_DIFF_GATES_H
+
+#include "base/error.h"
+
+/* In the order that changes are listed. */
+// clang-format off
+#define DIFF_FIELDS(X) /* id, name in JSON, name of its gate */ \
+    X(TARGET, "target", "targets")                             \
+    X(SIZE, "size", "size")                                    \
+    X(SPILLS, "spill_instructions", "spills")                  \
+    X(SPILL_BYTES, "spill_bytes", "spill-bytes")               \
+    X(STACK, "stack", "stack")                                 \
+    X(OCCUPANCY, "occupancy", "occupancy")                     \
+    X(REGISTERS, "registers", "registers")                     \
+    X(SHARED, "shared", "shared")                              \
+    X(KERNEL, "kernel", NULL)                                  \
+    X(SIGNATURE, "signature", NULL)                            \
+    X(CODE_BYTES, "code_bytes", NULL)
+// clang-format on
+
+#define AS_ENUM(id, name, gate) FIELD_##id,
+typedef enum { DIFF_FIELDS(AS_ENUM) FIELD_COUNT } diff_field;
+#undef AS_ENUM
+
+const char *field_name(diff_field field);
+/* NULL for a field that has no gate. */
+const char *gate_name(diff_field field);
+
+typedef struct {
+    bool on;
+    double tolerance;
+    bool relative; /* the tolerance is a percentage of the old value */
+} gate;
+
+/* Turns on the gates of a list such as "spills,registers=4,size=5%". */
+MUST_USE fatbin_error *gates_parse(const char *list, gate gates[FIELD_COUNT]);
+/* Whether a value that was `old` may get worse by that much. */
+bool gate_allows(gate g, double old, double worse_by);
+
+#endif

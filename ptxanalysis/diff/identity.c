@@ -1,0 +1,97 @@
+#include "diff/identity.h"
+
+#include "base/demangle.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#define HEX_DIGITS "0123456789abcdef"
+#define PATH_HASH_DIGITS 8
+
+/* Namespaces whose names change with the build, and that nobody writes in source code. */
+static const char *const passing_namespaces[] = {
+    "_INTERNAL_*",   /* nvcc's, round what a static function declares */
+    "CUB_[0-9]*",    /* CUB_200700_750_800_NS, CUB_300001_SM_800 */
+    "THRUST_[0-9]*", /* the same */
+    "_V_[0-9]*",     /* both, from CCCL 3.1 */
+    "__[0-9]",       /* libcu++'s ABI: cuda::std::__4 */
+};
+
+static bool is_name_character(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+static bool is_passing_namespace(const char *word) {
+    for (size_t i = 0; i < COUNT_OF(passing_namespaces); i++)
+        if (word[0] == passing_namespaces[i][0] && fnmatch(passing_namespaces[i], word, 0) == 0)
+            return true;
+    return false;
+}
+
+static void add_stable_name(text *out, const char *demangled) {
+    for (const char *at = demangled; *at;) {
+        size_t length = 0;
+        while (is_name_character(at[length]))
+            length++;
+        size_t start = out->size;
+        text_append(out, at, length ? length : 1);
+        at += length ? length : 1;
+        if (length && !out->failed && starts_with(at, "::") &&
+            is_passing_namespace(out->data + start)) {
+            out->data[out->size = start] = '\0';
+            at += strlen("::");
+        }
+    }
+}
+
+/* With -fgpu-rdc, clang ends the name of a static kernel with a hash of the command line. */
+static size_t length_without_clang_suffix(const char *name) {
+    static const char *const suffixes[] = {"__intern__", "__static__"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *suffix = strstr(name, suffixes[i]);
+        const char *hash = suffix ? suffix + strlen(suffixes[i]) : "";
+        if (strlen(hash) >= PATH_HASH_DIGITS && !hash[strspn(hash, HEX_DIGITS)])
+            return (size_t)(suffix - name);
+    }
+    return strlen(name);
+}
+
+/* nvcc names a source file as _HASH_LENGTH_NAME_, such as _ad3cca42_6_ops_cu_. */
+static const char *source_in(arena *a, const char *name) {
+    for (const char *at = strchr(name, '_'); at; at = strchr(at + 1, '_')) {
+        const char *hash = at + 1;
+        if (strspn(hash, HEX_DIGITS) != PATH_HASH_DIGITS || hash[PATH_HASH_DIGITS] != '_')
+            continue;
+        char *end;
+        unsigned long length = strtoul(hash + PATH_HASH_DIGITS + 1, &end, 10);
+        if (length && *end == '_' && strnlen(end + 1, length) == length)
+            return arena_strndup(a, end + 1, length);
+    }
+    return "";
+}
+
+bool kernel_identify(arena *a, const char *name, kernel_identity *out) {
+    out->name = arena_strdup(a, name);
+    out->demangled = out->name ? demangle(a, out->name) : NULL;
+    out->source = source_in(a, name);
+    if (!out->demangled || !out->source)
+        return false;
+
+    const char *plain = without_static_prefix(out->demangled);
+    size_t length = length_without_clang_suffix(name);
+    if (name[length]) {
+        const char *shorter = arena_strndup(a, name, length);
+        if (!shorter || !(plain = demangle(a, shorter)))
+            return false;
+    }
+    text stable = {0};
+    add_stable_name(&stable, plain);
+    if (stable.failed)
+        out->stable = NULL;
+    else
+        out->stable = stable.size == strlen(plain) ? plain : arena_strdup(a, text_string(&stable));
+    text_free(&stable);
+    return out->stable != NULL;
+}

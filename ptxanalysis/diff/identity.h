@@ -1,0 +1,17 @@
+/* What makes a kernel the same kernel in another build. Its mangled name will not do: nvcc puts a
+ * hash of the source's path into it, and CUB and Thrust put in their version and the targets. */
+#ifndef PTXA_DIFF_IDENTITY_H
+#define PTXA_DIFF_IDENTITY_H
+
+#include "base/arena.h"
+
+typedef struct {
+    const char *name, *demangled;
+    const char *stable; /* the demangled name, without all that */
+    const char *source; /* "ops_cu", for a kernel that is local to ops.cu and says so; else "" */
+} kernel_identity;
+
+/* All of `out` lives in the arena. False if memory ran out. */
+MUST_USE bool kernel_identify(arena *a, const char *name, kernel_identity *out);
+
+#endif

@@ -1,0 +1,19 @@
+/* Pairs the kernels of two builds. */
+#ifndef PTXA_DIFF_MATCH_H
+#define PTXA_DIFF_MATCH_H
+
+#include "diff/build.h"
+
+typedef enum { OLD, NEW, SIDES } side;
+
+#define UNMATCHED SIZE_MAX
+
+/* For each kernel of each side, the index of its partner on the other. */
+typedef struct {
+    size_t *partners[SIDES];
+} matching;
+
+/* The result lives in the arena. */
+MUST_USE fatbin_error *match_kernels(const build *const builds[SIDES], arena *a, matching *out);
+
+#endif

@@ -1,0 +1,61 @@
+/* Sums of a ledger's entries: by any of several dimensions, duplicates, and what could be saved. */
+#ifndef PTXA_SIZE_BREAKDOWN_H
+#define PTXA_SIZE_BREAKDOWN_H
+
+#include "size/ledger.h"
+
+typedef enum {
+    BY_FILE = 1,
+    BY_MODULE = 2, /* which implies the file */
+    BY_KIND = 4,
+    BY_TARGET = 8,
+    BY_TEMPLATE = 16,
+    BY_KERNEL = 32,
+} size_dimension;
+
+typedef struct {
+    size_entry first; /* it speaks for all of them in the dimensions that were asked for */
+    size_t order;     /* of that entry, which settles ties */
+    bool one_path, one_binary, one_kind, one_part; /* whether all the entries agree on that */
+    bool apart;    /* a named leftover, such as the host's code: `first.part` says which */
+    size_t copies; /* kernels, counted in each image */
+    size_t summed; /* for PART_OTHERS, the rows that it stands for */
+    uint64_t bytes, stored_bytes;
+} size_row;
+
+typedef ARRAY(size_row) size_rows;
+
+/* The largest first, then the leftovers. `by` holds size_dimension bits. For array_free(). */
+MUST_USE fatbin_error *size_group(const size_ledger *ledger, unsigned by, size_rows *out);
+/* Keeps the first `top` rows and the leftovers, and sums up the others in one row. */
+void size_keep_top(size_rows *rows, size_t top);
+
+/* A kernel whose very code one binary holds several times for one target. */
+typedef struct {
+    size_entry first; /* the copy that would stay */
+    size_t order;     /* of that copy, which settles ties */
+    size_t copies;
+    uint64_t saved_bytes, saved_stored_bytes;
+} size_duplicate;
+
+typedef ARRAY(size_duplicate) size_duplicates;
+
+/* The largest saving first. For array_free(). */
+MUST_USE fatbin_error *size_find_duplicates(const size_ledger *ledger, size_duplicates *out);
+
+typedef struct {
+    const char *action; /* as in JSON: "drop-target", "compress" */
+    const char *what;   /* for people: "drop", "compress the images" */
+    const char *note;   /* how to do it, or what it costs */
+    const target *target;
+    uint64_t saved_bytes;
+    bool estimated;
+} size_saving;
+
+typedef ARRAY(size_saving) size_savings;
+
+/* The largest first. They overlap, so they do not add up. For array_free(). */
+MUST_USE fatbin_error *size_find_savings(const size_ledger *ledger,
+                                         const size_duplicates *duplicates, size_savings *out);
+
+#endif
