@@ -4,18 +4,31 @@
 
 #include <stdalign.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #define MAX_ALLOCATION (SIZE_MAX / 4)
 #define FIRST_BLOCK (4 * KIB)
-#define LARGEST_BLOCK MIB
+#define HUGE_PAGE (2 * MIB)
+#define LARGEST_BLOCK (HUGE_PAGE - sizeof(struct arena_block))
 
 struct arena_block {
     struct arena_block *previous;
     max_align_t data[];
 };
 
+/* An arena that has grown large asks for huge pages: faulting in small ones took a quarter of the
+ * PTX parser's time. */
+static void *allocate_block(size_t size) {
+    if (size != HUGE_PAGE)
+        return malloc(size);
+    void *block = aligned_alloc(HUGE_PAGE, HUGE_PAGE);
+    if (block)
+        (void)madvise(block, HUGE_PAGE, MADV_HUGEPAGE); /* only a hint */
+    return block;
+}
+
 static uint8_t *add_block(arena *a, size_t bytes) {
-    struct arena_block *block = malloc(sizeof *block + bytes);
+    struct arena_block *block = allocate_block(sizeof *block + bytes);
     if (!block)
         return NULL;
     block->previous = a->blocks;
