@@ -1,0 +1,44 @@
+/* Words the checkers' findings, and drops those whose place has been reported. */
+#ifndef PTXA_VERIFY_REPORT_H
+#define PTXA_VERIFY_REPORT_H
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "emulator/observer.h"
+#include "verify/checker.h"
+
+typedef struct {
+    checker_options options;
+    map reported; /* kinds with their places */
+    arena keys;
+} reporter;
+
+/* One side of a bad access. */
+typedef struct {
+    const char *action; /* "read", "atomic update" */
+    const emu_place *place;
+    uint64_t block;
+    uint32_t thread;
+} report_party;
+
+/* Where in memory an access went. */
+typedef struct {
+    const emu_launch_view *launch;
+    const emu_allocation *allocation; /* NULL for shared memory */
+    uint64_t offset;
+    uint32_t size;
+} report_target;
+
+void report_fault(reporter *r, const emu_fault *fault);
+void report_race(reporter *r, const report_target *target, const report_party *later,
+                 const report_party *earlier);
+void report_uninitialised(reporter *r, const report_target *target, const report_party *reader);
+/* `first` stands for `count` allocations of its call site, which hold `bytes` in all. */
+void report_leak(reporter *r, const emu_allocation *first, uint64_t count, uint64_t bytes);
+/* Says, once, that a check had to stop for want of memory. */
+void report_exhaustion(reporter *r, const char *check);
+
+void report_add_site(const reporter *r, text *out, void *tag);
+void reporter_free(reporter *r);
+
+#endif
