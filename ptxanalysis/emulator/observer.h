@@ -56,6 +56,7 @@ typedef struct {
     bool is_polled;             /* a loop may go round again or not by what this reads */
     uint32_t size;              /* bytes for each lane */
     uint32_t failed;            /* the lanes whose compare-and-swap wrote nothing */
+    uint32_t unchanged;         /* the lanes whose store leaves the bytes as they were */
     emu_allocation *allocation; /* NULL for shared memory */
     const uint64_t *offsets;    /* by lane: from the start of the allocation, or of shared memory */
 } emu_access_event;
