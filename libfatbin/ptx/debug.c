@@ -82,7 +82,8 @@ static source_place read_place(ptx_parser *p) {
 /* The location at `place` inside `caller`, which becomes the latest one at that place. */
 static const location_record *locate(ptx_parser *p, source_place place,
                                      const location_record *caller) {
-    if (caller && caller->depth == PTX_MAX_NESTING) /* keep the outer frames, which are the user's */
+    if (caller &&
+        caller->depth == PTX_MAX_NESTING) /* keep the outer frames, which are the user's */
         caller = (const location_record *)caller->location.inlined_at;
     const ptx_location *inlined_at = caller ? &caller->location : NULL;
     const map_entry *found = map_find(&p->location_by_place, &place, sizeof place);

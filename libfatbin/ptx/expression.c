@@ -37,69 +37,45 @@ static int precedence_of(int kind) {
     switch (kind) {
     case '*':
     case '/':
-    case '%':
-        return PRECEDENCE_OF_PRODUCT;
+    case '%': return PRECEDENCE_OF_PRODUCT;
     case '+':
-    case '-':
-        return 9;
+    case '-': return 9;
     case TOKEN_SHIFT_LEFT:
-    case TOKEN_SHIFT_RIGHT:
-        return 8;
+    case TOKEN_SHIFT_RIGHT: return 8;
     case '<':
     case '>':
     case TOKEN_LESS_EQUAL:
-    case TOKEN_GREATER_EQUAL:
-        return 7;
+    case TOKEN_GREATER_EQUAL: return 7;
     case TOKEN_EQUAL:
-    case TOKEN_NOT_EQUAL:
-        return 6;
-    case '&':
-        return 5;
-    case '^':
-        return 4;
-    case '|':
-        return 3;
-    case TOKEN_AND:
-        return 2;
-    case TOKEN_OR:
-        return LOWEST_PRECEDENCE;
-    default:
-        return 0;
+    case TOKEN_NOT_EQUAL: return 6;
+    case '&': return 5;
+    case '^': return 4;
+    case '|': return 3;
+    case TOKEN_AND: return 2;
+    case TOKEN_OR: return LOWEST_PRECEDENCE;
+    default: return 0;
     }
 }
 
 static ptx_value compare(ptx_parser *p, const ptx_token *op, bool less, bool equal, bool greater) {
     switch (op->kind) {
-    case '<':
-        return truth(less);
-    case '>':
-        return truth(greater);
-    case TOKEN_LESS_EQUAL:
-        return truth(less || equal);
-    case TOKEN_GREATER_EQUAL:
-        return truth(greater || equal);
-    case TOKEN_EQUAL:
-        return truth(equal);
-    case TOKEN_NOT_EQUAL:
-        return truth(!equal);
-    default:
-        ptx_fail(p, op, "this operator needs integers");
-        return truth(false);
+    case '<': return truth(less);
+    case '>': return truth(greater);
+    case TOKEN_LESS_EQUAL: return truth(less || equal);
+    case TOKEN_GREATER_EQUAL: return truth(greater || equal);
+    case TOKEN_EQUAL: return truth(equal);
+    case TOKEN_NOT_EQUAL: return truth(!equal);
+    default: ptx_fail(p, op, "this operator needs integers"); return truth(false);
     }
 }
 
 static ptx_value combine_doubles(ptx_parser *p, const ptx_token *op, double a, double b) {
     switch (op->kind) {
-    case '+':
-        return from_double(a + b);
-    case '-':
-        return from_double(a - b);
-    case '*':
-        return from_double(a * b);
-    case '/':
-        return from_double(a / b);
-    default:
-        return compare(p, op, a < b, a == b, b < a);
+    case '+': return from_double(a + b);
+    case '-': return from_double(a - b);
+    case '*': return from_double(a * b);
+    case '/': return from_double(a / b);
+    default: return compare(p, op, a < b, a == b, b < a);
     }
 }
 
@@ -119,12 +95,9 @@ static ptx_value combine_integers(ptx_parser *p, const ptx_token *op, ptx_value 
     ptx_value_kind kind = is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;
     bool less = is_signed ? (int64_t)a.bits < (int64_t)b.bits : a.bits < b.bits;
     switch (op->kind) {
-    case '+':
-        return (ptx_value){kind, a.bits + b.bits};
-    case '-':
-        return (ptx_value){kind, a.bits - b.bits};
-    case '*':
-        return (ptx_value){kind, a.bits * b.bits};
+    case '+': return (ptx_value){kind, a.bits + b.bits};
+    case '-': return (ptx_value){kind, a.bits - b.bits};
+    case '*': return (ptx_value){kind, a.bits * b.bits};
     case '/':
     case '%':
         if (b.bits == 0) {
@@ -133,22 +106,14 @@ static ptx_value combine_integers(ptx_parser *p, const ptx_token *op, ptx_value 
         }
         return op->kind == '/' ? (ptx_value){kind, divide(a.bits, b.bits, is_signed)}
                                : (ptx_value){VALUE_SIGNED, a.bits % b.bits};
-    case TOKEN_SHIFT_LEFT:
-        return (ptx_value){a.kind, b.bits < 64 ? a.bits << b.bits : 0};
-    case TOKEN_SHIFT_RIGHT:
-        return (ptx_value){a.kind, shift_right(a, b.bits)};
-    case '&':
-        return (ptx_value){kind, a.bits & b.bits};
-    case '^':
-        return (ptx_value){kind, a.bits ^ b.bits};
-    case '|':
-        return (ptx_value){kind, a.bits | b.bits};
-    case TOKEN_AND:
-        return truth(a.bits && b.bits);
-    case TOKEN_OR:
-        return truth(a.bits || b.bits);
-    default:
-        return compare(p, op, less, a.bits == b.bits, !less && a.bits != b.bits);
+    case TOKEN_SHIFT_LEFT: return (ptx_value){a.kind, b.bits < 64 ? a.bits << b.bits : 0};
+    case TOKEN_SHIFT_RIGHT: return (ptx_value){a.kind, shift_right(a, b.bits)};
+    case '&': return (ptx_value){kind, a.bits & b.bits};
+    case '^': return (ptx_value){kind, a.bits ^ b.bits};
+    case '|': return (ptx_value){kind, a.bits | b.bits};
+    case TOKEN_AND: return truth(a.bits && b.bits);
+    case TOKEN_OR: return truth(a.bits || b.bits);
+    default: return compare(p, op, less, a.bits == b.bits, !less && a.bits != b.bits);
     }
 }
 

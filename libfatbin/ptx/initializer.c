@@ -78,7 +78,8 @@ static void read_address(ptx_parser *p, ptx_relocation relocation) {
     else if (binding->kind == BINDING_VARIABLE && binding->variable->space >= PTX_SPACE_SHARED)
         relocation.variable = binding->variable;
     else
-        ptx_fail(p, &token, "only a function, or a global or constant variable, has an address here");
+        ptx_fail(p, &token,
+                 "only a function, or a global or constant variable, has an address here");
     ptx_check_memory(p, array_push(&p->relocations, relocation));
 }
 

@@ -20,13 +20,13 @@ typedef struct {
 /* The little that the parser knows about opcodes. Those with no effect are the ones that an empty
  * kernel, or one that prints a message and traps, is made of. */
 static const opcode_traits known_opcodes[] = {
-    {"ld", OPERANDS_OF_ACCESS, EFFECT_NONE},    {"ldu", OPERANDS_OF_ACCESS, EFFECT_NONE},
-    {"st", OPERANDS_OF_ACCESS, EFFECT_STORES},  {"atom", OPERANDS_OF_ACCESS, EFFECT_WORKS},
-    {"red", OPERANDS_OF_ACCESS, EFFECT_WORKS},  {"bra", OPERANDS_OF_BRANCH, EFFECT_WORKS},
-    {"call", OPERANDS_OF_CALL, EFFECT_CALLS},   {"mov", OPERANDS_PLAIN, EFFECT_NONE},
-    {"cvta", OPERANDS_PLAIN, EFFECT_NONE},      {"cvt", OPERANDS_PLAIN, EFFECT_NONE},
-    {"add", OPERANDS_PLAIN, EFFECT_NONE},       {"ret", OPERANDS_PLAIN, EFFECT_RETURNS},
-    {"exit", OPERANDS_PLAIN, EFFECT_RETURNS},   {"trap", OPERANDS_PLAIN, EFFECT_TRAPS},
+    {"ld", OPERANDS_OF_ACCESS, EFFECT_NONE},   {"ldu", OPERANDS_OF_ACCESS, EFFECT_NONE},
+    {"st", OPERANDS_OF_ACCESS, EFFECT_STORES}, {"atom", OPERANDS_OF_ACCESS, EFFECT_WORKS},
+    {"red", OPERANDS_OF_ACCESS, EFFECT_WORKS}, {"bra", OPERANDS_OF_BRANCH, EFFECT_WORKS},
+    {"call", OPERANDS_OF_CALL, EFFECT_CALLS},  {"mov", OPERANDS_PLAIN, EFFECT_NONE},
+    {"cvta", OPERANDS_PLAIN, EFFECT_NONE},     {"cvt", OPERANDS_PLAIN, EFFECT_NONE},
+    {"add", OPERANDS_PLAIN, EFFECT_NONE},      {"ret", OPERANDS_PLAIN, EFFECT_RETURNS},
+    {"exit", OPERANDS_PLAIN, EFFECT_RETURNS},  {"trap", OPERANDS_PLAIN, EFFECT_TRAPS},
     {"brkpt", OPERANDS_PLAIN, EFFECT_TRAPS},
 };
 
@@ -111,7 +111,8 @@ static const char *callee_name(const ptx_instruction *call) {
 }
 
 static void settle(ptx_open_body *body, ptx_body verdict) {
-    body->function->body = verdict == PTX_BODY_EMPTY && body->has_printed ? PTX_BODY_WORKS : verdict;
+    body->function->body =
+        verdict == PTX_BODY_EMPTY && body->has_printed ? PTX_BODY_WORKS : verdict;
     body->effect_known = true;
 }
 

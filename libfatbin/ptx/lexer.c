@@ -191,20 +191,11 @@ static void read_decimal_float(ptx_lexer *lexer, const char *at) {
 
 static void read_number(ptx_lexer *lexer, const char *at) {
     switch (*at == '0' ? peek(lexer, at, 1) | 0x20 : 0) {
-    case 'x':
-        read_integer(lexer, at + 2, 16);
-        return;
-    case 'b':
-        read_integer(lexer, at + 2, 2);
-        return;
-    case 'f':
-        read_hex_float(lexer, at + 2, TOKEN_F32);
-        return;
-    case 'd':
-        read_hex_float(lexer, at + 2, TOKEN_F64);
-        return;
-    default:
-        break;
+    case 'x': read_integer(lexer, at + 2, 16); return;
+    case 'b': read_integer(lexer, at + 2, 2); return;
+    case 'f': read_hex_float(lexer, at + 2, TOKEN_F32); return;
+    case 'd': read_hex_float(lexer, at + 2, TOKEN_F64); return;
+    default: break;
     }
     size_t digits = 0;
     while (is_digit(peek(lexer, at, digits)))

@@ -7,7 +7,7 @@
 
 enum {
     MAX_NUMBER_DIGITS = 9,
-    NAMES_IN_RUN = 8, /* neighbours, which are allocated together */
+    NAMES_IN_RUN = 8,  /* neighbours, which are allocated together */
     SPARE_RUNS = 4096, /* beyond one for each byte of text */
 };
 
@@ -44,7 +44,8 @@ static ptx_name *intern_stem(ptx_parser *p, const char *spelling, size_t length)
     uint64_t packed = 0;
     for (size_t i = 0; i < length; i++)
         packed = packed << 8 | (uint8_t)spelling[i];
-    ptx_recent_stem *recent = &p->recent_stems[(packed + (packed >> 8) * 5) % COUNT_OF(p->recent_stems)];
+    ptx_recent_stem *recent =
+        &p->recent_stems[(packed + (packed >> 8) * 5) % COUNT_OF(p->recent_stems)];
     if (recent->packed != packed)
         *recent = (ptx_recent_stem){packed, intern_by_hash(p, spelling, length)};
     return recent->name;

@@ -57,7 +57,7 @@ struct ptx_name {
     const char *spelling; /* lives in the tree */
     ptx_binding *binding; /* the innermost */
     ptx_binding *family;
-    ptx_name *stem;      /* %r for %r7; NULL if it ends in no number */
+    ptx_name *stem;  /* %r for %r7; NULL if it ends in no number */
     ptx_name **runs; /* the names whose stem this is, by number, a few to each run */
     uint32_t length;
     uint32_t number; /* 7 for %r7 */

@@ -1,7 +1,8 @@
 /* Questions about a finished tree. */
 #include "ptx/parser.h"
 
-#define AS_TYPE_INFO(id, spelling, bytes, class) [PTX_TYPE_##id] = {spelling, bytes, PTX_CLASS_##class},
+#define AS_TYPE_INFO(id, spelling, bytes, class) \
+    [PTX_TYPE_##id] = {spelling, bytes, PTX_CLASS_##class},
 
 static const struct {
     const char *name;
@@ -23,8 +24,8 @@ ptx_type_class ptx_type_class_of(ptx_type type) {
 
 const char *ptx_space_name(ptx_space space) {
     static const char *const names[] = {
-        [PTX_SPACE_REG] = "reg",       [PTX_SPACE_PARAM] = "param",   [PTX_SPACE_LOCAL] = "local",
-        [PTX_SPACE_SHARED] = "shared", [PTX_SPACE_GLOBAL] = "global", [PTX_SPACE_CONST] = "const",
+        [PTX_SPACE_REG] = "reg",       [PTX_SPACE_PARAM] = "param",     [PTX_SPACE_LOCAL] = "local",
+        [PTX_SPACE_SHARED] = "shared", [PTX_SPACE_GLOBAL] = "global",   [PTX_SPACE_CONST] = "const",
         [PTX_SPACE_TEX] = "tex",       [PTX_SPACE_GENERIC] = "generic",
     };
     return names[space];
@@ -138,12 +139,27 @@ static bool path_holds(const char *path, const char *pattern) {
 /* The toolkit may be installed anywhere, so its headers are known by how their paths end. */
 static bool is_toolkit_header(const char *path) {
     static const char *const marks[] = {
-        "/cuda/include/",   "/bin/../include/", "-linux/include/",       "-packages/nvidia/",
-        "/NVIDIA GPU Computing Toolkit/",       "/include/cccl/",        "/include/cub/",
-        "/include/thrust/", "/include/cuda/",   "/include/crt/",         "/include/cuda_",
-        "/include/cooperative_groups",          "/include/sm_",          "/include/device_",
-        "/include/curand",  "/include/texture_", "/include/surface_",    "/include/vector_",
-        "/include/c++/",    "/lib/clang/",      "/triton/language/",
+        "/cuda/include/",
+        "/bin/../include/",
+        "-linux/include/",
+        "-packages/nvidia/",
+        "/NVIDIA GPU Computing Toolkit/",
+        "/include/cccl/",
+        "/include/cub/",
+        "/include/thrust/",
+        "/include/cuda/",
+        "/include/crt/",
+        "/include/cuda_",
+        "/include/cooperative_groups",
+        "/include/sm_",
+        "/include/device_",
+        "/include/curand",
+        "/include/texture_",
+        "/include/surface_",
+        "/include/vector_",
+        "/include/c++/",
+        "/lib/clang/",
+        "/triton/language/",
     };
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
         if (path_holds(path, marks[i]))

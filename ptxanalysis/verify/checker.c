@@ -17,31 +17,6 @@ typedef struct {
     written_bytes *written;
 } block_checks;
 
-fatbin_error *check_set_parse(const char *list, unsigned *checks) {
-    static const struct {
-        const char *name;
-        unsigned checks;
-    } names[] = {
-        {"race", CHECK_RACE}, {"init", CHECK_INIT}, {"leak", CHECK_LEAK},
-        {"all", CHECK_ALL},   {"none", 0},
-    };
-    for (const char *item = list;; item++) {
-        size_t length = strcspn(item, ",");
-        size_t i = 0;
-        while (i < COUNT_OF(names) &&
-               (strlen(names[i].name) != length || memcmp(names[i].name, item, length) != 0))
-            i++;
-        if (i == COUNT_OF(names))
-            return error_new(FATBIN_ERR_ARGUMENT,
-                             "there is no check '%.*s'; choose among race, init, leak, all and none",
-                             (int)min_u64(length, KIB), item);
-        *checks |= names[i].checks;
-        item += length;
-        if (!*item)
-            return NULL;
-    }
-}
-
 static bool is_on(const checker *c, check_set check) {
     return c->reporter.options.checks & check;
 }
@@ -76,7 +51,8 @@ static void on_host_access(void *context, emu_allocation *allocation, uint64_t o
 
 static void on_launch_started(void *context, emu_launch_view *launch) {
     checker *c = context;
-    launch->shadow = is_on(c, CHECK_RACE) ? race_launch_start(&c->reporter, &c->pages, launch) : NULL;
+    launch->shadow =
+        is_on(c, CHECK_RACE) ? race_launch_start(&c->reporter, &c->pages, launch) : NULL;
 }
 
 static void on_launch_ended(void *context, emu_launch_view *launch) {

@@ -217,30 +217,17 @@ static void use_mbarrier(order_block *block, const emu_sync_event *event) {
 void order_synchronise(order_block *block, const emu_sync_event *event) {
     order_barrier *barrier = &block->barriers[event->object % ORDER_NAMED_BARRIERS];
     switch (event->kind) {
-    case EMU_SYNC_FENCE:
-        fence(block, event);
-        break;
+    case EMU_SYNC_FENCE: fence(block, event); break;
     case EMU_SYNC_WARP:
-    case EMU_SYNC_WARP_EXCHANGE:
-        meet(block, &event->actor, event->kind == EMU_SYNC_WARP);
-        break;
-    case EMU_SYNC_BARRIER_ARRIVE:
-        arrive_at_barrier(block, &event->actor, barrier);
-        break;
-    case EMU_SYNC_BARRIER_OPEN:
-        open_barrier(block, barrier);
-        break;
-    case EMU_SYNC_BARRIER_LEAVE: /* they have learnt all when it opened */
-        break;
+    case EMU_SYNC_WARP_EXCHANGE: meet(block, &event->actor, event->kind == EMU_SYNC_WARP); break;
+    case EMU_SYNC_BARRIER_ARRIVE: arrive_at_barrier(block, &event->actor, barrier); break;
+    case EMU_SYNC_BARRIER_OPEN: open_barrier(block, barrier); break;
+    case EMU_SYNC_BARRIER_LEAVE: /* they have learnt all when it opened */ break;
     case EMU_SYNC_MBARRIER_INIT:
     case EMU_SYNC_MBARRIER_ARRIVE:
     case EMU_SYNC_MBARRIER_OPEN:
-    case EMU_SYNC_MBARRIER_LEAVE:
-        use_mbarrier(block, event);
-        break;
-    case EMU_SYNC_EXIT:
-        block->warps[event->actor.warp].live &= ~event->actor.lanes;
-        break;
+    case EMU_SYNC_MBARRIER_LEAVE: use_mbarrier(block, event); break;
+    case EMU_SYNC_EXIT: block->warps[event->actor.warp].live &= ~event->actor.lanes; break;
     }
 }
 

@@ -109,7 +109,8 @@ static void exhaust(race_launch *launch) {
 }
 
 static place_record *record_place(race_launch *launch, const emu_place *place) {
-    const map_entry *found = map_find(&launch->place_by_pointer, (const void *)&place, sizeof(void *));
+    const map_entry *found =
+        map_find(&launch->place_by_pointer, (const void *)&place, sizeof(void *));
     if (found)
         return found->pointer;
     place_record *record = arena_alloc(&launch->memory, 1, sizeof *record);
@@ -118,7 +119,8 @@ static place_record *record_place(race_launch *launch, const emu_place *place) {
     *record = (place_record){place, (uint32_t)launch->places.count,
                              strstr(place->instruction, ".cas") != NULL};
     map_entry *entry = array_push(&launch->places, record)
-                           ? map_insert(&launch->place_by_pointer, (const void *)&record->place, sizeof(void *), NULL)
+                           ? map_insert(&launch->place_by_pointer, (const void *)&record->place,
+                                        sizeof(void *), NULL)
                            : NULL;
     if (entry)
         entry->pointer = record;
@@ -140,7 +142,8 @@ static page_record *record_page(race_launch *launch, page_address address) {
 }
 
 /* Where the page of that index is kept; NULL if memory ran out. */
-static shadow_page **find_page(race_block *block, const emu_allocation *allocation, uint64_t index) {
+static shadow_page **find_page(race_block *block, const emu_allocation *allocation,
+                               uint64_t index) {
     if (!allocation)
         return index < block->page_count ? &block->pages[index] : NULL;
     race_launch *launch = block->launch;
@@ -203,7 +206,8 @@ static inline bool races(const lane_access *access, shadow_access earlier) {
 }
 
 /* How much it would take to order two accesses: nothing, __syncwarp, __syncthreads, or more. */
-static inline unsigned distance(const order_block *order, shadow_access now, shadow_access earlier) {
+static inline unsigned distance(const order_block *order, shadow_access now,
+                                shadow_access earlier) {
     if (earlier.block != now.block)
         return earlier.block ? 3 : 0;
     uint32_t differing = thread_of(now) ^ thread_of(earlier);
@@ -277,9 +281,9 @@ static access_kind strong_kind(const lane_access *access, const place_record *pl
 
 static inline bool check_lane(lane_access *access, const place_record *place) {
     const order_block *order = &access->block->order;
-    access->record = (shadow_access){
-        order->number, order->time,
-        access->thread | (uint32_t)access->kind << KIND_SHIFT | place->number << PLACE_SHIFT};
+    access->record = (shadow_access){order->number, order->time,
+                                     access->thread | (uint32_t)access->kind << KIND_SHIFT |
+                                         place->number << PLACE_SHIFT};
     return check_bytes(access, access->event->offsets[access->lane], access->event->size);
 }
 
