@@ -18,6 +18,8 @@ enum {
     SASS_MAX_MODIFIERS = 12,
     SASS_OPERAND_REGISTERS = 3,
     SASS_MAX_TEXT = 512, /* no instruction's text is longer, NUL included */
+    SASS_ZERO_REGISTER = 255, /* the number of RZ and URZ */
+    SASS_TRUE_PREDICATE = 7,  /* of PT and UPT */
     SASS_OLDEST_SM = 75,
     SASS_NEWEST_SM = 121,
 };
@@ -156,9 +158,9 @@ typedef struct {
     const struct sass_row *row; /* NULL if the word is unknown; then only `schedule` is filled */
     const char *mnemonic;       /* "IMAD" */
     /* What the row does, whatever its spelling or datapath: "imad_wide" for IMAD.WIDE and UIMAD.WIDE,
-     * "load" for LDG and LDS. The list is table/operations.txt. */
+     * "load" for LDG and LDS. The table's `op` lines name them. */
     const char *operation;
-    const char *modifiers[SASS_MAX_MODIFIERS]; /* in print order, without dots: "WIDE", "U32" */
+    const char *modifiers[SASS_MAX_MODIFIERS]; /* in print order: "WIDE", "STRONG.GPU" */
     sass_operand guard;                        /* a predicate; PT (count 0) if there is none */
     sass_operand operands[SASS_MAX_OPERANDS];
     uint8_t modifier_count, operand_count;
@@ -183,14 +185,19 @@ sass_word sass_word_at(const void *bytes);
 /* Decodes the word found `pc` bytes into its section. Returns false if it is unknown. */
 bool sass_decode(sass_isa isa, sass_word word, uint64_t pc, sass_instruction *out);
 
+/* `modifier` is one name without dots, such as "GPU". */
 bool sass_has_modifier(const sass_instruction *instruction, const char *modifier);
 
 /* Whether the instruction may have no effect: it has a guard, or it is a branch, call, return or
  * exit with a condition of its own (`BRA P1, ...`, `BRA.U !UP0, ...`, `BRA.DIV`). */
 bool sass_is_conditional(const sass_instruction *instruction);
 
-/* Writes cuobjdump's text, such as "@P0 IADD3 R1, R1, -0x8, RZ", with no final ';', into `text`, and
+/* Writes cuobjdump's text, such as "@P0 IADD3 R1, R1, -0x8, RZ", with no final ';', into `buffer`, and
  * returns its length. An unknown word gives "UNKNOWN 0x" and its 32 hex digits. */
-size_t sass_print(const sass_instruction *instruction, char text[SASS_MAX_TEXT]);
+size_t sass_print(const sass_instruction *instruction, char buffer[SASS_MAX_TEXT]);
+
+/* Appends `least` to 16 hex digits and no NUL, and returns the new end: printf is too slow for the
+ * addresses and words beside a listing. */
+char *sass_put_hex_digits(char *out, uint64_t value, unsigned least);
 
 #endif
