@@ -4,6 +4,7 @@ project(fatinspect VERSION 0.1.0 LANGUAGES C)
 option(FATINSPECT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FATINSPECT_WERROR "Treat compiler warnings as errors" OFF)
 option(FATINSPECT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FATINSPECT_FUZZ "Instrument for libFuzzer; it needs clang" OFF)
 
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)

@@ -18,6 +18,8 @@ foreach(source ${unit_tests})
     set_tests_properties(unit/${name} PROPERTIES TIMEOUT 600)
 endforeach()
 
+add_subdirectory(fuzz)
+
 file(GLOB python_tests RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS cli/test_*.py
      oracle/test_*.py)
 foreach(file ${python_tests})

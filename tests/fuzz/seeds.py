@@ -1,0 +1,31 @@
+"""The first inputs of each fuzz target, made from the test data."""
+
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT / "testdata"
+KEPT = DATA / "fuzz"  # inputs that once found a fault, in a folder for each target
+TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in Path(__file__).parent.glob("fuzz_*.c"))
+LARGEST = 32 << 10
+
+
+def small(paths: Iterator[Path]) -> list[bytes]:
+    return [p.read_bytes() for p in sorted(paths) if p.is_file() and p.stat().st_size <= LARGEST]
+
+
+def seeds(target: str, fatinspect: Path, scratch: Path) -> list[bytes]:
+    """`scratch` is a folder for the images that are taken out of the binaries."""
+    images = scratch / "images"
+    if not images.exists():
+        binaries = [*DATA.glob("corpus/*_*"), DATA / "samples/app"]
+        subprocess.run([fatinspect, "extract", "-o", images, *binaries], capture_output=True, check=True)
+    cubins = small(images.glob("*.cubin"))
+    ptx = small(images.glob("*.ptx")) + small(DATA.rglob("*.ptx"))
+    return small(KEPT.glob(f"{target}/*")) + {
+        "host": small(DATA.glob("corpus/*_*")),
+        "container": small(DATA.rglob("*.fatbin")),
+        "cubin": cubins,
+        "ptx": ptx,
+    }[target]
