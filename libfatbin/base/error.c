@@ -8,9 +8,10 @@
 struct fatbin_error {
     fatbin_errc code;
     char *message;
+    bool is_static; /* told by a field, as each of the two libraries has its own such error */
 };
 
-static const fatbin_error out_of_memory = {FATBIN_ERR_NO_MEMORY, "out of memory"};
+static const fatbin_error out_of_memory = {FATBIN_ERR_NO_MEMORY, "out of memory", true};
 
 fatbin_error *error_no_memory(void) {
     return (fatbin_error *)&out_of_memory; /* never written to, and never freed */
@@ -100,7 +101,7 @@ const char *fatbin_error_message(const fatbin_error *error) {
 }
 
 void fatbin_error_free(fatbin_error *error) {
-    if (!error || error == &out_of_memory)
+    if (!error || error->is_static)
         return;
     free(error->message);
     free(error);

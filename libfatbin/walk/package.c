@@ -6,7 +6,9 @@
 #include <locale.h>
 #include <stdlib.h>
 
+#ifndef LIBARCHIVE /* a wheel brings its own */
 #define LIBARCHIVE "libarchive.so.13"
+#endif
 #define ZIP_MEMBER_MAGIC "PK\3\4"
 /* What stepping to a member counts as, so that a flood of empty ones meets the limit too. */
 #define MEMBER_CHARGE (4 * KIB)

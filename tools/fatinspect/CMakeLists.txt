@@ -4,4 +4,5 @@ add_executable(fatinspect ${sources})
 target_include_directories(fatinspect PRIVATE .)
 target_link_libraries(fatinspect PRIVATE ptxanalysis PkgConfig::JANSSON)
 
-install(TARGETS fatinspect)
+add_executable(fatinspect::fatinspect ALIAS fatinspect)
+install(TARGETS fatinspect EXPORT fatinspect)

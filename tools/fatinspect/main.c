@@ -101,13 +101,26 @@ static void run_command(invocation *in, int argc, char **argv) {
 }
 
 static void answer_help(invocation *in, const char *topic) {
-    const command *c = topic ? find_command(topic) : NULL;
-    if (c)
-        print_help(c, stdout);
-    else if (topic)
-        fail(in, STATUS_ERROR, "there is no command %s; `fatinspect --help` lists them", topic);
+    static const struct {
+        const char *topic;
+        manual_printer *print;
+    } manuals[] = {
+        {"", print_overview},
+        {"--man", print_man_page},
+        {"--bash", print_bash_completion},
+        {"--zsh", print_zsh_completion},
+        {"--fish", print_fish_completion},
+    };
+    for (size_t i = 0; i < COUNT_OF(manuals); i++) {
+        if (strcmp(topic, manuals[i].topic) == 0) {
+            manuals[i].print(commands, COUNT_OF(commands), stdout);
+            return;
+        }
+    }
+    if (find_command(topic))
+        print_help(find_command(topic), stdout);
     else
-        print_overview(commands, COUNT_OF(commands), stdout);
+        fail(in, STATUS_ERROR, "there is no command %s; `fatinspect --help` lists them", topic);
 }
 
 static void dispatch(invocation *in, int argc, char **argv) {
@@ -123,7 +136,7 @@ static void dispatch(invocation *in, int argc, char **argv) {
         run_command(in, argc - 1, argv + 1);
     } else if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 ||
                strcmp(first, "help") == 0) {
-        answer_help(in, argv[2]);
+        answer_help(in, argc > 2 ? argv[2] : "");
     } else if (strcmp(first, "--version") == 0) {
         printf("fatinspect %s\n", fatbin_version());
     } else if (misspelt_command(first)) {

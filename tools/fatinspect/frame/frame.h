@@ -11,7 +11,16 @@ size_t command_options(const command *c, const option *out[MAX_OPTIONS]);
 /* Fills `in` from the words after the command's name, which is argv[0]. False after wrong usage. */
 bool parse_arguments(invocation *in, int argc, char **argv);
 
-void print_overview(const command *const *commands, size_t count, FILE *stream);
+#define ABOUT_FILES                                                                 \
+    "A FILE is an executable, library, object, archive, fatbin, cubin, PTX file,\n" \
+    "wheel, package or folder, or - for standard input."
+#define ABOUT_EXIT_CODES                                                    \
+    "Exit codes: 0 fine, 1 a finding, 2 wrong usage or unreadable input,\n" \
+    "3 could not be judged."
+
+typedef void manual_printer(const command *const *commands, size_t count, FILE *stream);
+manual_printer print_overview, print_man_page;
+manual_printer print_bash_completion, print_zsh_completion, print_fish_completion;
 void print_help(const command *c, FILE *stream);
 
 /* Gives the document its `findings` table, as the last one. */

@@ -77,11 +77,9 @@ void print_overview(const command *const *commands, size_t count, FILE *stream) 
         fprintf(stream, "  %-*s", QUESTION_COLUMN - 2, commands[i]->name);
         print_wrapped(commands[i]->question, QUESTION_COLUMN, QUESTION_COLUMN, stream);
     }
-    fputs("\nA FILE is an executable, library, object, archive, fatbin, cubin, PTX file,\n"
-          "wheel, package or folder, or - for standard input.\n\n"
-          "Exit codes: 0 fine, 1 a finding, 2 wrong usage or unreadable input,\n"
-          "3 could not be judged.\n\n"
+    fputs("\n" ABOUT_FILES "\n\n" ABOUT_EXIT_CODES "\n\n"
           "`fatinspect COMMAND --help` explains a command, and `fatinspect --version` gives\n"
-          "the release.\n",
+          "the release. `fatinspect help` with --man, --bash, --zsh or --fish prints the\n"
+          "man page or a shell's completions.\n",
           stream);
 }

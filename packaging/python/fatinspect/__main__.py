@@ -1,0 +1,3 @@
+from fatinspect import main
+
+main()
