@@ -11,6 +11,7 @@
     X(kernels)      \
     X(ptx)          \
     X(extract)      \
+    X(occupancy)    \
     X(size)         \
     X(diff)
 // clang-format on
