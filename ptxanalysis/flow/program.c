@@ -56,3 +56,11 @@ void flow_program_free(flow_program *p) {
     array_free(&p->targets);
     *p = (flow_program){0};
 }
+
+bool flow_lists_word(const char *list, const char *word) {
+    size_t size = strlen(word);
+    for (const char *at = size ? strstr(list + 1, word) : NULL; at; at = strstr(at + 1, word))
+        if (at[-1] == ' ' && at[size] == ' ')
+            return true;
+    return false;
+}

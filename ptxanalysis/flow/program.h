@@ -136,6 +136,9 @@ static inline const flow_access *flow_accesses(const flow_program *p, const flow
     return step->access_count ? &p->accesses.items[step->first_access] : NULL;
 }
 
+/* For the front ends' tables: whether a list like " add sub " holds the word. */
+bool flow_lists_word(const char *list, const char *word);
+
 /* The program borrows its source locations from the function's module. */
 MUST_USE fatbin_error *flow_from_ptx(const ptx_function *function, flow_program *out);
 

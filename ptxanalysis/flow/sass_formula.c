@@ -86,15 +86,9 @@ static operands operands_of(const sass_instruction *instruction, uint32_t sm) {
 
 /* Whether it has no modifier but those in a list like " U32 HI ". */
 static bool has_only(const sass_instruction *instruction, const char *allowed) {
-    for (size_t i = 0; i < instruction->modifier_count; i++) {
-        const char *modifier = instruction->modifiers[i];
-        size_t size = strlen(modifier);
-        const char *found = strstr(allowed, modifier);
-        while (found && (found == allowed || found[-1] != ' ' || found[size] != ' '))
-            found = *found ? strstr(found + 1, modifier) : NULL;
-        if (!found)
+    for (size_t i = 0; i < instruction->modifier_count; i++)
+        if (!flow_lists_word(allowed, instruction->modifiers[i]))
             return false;
-    }
     return true;
 }
 

@@ -1,0 +1,278 @@
+/* Runs the program on what is known of each bit (bits.h) until nothing changes. A branch that turns
+ * out to diverge spoils the registers on which its threads then disagree (joins.h). */
+#include "flow/divergence.h"
+
+#include "device/gpu.h"
+#include "flow/bits.h"
+#include "flow/joins.h"
+#include "flow/liveness.h"
+
+#define MAX_PASSES 300 /* a value moves one loop, or one register of a rotation, in each */
+#define LANE_BITS (GPU_WARP_SIZE - 1)
+
+/* No path has brought a value yet. No real value has a bit that is both known and varying. */
+static const warp_bits unset = {UINT64_MAX, 0, UINT64_MAX};
+
+typedef struct {
+    const flow_graph *graph;
+    flow_liveness liveness;
+    warp_bits *at_start; /* beside liveness.registers */
+    warp_bits *now;      /* by register, inside the block being run */
+    warp_bits thread_index[3], block_size[3];
+    bool *is_stale; /* by block */
+    bool *diverges; /* by step */
+    join_finder joins;
+    bool gave_up;
+} analysis;
+
+bool flow_is_decision(const flow_step *step) {
+    return (step->control == FLOW_BRANCHES || step->control == FLOW_LEAVES) &&
+           (step->conditional || step->target_count > 1);
+}
+
+static bool reads_y_or_z(const flow_program *p) {
+    for (size_t i = 0; i < p->steps.count; i++) {
+        const flow_source *source = &p->steps.items[i].formula.sources[0];
+        if (source->kind == FLOW_SOURCE_THREAD_INDEX && source->value)
+            return true;
+    }
+    return false;
+}
+
+/* A warp is 32 threads in a row, counting x first. */
+static void know_shape(analysis *a, const uint32_t shape[3]) {
+    uint64_t stride = 1;
+    for (size_t d = 0; d < 3; d++) {
+        uint64_t varying = UINT64_MAX;
+        bool is_last = d == 2 || (shape[2] == 1 && (d == 1 || shape[1] == 1));
+        if (stride % GPU_WARP_SIZE == 0)
+            varying = 0;
+        else if (GPU_WARP_SIZE % stride == 0 && (is_last || stride * shape[d] % GPU_WARP_SIZE == 0))
+            varying = GPU_WARP_SIZE / stride - 1;
+        a->thread_index[d] = bits_up_to(shape[d] - 1, varying);
+        a->block_size[d] = bits_constant(shape[d]);
+        stride *= shape[d];
+    }
+}
+
+static flow_shape choose_shape(analysis *a, const uint32_t given[3]) {
+    const flow_program *p = a->graph->program;
+    const uint32_t *shape = given[0] ? given : p->block;
+    if (shape[0] && shape[1] && shape[2]) {
+        know_shape(a, shape);
+        return FLOW_SHAPE_GIVEN;
+    }
+    if (p->is_kernel && !reads_y_or_z(p)) {
+        a->thread_index[0] = bits_up_to(GPU_THREADS_PER_BLOCK - 1, LANE_BITS);
+        a->block_size[0].known = LANE_BITS;
+        return FLOW_SHAPE_1D;
+    }
+    for (size_t d = 0; d < 3; d++)
+        a->thread_index[d] = bits_unknown(true);
+    return FLOW_SHAPE_UNKNOWN;
+}
+
+static warp_bits read_register(const analysis *a, uint32_t reg) {
+    warp_bits value = a->now[reg];
+    flow_file file = a->graph->program->registers.items[reg].file;
+    if (file == FLOW_UNIFORM || file == FLOW_UNIFORM_PREDICATE)
+        value.varying = 0; /* the warp has only one */
+    return value;
+}
+
+static warp_bits read_source(const analysis *a, flow_source source, unsigned width,
+                             bool is_signed) {
+    warp_bits value = bits_unknown(source.kind == FLOW_SOURCE_VARYING);
+    switch (source.kind) {
+    case FLOW_SOURCE_CONSTANT: value = bits_constant(source.value); break;
+    case FLOW_SOURCE_REGISTER: value = read_register(a, (uint32_t)source.value); break;
+    case FLOW_SOURCE_THREAD_INDEX: value = a->thread_index[source.value]; break;
+    case FLOW_SOURCE_BLOCK_SIZE: value = a->block_size[source.value]; break;
+    case FLOW_SOURCE_LANE: value = bits_up_to(LANE_BITS, LANE_BITS); break;
+    default: break;
+    }
+    if (source.negated || source.inverted)
+        value = bits_add(bits_not(value), bits_constant(source.negated));
+    return bits_extend(value, width, is_signed);
+}
+
+/* A shuffle within the whole warp, from one lane, gives all threads the same. */
+static warp_bits broadcast(warp_bits value, warp_bits lane, warp_bits segments) {
+    bool from_one_lane = !lane.varying && bits_equal(segments, bits_constant(LANE_BITS));
+    if (from_one_lane)
+        value.varying = 0;
+    else
+        value.varying = value.varying ? ~value.known : 0;
+    return value;
+}
+
+static warp_bits evaluate(const analysis *a, const flow_formula *f) {
+    warp_bits x = read_source(a, f->sources[0], f->width, f->is_signed);
+    warp_bits y = read_source(a, f->sources[1], f->width, f->is_signed);
+    warp_bits z = read_source(a, f->sources[2], f->result_width, false);
+    switch (f->op) {
+    case FLOW_OP_ADD: return bits_add(bits_add(x, y), z);
+    case FLOW_OP_MULTIPLY_ADD: return bits_add(bits_multiply(x, y), z);
+    case FLOW_OP_SHIFT_ADD: return bits_add(bits_shift_left(x, y), z);
+    case FLOW_OP_SHIFT_RIGHT: return bits_shift_right(x, y, f->is_signed);
+    case FLOW_OP_DIVIDE: return bits_divide(x, y);
+    case FLOW_OP_LOGIC: return bits_logic(x, y, z, f->truth_table);
+    case FLOW_OP_LESS: return bits_unknown(bits_order_varies(x, y, f->width));
+    case FLOW_OP_BROADCAST: return broadcast(x, y, z);
+    default: return x;
+    }
+}
+
+/* How many of the registers that the step reads may vary, and how many of its sources do. */
+static size_t varying_reads(const analysis *a, const flow_step *step) {
+    const flow_access *accesses = flow_accesses(a->graph->program, step);
+    size_t count = 0;
+    for (uint32_t i = 0; i < step->access_count; i++)
+        if ((accesses[i].role & SASS_READ) && (accesses[i].views & FLOW_IN_FACT))
+            count += read_register(a, accesses[i].reg).varying != 0;
+    return count;
+}
+
+static size_t varying_sources(const analysis *a, const flow_formula *f, bool in_registers) {
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(f->sources); i++) {
+        flow_source source = f->sources[i];
+        if (source.kind == FLOW_SOURCE_REGISTER && in_registers)
+            count += read_register(a, (uint32_t)source.value).varying != 0;
+        else if (source.kind != FLOW_SOURCE_REGISTER && !in_registers)
+            count += read_source(a, source, f->width, false).varying != 0;
+    }
+    return count;
+}
+
+/* Returns whether the threads may disagree on the step's guard, or on its decision. */
+static bool run_step(analysis *a, const flow_step *step) {
+    const flow_formula *f = &step->formula;
+    size_t varying = varying_reads(a, step);
+    bool is_guarded = step->guard != FLOW_NONE;
+    bool guard_varies = is_guarded && read_register(a, step->guard).varying;
+    warp_bits others =
+        bits_unknown(f->op == FLOW_OP_VARYING || (varying && f->op != FLOW_OP_UNIFORM));
+    warp_bits result = others;
+    if (f->op > FLOW_OP_PURE) {
+        others = bits_unknown(varying || varying_sources(a, f, false));
+        if (varying <= varying_sources(a, f, true))
+            result = bits_extend(evaluate(a, f), f->result_width, false);
+    }
+
+    const flow_access *accesses = flow_accesses(a->graph->program, step);
+    for (uint32_t i = 0; i < step->access_count; i++) {
+        if (!(accesses[i].role & SASS_WRITE) || !(accesses[i].views & FLOW_IN_FACT))
+            continue;
+        uint32_t reg = accesses[i].reg;
+        warp_bits value = reg == f->result    ? result
+                          : reg == f->nonzero ? bits_unknown(result.varying)
+                                              : others;
+        if (is_guarded)
+            value = guard_varies ? bits_unknown(true) : bits_either(a->now[reg], value);
+        a->now[reg] = value;
+    }
+    return flow_is_decision(step) ? varying && f->op != FLOW_OP_UNIFORM : guard_varies;
+}
+
+static void bring(analysis *a, uint32_t block, uint32_t index, warp_bits value, bool goes_back) {
+    warp_bits *held = &a->at_start[a->liveness.starts[block] + index];
+    if (!bits_equal(*held, unset))
+        value = goes_back ? bits_widen(*held, value) : bits_either(*held, value);
+    a->is_stale[block] |= !bits_equal(*held, value);
+    *held = value;
+}
+
+static void spoil_at_join(void *context, uint32_t block, const uint32_t *written, uint32_t stamp) {
+    analysis *a = context;
+    flow_list live = flow_live_at_start(&a->liveness, block);
+    for (uint32_t i = 0; i < live.count; i++)
+        if (!written || written[live.items[i]] == stamp)
+            bring(a, block, i, bits_unknown(true), false);
+}
+
+/* The safe answer where the exact one is out of reach: threads disagree wherever paths meet. */
+static void give_up(analysis *a) {
+    for (uint32_t b = 0; !a->gave_up && b < a->graph->block_count; b++)
+        if (a->graph->blocks[b].predecessors.count > 1)
+            spoil_at_join(a, b, NULL, 0);
+    a->gave_up = true;
+}
+
+static void run_block(analysis *a, uint32_t b) {
+    const flow_graph *g = a->graph;
+    const flow_block *block = &g->blocks[b];
+    flow_list live = flow_live_at_start(&a->liveness, b);
+    for (uint32_t i = 0; i < live.count; i++)
+        a->now[live.items[i]] = a->at_start[a->liveness.starts[b] + i];
+    for (uint32_t i = block->first; i < block->end; i++) {
+        const flow_step *step = &g->program->steps.items[i];
+        if (!run_step(a, step) || a->diverges[i])
+            continue;
+        a->diverges[i] = true;
+        if (flow_is_decision(step) && !a->gave_up && !join_finder_split(&a->joins, b))
+            give_up(a);
+    }
+    for (uint32_t i = 0; i < block->successors.count; i++) {
+        uint32_t next = block->successors.items[i];
+        live = flow_live_at_start(&a->liveness, next);
+        for (uint32_t j = 0; j < live.count; j++)
+            bring(a, next, j, a->now[live.items[j]], g->blocks[next].rank <= block->rank);
+    }
+}
+
+/* A kernel starts with nothing that matters in its registers; other functions get arguments. */
+static void start(analysis *a) {
+    const flow_graph *g = a->graph;
+    for (uint32_t i = 0; i < a->liveness.starts[g->block_count]; i++)
+        a->at_start[i] = unset;
+    flow_list entries = g->blocks[FLOW_ROOT].successors;
+    for (uint32_t i = 0; i < entries.count; i++) {
+        uint32_t b = entries.items[i];
+        bool has_arguments = !g->program->is_kernel || g->blocks[b].first;
+        for (uint32_t j = 0; j < flow_live_at_start(&a->liveness, b).count; j++)
+            bring(a, b, j, bits_unknown(has_arguments), false);
+    }
+    memset(a->is_stale, true, g->block_count * sizeof *a->is_stale);
+}
+
+static void run(analysis *a) {
+    flow_list order = a->graph->order;
+    bool ran = true;
+    for (size_t pass = 0; ran; pass++) {
+        if (pass == MAX_PASSES)
+            give_up(a);
+        ran = false;
+        for (uint32_t rank = 1; rank < order.count; rank++) {
+            if (!a->is_stale[order.items[rank]])
+                continue;
+            a->is_stale[order.items[rank]] = false;
+            run_block(a, order.items[rank]);
+            ran = true;
+        }
+    }
+}
+
+fatbin_error *flow_divergence(const flow_graph *g, const uint32_t block[3], flow_shape *shape,
+                              bool **out) {
+    *out = NULL;
+    analysis a = {.graph = g};
+    fatbin_error *error = flow_liveness_find(g, FLOW_IN_FACT, &a.liveness);
+    if (error)
+        return error;
+    arena memory = {0};
+    a.at_start = arena_alloc(&memory, a.liveness.starts[g->block_count], sizeof *a.at_start);
+    a.now = arena_alloc(&memory, g->program->registers.count, sizeof *a.now);
+    a.is_stale = arena_alloc(&memory, g->block_count, sizeof *a.is_stale);
+    if (a.at_start && a.now && a.is_stale &&
+        join_finder_start(&a.joins, g, &memory, spoil_at_join, &a))
+        *out = a.diverges = calloc(g->program->steps.count + 1, sizeof *a.diverges);
+    if (*out) {
+        *shape = choose_shape(&a, block);
+        start(&a);
+        run(&a);
+    }
+    arena_free(&memory);
+    flow_liveness_free(&a.liveness);
+    return *out ? NULL : error_no_memory();
+}
