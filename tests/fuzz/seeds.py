@@ -1,5 +1,6 @@
 """The first inputs of each fuzz target, made from the test data."""
 
+import struct
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,10 +10,22 @@ DATA = ROOT / "testdata"
 KEPT = DATA / "fuzz"  # inputs that once found a fault, in a folder for each target
 TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in Path(__file__).parent.glob("fuzz_*.c"))
 LARGEST = 32 << 10
+SECTION_IS_CODE = 4
 
 
 def small(paths: Iterator[Path]) -> list[bytes]:
     return [p.read_bytes() for p in sorted(paths) if p.is_file() and p.stat().st_size <= LARGEST]
+
+
+def machine_code(cubin: Path) -> Iterator[bytes]:
+    """The start of each function, after a byte with the target's number."""
+    content = cubin.read_bytes()
+    number = int(cubin.suffixes[-2].removeprefix(".sm_").rstrip("af"))
+    table, count = struct.unpack_from("<Q12xH", content, 40)
+    for index in range(count):
+        flags, offset, size = struct.unpack_from("<8xQ8xQQ", content, table + 64 * index)
+        if flags & SECTION_IS_CODE:
+            yield bytes([number]) + content[offset : offset + min(size, 512)]
 
 
 def seeds(target: str, fatinspect: Path, scratch: Path) -> list[bytes]:
@@ -20,12 +33,17 @@ def seeds(target: str, fatinspect: Path, scratch: Path) -> list[bytes]:
     images = scratch / "images"
     if not images.exists():
         binaries = [*DATA.glob("corpus/*_*"), DATA / "samples/app"]
-        subprocess.run([fatinspect, "extract", "-o", images, *binaries], capture_output=True, check=True)
+        subprocess.run(
+            [fatinspect, "extract", "-o", images, *binaries], capture_output=True, check=True
+        )
     cubins = small(images.glob("*.cubin"))
     ptx = small(images.glob("*.ptx")) + small(DATA.rglob("*.ptx"))
-    return small(KEPT.glob(f"{target}/*")) + {
-        "host": small(DATA.glob("corpus/*_*")),
-        "container": small(DATA.rglob("*.fatbin")),
-        "cubin": cubins,
-        "ptx": ptx,
-    }[target]
+    return (
+        small(KEPT.glob(f"{target}/*"))
+        + {
+            "host": small(DATA.glob("corpus/*_*")),
+            "container": small(DATA.rglob("*.fatbin")),
+            "cubin": cubins,
+            "ptx": ptx,
+        }[target]
+    )
