@@ -134,7 +134,7 @@ static void survey_kernel(invocation *in, survey *v, subject *s) {
     work_out(v, s);
     add_row(v, s);
     keep_curve(in, v, s);
-    gates_judge(in, &v->gates, s);
+    occupancy_gates_judge(in, &v->gates, s);
     v->estimated += s->estimated;
     v->opted_in += s->has_occupancy && opts_in(s);
     v->only_ptx += s->kernel->registers < 0;
@@ -156,7 +156,7 @@ static void survey_image(invocation *in, binary *b, const fatbin_image *image,
             survey_kernel(in, v, &s);
             continue;
         }
-        gates_skip(in, &v->gates, &s, picked->absence);
+        occupancy_gates_skip(in, &v->gates, &s, picked->absence);
         if (!v->absent_here++)
             v->first_absence = picked->absence;
     }
@@ -353,12 +353,12 @@ static void add_curves(document *d, const survey *v) {
 
 static void run_occupancy(invocation *in) {
     survey v = {.all_curves = option_given(in, "curves")};
-    if (parse_launch(in, &v) && gates_parse(in, &v.gates) && parse_gpus(in, &v)) {
+    if (parse_launch(in, &v) && occupancy_gates_parse(in, &v.gates) && parse_gpus(in, &v)) {
         v.rows = document_table(&in->document, "occupancy", columns, COUNT_OF(columns), FOR_ALL);
         if (in->operands.count ? survey_files(in, &v) : calculate(in, &v)) {
             add_notes(&in->document, &v);
             add_curves(&in->document, &v);
-            gates_finish(in, &v.gates);
+            occupancy_gates_finish(in, &v.gates);
         }
     }
     array_free(&v.gpus);

@@ -11,7 +11,7 @@ typedef struct {
     text failures, unknowns;
 } verdict;
 
-bool gates_parse(invocation *in, occupancy_gates *out) {
+bool occupancy_gates_parse(invocation *in, occupancy_gates *out) {
     *out = (occupancy_gates){-1, GATE_OFF, GATE_OFF, GATE_OFF};
     if (!option_percent(in, "min-occupancy", &out->min_occupancy) ||
         !option_number(in, "max-registers", 0, UINT32_MAX, &out->max_registers) ||
@@ -121,16 +121,18 @@ static void record(invocation *in, occupancy_gates *gates, const subject *s, cas
     text_free(&name);
 }
 
-void gates_skip(invocation *in, occupancy_gates *gates, const subject *s, const char *reason) {
+void occupancy_gates_skip(invocation *in, occupancy_gates *gates, const subject *s,
+                          const char *reason) {
     if (gates->any)
         record(in, gates, s, CASE_ERROR, reason);
 }
 
-void gates_judge(invocation *in, occupancy_gates *gates, const subject *s) {
+void occupancy_gates_judge(invocation *in, occupancy_gates *gates, const subject *s) {
     if (!gates->any)
         return;
     if (s->image && s->image->target.kind == FATBIN_PTX) {
-        gates_skip(in, gates, s, "there is only PTX, which has no registers or stack yet");
+        occupancy_gates_skip(in, gates, s,
+                             "there is only PTX, which has no registers or stack yet");
         return;
     }
     verdict v = {in, s};
@@ -146,7 +148,7 @@ void gates_judge(invocation *in, occupancy_gates *gates, const subject *s) {
     text_free(&v.unknowns);
 }
 
-void gates_finish(invocation *in, const occupancy_gates *gates) {
+void occupancy_gates_finish(invocation *in, const occupancy_gates *gates) {
     if (!gates->any)
         return;
     size_t count = gates->passed + gates->failed + gates->unjudged;

@@ -27,12 +27,13 @@ typedef struct {
 } occupancy_gates;
 
 /* False after wrong usage. */
-bool gates_parse(invocation *in, occupancy_gates *out);
-void gates_judge(invocation *in, occupancy_gates *gates, const subject *s);
+bool occupancy_gates_parse(invocation *in, occupancy_gates *out);
+void occupancy_gates_judge(invocation *in, occupancy_gates *gates, const subject *s);
 /* For a kernel that has no row. */
-void gates_skip(invocation *in, occupancy_gates *gates, const subject *s, const char *reason);
+void occupancy_gates_skip(invocation *in, occupancy_gates *gates, const subject *s,
+                          const char *reason);
 /* Says how it went, and sets the exit code. */
-void gates_finish(invocation *in, const occupancy_gates *gates);
+void occupancy_gates_finish(invocation *in, const occupancy_gates *gates);
 
 /* Draws occupancy over block size, and with `all` over registers and shared memory too. It uses
  * only the subject's GPU, demand and result. */

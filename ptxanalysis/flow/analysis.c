@@ -1,0 +1,127 @@
+/* Runs the analyses, and adds up what they find. */
+#include "flow/analysis.h"
+
+#define NARROW_BYTES 4
+
+const char *flow_class_name(unsigned op_class) {
+    static const char *const names[FLOW_CLASS_COUNT] = {
+        [SASS_CLASS_OTHER] = "other",     [SASS_CLASS_INTEGER] = "integer",
+        [SASS_CLASS_HALF] = "half",       [SASS_CLASS_FLOAT] = "float",
+        [SASS_CLASS_DOUBLE] = "double",   [SASS_CLASS_SPECIAL] = "special",
+        [SASS_CLASS_TENSOR] = "tensor",   [SASS_CLASS_CONVERT] = "convert",
+        [SASS_CLASS_MOVE] = "move",       [SASS_CLASS_PREDICATE] = "predicate",
+        [SASS_CLASS_LOAD] = "load",       [SASS_CLASS_STORE] = "store",
+        [SASS_CLASS_ATOMIC] = "atomic",   [SASS_CLASS_COPY] = "copy",
+        [SASS_CLASS_TEXTURE] = "texture", [SASS_CLASS_WARP] = "warp",
+        [SASS_CLASS_SYNC] = "sync",       [SASS_CLASS_CONTROL] = "control",
+        [FLOW_CLASS_PADDING] = "padding", [FLOW_CLASS_UNKNOWN] = "unknown",
+    };
+    return names[op_class];
+}
+
+bool flow_is_own_decision(const flow_analysis *a, size_t step) {
+    const flow_graph *g = &a->graph;
+    return step < g->program->own_steps && flow_is_decision(&g->program->steps.items[step]) &&
+           g->blocks[g->block_of[step]].rank != FLOW_NONE;
+}
+
+static void add_traffic(const flow_step *step, flow_traffic *spills, flow_traffic *local) {
+    if (!step->is_spill && step->space != SASS_SPACE_LOCAL)
+        return;
+    flow_traffic *traffic = step->is_spill ? spills : local;
+    if (step->op_class == SASS_CLASS_STORE)
+        traffic->stores += step->access_bytes;
+    else if (step->op_class == SASS_CLASS_LOAD)
+        traffic->loads += step->access_bytes;
+}
+
+static void raise_peak(const flow_analysis *a, uint32_t step, uint32_t *peak_step) {
+    if (*peak_step == FLOW_NONE ||
+        a->live[step].in[FLOW_GENERAL] > a->live[*peak_step].in[FLOW_GENERAL])
+        *peak_step = step;
+}
+
+static void count_step(flow_analysis *a, uint32_t i) {
+    const flow_step *step = &a->graph.program->steps.items[i];
+    bool is_own = i < a->graph.program->own_steps;
+    for (size_t file = 0; file < FLOW_FILE_COUNT; file++)
+        a->peak.in[file] = (uint32_t)max_u64(a->peak.in[file], a->live[i].in[file]);
+    raise_peak(a, i, &a->peak_step);
+    if (is_own && (step->control != FLOW_CALLS || a->graph.program->is_virtual))
+        raise_peak(a, i, &a->own_peak_step);
+
+    add_traffic(step, is_own ? &a->spills : &a->helper_spills, &a->local);
+    a->mix[step->is_unknown   ? FLOW_CLASS_UNKNOWN
+           : step->is_padding ? FLOW_CLASS_PADDING
+                              : step->op_class]++;
+    if (step->op_class == SASS_CLASS_LOAD && step->space == SASS_SPACE_GLOBAL &&
+        step->access_bytes) {
+        a->narrow_loads += step->access_bytes <= NARROW_BYTES;
+        a->wide_loads += step->access_bytes > NARROW_BYTES;
+    }
+    a->widened_floats += step->widens_float;
+
+    if (flow_is_own_decision(a, i)) {
+        a->decisions++;
+        a->divergent_decisions += a->diverges[i];
+    } else if (is_own) {
+        a->divergent_guards += a->diverges[i];
+    }
+}
+
+static void add_to_loop(flow_loop_figures *loop, const flow_loop_figures *part) {
+    loop->last_step = (uint32_t)max_u64(loop->last_step, part->last_step);
+    loop->steps += part->steps;
+    loop->peak_live = (uint32_t)max_u64(loop->peak_live, part->peak_live);
+    loop->spills.stores += part->spills.stores;
+    loop->spills.loads += part->spills.loads;
+    loop->local.stores += part->local.stores;
+    loop->local.loads += part->local.loads;
+}
+
+static void count_loops(flow_analysis *a) {
+    const flow_graph *g = &a->graph;
+    for (uint32_t i = 0; i < g->program->steps.count; i++) {
+        uint32_t loop = g->blocks[g->block_of[i]].loop;
+        if (loop == FLOW_NONE)
+            continue;
+        flow_loop_figures one = {
+            .last_step = i, .steps = 1, .peak_live = a->live[i].in[FLOW_GENERAL]};
+        add_traffic(&g->program->steps.items[i], &one.spills, &one.local);
+        add_to_loop(&a->loops[loop], &one);
+    }
+    for (uint32_t loop = g->loop_count; loop-- > 0;) {
+        a->loops[loop].first_step = g->blocks[g->loops[loop].header].first;
+        a->loops[loop].depth = g->loops[loop].depth;
+        if (g->loops[loop].parent != FLOW_NONE)
+            add_to_loop(&a->loops[g->loops[loop].parent], &a->loops[loop]);
+    }
+}
+
+fatbin_error *flow_analyze(const flow_program *program, const uint32_t block[3],
+                           flow_analysis *out) {
+    *out = (flow_analysis){.peak_step = FLOW_NONE, .own_peak_step = FLOW_NONE};
+    fatbin_error *error = flow_graph_build(program, &out->graph);
+    if (!error)
+        error = flow_pressure(&out->graph, &out->live);
+    if (!error)
+        error = flow_divergence(&out->graph, block, &out->shape, &out->diverges);
+    if (!error && !(out->loops = calloc((size_t)out->graph.loop_count + 1, sizeof *out->loops)))
+        error = error_no_memory();
+    if (error) {
+        flow_analysis_free(out);
+        return error;
+    }
+    for (uint32_t i = 0; i < program->steps.count; i++)
+        count_step(out, i);
+    count_loops(out);
+    return NULL;
+}
+
+void flow_analysis_free(flow_analysis *a) {
+    flow_graph_free(&a->graph);
+    free(a->live);
+    free(a->diverges);
+    free(a->loops);
+    *a = (flow_analysis){0};
+}
