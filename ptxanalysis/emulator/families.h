@@ -16,9 +16,15 @@
     VECTOR(single)                              \
     VECTOR(double)                              \
     VECTOR(half)                                \
+    VECTOR(approximate)                         \
     VECTOR(conversion)                          \
     GENERAL(any_conversion)                     \
-    VECTOR(warp)
+    GENERAL(video)                              \
+    VECTOR(warp)                                \
+    GENERAL(mbarrier)                           \
+    GENERAL(matrix_move)                        \
+    VECTOR(mma)                                 \
+    GENERAL(quad_mma)
 
 #define EMU_FAMILIES(VECTOR, GENERAL)  \
     EMU_CORE_FAMILIES(VECTOR, GENERAL) \

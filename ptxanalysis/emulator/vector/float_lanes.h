@@ -163,6 +163,16 @@ EMU_INLINE vf64 f64_of_u32(hu32 x) {
     return f64_of_s32(x ^ SIGN_32) + 0x1p31;
 }
 
+/* For work in doubles within a narrow handler. */
+typedef union {
+    vu32 whole;
+    hu32 halves[2];
+} halved;
+
+EMU_INLINE vf64 half_as_f64(vu32 integers, int half) {
+    return f64_of_s32((halved){integers}.halves[half]);
+}
+
 /* Toward zero, for values that fit. */
 EMU_INLINE hu32 s32_of_f64(vf64 x) {
     return (hu32) __builtin_convertvector(x, hs32);
