@@ -1,0 +1,21 @@
+/* Lists of targets as build systems spell them: TORCH_CUDA_ARCH_LIST, CMAKE_CUDA_ARCHITECTURES, or
+ * plain names such as sm_86. */
+#ifndef PTXA_COMPAT_ARCH_LIST_H
+#define PTXA_COMPAT_ARCH_LIST_H
+
+#include "compat/target_set.h"
+
+/* CMake's `all`, `all-major` and `OFF` leave the targets to the toolkit. For these, gives the nvcc
+ * flags that they stand for; else NULL. */
+const char *arch_list_as_flags(const char *list);
+/* For any other list. The error for a misspelt item gives the nearest right spelling. */
+MUST_USE fatbin_error *arch_list_parse(const char *list, target_set *out);
+
+/* The real target that a misspelt one is most likely meant for: sm_86 for "8.6" or "SM86". */
+target nearest_target(const char *typed, fatbin_kind likely);
+
+/* Adds how to get the targets built, in nvcc's, CMake's and PyTorch's spelling, and which toolkits
+ * can. */
+void describe_adding(text *out, const target_set *targets);
+
+#endif

@@ -1,0 +1,30 @@
+/* What an nvcc command line asks for, before any toolkit has judged it. */
+#ifndef PTXA_COMPAT_NVCC_LINE_H
+#define PTXA_COMPAT_NVCC_LINE_H
+
+#include "compat/words.h"
+
+/* One `code` of a -gencode, with its `arch`. */
+typedef struct {
+    const char *arch, *code;
+} gencode;
+
+typedef enum { NVCC_FATBIN, NVCC_CUBIN_ONLY, NVCC_PTX_ONLY } nvcc_output;
+
+typedef struct {
+    const char *arch; /* the last -arch, or NULL */
+    word_list codes;  /* of every -code */
+    ARRAY(gencode) gencodes;
+    bool relocatable, link_time_opt, debug;
+    nvcc_output output;
+    const char *options_file; /* named by --options-file, which is not read; or NULL */
+    arena arena;
+} nvcc_line;
+
+/* Takes flags, or a whole command line; what has no bearing on targets is passed over. What every
+ * nvcc refuses gives FATBIN_ERR_SYNTAX, and what the shell would refuse, FATBIN_ERR_ARGUMENT.
+ * `*out` is for nvcc_line_free() either way. */
+MUST_USE fatbin_error *nvcc_line_parse(const char *flags, nvcc_line *out);
+void nvcc_line_free(nvcc_line *line);
+
+#endif
