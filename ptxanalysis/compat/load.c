@@ -1,18 +1,17 @@
 /* The driver's choice among the images of a module. */
 #include "compat/load.h"
 
-static const uint32_t tegra_chips[] = {32, 53, 62, 72, 87, 110};
+#include "device/gpu.h"
 
 /* CUDA 12.8 and 12.9 call the chip sm_101 that later toolkits call sm_110. */
 static uint32_t chip_of(uint32_t number) {
-    return number == 101 ? 110 : number;
+    const gpu *chip = gpu_find(number);
+    return chip ? chip->number : number;
 }
 
 bool is_tegra(uint32_t number) {
-    for (size_t i = 0; i < COUNT_OF(tegra_chips); i++)
-        if (tegra_chips[i] == chip_of(number))
-            return true;
-    return false;
+    const gpu *chip = gpu_find(number);
+    return chip && chip->tegra;
 }
 
 bool same_family(uint32_t a, uint32_t b) {
@@ -24,30 +23,30 @@ uint32_t image_ptx_isa(const fatbin_image *image) {
 }
 
 /* The rule by numbers alone, which leaves out what is special about Tegra. */
-static bool target_fits(target t, uint32_t gpu) {
+static bool target_fits(target t, uint32_t gpu_number) {
     if (t.kind != FATBIN_CUBIN && t.kind != FATBIN_PTX)
         return false;
     if (t.suffix == 'a')
-        return chip_of(t.number) == chip_of(gpu);
+        return chip_of(t.number) == chip_of(gpu_number);
     if (t.kind == FATBIN_PTX && !t.suffix)
-        return t.number <= chip_of(gpu);
-    return same_family(t.number, gpu) && chip_of(t.number) <= chip_of(gpu);
+        return t.number <= chip_of(gpu_number);
+    return same_family(t.number, gpu_number) && chip_of(t.number) <= chip_of(gpu_number);
 }
 
-bool target_runs_on(target t, uint32_t gpu) {
-    bool crosses_tegra = t.kind == FATBIN_CUBIN && chip_of(t.number) != chip_of(gpu) &&
-                         (is_tegra(t.number) || is_tegra(gpu));
-    return target_fits(t, gpu) && !crosses_tegra;
+bool target_runs_on(target t, uint32_t gpu_number) {
+    bool crosses_tegra = t.kind == FATBIN_CUBIN && chip_of(t.number) != chip_of(gpu_number) &&
+                         (is_tegra(t.number) || is_tegra(gpu_number));
+    return target_fits(t, gpu_number) && !crosses_tegra;
 }
 
 /* Whether `later` displaces `best`, which is of the same kind and came before it. */
-static bool displaces(const fatbin_image *later, const fatbin_image *best, uint32_t gpu) {
+static bool displaces(const fatbin_image *later, const fatbin_image *best, uint32_t gpu_number) {
     if (!best)
         return true;
     target t = later->target;
     int order = target_compare(t, best->target);
     /* Of equal images the driver keeps the first, but of the GPU's own plain PTX, the last. */
-    return order > 0 || (order == 0 && t.kind == FATBIN_PTX && !t.suffix && t.number == gpu);
+    return order > 0 || (order == 0 && t.kind == FATBIN_PTX && !t.suffix && t.number == gpu_number);
 }
 
 /* The driver picks PTX before it looks at the ISA version, and makes no second try. */
@@ -75,8 +74,10 @@ load_choice load_module(const fatbin_module *module, platform on) {
     }
     if (cubin)
         return (load_choice){LOAD_NATIVE, cubin};
-    load_choice choice = {ptx ? compile_outcome(ptx, on) : LOAD_NO_IMAGE, ptx};
-    return unpromised && !load_works(choice) ? (load_choice){LOAD_UNPROMISED, unpromised} : choice;
+    load_choice choice = {ptx ? compile_outcome(ptx, on) : LOAD_NO_IMAGE, ptx, unpromised != NULL};
+    if (unpromised && !load_works(choice))
+        return (load_choice){LOAD_UNPROMISED, unpromised, true};
+    return choice;
 }
 
 /* Of two inputs' choices, whether `a` says more about the link than `b` does. */
@@ -99,12 +100,25 @@ load_choice load_linked(const load_unit *unit, platform on) {
     return linked.outcome < own.outcome ? linked : own;
 }
 
-const fatbin_image *nearest_older_cubin(const fatbin_module *module, uint32_t gpu) {
+bool load_leaves_out(const load_unit *unit, const fatbin_module *input, platform on,
+                     load_choice choice) {
+    if (choice.image->module->index != unit->module->index)
+        return load_module(input, on).outcome == LOAD_NO_IMAGE;
+    uint32_t linked_for = choice.image->target.number;
+    for (size_t i = 0; i < input->image_count; i++) {
+        target t = input->images[i].target;
+        if (t.kind == FATBIN_LTO ? t.number <= linked_for : target_fits(t, linked_for))
+            return false;
+    }
+    return true;
+}
+
+const fatbin_image *nearest_older_cubin(const fatbin_module *module, uint32_t gpu_number) {
     const fatbin_image *nearest = NULL;
     for (size_t i = 0; i < module->image_count; i++) {
         const fatbin_image *image = &module->images[i];
         if (image->target.kind == FATBIN_CUBIN && image->target.number <= gpu &&
-            displaces(image, nearest, gpu))
+            displaces(image, nearest, gpu_number))
             nearest = image;
     }
     return nearest;

@@ -5,17 +5,6 @@
 
 #define H100 90
 
-const fatbin_image *smallest_readable_image(const fatbin_module *module) {
-    const fatbin_image *smallest = NULL;
-    for (size_t i = 0; i < module->image_count; i++) {
-        const fatbin_image *image = &module->images[i];
-        bool readable = image->target.kind == FATBIN_CUBIN || image->target.kind == FATBIN_PTX;
-        if (readable && !image->opaque && (!smallest || image->size < smallest->size))
-            smallest = image;
-    }
-    return smallest;
-}
-
 /* The PTX with the cubin's virtual number, and with its suffix if there is a choice. */
 static const fatbin_image *source_of(const fatbin_module *module, target source, uint32_t gpu) {
     const fatbin_image *found = NULL;

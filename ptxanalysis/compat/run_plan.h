@@ -23,8 +23,4 @@ void run_plan_free(run_plan *plan);
  * newest of their targets on which they do, else their newest target. */
 uint32_t default_emulated_gpu(const load_unit *units, size_t count);
 
-/* The module's smallest cubin or readable PTX, which is the cheapest way to learn what it holds.
- * NULL if it has neither. */
-const fatbin_image *smallest_readable_image(const fatbin_module *module);
-
 #endif

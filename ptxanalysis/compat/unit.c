@@ -52,6 +52,21 @@ void load_units_free(load_unit_list *units) {
     array_free(units);
 }
 
+static bool is_cheaper(const fatbin_image *a, const fatbin_image *b) {
+    return a->target.kind != b->target.kind ? a->target.kind == FATBIN_CUBIN : a->size < b->size;
+}
+
+const fatbin_image *smallest_readable_image(const fatbin_module *module) {
+    const fatbin_image *smallest = NULL;
+    for (size_t i = 0; i < module->image_count; i++) {
+        const fatbin_image *image = &module->images[i];
+        bool readable = image->target.kind == FATBIN_CUBIN || image->target.kind == FATBIN_PTX;
+        if (readable && !image->opaque && (!smallest || is_cheaper(image, smallest)))
+            smallest = image;
+    }
+    return smallest;
+}
+
 void load_describe_targets(text *out, const load_unit *unit) {
     target_set targets = unit_targets(unit);
     target_set_describe(out, &targets);

@@ -1,0 +1,147 @@
+/* Compares each module's targets with those that were asked for. */
+#include "compat/expectation.h"
+
+#include "compat/module_groups.h"
+
+bool expectation_covers(const survey *s, const load_unit *unit) {
+    if (survey_counts(s, unit))
+        return true;
+    return !s->by_embedded && unit->module->origin != FATBIN_EMBEDDED &&
+           survey_unit_holds(s, unit) >= HOLDS_FUNCTIONS;
+}
+
+static void add_targets(target_set *set, const fatbin_module *module) {
+    for (size_t i = 0; i < module->image_count; i++)
+        if (module->images[i].target.kind != FATBIN_OTHER)
+            target_set_add(set, module->images[i].target);
+}
+
+/* Whether it has code for that target's GPU. Libraries such as cudadevrt are link inputs too, and
+ * were not built with the user's flags, so we ask no more of an input than this. */
+static bool input_serves(const fatbin_module *input, target t) {
+    for (size_t i = 0; i < input->image_count; i++) {
+        target own = input->images[i].target;
+        if (own.kind == FATBIN_LTO ? own.number <= t.number : target_runs_on(own, t.number))
+            return true;
+    }
+    return false;
+}
+
+static bool inputs_serve(const survey *s, const load_unit *unit, target t) {
+    for (size_t i = 0; i < unit->inputs.count; i++) {
+        const fatbin_module *input = unit->inputs.items[i];
+        if (survey_module_holds(s, input) == HOLDS_KERNELS && !input_serves(input, t))
+            return false;
+    }
+    return true;
+}
+
+static bool all_inputs_have(const load_unit *unit, target t) {
+    for (size_t i = 0; i < unit->inputs.count; i++) {
+        target_set own = {0};
+        add_targets(&own, unit->inputs.items[i]);
+        if (!target_set_has(&own, t))
+            return false;
+    }
+    return true;
+}
+
+static bool is_extra(const expectation *e, const load_unit *unit, target t) {
+    /* Linking turns lto_80 into sm_80. */
+    bool from_lto = t.kind == FATBIN_CUBIN && unit->inputs.count &&
+                    target_set_has(&e->wanted, (target){FATBIN_LTO, t.number, t.suffix});
+    return e->exact && !from_lto && !target_set_has(&e->wanted, t);
+}
+
+static shortfall compare(const survey *s, const expectation *e, const load_unit *unit,
+                         const target_set *own) {
+    target_set all = *own;
+    for (size_t i = 0; i < unit->inputs.count; i++)
+        add_targets(&all, unit->inputs.items[i]);
+    shortfall gap = {0};
+    for (size_t i = 0; i < e->wanted.count; i++) {
+        target t = e->wanted.items[i];
+        if (!target_set_has(&all, t) || !inputs_serve(s, unit, t))
+            target_set_add(&gap.missing, t);
+    }
+    for (size_t i = 0; i < all.count; i++) {
+        target t = all.items[i];
+        if (is_extra(e, unit, t) && (target_set_has(own, t) || all_inputs_have(unit, t)))
+            target_set_add(&gap.extra, t);
+    }
+    return gap;
+}
+
+shortfall expectation_of_unit(const survey *s, const expectation *e, const load_unit *unit) {
+    target_set own = {0};
+    add_targets(&own, unit->module);
+    return compare(s, e, unit, &own);
+}
+
+void describe_shortfall(text *out, const shortfall *gap) {
+    if (gap->missing.count) {
+        text_add(out, "lacks ");
+        target_set_describe(out, &gap->missing);
+    }
+    if (gap->extra.count) {
+        text_add(out, gap->missing.count ? ", and has " : "has ");
+        target_set_describe(out, &gap->extra);
+        text_add(out, gap->missing.count ? " instead" : " as well");
+    }
+}
+
+static expectation_result judge_embedded(const survey *s, const expectation *e, text *details) {
+    target_set all = {0};
+    for (size_t i = 0; i < s->units.count; i++)
+        if (expectation_covers(s, &s->units.items[i]))
+            add_targets(&all, s->units.items[i].module);
+    expectation_result result = {.modules = 1, .all = compare(s, e, &(load_unit){0}, &all)};
+    result.failing = result.all.missing.count || result.all.extra.count;
+    if (result.failing) {
+        text_add(details, "its embedded code, taken together, ");
+        describe_shortfall(details, &result.all);
+        text_add_char(details, '\n');
+    }
+    return result;
+}
+
+static void add_set(target_set *into, const target_set *from) {
+    for (size_t i = 0; i < from->count; i++)
+        target_set_add(into, from->items[i]);
+}
+
+static void remark_on(text *out, const expectation *e, const load_unit *unit,
+                      const shortfall *gap) {
+    text_clear(out);
+    describe_shortfall(out, gap);
+    if (!e->exact && unit->module->image_count) {
+        text_add(out, "; it has ");
+        load_describe_targets(out, unit);
+    }
+}
+
+expectation_result expectation_of_binary(const survey *s, const expectation *e, text *details) {
+    if (s->by_embedded)
+        return judge_embedded(s, e, details);
+    expectation_result result = {0};
+    module_groups groups = {0};
+    text remark = {0};
+    for (size_t i = 0; i < s->units.count; i++) {
+        const load_unit *unit = &s->units.items[i];
+        if (!expectation_covers(s, unit))
+            continue;
+        result.modules++;
+        shortfall gap = expectation_of_unit(s, e, unit);
+        if (!gap.missing.count && !gap.extra.count)
+            continue;
+        result.failing++;
+        add_set(&result.all.missing, &gap.missing);
+        add_set(&result.all.extra, &gap.extra);
+        remark_on(&remark, e, unit, &gap);
+        module_groups_add(&groups, s, unit->module, text_string(&remark));
+    }
+    details->failed |= remark.failed;
+    text_free(&remark);
+    module_groups_finish(&groups, s, details);
+    return result;
+}

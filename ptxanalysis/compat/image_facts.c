@@ -1,0 +1,103 @@
+/* Opens one image, and keeps a few facts about it. */
+#include "compat/image_facts.h"
+
+#include "base/demangle.h"
+#include "cubin/cubin.h"
+#include "ptx/tree.h"
+
+#define NAME_WIDTH 60
+
+/* CUB puts an empty kernel into every unit that includes it, to ask the driver about the unit. */
+static bool is_placeholder(const char *name) {
+    return strstr(name, "3cub") && strstr(name, "11EmptyKernel");
+}
+
+/* False if memory ran out. */
+static bool add_kernel(image_facts *facts, const char *name, bool empty, bool traps) {
+    facts->holds = HOLDS_KERNELS;
+    facts->kernel_count++;
+    if (!facts->first_kernel || is_placeholder(facts->first_kernel)) {
+        free(facts->first_kernel);
+        facts->first_kernel = strdup(name);
+    }
+    if (!(empty || traps) || is_placeholder(name))
+        return facts->first_kernel != NULL;
+    char *copy = strdup(name);
+    if (copy && array_push(&facts->stubs, (stub_kernel){copy, traps}))
+        return facts->first_kernel != NULL;
+    free(copy);
+    return false;
+}
+
+static holding holding_without_kernels(bool has_variables, bool has_functions) {
+    if (has_variables)
+        return HOLDS_VARIABLES;
+    return has_functions ? HOLDS_FUNCTIONS : HOLDS_NOTHING;
+}
+
+static fatbin_error *read_cubin(span bytes, image_facts *out) {
+    cubin c;
+    fatbin_error *err = cubin_open(bytes, &c);
+    if (err)
+        return err;
+    out->holds = holding_without_kernels(c.has_variables, c.function_count > 0);
+    out->toolkit = c.toolkit;
+    out->virtual_number = c.virtual_number;
+    for (size_t i = 0; i < c.function_count && !err; i++) {
+        const cubin_function *function = &c.functions[i];
+        if (function->is_kernel && !add_kernel(out, function->info.name, false, false))
+            err = error_no_memory();
+    }
+    cubin_close(&c);
+    return err;
+}
+
+static fatbin_error *read_ptx(span bytes, image_facts *out) {
+    ptx_module *module = NULL;
+    fatbin_error *err = ptx_parse(bytes.data, bytes.size, PTX_PARSE_OUTLINE, &module);
+    if (err)
+        return err;
+    out->holds = holding_without_kernels(ptx_has_variables(module), module->function_count > 0);
+    for (size_t i = 0; i < module->function_count && !err; i++) {
+        const ptx_function *function = module->functions[i];
+        if (function->is_kernel && function->body != PTX_BODY_NONE &&
+            !add_kernel(out, function->name, function->body == PTX_BODY_EMPTY,
+                        function->body == PTX_BODY_TRAPS))
+            err = error_no_memory();
+    }
+    ptx_module_free(module);
+    return err;
+}
+
+fatbin_error *image_facts_read(image_reader *reader, const fatbin_image *image, image_facts *out) {
+    *out = (image_facts){0};
+    span bytes;
+    fatbin_error *err = image_load(reader, image, &bytes);
+    if (err)
+        return err;
+    err = image->target.kind == FATBIN_CUBIN ? read_cubin(bytes, out) : read_ptx(bytes, out);
+    if (image->compression == COMPRESSION_NONE)
+        image_release(image);
+    return err ? image_error(image, err) : NULL;
+}
+
+void image_facts_free(image_facts *facts) {
+    for (size_t i = 0; i < facts->stubs.count; i++)
+        free(facts->stubs.items[i].name);
+    array_free(&facts->stubs);
+    free(facts->first_kernel);
+    *facts = (image_facts){0};
+}
+
+void text_add_kernel_name(text *out, const char *mangled) {
+    arena memory = {0};
+    const char *demangled = demangle(&memory, mangled);
+    span name = demangled_without_template(demangled ? demangled : mangled);
+    size_t size = min_u64(name.size, NAME_WIDTH);
+    while (size < name.size && (name.data[size] & 0xC0) == 0x80) /* within a UTF-8 character */
+        size++;
+    text_append(out, name.data, size);
+    if (size < name.size)
+        text_add(out, "...");
+    arena_free(&memory);
+}

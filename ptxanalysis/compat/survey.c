@@ -1,0 +1,340 @@
+/* Decides which images to open, and keeps what they told. */
+#include "compat/survey.h"
+
+#include "base/map.h"
+
+/* An empty cubin takes 1 to 3 KiB, and some more with debugging information. */
+#define SMALL_IMAGE (8 * KIB)
+#define SMALL_DEBUG_IMAGE (256 * KIB)
+/* Decompressed bytes for each binary. An image also costs a fixed share, whatever its size. */
+#define BUDGET (32 * MIB)
+#define COST_OF_OPENING (16 * KIB)
+
+typedef enum { IMAGE_UNOPENED, IMAGE_OVER_BUDGET, IMAGE_QUEUED, IMAGE_SOUND } image_state;
+
+typedef struct {
+    image_state state; /* a damaged image stays IMAGE_QUEUED */
+    image_facts facts;
+    fatbin_error *problem; /* on its way from a worker */
+} image_record;
+
+typedef struct module_record {
+    image_record *images;
+    const image_facts *fullest;
+    const fatbin_module *witness; /* the first of its shape, which was opened */
+} module_record;
+
+static image_record *record_of(const survey *s, const fatbin_image *image) {
+    return &s->records[image->module->index].images[image->index];
+}
+
+const image_facts *survey_image(const survey *s, const fatbin_image *image) {
+    const image_record *record = record_of(s, image);
+    return record->state == IMAGE_SOUND ? &record->facts : NULL;
+}
+
+const image_facts *survey_module(const survey *s, const fatbin_module *module) {
+    return s->records[module->index].fullest;
+}
+
+holding survey_module_holds(const survey *s, const fatbin_module *module) {
+    const image_facts *facts = survey_module(s, module);
+    if (facts)
+        return facts->holds;
+    return s->file->modules.items[module->index]->image_count ? HOLDS_KERNELS : HOLDS_NOTHING;
+}
+
+holding survey_unit_holds(const survey *s, const load_unit *unit) {
+    holding most = survey_module_holds(s, unit->module);
+    for (size_t i = 0; i < unit->inputs.count && most != HOLDS_KERNELS; i++) {
+        holding holds = survey_module_holds(s, unit->inputs.items[i]);
+        most = holds > most ? holds : most;
+    }
+    return most;
+}
+
+static bool is_embedded(const load_unit *unit) {
+    return unit->module->origin == FATBIN_EMBEDDED;
+}
+
+bool survey_counts(const survey *s, const load_unit *unit) {
+    if (is_embedded(unit) != s->by_embedded)
+        return false;
+    /* A file that is one fatbin with no images is refused by the driver, like any other. */
+    if (s->file->format == FORMAT_FATBIN && s->units.count == 1 && !unit->module->image_count)
+        return true;
+    return survey_unit_holds(s, unit) >= (s->by_embedded ? HOLDS_KERNELS : HOLDS_VARIABLES);
+}
+
+uint32_t survey_toolkit(const survey *s, const fatbin_image *image) {
+    const image_facts *facts = survey_image(s, image);
+    const module_record *record = &s->records[image->module->index];
+    if (!facts || !facts->toolkit)
+        facts = record->fullest;
+    if (!facts && record->witness)
+        facts = survey_module(s, record->witness);
+    return facts ? facts->toolkit : 0;
+}
+
+toolkit_range survey_toolkits(const survey *s) {
+    toolkit_range range = {0};
+    for (size_t i = 0; i < s->units.count; i++) {
+        const image_facts *facts = survey_module(s, s->units.items[i].module);
+        if (!facts || !facts->toolkit || !survey_counts(s, &s->units.items[i]))
+            continue;
+        range.first = range.first && range.first < facts->toolkit ? range.first : facts->toolkit;
+        range.last = range.last > facts->toolkit ? range.last : facts->toolkit;
+    }
+    return range;
+}
+
+/* Images on their way to being opened. Running out of memory sticks. */
+typedef struct {
+    survey *survey;
+    image_list images;
+    bool failed;
+    image_reader readers[POOL_MAX_THREADS];
+} reading;
+
+static void enqueue(reading *r, const fatbin_image *image, bool within_budget) {
+    if (!image || image->opaque || image->target.kind > FATBIN_PTX)
+        return;
+    survey *s = r->survey;
+    image_record *record = record_of(s, image);
+    if (record->state >= IMAGE_QUEUED)
+        return;
+    uint64_t cost = min_u64(image->size, GIB) + COST_OF_OPENING;
+    s->unopened -= record->state == IMAGE_OVER_BUDGET;
+    if (within_budget && !s->opts.thorough && cost > s->budget) {
+        record->state = IMAGE_OVER_BUDGET;
+        s->unopened++;
+        return;
+    }
+    s->budget -= min_u64(cost, s->budget);
+    record->state = IMAGE_QUEUED;
+    r->failed |= !array_push(&r->images, image);
+}
+
+static void *read_one(void *context, size_t index, unsigned worker) {
+    reading *r = context;
+    const fatbin_image *image = r->images.items[index];
+    image_record *record = record_of(r->survey, image);
+    record->problem = image_facts_read(&r->readers[worker], image, &record->facts);
+    return record;
+}
+
+static bool holds_more(const image_facts *a, const image_facts *b) {
+    return a->holds != b->holds ? a->holds > b->holds : a->kernel_count > b->kernel_count;
+}
+
+static bool keep_one(void *context, size_t index, void *result) {
+    reading *r = context;
+    image_record *record = result;
+    module_record *module = &r->survey->records[r->images.items[index]->module->index];
+    if (!record->problem) {
+        record->state = IMAGE_SOUND;
+        if (!module->fullest || holds_more(&record->facts, module->fullest))
+            module->fullest = &record->facts;
+    } else if (!array_push(&r->survey->problems, record->problem)) {
+        fatbin_error_free(record->problem);
+        r->failed = true;
+    }
+    record->problem = NULL;
+    return true;
+}
+
+static fatbin_error *read_queued(reading *r) {
+    pool_run(&(pool_job){.count = r->images.count,
+                         .threads = r->survey->opts.threads,
+                         .context = r,
+                         .produce = read_one,
+                         .consume = keep_one});
+    image_readers_free(r->readers);
+    array_free(&r->images);
+    return r->failed ? error_no_memory() : NULL;
+}
+
+fatbin_error *survey_read(survey *s, const image_list *images) {
+    reading r = {.survey = s};
+    for (size_t i = 0; i < images->count; i++)
+        enqueue(&r, images->items[i], false);
+    return read_queued(&r);
+}
+
+/* From the file's own module, since the survey's copy may lack images. */
+static const fatbin_image *sample_of(const survey *s, const fatbin_module *module) {
+    return smallest_readable_image(s->file->modules.items[module->index]);
+}
+
+/* Modules whose headers agree in all this were built alike. */
+static void describe_shape(text *out, const fatbin_module *module) {
+    text_clear(out);
+    for (size_t i = 0; i < module->image_count; i++) {
+        const fatbin_image *image = &module->images[i];
+        uint32_t fields[] = {image->target.kind, image->target.number, image->version_major,
+                             image->version_minor, (uint32_t)image->entry_flags};
+        text_append(out, fields, sizeof fields);
+    }
+    text_add_char(out, (char)module->origin);
+}
+
+typedef struct {
+    map witnesses;
+    text shape;
+} shape_index;
+
+static void enqueue_if_telling(reading *r, shape_index *shapes, const fatbin_module *module) {
+    survey *s = r->survey;
+    const fatbin_image *sample = sample_of(s, module);
+    if (!sample || sample->size <= (sample->debug ? SMALL_DEBUG_IMAGE : SMALL_IMAGE)) {
+        enqueue(r, sample, false);
+        return;
+    }
+    describe_shape(&shapes->shape, module);
+    const text *shape = &shapes->shape;
+    map_entry *entry = map_find(&shapes->witnesses, text_string(shape), shape->size);
+    if (!entry) {
+        const void *key = arena_copy(&s->arena, text_string(shape), shape->size, 1);
+        entry = key ? map_insert(&shapes->witnesses, key, shape->size, NULL) : NULL;
+        if (!entry || shape->failed) {
+            r->failed = true;
+            return;
+        }
+        entry->pointer = (void *)module;
+        enqueue(r, sample, false);
+    }
+    s->records[module->index].witness = entry->pointer;
+}
+
+static fatbin_error *open_telling_modules(survey *s, bool embedded) {
+    reading r = {.survey = s};
+    shape_index shapes = {0};
+    for (size_t i = 0; i < s->units.count; i++) {
+        const load_unit *unit = &s->units.items[i];
+        if (is_embedded(unit) != embedded)
+            continue;
+        enqueue_if_telling(&r, &shapes, unit->module);
+        for (size_t j = 0; j < unit->inputs.count; j++)
+            enqueue_if_telling(&r, &shapes, unit->inputs.items[j]);
+    }
+    map_free(&shapes.witnesses);
+    text_free(&shapes.shape);
+    return read_queued(&r);
+}
+
+static bool any_unit_has_kernels(const survey *s, bool embedded) {
+    for (size_t i = 0; i < s->units.count; i++)
+        if (is_embedded(&s->units.items[i]) == embedded &&
+            survey_unit_holds(s, &s->units.items[i]) == HOLDS_KERNELS)
+            return true;
+    return false;
+}
+
+/* Points `*module` at a copy that has only the images to keep. False if memory ran out. */
+static bool narrow(survey *s, const fatbin_module **module) {
+    const fatbin_module *whole = *module;
+    fatbin_module *copy = arena_copy(&s->arena, whole, 1, sizeof *copy);
+    fatbin_image *images = arena_alloc(&s->arena, whole->image_count, sizeof *images);
+    if (!copy || !images)
+        return false;
+    copy->images = images;
+    copy->image_count = 0;
+    for (size_t i = 0; i < whole->image_count; i++)
+        if (s->opts.keeps_image(s->opts.context, &whole->images[i]))
+            images[copy->image_count++] = whole->images[i];
+    *module = copy;
+    return true;
+}
+
+static fatbin_error *apply_filters(survey *s) {
+    size_t kept = 0;
+    for (size_t i = 0; i < s->units.count; i++) {
+        load_unit *unit = &s->units.items[i];
+        if (!s->opts.keeps_module || s->opts.keeps_module(s->opts.context, unit->module))
+            s->units.items[kept++] = *unit;
+        else
+            load_unit_free(unit);
+    }
+    s->units.count = kept;
+
+    bool narrowed = true;
+    for (size_t i = 0; i < s->units.count && s->opts.keeps_image; i++) {
+        load_unit *unit = &s->units.items[i];
+        narrowed &= narrow(s, &unit->module);
+        for (size_t j = 0; j < unit->inputs.count; j++)
+            narrowed &= narrow(s, &unit->inputs.items[j]);
+    }
+    return narrowed ? NULL : error_no_memory();
+}
+
+static fatbin_error *make_records(survey *s) {
+    size_t count = s->file->modules.count;
+    s->records = arena_alloc(&s->arena, count, sizeof *s->records);
+    for (size_t i = 0; s->records && i < count; i++) {
+        size_t images = s->file->modules.items[i]->image_count;
+        s->records[i].images = arena_alloc(&s->arena, images, sizeof(image_record));
+        if (!s->records[i].images)
+            s->records = NULL;
+    }
+    return s->records ? NULL : error_no_memory();
+}
+
+fatbin_error *survey_open(const fatbin_file *file, const survey_opts *opts, survey *out) {
+    *out = (survey){.file = file, .opts = *opts, .budget = BUDGET};
+    fatbin_error *err = make_records(out);
+    if (!err)
+        err = load_units(file, &out->units);
+    if (!err)
+        err = apply_filters(out);
+    if (!err)
+        err = open_telling_modules(out, false);
+    if (err || any_unit_has_kernels(out, false))
+        return err;
+    err = open_telling_modules(out, true);
+    out->by_embedded = any_unit_has_kernels(out, true);
+    return err;
+}
+
+static void enqueue_failing(reading *r, const load_unit *unit, platform on) {
+    const survey *s = r->survey;
+    load_choice choice = load_linked(unit, on);
+    if (!load_works(choice) && !s->by_embedded)
+        enqueue(r, sample_of(s, unit->module), true);
+    for (size_t i = 0; i < unit->inputs.count && load_works(choice); i++)
+        if (load_leaves_out(unit, unit->inputs.items[i], on, choice))
+            enqueue(r, sample_of(s, unit->inputs.items[i]), false);
+}
+
+static void enqueue_chosen(reading *r, const load_unit *unit, platform on) {
+    load_choice choice = load_linked(unit, on);
+    if (!load_works(choice))
+        return;
+    bool toolkit_decides = choice.outcome == LOAD_NATIVE &&
+                           !driver_meets(on.driver, driver_for_program(toolkit_newest()->version));
+    enqueue(r, choice.image, !toolkit_decides);
+    bool links_again = choice.image->module->index != unit->module->index;
+    for (size_t i = 0; i < unit->inputs.count && links_again; i++)
+        enqueue(r, load_module(unit->inputs.items[i], on).image, true);
+}
+
+fatbin_error *survey_prepare(survey *s, const platform *platforms, size_t count) {
+    static void (*const passes[])(reading *, const load_unit *, platform) = {enqueue_failing,
+                                                                             enqueue_chosen};
+    reading r = {.survey = s};
+    for (size_t pass = 0; pass < COUNT_OF(passes); pass++)
+        for (size_t i = 0; i < s->units.count; i++)
+            for (size_t p = 0; p < count && survey_counts(s, &s->units.items[i]); p++)
+                passes[pass](&r, &s->units.items[i], platforms[p]);
+    return read_queued(&r);
+}
+
+void survey_free(survey *s) {
+    for (size_t i = 0; s->records && i < s->file->modules.count; i++)
+        for (size_t j = 0; j < s->file->modules.items[i]->image_count; j++)
+            image_facts_free(&s->records[i].images[j].facts);
+    for (size_t i = 0; i < s->problems.count; i++)
+        fatbin_error_free(s->problems.items[i]);
+    array_free(&s->problems);
+    load_units_free(&s->units);
+    arena_free(&s->arena);
+}

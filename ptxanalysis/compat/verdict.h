@@ -1,0 +1,73 @@
+/* Will it run there? A verdict for each module, summed up for the binary.
+ *
+ *     survey_open(file, &opts, &s);
+ *     survey_prepare(&s, &on, 1);
+ *     verdict v = verdict_of_binary(&s, on);
+ */
+#ifndef PTXA_COMPAT_VERDICT_H
+#define PTXA_COMPAT_VERDICT_H
+
+#include "compat/survey.h"
+
+#include <ptxa/compat.h>
+
+/* Why a module that has an image for the GPU still does not run. */
+typedef enum {
+    OBSTACLE_NONE,
+    OBSTACLE_INPUT_LEFT_OUT, /* a link input's kernels are absent */
+    OBSTACLE_NEWER_TOOLKIT,  /* it was built with a later major version than the driver's */
+    OBSTACLE_NEWER_GPU,      /* the driver is older than the GPU */
+} obstacle;
+
+typedef struct {
+    const load_unit *unit;
+    ptxa_status status;
+    load_choice load;
+    obstacle obstacle;
+    const fatbin_module *left_out; /* the first such input */
+    driver_version min_driver;     /* zeros if it is unknown, or if no driver would help */
+} module_verdict;
+
+typedef struct {
+    const survey *survey;
+    platform on;
+    ptxa_status status;
+    size_t modules;                  /* that have a say */
+    size_t count[PTXA_FAILS + 1];    /* of those, by status */
+    module_verdict typical;          /* the first one with the status that decided */
+    const char *image;               /* the target chosen, if all modules agree; else NULL */
+    driver_version min_driver;       /* for all that can run; zeros if unknown */
+    bool driver_would_help;          /* some module fails only for the driver's age */
+    bool image_would_help;           /* some module lacks a cubin for the GPU */
+    bool documented_only;            /* it rests on the rule for Tegra, which was not tried */
+    bool damaged;                    /* a part could not be read, so it cannot pass */
+    size_t embedded, embedded_works; /* where these have no say */
+} verdict;
+
+module_verdict verdict_of_module(const survey *s, const load_unit *unit, platform on);
+verdict verdict_of_binary(const survey *s, platform on);
+
+/* One verdict for each GPU, in the order of gpu_at(), as an array for free(). It prepares the
+ * survey itself. The GPU in `base` is ignored. */
+MUST_USE fatbin_error *verdict_matrix(survey *s, platform base, verdict **out);
+
+/* Words, in verdict_words.c. */
+
+/* "native", "jit", "unknown", "partial" or "fails", as in JSON. */
+const char *status_name(ptxa_status status);
+/* Adds one clause: "1 of 41 modules has no usable image". */
+void verdict_headline(text *out, const verdict *v);
+/* Adds a few lines on the modules that do not run, each with its line end. */
+void verdict_details(text *out, const verdict *v);
+/* Adds the headline and the details as one sentence. */
+void verdict_reason(text *out, const verdict *v);
+/* Adds what would make it native, or nothing if it is, or if we cannot tell. */
+void verdict_fix(text *out, const verdict *v);
+/* Whether the modules that fail look like other GPUs' variants of those that run. */
+bool verdict_looks_specialised(const verdict *v);
+
+/* The same for one module. The reason follows its name: "has sm_80, and no PTX". */
+void module_verdict_reason(text *out, const survey *s, const module_verdict *m, platform on);
+void module_verdict_fix(text *out, const module_verdict *m, platform on);
+
+#endif

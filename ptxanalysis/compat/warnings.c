@@ -1,0 +1,201 @@
+/* Looks at the images that would be loaded for stubs, stale PTX and needs of the driver. */
+#include "compat/warnings.h"
+
+#include "compat/module_groups.h"
+#include "compat/target_set.h"
+
+#define NAMES_SHOWN 3
+#define ZSTD_DRIVER_BRANCH 550
+/* A cubin made from the last generation's PTX is common, and loses little. */
+#define GENERATIONS_TOO_OLD 2
+
+typedef struct {
+    const char *name;
+    bool traps;
+    const fatbin_image *first; /* an image in which it is so */
+} stub;
+
+typedef struct {
+    const survey *survey;
+    warning_list *out;
+    bool failed;
+    map stubs_seen[2]; /* by `traps` */
+    ARRAY(stub) stubs;
+    target_set stub_targets[2];
+    target_set stale_targets;
+    uint32_t oldest_source;
+} finder;
+
+static void add_warning(finder *f, const char *kind, const text *message, const char *kernel) {
+    compat_warning warning = {kind, arena_strdup(&f->out->arena, text_string(message)), kernel};
+    f->failed |= message->failed || !warning.message || !array_push(&f->out->items, warning);
+}
+
+/* A warning that is one line for people too. Empties `message`. */
+static void add_single(finder *f, const char *kind, text *message) {
+    add_warning(f, kind, message, NULL);
+    text_printf(&f->out->lines, "%s\n", text_string(message));
+    text_free(message);
+}
+
+/* Maxwell is 5, and every Blackwell is 10. */
+static uint32_t generation_of(uint32_t number) {
+    return (uint32_t)min_u64(number / 10, 10);
+}
+
+static void inspect_image(finder *f, const fatbin_image *image) {
+    const image_facts *facts = image ? survey_image(f->survey, image) : NULL;
+    if (!facts || facts->holds != HOLDS_KERNELS)
+        return;
+    uint32_t source = facts->virtual_number;
+    if (source &&
+        generation_of(source) + GENERATIONS_TOO_OLD <= generation_of(image->target.number)) {
+        target_set_add(&f->stale_targets, image->target);
+        f->oldest_source = f->oldest_source && f->oldest_source < source ? f->oldest_source : source;
+    }
+    for (size_t i = 0; i < facts->stubs.count; i++) {
+        stub_kernel kernel = facts->stubs.items[i];
+        bool added = false;
+        target_set_add(&f->stub_targets[kernel.traps], image->target);
+        f->failed |=
+            !map_insert(&f->stubs_seen[kernel.traps], kernel.name, strlen(kernel.name), &added) ||
+            (added && !array_push(&f->stubs, (stub){kernel.name, kernel.traps, image}));
+    }
+}
+
+static void inspect_unit(finder *f, const load_unit *unit, platform on) {
+    load_choice load = load_linked(unit, on);
+    if (!load_works(load))
+        return;
+    inspect_image(f, load.image);
+    bool links_again = load.image->module->index != unit->module->index;
+    for (size_t i = 0; i < unit->inputs.count && links_again; i++)
+        inspect_image(f, load_module(unit->inputs.items[i], on).image);
+}
+
+static void add_stub_warning(finder *f, const stub *s) {
+    text message = {0};
+    text_add_kernel_name(&message, s->name);
+    text_printf(&message, " %s in %s", s->traps ? "only traps" : "is empty",
+                s->first->target_name.text);
+    add_warning(f, s->traps ? "trap-kernel" : "empty-kernel", &message, s->name);
+    text_free(&message);
+}
+
+/* Instances of one template share their short name, which is then given once. */
+static void list_stub_names(const finder *f, bool traps, text *line) {
+    text names[NAMES_SHOWN] = {0};
+    size_t shown = 0;
+    size_t count = f->stubs_seen[traps].count;
+    for (size_t i = 0; i < f->stubs.count && shown < NAMES_SHOWN; i++) {
+        if (f->stubs.items[i].traps != traps)
+            continue;
+        text_clear(&names[shown]);
+        text_add_kernel_name(&names[shown], f->stubs.items[i].name);
+        size_t same = 0;
+        while (strcmp(text_string(&names[same]), text_string(&names[shown])) != 0)
+            same++;
+        shown += same == shown;
+    }
+    for (size_t i = 0; i < shown; i++) {
+        text_add_list_separator(line, i, shown + (count > shown));
+        text_add(line, text_string(&names[i]));
+    }
+    if (count > shown) {
+        text_add(line, " and ");
+        text_add_count(line, count - shown);
+        text_add(line, " more");
+    }
+    for (size_t i = 0; i < NAMES_SHOWN; i++)
+        text_free(&names[i]);
+}
+
+static void add_stub_line(finder *f, bool traps) {
+    size_t count = f->stubs_seen[traps].count;
+    if (count == 0)
+        return;
+    text *line = &f->out->lines;
+    text_printf(line, "kernel%s ", plural(count));
+    list_stub_names(f, traps, line);
+    if (traps)
+        text_add(line, count == 1 ? " only traps in " : " only trap in ");
+    else
+        text_add(line, count == 1 ? " is empty in " : " are empty in ");
+    target_set_describe(line, &f->stub_targets[traps]);
+    text_add(line, "; a test of __CUDA_ARCH__ may have left the code out\n");
+}
+
+static void warn_of_stale_ptx(finder *f) {
+    if (!f->oldest_source)
+        return;
+    text message = {0};
+    target_set_describe(&message, &f->stale_targets);
+    text_printf(&message,
+                " code was made from compute_%u: it sees __CUDA_ARCH__ as %u0, and uses nothing "
+                "newer",
+                f->oldest_source, f->oldest_source);
+    add_single(f, "old-ptx", &message);
+}
+
+static bool uses_zstd(const survey *s) {
+    for (size_t i = 0; i < s->units.count; i++) {
+        const fatbin_module *module = s->units.items[i].module;
+        for (size_t j = 0; j < module->image_count && !module->bare; j++)
+            if (module->images[j].compression == COMPRESSION_ZSTD &&
+                survey_counts(s, &s->units.items[i]))
+                return true;
+    }
+    return false;
+}
+
+static void warn_of_zstd(finder *f, driver_version driver) {
+    if (driver_meets(driver, (driver_version){.branch = ZSTD_DRIVER_BRANCH}) ||
+        !uses_zstd(f->survey))
+        return;
+    text message = {0};
+    text_printf(&message,
+                "its images are compressed with zstd, which users report needs driver %d or later; "
+                "nvcc's --compress-mode=speed avoids it",
+                ZSTD_DRIVER_BRANCH);
+    add_single(f, "zstd-driver", &message);
+}
+
+static void warn_of_dropped_gpu(finder *f, const verdict *v) {
+    uint32_t last = last_driver_branch(v->on.gpu);
+    driver_version driver = v->on.driver.branch ? v->on.driver : v->min_driver;
+    if (!last || driver.branch <= last || v->status > PTXA_JIT)
+        return;
+    text message = {0};
+    text_printf(&message, "driver %s no longer serves sm_%u GPUs; their last branch is %u",
+                driver_name(driver).text, v->on.gpu, last);
+    add_single(f, "dropped-gpu", &message);
+}
+
+fatbin_error *warnings_find(const verdict *verdicts, size_t count, bool named, warning_list *out) {
+    if (count == 0)
+        return NULL;
+    const survey *s = verdicts[0].survey;
+    finder f = {.survey = s, .out = out};
+    for (size_t i = 0; i < s->units.count; i++)
+        for (size_t v = 0; v < count && survey_counts(s, &s->units.items[i]); v++)
+            inspect_unit(&f, &s->units.items[i], verdicts[v].on);
+    for (size_t i = 0; i < f.stubs.count; i++)
+        add_stub_warning(&f, &f.stubs.items[i]);
+    add_stub_line(&f, true);
+    add_stub_line(&f, false);
+    warn_of_stale_ptx(&f);
+    warn_of_zstd(&f, verdicts[0].on.driver);
+    for (size_t v = 0; v < count && named; v++)
+        warn_of_dropped_gpu(&f, &verdicts[v]);
+
+    map_free(&f.stubs_seen[0]);
+    map_free(&f.stubs_seen[1]);
+    array_free(&f.stubs);
+    return f.failed || out->lines.failed ? error_no_memory() : NULL;
+}
+
+void warnings_free(warning_list *warnings) {
+    array_free(&warnings->items);
+    text_free(&warnings->lines);
+    arena_free(&warnings->arena);
+}

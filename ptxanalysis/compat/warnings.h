@@ -1,0 +1,25 @@
+/* Code that loads, and still may not do what its author expects. */
+#ifndef PTXA_COMPAT_WARNINGS_H
+#define PTXA_COMPAT_WARNINGS_H
+
+#include "compat/verdict.h"
+
+typedef struct {
+    const char *kind; /* "trap-kernel", "empty-kernel", "old-ptx", "zstd-driver", "dropped-gpu" */
+    const char *message;
+    const char *kernel; /* mangled, or NULL */
+} compat_warning;
+
+/* Zero is an empty one. */
+typedef struct {
+    ARRAY(compat_warning) items;
+    text lines; /* the same for people, with many kernels to a line; each has its line end */
+    arena arena;
+} warning_list;
+
+/* About the images behind the verdicts, which are all of one survey and one driver. `named`
+ * says that somebody asked about these very GPUs. Kernels' names borrow from the survey. */
+MUST_USE fatbin_error *warnings_find(const verdict *verdicts, size_t count, bool named, warning_list *out);
+void warnings_free(warning_list *warnings);
+
+#endif
