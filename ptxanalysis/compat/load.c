@@ -117,7 +117,7 @@ const fatbin_image *nearest_older_cubin(const fatbin_module *module, uint32_t gp
     const fatbin_image *nearest = NULL;
     for (size_t i = 0; i < module->image_count; i++) {
         const fatbin_image *image = &module->images[i];
-        if (image->target.kind == FATBIN_CUBIN && image->target.number <= gpu &&
+        if (image->target.kind == FATBIN_CUBIN && image->target.number <= gpu_number &&
             displaces(image, nearest, gpu_number))
             nearest = image;
     }

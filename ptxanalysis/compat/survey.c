@@ -73,7 +73,7 @@ uint32_t survey_toolkit(const survey *s, const fatbin_image *image) {
         facts = record->fullest;
     if (!facts && record->witness)
         facts = survey_module(s, record->witness);
-    return facts ? facts->toolkit : 0;
+    return facts && facts->toolkit ? facts->toolkit : s->opts.toolkit;
 }
 
 toolkit_range survey_toolkits(const survey *s) {

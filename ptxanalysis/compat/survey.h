@@ -13,6 +13,7 @@
 typedef struct {
     unsigned threads; /* 0: all cores */
     bool thorough;    /* no budget */
+    uint32_t toolkit; /* to assume for cubins that do not tell theirs, or 0 */
     /* Leave these NULL to keep everything. Without an image, a module is judged as if it had been
      * built so; without a module, the binary is. */
     bool (*keeps_image)(void *context, const fatbin_image *image);
