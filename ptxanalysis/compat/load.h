@@ -27,7 +27,7 @@ typedef enum {
 typedef struct {
     load_outcome outcome;
     const fatbin_image *image; /* the driver's pick, even if it then fails; NULL if there is none */
-    bool tegra_rule; /* a cubin was passed over because it, or the GPU, is a Tegra */
+    bool tegra_rule;           /* a cubin was passed over because it, or the GPU, is a Tegra */
 } load_choice;
 
 static inline bool load_works(load_choice choice) {
@@ -65,8 +65,8 @@ bool load_leaves_out(const load_unit *unit, const fatbin_module *input, platform
  * best guess at what JIT compilation will make. NULL if there is none. */
 const fatbin_image *nearest_older_cubin(const fatbin_module *module, uint32_t gpu);
 
-/* The module's smallest cubin, else its smallest PTX, which is the cheapest way to learn what it holds.
- * NULL if it has neither. */
+/* The module's smallest cubin, else its smallest PTX, which is the cheapest way to learn what it
+ * holds. NULL if it has neither. */
 const fatbin_image *smallest_readable_image(const fatbin_module *module);
 
 /* Whether NVIDIA promises that a cubin runs on the GPU, or that PTX compiles for it. */

@@ -26,6 +26,10 @@ bool describe_share(text *out, size_t part, size_t whole, const char *noun) {
         text_printf(out, "its %s", noun);
         return false;
     }
+    if (part == 2 && whole == 2) {
+        text_printf(out, "both %ss", noun);
+        return true;
+    }
     if (part == whole) {
         text_add(out, "all ");
     } else {

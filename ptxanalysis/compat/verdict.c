@@ -59,11 +59,16 @@ module_verdict verdict_of_module(const survey *s, const load_unit *unit, platfor
 
     if (!driver_meets(on.driver, m.min_driver)) {
         m.status = PTXA_FAILS;
-        m.obstacle = driver_meets(on.driver, for_code) ? OBSTACLE_NEWER_GPU : OBSTACLE_NEWER_TOOLKIT;
+        m.obstacle =
+            driver_meets(on.driver, for_code) ? OBSTACLE_NEWER_GPU : OBSTACLE_NEWER_TOOLKIT;
     } else if (load_works(m.load)) {
         find_inputs_left_out(s, &m, on);
     }
     return m;
+}
+
+bool module_verdict_has_hole(const module_verdict *m) {
+    return m->left_out || !(load_works(m->load) || m->load.outcome == LOAD_PTX_TOO_NEW);
 }
 
 static bool fails_for_driver(const module_verdict *m) {
@@ -89,7 +94,7 @@ static void weigh(verdict *v, const module_verdict *m, bool first) {
         v->image = NULL;
     v->min_driver = driver_later(v->min_driver, m->min_driver);
     v->driver_would_help |= fails_for_driver(m);
-    v->image_would_help |= m->load.outcome != LOAD_NATIVE || m->left_out;
+    v->has_hole |= module_verdict_has_hole(m);
     v->documented_only |= m->load.tegra_rule;
 }
 

@@ -38,13 +38,14 @@ typedef struct {
     const char *image;               /* the target chosen, if all modules agree; else NULL */
     driver_version min_driver;       /* for all that can run; zeros if unknown */
     bool driver_would_help;          /* some module fails only for the driver's age */
-    bool image_would_help;           /* some module lacks a cubin for the GPU */
+    bool has_hole;                   /* some module has no image to count on, whatever the driver */
     bool documented_only;            /* it rests on the rule for Tegra, which was not tried */
     bool damaged;                    /* a part could not be read, so it cannot pass */
     size_t embedded, embedded_works; /* where these have no say */
 } verdict;
 
 module_verdict verdict_of_module(const survey *s, const load_unit *unit, platform on);
+bool module_verdict_has_hole(const module_verdict *m);
 verdict verdict_of_binary(const survey *s, platform on);
 
 /* One verdict for each GPU, in the order of gpu_at(), as an array for free(). It prepares the

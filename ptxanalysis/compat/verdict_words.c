@@ -38,49 +38,52 @@ void module_verdict_reason(text *out, const survey *s, const module_verdict *m, 
     }
 }
 
-static void describe_fix(text *out, platform on, const driver_version *driver, bool image,
-                         bool both) {
-    if (driver)
-        text_printf(out, "update the driver to %s or later", driver_name(*driver).text);
-    if (driver && image)
-        text_add(out, both ? ", and " : ", or ");
-    if (image) {
-        target_set wanted = {0};
-        target_set_add(&wanted, (target){FATBIN_CUBIN, on.gpu, 0});
-        describe_adding(out, &wanted);
+static void describe_adding_cubin(text *out, uint32_t gpu) {
+    target_set wanted = {0};
+    target_set_add(&wanted, (target){FATBIN_CUBIN, gpu, 0});
+    describe_adding(out, &wanted);
+}
+
+/* What the builder can do instead, for a user who cannot update the driver. */
+static void describe_sparing_driver(text *out, platform on, driver_version needed) {
+    const toolkit *installed = driver_toolkit(on.driver);
+    const toolkit *built_with = driver_toolkit(needed);
+    if (!installed || !driver_meets(on.driver, driver_for_gpu(on.gpu)))
+        return;
+    if (built_with && built_with->version > installed->version &&
+        driver_meets(on.driver, driver_for_program(built_with->version))) {
+        text_add(out, ", or ");
+        describe_adding_cubin(out, on.gpu);
+    } else {
+        uint32_t version = installed->driver_only ? installed->version - 1 : installed->version;
+        text_printf(out, ", or build with CUDA %s", version_name(version).text);
     }
-    const toolkit *cuda = driver_toolkit(on.driver);
-    if (driver && !image && cuda && driver_meets(on.driver, driver_for_gpu(on.gpu)))
-        text_printf(out, ", or build with CUDA %u.x", cuda->version / 10);
+}
+
+/* `hole` says that some code has no image for the GPU, whatever the driver. */
+static void describe_fix(text *out, platform on, driver_version needed, bool hole, bool slow) {
+    needed = driver_later(needed, driver_for_gpu(on.gpu));
+    if (driver_meets(on.driver, needed)) {
+        if (hole || slow)
+            describe_adding_cubin(out, on.gpu);
+        return;
+    }
+    text_printf(out, "update the driver to %s or later", driver_name(needed).text);
+    if (hole) {
+        text_add(out, ", and ");
+        describe_adding_cubin(out, on.gpu);
+    } else {
+        describe_sparing_driver(out, on, needed);
+    }
 }
 
 void module_verdict_fix(text *out, const module_verdict *m, platform on) {
-    bool old_driver = !driver_meets(on.driver, m->min_driver);
-    bool old_for_gpu = !driver_meets(on.driver, driver_for_gpu(on.gpu));
-    bool image = m->load.outcome != LOAD_NATIVE || m->left_out;
-    describe_fix(out, on, old_driver ? &m->min_driver : NULL, image && !(old_driver && old_for_gpu),
-                 false);
-}
-
-/* Whether some module has no image for the GPU under any driver. */
-static bool has_hole(const verdict *v) {
-    const survey *s = v->survey;
-    platform newest = v->on;
-    newest.driver = (driver_version){0};
-    return verdict_of_binary(s, newest).status > PTXA_JIT;
+    describe_fix(out, on, m->min_driver, module_verdict_has_hole(m), m->status == PTXA_JIT);
 }
 
 void verdict_fix(text *out, const verdict *v) {
-    if (v->damaged || v->modules == 0)
-        return;
-    bool old_for_gpu = !driver_meets(v->on.driver, driver_for_gpu(v->on.gpu));
-    if (!v->driver_would_help && !old_for_gpu) {
-        describe_fix(out, v->on, NULL, v->image_would_help, false);
-        return;
-    }
-    driver_version needed = driver_later(v->min_driver, driver_for_gpu(v->on.gpu));
-    bool hole = has_hole(v);
-    describe_fix(out, v->on, &needed, hole || (v->image_would_help && !old_for_gpu), hole);
+    if (!v->damaged && v->modules)
+        describe_fix(out, v->on, v->min_driver, v->has_hole, v->status == PTXA_JIT);
 }
 
 static void add_share(text *out, const verdict *v, size_t part, const char *one, const char *many) {
@@ -101,17 +104,28 @@ static void headline_of_success(text *out, const verdict *v) {
         text_printf(out, " (%s)", v->image);
 }
 
+/* "1 of 41 modules has no usable image", "none of its 41 modules has a usable image". */
+static void add_lack(text *out, const verdict *v, size_t part, const char *what) {
+    if (part == v->modules && part > 1) {
+        text_add(out, "none of its ");
+        text_add_count(out, part);
+        text_printf(out, " %smodules has a %s", v->survey->by_embedded ? "embedded " : "", what);
+    } else {
+        add_share(out, v, part, "has", "have");
+        text_printf(out, " no %s", what);
+    }
+}
+
 static void headline_of_failure(text *out, const verdict *v) {
     size_t lacking = v->count[PTXA_FAILS];
     if (lacking == 0) {
         add_share(out, v, v->count[PTXA_PARTIAL], "lacks", "lack");
         text_add(out, " some kernels");
     } else if (v->driver_would_help) {
-        add_share(out, v, lacking, "does", "do");
-        text_printf(out, " not load under driver %s", driver_name(v->on.driver).text);
+        add_share(out, v, lacking, "fails", "fail");
+        text_printf(out, " to load under driver %s", driver_name(v->on.driver).text);
     } else {
-        add_share(out, v, lacking, "has", "have");
-        text_add(out, " no usable image");
+        add_lack(out, v, lacking, "usable image");
     }
 }
 
@@ -123,8 +137,7 @@ void verdict_headline(text *out, const verdict *v) {
     } else if (v->status <= PTXA_JIT) {
         headline_of_success(out, v);
     } else if (v->status == PTXA_UNKNOWN) {
-        add_share(out, v, v->count[PTXA_UNKNOWN], "has", "have");
-        text_add(out, " no image that is promised to run");
+        add_lack(out, v, v->count[PTXA_UNKNOWN], "cubin that is promised to run");
     } else {
         headline_of_failure(out, v);
     }

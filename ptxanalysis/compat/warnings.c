@@ -51,7 +51,8 @@ static void inspect_image(finder *f, const fatbin_image *image) {
     if (source &&
         generation_of(source) + GENERATIONS_TOO_OLD <= generation_of(image->target.number)) {
         target_set_add(&f->stale_targets, image->target);
-        f->oldest_source = f->oldest_source && f->oldest_source < source ? f->oldest_source : source;
+        f->oldest_source =
+            f->oldest_source && f->oldest_source < source ? f->oldest_source : source;
     }
     for (size_t i = 0; i < facts->stubs.count; i++) {
         stub_kernel kernel = facts->stubs.items[i];

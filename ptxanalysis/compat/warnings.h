@@ -19,7 +19,8 @@ typedef struct {
 
 /* About the images behind the verdicts, which are all of one survey and one driver. `named`
  * says that somebody asked about these very GPUs. Kernels' names borrow from the survey. */
-MUST_USE fatbin_error *warnings_find(const verdict *verdicts, size_t count, bool named, warning_list *out);
+MUST_USE fatbin_error *warnings_find(const verdict *verdicts, size_t count, bool named,
+                                     warning_list *out);
 void warnings_free(warning_list *warnings);
 
 #endif

@@ -7,10 +7,12 @@
 
 // clang-format off
 #define COMMANDS(X) \
+    X(summary)      \
     X(list)         \
     X(kernels)      \
     X(ptx)          \
     X(extract)      \
+    X(check)        \
     X(occupancy)    \
     X(size)         \
     X(diff)

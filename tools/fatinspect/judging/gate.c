@@ -45,8 +45,9 @@ static void add_notes(text *out, const gate *g, const verdict *v) {
     if (v->status == PTXA_PARTIAL && !v->driver_would_help && v->min_driver.branch)
         text_printf(out, "the rest needs driver %s or later\n", driver_name(v->min_driver).text);
     if (v->documented_only)
-        text_add(out, "this rests on NVIDIA's documentation alone: its rule for Tegra chips was not "
-                      "tried on hardware\n");
+        text_add(out,
+                 "this rests on NVIDIA's documentation alone: its rule for Tegra chips was not "
+                 "tried on hardware\n");
 }
 
 static paragraph describe_verdict(document *d, const gate *g, const verdict *v, gpu_choice on) {
@@ -193,5 +194,6 @@ void gate_finish(invocation *in, gate *g) {
              "that would load, for damage and warnings",
              g->partly_opened, g->partly_opened == 1 ? "y was" : "ies were");
     if (g->judged == 0 && in->status == STATUS_OK && !in->misused)
-        fail(in, STATUS_UNJUDGED, "nothing to judge: no module with kernels or variables was found");
+        fail(in, STATUS_UNJUDGED,
+             "nothing to judge: no module with kernels or variables was found");
 }

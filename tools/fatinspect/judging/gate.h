@@ -34,7 +34,8 @@ void gate_judge(invocation *in, binary *b, void *context);
 /* Shows what was found to people. */
 void gate_finish(invocation *in, gate *g);
 
-/* In expecting.c. Holds the binary to the gate's list or flags. `warnings` are shown with the result. */
+/* In expecting.c. Holds the binary to the gate's list or flags. `warnings` are shown with the
+ * result. */
 void judge_expectation(invocation *in, gate *g, binary *b, const survey *s, const char *warnings);
 table *expectations_table(document *d);
 

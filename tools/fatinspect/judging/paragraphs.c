@@ -32,7 +32,8 @@ static void show_paragraph(document *d, const paragraph *p, const char **last_fi
 }
 
 static void show_unremarkable(document *d, const paragraph_list *list) {
-    static const column columns[] = {{NULL, "binary", STYLE_CODE}, {NULL, "verdict"}, {NULL, "why"}};
+    static const column columns[] = {
+        {NULL, "binary", STYLE_CODE}, {NULL, "verdict"}, {NULL, "why"}};
     table *rows = document_table(d, "passed", columns, COUNT_OF(columns), FOR_PEOPLE);
     for (size_t i = 0; i < list->count; i++) {
         const paragraph *p = &list->items[i];

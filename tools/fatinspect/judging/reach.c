@@ -8,10 +8,8 @@ static const struct {
     const char *label;
     tone tone;
 } statuses[] = {
-    [PTXA_NATIVE] = {"native", TONE_GOOD},
-    [PTXA_JIT] = {"through JIT", TONE_GOOD},
-    [PTXA_UNKNOWN] = {"not promised", TONE_WARNING},
-    [PTXA_PARTIAL] = {"partial", TONE_WARNING},
+    [PTXA_NATIVE] = {"native", TONE_GOOD},           [PTXA_JIT] = {"through JIT", TONE_GOOD},
+    [PTXA_UNKNOWN] = {"not promised", TONE_WARNING}, [PTXA_PARTIAL] = {"partial", TONE_WARNING},
     [PTXA_FAILS] = {"does not run", TONE_BAD},
 };
 
@@ -49,9 +47,11 @@ static bool is_odd_tegra(const verdict *matrix, size_t index) {
     return gpu_at(index)->tegra && index > 0 && matrix[index].status != matrix[index - 1].status;
 }
 
-static void add_range(text *out, size_t first, size_t last) {
+static void add_range(text *out, size_t first, size_t last, ptxa_status status) {
     bool from_oldest = first == 0;
-    bool to_newest = next_in_range(last) == gpu_count();
+    /* Only PTX, or the lack of it, says anything of the GPUs to come. */
+    bool to_newest =
+        next_in_range(last) == gpu_count() && (status == PTXA_JIT || status == PTXA_FAILS);
     text_separate(out, ", ");
     if (from_oldest && to_newest)
         text_add(out, "every GPU");
@@ -72,7 +72,7 @@ static void add_ranges(text *out, const verdict *matrix, ptxa_status status) {
         size_t last = first;
         while (next_in_range(last) < gpu_count() && matrix[next_in_range(last)].status == status)
             last = next_in_range(last);
-        add_range(out, first, last);
+        add_range(out, first, last, status);
         first = last;
     }
     for (size_t i = 0; i < gpu_count(); i++) {

@@ -5,9 +5,8 @@
 #include "judging/reach.h"
 
 static const column verdict_columns[] = {
-    PLACE_COLUMNS, {"gpu"},     {"driver"},          {"min_driver"},
-    {"status"},    {"image"},   {"reason"},          {"fix"},
-    {"modules"},   {"failing"}, {"documented_only"},
+    PLACE_COLUMNS, {"gpu"}, {"driver"},  {"min_driver"}, {"status"},          {"image"},
+    {"reason"},    {"fix"}, {"modules"}, {"failing"},    {"documented_only"},
 };
 
 static const column module_columns[] = {
