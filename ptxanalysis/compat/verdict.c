@@ -122,6 +122,9 @@ verdict verdict_of_binary(const survey *s, platform on) {
         } else if (unit->module->origin == FATBIN_EMBEDDED && !s->by_embedded) {
             v.embedded++;
             v.embedded_works += load_works(load_module(unit->module, on));
+        } else if (unit->module->origin != FATBIN_EMBEDDED) {
+            v.empty++;
+            v.empty_without_image += !load_works(load_linked(unit, on));
         }
     }
     if (s->by_embedded && v.modules)

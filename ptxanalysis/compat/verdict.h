@@ -42,6 +42,7 @@ typedef struct {
     bool documented_only;            /* it rests on the rule for Tegra, which was not tried */
     bool damaged;                    /* a part could not be read, so it cannot pass */
     size_t embedded, embedded_works; /* where these have no say */
+    size_t empty, empty_without_image; /* registered modules with no say */
 } verdict;
 
 module_verdict verdict_of_module(const survey *s, const load_unit *unit, platform on);

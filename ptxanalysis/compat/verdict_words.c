@@ -5,7 +5,7 @@
 #include "compat/module_groups.h"
 
 /* Fewer holes than this look like an oversight, whatever their targets. */
-#define SPECIALISED_FROM 10
+#define SPECIALISED_FROM 4
 
 const char *status_name(ptxa_status status) {
     static const char *const names[] = {

@@ -146,6 +146,10 @@ static void note_verdicts(text *out, const verdict *matrix) {
     }
     if (matrix->modules == 0)
         text_add(out, "It has no kernels and no variables, so no GPU is ruled out.\n");
+    if (matrix->modules && matrix->empty > 1) {
+        text_add_count(out, matrix->empty);
+        text_add(out, " more modules hold no kernels or variables, and are left out here.\n");
+    }
     const verdict *partial = NULL;
     for (size_t i = 0; i < gpu_count(); i++) {
         if (verdict_looks_specialised(&matrix[i])) {

@@ -123,6 +123,7 @@ void judge_expectation(invocation *in, gate *g, binary *b, const survey *s, cons
     bool damaged = b->damaged || s->problems.count;
     if (damaged || result.modules == 0) {
         p.status = PTXA_UNKNOWN;
+        p.no_code = !damaged;
         p.outcome = "unknown";
         p.reason = damaged ? "a part of it could not be read" : "it holds no code to judge";
     } else {

@@ -26,7 +26,7 @@ static void add_rows(const invocation *in, gate *g, binary *b, const verdict *v)
 static void add_embedded_note(text *out, const verdict *v) {
     if (v->survey->by_embedded && v->status <= PTXA_JIT)
         text_add(out, "it picks among these at run time, so one that loads is taken as enough\n");
-    if (v->embedded == 0)
+    if (v->embedded == 0 || v->modules == 0)
         return;
     text_add(out, "apart from these, ");
     bool is_plural = describe_share(out, v->embedded_works, v->embedded, "embedded module");
@@ -37,13 +37,24 @@ static void add_embedded_note(text *out, const verdict *v) {
                     is_plural || v->embedded > 1 ? "among them" : "that");
 }
 
+/* Gives the figures of those who count every module. The link step's one is not worth a line. */
+static void add_empty_note(text *out, const verdict *v) {
+    if (v->status != PTXA_PARTIAL || v->empty_without_image <= 1 || v->driver_would_help)
+        return;
+    text_add(out, "with the modules that hold no kernels, and so do no harm, ");
+    describe_share(out, v->count[PTXA_FAILS] + v->empty_without_image, v->modules + v->empty,
+                   "module");
+    text_add(out, " have no image\n");
+}
+
 static void add_notes(text *out, const gate *g, const verdict *v) {
     if (verdict_looks_specialised(v))
         text_printf(out, "this is normal for libraries that choose kernels at run time%s\n",
                     g->allow_partial ? "" : "; --allow-partial accepts it");
-    add_embedded_note(out, v);
     if (v->status == PTXA_PARTIAL && !v->driver_would_help && v->min_driver.branch)
-        text_printf(out, "the rest needs driver %s or later\n", driver_name(v->min_driver).text);
+        text_printf(out, "what runs needs driver %s or later\n", driver_name(v->min_driver).text);
+    add_empty_note(out, v);
+    add_embedded_note(out, v);
     if (v->documented_only)
         text_add(out,
                  "this rests on NVIDIA's documentation alone: its rule for Tegra chips was not "
@@ -55,7 +66,7 @@ static paragraph describe_verdict(document *d, const gate *g, const verdict *v, 
         [PTXA_NATIVE] = "native",   [PTXA_JIT] = "through JIT", [PTXA_UNKNOWN] = "unknown",
         [PTXA_PARTIAL] = "partial", [PTXA_FAILS] = "fails",
     };
-    paragraph p = {.status = v->status};
+    paragraph p = {.status = v->status, .no_code = v->modules == 0 && !v->damaged};
     text words = {0};
     text_printf(&words, "%s on %s", outcomes[v->status], gpu_label(on).text);
     p.outcome = document_keep(d, &words);
@@ -69,7 +80,7 @@ static paragraph describe_verdict(document *d, const gate *g, const verdict *v, 
     add_notes(&words, g, v);
     p.details = document_keep(d, &words);
 
-    if (v->status > PTXA_JIT && !verdict_looks_specialised(v))
+    if (v->status > PTXA_JIT)
         verdict_fix(&words, v);
     p.fix = document_keep(d, &words);
     return p;

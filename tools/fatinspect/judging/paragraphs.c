@@ -18,7 +18,7 @@ static int worst_first(const void *left, const void *right) {
 }
 
 static bool is_unremarkable(const paragraph *p) {
-    return p->status <= PTXA_JIT && !p->warnings;
+    return (p->status <= PTXA_JIT || p->no_code) && !p->warnings;
 }
 
 static void show_paragraph(document *d, const paragraph *p, const char **last_fix) {
@@ -38,7 +38,7 @@ static void show_unremarkable(document *d, const paragraph_list *list) {
     for (size_t i = 0; i < list->count; i++) {
         const paragraph *p = &list->items[i];
         if (is_unremarkable(p))
-            table_add(rows, cell_text(p->label), cell_toned(p->outcome, TONE_GOOD),
+            table_add(rows, cell_text(p->label), cell_toned(p->outcome, status_tone(p->status)),
                       cell_text(p->reason));
     }
 }

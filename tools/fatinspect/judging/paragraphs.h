@@ -11,6 +11,7 @@ typedef struct {
     const char *reason;
     const char *details, *fix, *warnings; /* lines */
     ptxa_status status;                   /* of an expectation: PTXA_NATIVE or PTXA_FAILS */
+    bool no_code;                         /* so there was nothing to judge */
     size_t order;                         /* set by paragraphs_add() */
 } paragraph;
 
