@@ -2,7 +2,7 @@
 
 import struct
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -13,7 +13,7 @@ LARGEST = 32 << 10
 SECTION_IS_CODE = 4
 
 
-def small(paths: Iterator[Path]) -> list[bytes]:
+def small(paths: Iterable[Path]) -> list[bytes]:
     return [p.read_bytes() for p in sorted(paths) if p.is_file() and p.stat().st_size <= LARGEST]
 
 
@@ -36,14 +36,12 @@ def seeds(target: str, fatinspect: Path, scratch: Path) -> list[bytes]:
         subprocess.run(
             [fatinspect, "extract", "-o", images, *binaries], capture_output=True, check=True
         )
-    cubins = small(images.glob("*.cubin"))
-    ptx = small(images.glob("*.ptx")) + small(DATA.rglob("*.ptx"))
-    return (
-        small(KEPT.glob(f"{target}/*"))
-        + {
-            "host": small(DATA.glob("corpus/*_*")),
-            "container": small(DATA.rglob("*.fatbin")),
-            "cubin": cubins,
-            "ptx": ptx,
-        }[target]
-    )
+    cubins = sorted(images.glob("*.cubin"))
+    own = {
+        "host": small(DATA.glob("corpus/*_*")),
+        "container": small(DATA.rglob("*.fatbin")),
+        "cubin": small(cubins),
+        "ptx": small([*images.glob("*.ptx"), *DATA.rglob("*.ptx")]),
+        "sass": [code for cubin in cubins for code in machine_code(cubin)],
+    }
+    return own[target] + small(KEPT.glob(f"{target}/*"))
