@@ -15,7 +15,8 @@ static void read_image(const fatbin_image *image) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fatbin_file *file;
-    if (size < 4 || memcmp(data, "\x50\xed\x55\xba", 4) != 0 || !open_for_fuzzing(data, size, &file))
+    if (size < 4 || memcmp(data, "\x50\xed\x55\xba", 4) != 0 ||
+        !open_for_fuzzing(data, size, &file))
         return 0;
     for (size_t i = 0; i < fatbin_module_count(file); i++)
         for (size_t j = 0; j < fatbin_image_count(fatbin_module_at(file, i)); j++)

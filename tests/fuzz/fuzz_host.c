@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         const fatbin_module *linked = fatbin_module_linked_into(module);
         require(!linked || linked->origin == FATBIN_REGISTERED);
         for (size_t j = 0; j < module->image_count; j++)
-            require(span_holds(file->bytes, (uint64_t)(module->images[j].entry.data - data), module->images[j].entry.size));
+            require(span_holds(file->bytes, (uint64_t)(module->images[j].entry.data - data),
+                               module->images[j].entry.size));
     }
     fatbin_close(file);
     return 0;

@@ -1,5 +1,5 @@
-/* The PTX parser, in both of its modes. */
-#include "fuzz.h"
+/* The PTX parser, in both of its modes, and the analysis of what it builds. */
+#include "flow.h"
 
 #include "ptx/tree.h"
 
@@ -10,6 +10,9 @@ static void use_module(const ptx_module *module) {
         require(ptx_find_function(module, function->name) != NULL);
         if (function->is_kernel)
             succeeded(ptx_static_shared(module, function, &shared));
+        flow_program program;
+        if (function->instruction_count && succeeded(flow_from_ptx(function, &program)))
+            analyze_for_fuzzing(&program);
         for (uint32_t j = 0; j < function->instruction_count; j++)
             if (function->instructions[j].location)
                 ptx_user_location(function->instructions[j].location);
