@@ -17,7 +17,8 @@ struct fatbin_kernel {
     int64_t barriers;
     int64_t code_bytes; /* with the helpers that lie inside its section */
     int64_t spill_instructions;
-    int64_t spill_stores, spill_loads; /* bytes, in its own code, as `ptxas -v` counts them */
+    /* Bytes in its own code, as `ptxas -v` counts them. contents_read() fills these. */
+    int64_t spill_stores, spill_loads;
     uint32_t launch_bounds;     /* the most threads a block; 0 if it declares no bound */
     uint32_t required_block[3]; /* .reqntid, which also sets launch_bounds; else zeros */
     uint32_t cluster[3];        /* __cluster_dims__; else zeros */

@@ -1,7 +1,7 @@
 #include "file/contents.h"
 
 #include "base/demangle.h"
-#include "cubin/cubin.h"
+#include "cubin/machine_code.h"
 #include "ptx/tree.h"
 
 static bool reserve(fatbin_kernels *out, size_t kernels, size_t symbols) {
@@ -14,7 +14,6 @@ static bool reserve(fatbin_kernels *out, size_t kernels, size_t symbols) {
 static fatbin_kernel *add_kernel(fatbin_kernels *out, const fatbin_kernel *kernel, unsigned flags) {
     fatbin_kernel *copy = &out->kernels[out->count++];
     *copy = *kernel;
-    copy->spill_stores = copy->spill_loads = FATBIN_UNKNOWN;
     copy->name = arena_strdup(&out->arena, kernel->name);
     copy->parameters = arena_alloc(&out->arena, kernel->parameter_count, sizeof *copy->parameters);
     if (!copy->name || !copy->parameters)
@@ -56,14 +55,30 @@ static bool copy_cubin(const cubin *c, unsigned flags, fatbin_kernels *out) {
     return true;
 }
 
+static fatbin_error *count_spill_bytes(cubin *c) {
+    machine_code code;
+    fatbin_error *error = machine_code_open(c, &code);
+    if (error)
+        return error;
+    for (size_t i = 0; i < c->function_count; i++) {
+        spill_bytes spills = machine_code_spills(&code, &c->functions[i]);
+        c->functions[i].info.spill_stores = spills.stores;
+        c->functions[i].info.spill_loads = spills.loads;
+    }
+    machine_code_close(&code);
+    return NULL;
+}
+
 static fatbin_error *read_cubin(span bytes, unsigned flags, fatbin_kernels *out) {
     cubin c;
     fatbin_error *error = cubin_open(bytes, &c);
     if (error)
         return error;
-    bool copied = copy_cubin(&c, flags, out);
+    error = count_spill_bytes(&c);
+    if (!error && !copy_cubin(&c, flags, out))
+        error = error_no_memory();
     cubin_close(&c);
-    return copied ? NULL : error_no_memory();
+    return error;
 }
 
 static fatbin_error *add_ptx_kernel(const ptx_module *module, const ptx_function *function,
@@ -81,6 +96,8 @@ static fatbin_error *add_ptx_kernel(const ptx_module *module, const ptx_function
         .barriers = FATBIN_UNKNOWN,
         .code_bytes = FATBIN_UNKNOWN,
         .spill_instructions = FATBIN_UNKNOWN,
+        .spill_stores = FATBIN_UNKNOWN,
+        .spill_loads = FATBIN_UNKNOWN,
         .launch_bounds = (uint32_t)min_u64(ptx_max_threads(function), UINT32_MAX),
         .register_cap = function->directives.max_registers,
         .parameter_count = function->parameter_count,
