@@ -14,6 +14,7 @@
     X(extract)      \
     X(check)        \
     X(occupancy)    \
+    X(analyze)      \
     X(size)         \
     X(diff)
 // clang-format on
