@@ -24,7 +24,9 @@
     GENERAL(mbarrier)                           \
     GENERAL(matrix_move)                        \
     VECTOR(mma)                                 \
-    GENERAL(quad_mma)
+    GENERAL(quad_mma)                           \
+    GENERAL(texture)                            \
+    GENERAL(surface)
 
 #define EMU_FAMILIES(VECTOR, GENERAL)  \
     EMU_CORE_FAMILIES(VECTOR, GENERAL) \
