@@ -1,0 +1,46 @@
+/* The types of a buffer's elements, and their values as people write them. */
+#ifndef SPEC_ELEMENT_H
+#define SPEC_ELEMENT_H
+
+#include "base/error.h"
+#include "base/text.h"
+#include "emulator/type.h"
+
+typedef enum { ELEMENT_UNSIGNED, ELEMENT_SIGNED, ELEMENT_FLOAT } element_class;
+
+/* There is one for each type, so pointers may be compared. */
+typedef struct {
+    const char *name; /* "f32" */
+    uint32_t size;
+    element_class kind;
+    emu_type type;
+} element_type;
+
+#define ELEMENT_TYPE_NAMES "u8, s8, u16, s16, u32, s32, u64, s64, f16, bf16, f32 and f64"
+
+/* "i32" is s32 too, and "b32" is u32. NULL if there is no such type. */
+const element_type *element_type_named(const char *name, size_t length);
+/* f16 for a float of two bytes. NULL if there is no such type. */
+const element_type *element_type_of(element_class kind, uint64_t size);
+
+/* Elements are little-endian, and need no alignment. */
+uint64_t element_load(const element_type *type, const uint8_t *elements, uint64_t index);
+void element_store(const element_type *type, uint8_t *elements, uint64_t index, uint64_t bits);
+
+int64_t element_as_signed(const element_type *type, uint64_t bits);
+double element_as_double(const element_type *type, uint64_t bits);
+
+/* These round a float to nearest, and refuse what an integer type cannot hold exactly. */
+MUST_USE fatbin_error *element_parse(const element_type *type, const char *spelling,
+                                     uint64_t *bits);
+MUST_USE fatbin_error *element_convert(const element_type *to, const element_type *from,
+                                       uint64_t *bits);
+
+/* The shortest spelling that reads back as the same value. */
+void element_spell(text *out, const element_type *type, uint64_t bits);
+
+/* Fills with "iota" (0, 1, 2, ...), "random" (the same for the same seed), or one value. */
+MUST_USE fatbin_error *element_fill(const element_type *type, const char *fill, uint64_t seed,
+                                    uint8_t *elements, uint64_t count);
+
+#endif

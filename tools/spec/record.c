@@ -1,0 +1,296 @@
+/* Records launches. A launch's inputs are copied before it runs, and written out when it ends. */
+#include "spec/record.h"
+
+#include "base/array.h"
+#include "base/map.h"
+#include "spec/signature.h"
+#include "spec/spec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct spec_recorder {
+    char *path;
+    json_t *launches;
+    pid_t process; /* a forked child inherits the launches, and must not write them again */
+};
+
+/* Where a value's bytes are on the device. */
+typedef struct {
+    uint64_t serial;
+    uint64_t address;
+    size_t index;
+} recorded_memory;
+
+struct spec_recording {
+    spec_recorder *recorder;
+    ptxa_device *device;
+    ptxa_module *module;
+    spec_launch launch;
+    uint64_t lowest, highest; /* of all the device's addresses, to pass over other words quickly */
+    arena arena;
+    ARRAY(launch_value) values;
+    ARRAY(recorded_memory *) memories;
+    map memory_by_serial;
+    bool failed;
+};
+
+static fatbin_error *write_launches(int descriptor, const char *path, const json_t *launches) {
+    int copy = ftruncate(descriptor, 0) == 0 ? dup(descriptor) : -1;
+    FILE *stream = copy < 0 ? NULL : fdopen(copy, "w");
+    fatbin_error *error = stream ? spec_print(stream, launches) : NULL;
+    bool is_sound = stream && !ferror(stream);
+    if (stream)
+        is_sound &= fclose(stream) == 0;
+    else if (copy >= 0)
+        (void)close(copy);
+    return error || is_sound ? error : error_from_errno(errno, "cannot write %s", path);
+}
+
+/* With `added` NULL it empties the spec. Either way, a file that is no spec is left alone. */
+static fatbin_error *update_locked(int descriptor, const char *path, json_t *added) {
+    struct stat status;
+    if (flock(descriptor, LOCK_EX) != 0 || fstat(descriptor, &status) != 0)
+        return error_from_errno(errno, "cannot lock %s", path);
+    if (!S_ISREG(status.st_mode))
+        return error_new(FATBIN_ERR_IO, "cannot record to %s, which is no plain file", path);
+    spec existing = {0};
+    fatbin_error *error = status.st_size ? spec_open(path, &existing) : NULL;
+    if (error)
+        return error_wrap(error, "will not record over a file that is no spec");
+    json_t *launches = added && existing.launches ? json_incref(existing.launches) : json_array();
+    if (!launches || (added && json_array_extend(launches, added) != 0))
+        error = error_no_memory();
+    else
+        error = write_launches(descriptor, path, launches);
+    json_decref(launches);
+    spec_close(&existing);
+    return error;
+}
+
+static fatbin_error *update(const char *path, json_t *added) {
+    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        return error_from_errno(errno, "cannot write %s", path);
+    fatbin_error *error = update_locked(descriptor, path, added);
+    (void)close(descriptor);
+    return error;
+}
+
+fatbin_error *spec_record_start(const char *path) {
+    return update(path, NULL);
+}
+
+fatbin_error *spec_recorder_open(const char *path, spec_recorder **out) {
+    spec_recorder *recorder = calloc(1, sizeof *recorder);
+    if (!recorder)
+        return error_no_memory();
+    *recorder = (spec_recorder){strdup(path), json_array(), getpid()};
+    if (!recorder->path || !recorder->launches) {
+        fatbin_error_free(spec_recorder_close(recorder));
+        return error_no_memory();
+    }
+    *out = recorder;
+    return NULL;
+}
+
+fatbin_error *spec_recorder_close(spec_recorder *recorder) {
+    if (!recorder)
+        return NULL;
+    bool has_news = json_array_size(recorder->launches) > 0 && recorder->process == getpid();
+    fatbin_error *error = has_news ? update(recorder->path, recorder->launches) : NULL;
+    json_decref(recorder->launches);
+    free(recorder->path);
+    free(recorder);
+    return error;
+}
+
+/* Without a type that divides the bytes, they are words if they can be. */
+static element_array copy_bytes(spec_recording *r, const element_type *type, span bytes) {
+    if (!type || bytes.size % type->size != 0)
+        type = element_type_of(ELEMENT_UNSIGNED, bytes.size % 4 ? 1 : 4);
+    element_array copy = {type, arena_copy(&r->arena, bytes.data, bytes.size, 1), bytes.size};
+    r->failed |= !copy.bytes;
+    return copy;
+}
+
+static bool is_own_variable(const spec_recording *r, const emu_allocation *allocation) {
+    return allocation->name && emu_find_variable(r->module, allocation->name) == allocation;
+}
+
+static recorded_memory *find_memory(const spec_recording *r, const emu_allocation *allocation) {
+    const map_entry *entry =
+        map_find(&r->memory_by_serial, &allocation->serial, sizeof allocation->serial);
+    return entry ? entry->pointer : NULL;
+}
+
+/* Adds the allocation as the next value. */
+static recorded_memory *add_memory(spec_recording *r, const emu_allocation *allocation,
+                                   const element_type *type) {
+    bool is_variable = is_own_variable(r, allocation);
+    launch_value value = {
+        .name = is_variable ? arena_strdup(&r->arena, allocation->name)
+                            : arena_printf(&r->arena, "buffer%zu", r->values.count),
+        .role = is_variable ? VALUE_VARIABLE : VALUE_BUFFER,
+        .contents = copy_bytes(r, type, (span){allocation->bytes, allocation->size}),
+    };
+    recorded_memory place = {allocation->serial, allocation->address, r->values.count};
+    recorded_memory *memory = arena_copy(&r->arena, &place, 1, sizeof place);
+    map_entry *entry =
+        memory ? map_insert(&r->memory_by_serial, &memory->serial, sizeof place.serial, NULL)
+               : NULL;
+    r->failed |= !entry || !value.name || !array_push(&r->values, value) ||
+                 !array_push(&r->memories, memory);
+    if (r->failed)
+        return NULL;
+    entry->pointer = memory;
+    return memory;
+}
+
+/* An address just past the end counts, as iterators hold those. */
+static const emu_allocation *allocation_at(const spec_recording *r, uint64_t address) {
+    if (address < r->lowest || address > r->highest)
+        return NULL;
+    const emu_allocation *found = emu_find_allocation(r->device, address);
+    if (!found || found->is_freed)
+        found = emu_find_allocation(r->device, address - 1);
+    return found && !found->is_freed ? found : NULL;
+}
+
+/* Lists the addresses inside a value, and adds what they lead to. */
+static void follow_pointers(spec_recording *r, size_t index, const element_type *pointee) {
+    const element_type *word = element_type_of(ELEMENT_UNSIGNED, sizeof(uint64_t));
+    element_array contents = r->values.items[index].contents;
+    ARRAY(value_pointer) pointers = {0};
+    for (uint64_t i = 0; i < contents.size / word->size && !r->failed; i++) {
+        uint64_t address = element_load(word, contents.bytes, i);
+        const emu_allocation *allocation = allocation_at(r, address);
+        if (!allocation)
+            continue;
+        const recorded_memory *memory = find_memory(r, allocation);
+        memory = memory ? memory : add_memory(r, allocation, pointee);
+        r->failed |= !memory || !array_push(&pointers, (value_pointer){i * word->size, memory->index,
+                                                                       address - memory->address});
+    }
+    launch_value *value = &r->values.items[index];
+    value->pointers = arena_copy(&r->arena, pointers.items, pointers.count, sizeof(value_pointer));
+    value->pointer_count = pointers.count;
+    r->failed |= !value->pointers;
+    array_free(&pointers);
+}
+
+/* A pointer to the start of a buffer that no earlier argument has is that buffer. Any other
+ * argument is passed by value, with its addresses listed. */
+static void add_argument(spec_recording *r, span bytes, const signature_field *field) {
+    const element_type *word = element_type_of(ELEMENT_UNSIGNED, sizeof(uint64_t));
+    uint64_t address = bytes.size == word->size ? element_load(word, bytes.data, 0) : 0;
+    const emu_allocation *allocation = allocation_at(r, address);
+    bool is_pointer = field && field->is_pointer;
+    if (allocation && allocation->address == address && !find_memory(r, allocation) &&
+        !is_own_variable(r, allocation)) {
+        add_memory(r, allocation, is_pointer ? field->type : NULL);
+        return;
+    }
+    const element_type *type = field ? field->type : NULL;
+    launch_value value = {
+        .name = arena_printf(&r->arena, "argument%zu", r->values.count),
+        .role = VALUE_BY_VALUE,
+        .contents = copy_bytes(r, is_pointer || allocation ? word : type, bytes),
+    };
+    r->failed |= !value.name || !array_push(&r->values, value);
+}
+
+/* The compiler's string constants never change. */
+static bool is_worth_recording(const spec_recording *r, const emu_allocation *allocation) {
+    return is_own_variable(r, allocation) && !starts_with(allocation->name, "$str") &&
+           !starts_with(allocation->name, "__unnamed_") && !find_memory(r, allocation);
+}
+
+static void gather_inputs(spec_recording *r, const ptx_function *kernel, const signature *types,
+                          const uint8_t *parameters) {
+    const emu_allocation *first = emu_next_allocation(r->device, 0);
+    r->lowest = first ? first->address : UINT64_MAX;
+    for (const emu_allocation *a = first; a; a = emu_next_allocation(r->device, a->address))
+        r->highest = a->address + a->size;
+    for (uint32_t i = 0; i < kernel->parameter_count && !r->failed; i++) {
+        const ptx_variable *parameter = kernel->parameters[i];
+        add_argument(r, (span){parameters + parameter->offset, parameter->size},
+                     signature_whole(types, kernel, i));
+    }
+    for (const emu_allocation *a = first; a; a = emu_next_allocation(r->device, a->address)) {
+        if (is_worth_recording(r, a))
+            add_memory(r, a, NULL);
+    }
+    for (size_t i = 0; i < r->values.count && !r->failed; i++) {
+        const signature_field *field =
+            i < kernel->parameter_count ? signature_whole(types, kernel, (uint32_t)i) : NULL;
+        bool is_typed = field && field->is_pointer && r->values.items[i].role == VALUE_BY_VALUE;
+        follow_pointers(r, i, is_typed ? field->type : NULL);
+    }
+}
+
+static void free_recording(spec_recording *r) {
+    array_free(&r->values);
+    array_free(&r->memories);
+    map_free(&r->memory_by_serial);
+    arena_free(&r->arena);
+    free(r);
+}
+
+fatbin_error *spec_record_begin(spec_recorder *recorder, ptxa_device *device, ptxa_module *module,
+                                const ptxa_kernel *kernel, const ptxa_launch_opts *shape,
+                                const void *parameters, spec_recording **out) {
+    spec_recording *r = calloc(1, sizeof *r);
+    if (!r)
+        return error_no_memory();
+    const ptx_function *declaration = emu_kernel_declaration(kernel);
+    *r = (spec_recording){recorder, device, module};
+    r->launch = (spec_launch){.entry = arena_strdup(&r->arena, declaration->name),
+                              .shape = *shape,
+                              .argument_count = declaration->parameter_count};
+    signature types;
+    fatbin_error *error = signature_read(&r->arena, declaration, &types);
+    if (!error)
+        gather_inputs(r, declaration, &types, parameters);
+    if (!error && (r->failed || !r->launch.entry))
+        error = error_no_memory();
+    if (error)
+        free_recording(r);
+    *out = error ? NULL : r;
+    return error;
+}
+
+static void gather_outputs(spec_recording *r) {
+    for (size_t i = 0; i < r->memories.count; i++) {
+        const recorded_memory *memory = r->memories.items[i];
+        launch_value *value = &r->values.items[memory->index];
+        const emu_allocation *allocation = emu_find_allocation(r->device, memory->address);
+        if (allocation && !allocation->is_freed && allocation->serial == memory->serial &&
+            allocation->size > 0 &&
+            memcmp(allocation->bytes, value->contents.bytes, allocation->size) != 0) {
+            value->is_written = true;
+            value->expected = allocation->bytes;
+        }
+    }
+}
+
+fatbin_error *spec_record_end(spec_recording *recording, bool finished) {
+    spec_recorder *recorder = recording->recorder;
+    if (recorder->process != getpid()) {
+        (void)json_array_clear(recorder->launches);
+        recorder->process = getpid();
+    }
+    if (finished)
+        gather_outputs(recording);
+    recording->launch.values = recording->values.items;
+    recording->launch.value_count = recording->values.count;
+    json_t *launch;
+    fatbin_error *error = spec_launch_write(&recording->launch, recorder->path, &launch);
+    if (!error && json_array_append_new(recorder->launches, launch) != 0)
+        error = error_no_memory();
+    free_recording(recording);
+    return error;
+}

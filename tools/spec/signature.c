@@ -1,0 +1,320 @@
+/* Infers a kernel's signature. One pass follows each loaded parameter through copies and address
+ * arithmetic, and notes whether it ends up as an address or as a number. */
+#include "spec/signature.h"
+
+#include "base/array.h"
+#include "base/demangle.h"
+#include "base/map.h"
+
+typedef struct {
+    uint32_t parameter;
+    uint32_t offset;
+} field_place;
+
+typedef struct {
+    field_place place;
+    signature_field field;
+    const element_type *pointee;
+    bool is_address, is_number;
+} field_uses;
+
+/* What a register holds: something made from a field, or something loaded through one. */
+typedef struct {
+    field_uses *derived_from;
+    field_uses *loaded_through;
+} register_origin;
+
+typedef struct {
+    arena *arena;
+    const ptx_function *kernel;
+    signature *signature;
+    map by_place;
+    ARRAY(field_uses *) fields;
+    register_origin *registers;
+    bool failed;
+} inference;
+
+static const element_type *type_named(const char *name) {
+    return element_type_named(name, strlen(name));
+}
+
+/* The last type that an opcode names. A packed pair counts as its element. */
+static const element_type *type_of_opcode(const ptx_opcode *opcode) {
+    for (uint32_t i = opcode->modifier_count; i-- > 0;) {
+        const char *name = opcode->modifiers[i];
+        const element_type *type = element_type_named(name, strcspn(name, "x"));
+        if (type)
+            return type;
+    }
+    return NULL;
+}
+
+static bool is_among(const char *name, const char *const *names) {
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+static field_uses *field_at(inference *in, field_place place, const element_type *type) {
+    const map_entry *found = map_find(&in->by_place, &place, sizeof place);
+    if (found)
+        return found->pointer;
+    field_uses *uses = arena_alloc(in->arena, 1, sizeof *uses);
+    if (uses)
+        *uses = (field_uses){place, {place.parameter, place.offset, type->size, .type = type}};
+    map_entry *entry = uses ? map_insert(&in->by_place, &uses->place, sizeof place, NULL) : NULL;
+    if (!entry || !array_push(&in->fields, uses)) {
+        in->failed = true;
+        return NULL;
+    }
+    entry->pointer = uses;
+    return uses;
+}
+
+static register_origin *origin_of(const inference *in, const ptx_operand *operand) {
+    return operand->kind == PTX_OPERAND_REGISTER ? &in->registers[operand->reg] : NULL;
+}
+
+static field_uses *source_of(const inference *in, const ptx_operand *operand) {
+    const register_origin *origin = origin_of(in, operand);
+    return origin ? origin->derived_from : NULL;
+}
+
+/* A vector's elements, or else the operand itself. */
+static const ptx_operand *parts_of(const ptx_operand *operand, uint32_t *count) {
+    bool is_vector = operand->kind == PTX_OPERAND_VECTOR;
+    *count = is_vector ? operand->count : 1;
+    return is_vector ? operand->elements : operand;
+}
+
+static void load_parameter(inference *in, const ptx_instruction *load, const ptx_variable *from,
+                           const element_type *type) {
+    uint32_t count;
+    const ptx_operand *parts = parts_of(&load->operands[0], &count);
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t offset = (uint64_t)load->operands[1].offset + (uint64_t)i * type->size;
+        register_origin *origin = origin_of(in, &parts[i]);
+        if (origin && span_holds((span){NULL, from->size}, offset, type->size))
+            origin->derived_from = field_at(in, (field_place){from->index, (uint32_t)offset}, type);
+    }
+}
+
+static void note_pointee(field_uses *uses, const element_type *type) {
+    if (type && (!uses->pointee || (type->kind == ELEMENT_FLOAT && uses->pointee->kind != ELEMENT_FLOAT)))
+        uses->pointee = type;
+}
+
+static void follow_access(inference *in, const ptx_instruction *access, uint32_t position) {
+    const ptx_operand *base = &access->operands[position].elements[0];
+    const element_type *type = type_of_opcode(access->opcode);
+    if (base->kind == PTX_OPERAND_VARIABLE && base->variable->scope == PTX_SCOPE_PARAMETER) {
+        if (type && position == 1)
+            load_parameter(in, access, base->variable, type);
+        return;
+    }
+    field_uses *uses = source_of(in, base);
+    if (!uses || uses->field.size != sizeof(uint64_t) || uses->is_number)
+        return;
+    uses->is_address = true;
+    note_pointee(uses, type);
+    uint32_t count;
+    const ptx_operand *parts = parts_of(&access->operands[0], &count);
+    for (uint32_t i = 0; i < count; i++) {
+        if (origin_of(in, &parts[i]))
+            *origin_of(in, &parts[i]) = (register_origin){.loaded_through = uses};
+    }
+}
+
+/* Of two fields that are added, the address is the one that has not been used as a number. */
+static void follow_copy(inference *in, const ptx_instruction *copy, uint32_t first_source) {
+    register_origin *result = origin_of(in, &copy->operands[0]);
+    for (uint32_t i = copy->operand_count; result && i-- > first_source;) {
+        field_uses *uses = source_of(in, &copy->operands[i]);
+        if (uses && !uses->is_number && !(result->derived_from && result->derived_from->is_address))
+            result->derived_from = uses;
+        if (uses && strcmp(copy->opcode->name, "cvta") == 0)
+            uses->is_address = true;
+    }
+}
+
+static void note_arithmetic(inference *in, const ptx_operand *source, const element_type *type,
+                            bool is_numeric) {
+    const register_origin *origin = origin_of(in, source);
+    if (!origin)
+        return;
+    if (origin->loaded_through && type && type->kind == ELEMENT_FLOAT)
+        note_pointee(origin->loaded_through, type);
+    field_uses *uses = origin->derived_from;
+    if (!uses || uses->is_address)
+        return;
+    bool is_float = type && type->kind == ELEMENT_FLOAT && type->size == uses->field.size;
+    uses->is_number |= is_numeric || is_float;
+    if (is_float)
+        uses->field.type = type;
+}
+
+static void note_special(signature *s, const ptx_operand *operand) {
+    uint32_t rank = operand->suffix[0] >= 'x' ? (uint32_t)(operand->suffix[0] - 'x') + 1 : 1;
+    if (strcmp(operand->special, "%tid") == 0)
+        s->block_rank = (uint32_t)max_u64(s->block_rank, rank);
+    if (strcmp(operand->special, "%ctaid") == 0)
+        s->grid_rank = (uint32_t)max_u64(s->grid_rank, rank);
+    s->needs_cooperation |= starts_with(operand->special, "%envreg");
+    s->reads_clock |=
+        starts_with(operand->special, "%clock") || starts_with(operand->special, "%globaltimer");
+}
+
+static void follow(inference *in, const ptx_instruction *instruction) {
+    static const char *const copies[] = {"mov", "cvta", "add", "selp", NULL};
+    static const char *const numeric[] = {"mul", "shl", "div", "rem", "min", "max", "neg", NULL};
+    const char *name = instruction->opcode->name;
+    const element_type *type = type_of_opcode(instruction->opcode);
+    bool is_mad = strcmp(name, "mad") == 0;
+    bool is_ordering = strcmp(name, "setp") == 0 && !ptx_has_modifier(instruction->opcode, "eq") &&
+                       !ptx_has_modifier(instruction->opcode, "ne");
+    for (uint32_t i = 0; i < instruction->operand_count; i++) {
+        const ptx_operand *operand = &instruction->operands[i];
+        if (operand->kind == PTX_OPERAND_SPECIAL)
+            note_special(in->signature, operand);
+        else if (operand->kind == PTX_OPERAND_ADDRESS)
+            follow_access(in, instruction, i);
+        else if (i > 0)
+            note_arithmetic(in, operand, type,
+                            is_ordering || (is_mad && i < 3) || is_among(name, numeric));
+    }
+    if (instruction->operand_count > 1 && (is_mad || is_among(name, copies)))
+        follow_copy(in, instruction, is_mad ? 3 : 1);
+}
+
+static const element_type *type_of_cpp(const char *spelling) {
+    static const struct {
+        const char *cpp, *name;
+    } names[] = {
+        {"unsigned long", "u64"}, {"unsigned int", "u32"}, {"unsigned short", "u16"},
+        {"unsigned char", "u8"},  {"signed char", "s8"},   {"long", "s64"},
+        {"int", "s32"},           {"short", "s16"},        {"char", "s8"},
+        {"bool", "u8"},           {"float", "f32"},        {"double", "f64"},
+        {"__half", "f16"},        {"__nv_bfloat16", "bf16"},
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        size_t length = strlen(names[i].cpp);
+        if (strncmp(spelling, names[i].cpp, length) == 0 && strchr(" *", spelling[length]))
+            return type_named(names[i].name);
+    }
+    return NULL;
+}
+
+/* Cuts a demangled name's parameter list at its commas. False unless it has `count` items. */
+static bool split_parameters(arena *a, const char *demangled, const char **out, uint32_t count) {
+    const char *end = demangled + strlen(demangled);
+    if (end == demangled || *--end != ')')
+        return false;
+    int depth = 0;
+    for (const char *c = end; c-- > demangled && count > 0;) {
+        depth += (*c == ')' || *c == '>') - (*c == '(' || *c == '<');
+        if (depth > 0 || (depth == 0 && *c != ','))
+            continue;
+        const char *start = c + 1 + (c[1] == ' ');
+        out[--count] = arena_strndup(a, start, (size_t)(end - start));
+        if (!out[count] || depth < 0)
+            return out[count] && count == 0;
+        end = c;
+    }
+    return false;
+}
+
+static void apply_declaration(field_uses *uses, const char *spelling) {
+    const char *star = strrchr(spelling, '*');
+    bool is_pointer = star && !strpbrk(star, ">)") && uses->field.size == sizeof(uint64_t);
+    const element_type *type = type_of_cpp(spelling);
+    if (is_pointer) {
+        uses->is_address = true;
+        uses->field.is_declared = type && star == strchr(spelling, '*');
+        uses->pointee = uses->field.is_declared ? type : uses->pointee;
+    } else if (type && type->size == uses->field.size) {
+        uses->is_number = uses->field.is_declared = true;
+        uses->field.type = type;
+    }
+}
+
+/* A scalar parameter is a field whether or not the code loads it, and so is a __half. */
+static void declare_parameter(inference *in, const ptx_variable *parameter, bool is_cpp) {
+    const char **spelling = &in->signature->spellings[parameter->index];
+    const char *ptx_type = ptx_type_name(parameter->type);
+    const element_type *type = parameter->is_array ? NULL : type_named(ptx_type);
+    if (is_cpp && !type)
+        type = type_of_cpp(*spelling);
+    field_uses *uses = type && type->size == parameter->size
+                           ? field_at(in, (field_place){parameter->index, 0}, type)
+                           : NULL;
+    if (uses && is_cpp)
+        apply_declaration(uses, *spelling);
+    if (uses && parameter->is_pointer)
+        uses->is_address = true;
+    if (!is_cpp && parameter->is_array)
+        *spelling = arena_printf(in->arena, "%ju bytes", (uintmax_t)parameter->size);
+    else if (!is_cpp)
+        *spelling = ptx_type;
+    in->failed |= !*spelling;
+}
+
+static int compare_fields(const void *left, const void *right) {
+    const signature_field *a = left;
+    const signature_field *b = right;
+    if (a->parameter != b->parameter)
+        return a->parameter < b->parameter ? -1 : 1;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+/* Eight bytes that are never used as a number are most likely an address. */
+static signature_field conclude(const field_uses *uses) {
+    signature_field field = uses->field;
+    field.is_pointer = field.size == sizeof(uint64_t) && field.type->kind != ELEMENT_FLOAT &&
+                       (uses->is_address || !uses->is_number);
+    if (field.is_pointer)
+        field.type = uses->pointee ? uses->pointee : type_named("u32");
+    return field;
+}
+
+static void infer(inference *in, bool is_cpp) {
+    const ptx_function *kernel = in->kernel;
+    signature *s = in->signature;
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        declare_parameter(in, kernel->parameters[i], is_cpp);
+    for (uint32_t i = 0; i < kernel->instruction_count; i++)
+        follow(in, &kernel->instructions[i]);
+    for (uint32_t i = 0; i < kernel->used_variable_count; i++) {
+        const ptx_variable *variable = kernel->used_variables[i];
+        s->uses_dynamic_shared |= variable->space == PTX_SPACE_SHARED && variable->size == 0;
+    }
+    s->fields = arena_alloc(in->arena, in->fields.count, sizeof *s->fields);
+    in->failed |= !s->fields;
+    for (size_t i = 0; i < in->fields.count && !in->failed; i++)
+        s->fields[s->field_count++] = conclude(in->fields.items[i]);
+    if (s->field_count)
+        qsort(s->fields, s->field_count, sizeof *s->fields, compare_fields);
+}
+
+fatbin_error *signature_read(arena *a, const ptx_function *kernel, signature *out) {
+    *out = (signature){
+        .spellings = (const char **)arena_alloc(a, kernel->parameter_count, sizeof(char *))};
+    inference in = {.arena = a, .kernel = kernel, .signature = out};
+    in.registers = calloc(kernel->register_count + 1, sizeof *in.registers);
+    const char *demangled = demangle(a, kernel->name);
+    in.failed = !out->spellings || !in.registers || !demangled;
+    if (!in.failed)
+        infer(&in, split_parameters(a, demangled, out->spellings, kernel->parameter_count));
+    free(in.registers);
+    map_free(&in.by_place);
+    array_free(&in.fields);
+    return in.failed ? error_no_memory() : NULL;
+}
+
+const signature_field *signature_whole(const signature *s, const ptx_function *kernel,
+                                       uint32_t parameter) {
+    signature_field key = {.parameter = parameter};
+    const signature_field *found =
+        s->field_count ? bsearch(&key, s->fields, s->field_count, sizeof key, compare_fields)
+                       : NULL;
+    return found && found->size == kernel->parameters[parameter]->size ? found : NULL;
+}

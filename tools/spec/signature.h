@@ -1,0 +1,38 @@
+/* What a kernel's parameters hold. PTX gives only their sizes, so this reads the C++ name where
+ * there is one, and follows how the code uses each value. */
+#ifndef SPEC_SIGNATURE_H
+#define SPEC_SIGNATURE_H
+
+#include "base/arena.h"
+#include "ptx/tree.h"
+#include "spec/element.h"
+
+/* A scalar parameter, or a member that the code loads from a struct. */
+typedef struct {
+    uint32_t parameter;
+    uint64_t offset; /* in the parameter */
+    uint32_t size;
+    bool is_pointer;
+    const element_type *type; /* its own; for a pointer, that of what it points to */
+    bool is_declared;         /* the C++ name gives the type, so it is no inference */
+} signature_field;
+
+typedef struct {
+    signature_field *fields; /* by parameter, then by offset */
+    size_t field_count;
+    const char **spellings; /* for each parameter, its C++ type or else its PTX one */
+
+    /* How many dimensions of threads and of blocks the kernel's own code asks about. */
+    uint32_t block_rank, grid_rank;
+    bool uses_dynamic_shared;
+    bool needs_cooperation; /* it looks for the workspace of a cooperative launch */
+    bool reads_clock;
+} signature;
+
+MUST_USE fatbin_error *signature_read(arena *a, const ptx_function *kernel, signature *out);
+
+/* The field that is the whole of that parameter, or NULL. */
+const signature_field *signature_whole(const signature *s, const ptx_function *kernel,
+                                       uint32_t parameter);
+
+#endif
