@@ -1,3 +1,4 @@
+add_subdirectory(spec)
 add_subdirectory(fatinspect)
 
 # All that users run, without the tests.

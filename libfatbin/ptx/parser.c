@@ -66,10 +66,9 @@ void ptx_fail_expecting(ptx_parser *p, const char *what) {
                  (int)min_u64(token->length, LONGEST_QUOTE), token->text);
 }
 
-bool ptx_check_memory(ptx_parser *p, bool succeeded) {
-    if (!succeeded && !p->error)
+void ptx_fail_for_memory(ptx_parser *p) {
+    if (!p->error)
         stop(p, error_no_memory());
-    return succeeded;
 }
 
 void *ptx_allocate(ptx_parser *p, size_t size) {

@@ -142,8 +142,15 @@ typedef struct {
 PRINTF_LIKE(3, 4) void ptx_fail(ptx_parser *p, const ptx_token *at, const char *format, ...);
 /* "expected WHAT, but found ...". */
 void ptx_fail_expecting(ptx_parser *p, const char *what);
+void ptx_fail_for_memory(ptx_parser *p);
+
 /* Records that memory ran out unless `succeeded`, which it returns. */
-bool ptx_check_memory(ptx_parser *p, bool succeeded);
+static inline bool ptx_check_memory(ptx_parser *p, bool succeeded) {
+    if (!succeeded)
+        ptx_fail_for_memory(p);
+    return succeeded;
+}
+
 /* Zeroed memory in the tree, or a copy there. NULL if memory ran out, which is recorded. */
 void *ptx_allocate(ptx_parser *p, size_t size);
 void *ptx_keep(ptx_parser *p, const void *items, size_t count, size_t size);

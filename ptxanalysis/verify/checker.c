@@ -140,6 +140,10 @@ void checker_report_fault(checker *c, const emu_fault *fault) {
     report_fault(&c->reporter, fault);
 }
 
+void checker_forget_reports(checker *c) {
+    reporter_free(&c->reporter);
+}
+
 void checker_describe_site(checker *c, text *out, void *tag) {
     report_add_site(&c->reporter, out, tag);
 }

@@ -49,6 +49,9 @@ void checker_report_fault(checker *c, const emu_fault *fault);
  * once for each call site. Call it when the program ends. */
 void checker_report_leaks(checker *c);
 
+/* Lets every place be reported again, for a caller whose launches are separate experiments. */
+void checker_forget_reports(checker *c);
+
 /* A host call site, as findings word it, for the caller's own findings: "app.cu:9". */
 void checker_describe_site(checker *c, text *out, void *tag);
 

@@ -80,7 +80,8 @@ static fatbin_error *read_header(arena *a, cursor *c, npy_header *out) {
     fatbin_error *error = read_descriptor(value_of(header, "descr"), out);
     if (!error)
         error = read_shape(a, value_of(header, "shape"), out);
-    if (!error && out->long_dimensions > 1 && starts_with(value_of(header, "fortran_order"), "True"))
+    if (!error && out->long_dimensions > 1 &&
+        starts_with(value_of(header, "fortran_order"), "True"))
         error = error_new(FATBIN_ERR_UNSUPPORTED,
                           "it is in Fortran order; save numpy.ascontiguousarray() of it for rows, "
                           "or its .T for columns");

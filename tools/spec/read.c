@@ -10,11 +10,11 @@
 #include <inttypes.h>
 
 static const char *const spec_keys[] = {"schema", "launches", NULL};
-static const char *const launch_keys[] = {
-    "entry",       "module",    "ptx",     "grid",      "block",  "dynamic_shared",
-    "cooperative", "arguments", "buffers", "variables", "schema", NULL};
-static const char *const value_keys[] = {"name",     "kind",     "type",     "value", "values",
-                                         "file",     "fill",     "shape",    "count", "bytes",
+static const char *const launch_keys[] = {"entry",   "module",         "ptx",         "grid",
+                                          "block",   "dynamic_shared", "cooperative", "arguments",
+                                          "buffers", "variables",      "schema",      NULL};
+static const char *const value_keys[] = {"name",     "kind",     "type",     "value",    "values",
+                                         "file",     "fill",     "shape",    "count",    "bytes",
                                          "pointers", "expected", "absolute", "relative", NULL};
 static const char *const data_keys[] = {"values", "file", "fill", NULL};
 static const char *const pointer_keys[] = {"at", "to", "offset", NULL};
@@ -278,10 +278,9 @@ static fatbin_error *read_tolerance(const json_t *object, const char *key, doubl
 static fatbin_error *read_contents(reading *r, const json_t *object, bool is_output,
                                    launch_value *value) {
     const json_t *named = member(object, "type");
-    const element_type *type =
-        json_is_string(named)
-            ? element_type_named(json_string_value(named), json_string_length(named))
-            : NULL;
+    const element_type *type = json_is_string(named) ? element_type_named(json_string_value(named),
+                                                                          json_string_length(named))
+                                                     : NULL;
     if (named && !type)
         return invalid("\"type\" must be one of " ELEMENT_TYPE_NAMES);
     uint64_t count = NO_COUNT;

@@ -172,8 +172,9 @@ static void follow_pointers(spec_recording *r, size_t index, const element_type 
             continue;
         const recorded_memory *memory = find_memory(r, allocation);
         memory = memory ? memory : add_memory(r, allocation, pointee);
-        r->failed |= !memory || !array_push(&pointers, (value_pointer){i * word->size, memory->index,
-                                                                       address - memory->address});
+        r->failed |=
+            !memory || !array_push(&pointers, (value_pointer){i * word->size, memory->index,
+                                                              address - memory->address});
     }
     launch_value *value = &r->values.items[index];
     value->pointers = arena_copy(&r->arena, pointers.items, pointers.count, sizeof(value_pointer));

@@ -100,7 +100,8 @@ static void load_parameter(inference *in, const ptx_instruction *load, const ptx
 }
 
 static void note_pointee(field_uses *uses, const element_type *type) {
-    if (type && (!uses->pointee || (type->kind == ELEMENT_FLOAT && uses->pointee->kind != ELEMENT_FLOAT)))
+    if (type &&
+        (!uses->pointee || (type->kind == ELEMENT_FLOAT && uses->pointee->kind != ELEMENT_FLOAT)))
         uses->pointee = type;
 }
 
@@ -190,10 +191,10 @@ static const element_type *type_of_cpp(const char *spelling) {
     static const struct {
         const char *cpp, *name;
     } names[] = {
-        {"unsigned long", "u64"}, {"unsigned int", "u32"}, {"unsigned short", "u16"},
-        {"unsigned char", "u8"},  {"signed char", "s8"},   {"long", "s64"},
-        {"int", "s32"},           {"short", "s16"},        {"char", "s8"},
-        {"bool", "u8"},           {"float", "f32"},        {"double", "f64"},
+        {"unsigned long", "u64"}, {"unsigned int", "u32"},   {"unsigned short", "u16"},
+        {"unsigned char", "u8"},  {"signed char", "s8"},     {"long", "s64"},
+        {"int", "s32"},           {"short", "s16"},          {"char", "s8"},
+        {"bool", "u8"},           {"float", "f32"},          {"double", "f64"},
         {"__half", "f16"},        {"__nv_bfloat16", "bf16"},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -296,8 +297,8 @@ static void infer(inference *in, bool is_cpp) {
 }
 
 fatbin_error *signature_read(arena *a, const ptx_function *kernel, signature *out) {
-    *out = (signature){
-        .spellings = (const char **)arena_alloc(a, kernel->parameter_count, sizeof(char *))};
+    *out = (signature){.spellings =
+                           (const char **)arena_alloc(a, kernel->parameter_count, sizeof(char *))};
     inference in = {.arena = a, .kernel = kernel, .signature = out};
     in.registers = calloc(kernel->register_count + 1, sizeof *in.registers);
     const char *demangled = demangle(a, kernel->name);

@@ -84,7 +84,8 @@ static json_t *store(writing *w, span bytes) {
     const char *base = slash ? slash + 1 : w->path;
     const char *dot = strrchr(base, '.');
     text path = {0};
-    text_printf(&path, "%.*s.data", (int)(dot ? (size_t)(dot - w->path) : strlen(w->path)), w->path);
+    text_printf(&path, "%.*s.data", (int)(dot ? (size_t)(dot - w->path) : strlen(w->path)),
+                w->path);
     if (!path.failed && mkdir(path.data, 0777) != 0 && errno != EEXIST)
         keep_error(w, error_from_errno(errno, "cannot make %s", path.data));
     size_t folder_length = path.size;
@@ -92,7 +93,8 @@ static json_t *store(writing *w, span bytes) {
     for (uint64_t name = hash_bytes(bytes.data, bytes.size); is_taken && !w->error; name++) {
         path.size = folder_length;
         text_printf(&path, "/%016" PRIx64 ".bin", name);
-        keep_error(w, path.failed ? error_no_memory() : write_new_file(path.data, bytes, &is_taken));
+        keep_error(w,
+                   path.failed ? error_no_memory() : write_new_file(path.data, bytes, &is_taken));
     }
     json_t *name = w->error ? NULL : json_string(path.data + (base - w->path));
     text_free(&path);
