@@ -241,8 +241,8 @@ static void apply_declaration(field_uses *uses, const char *spelling) {
 /* A scalar parameter is a field whether or not the code loads it, and so is a __half. */
 static void declare_parameter(inference *in, const ptx_variable *parameter, bool is_cpp) {
     const char **spelling = &in->signature->spellings[parameter->index];
-    const char *ptx_type = ptx_type_name(parameter->type);
-    const element_type *type = parameter->is_array ? NULL : type_named(ptx_type);
+    const char *declared = ptx_type_name(parameter->type);
+    const element_type *type = parameter->is_array ? NULL : type_named(declared);
     if (is_cpp && !type)
         type = type_of_cpp(*spelling);
     field_uses *uses = type && type->size == parameter->size
@@ -255,7 +255,7 @@ static void declare_parameter(inference *in, const ptx_variable *parameter, bool
     if (!is_cpp && parameter->is_array)
         *spelling = arena_printf(in->arena, "%ju bytes", (uintmax_t)parameter->size);
     else if (!is_cpp)
-        *spelling = ptx_type;
+        *spelling = declared;
     in->failed |= !*spelling;
 }
 
