@@ -21,7 +21,8 @@ fatbin_error *machine_code_open(const cubin *c, machine_code *out) {
         const cubin_symbol *symbol = &c->symbols[i];
         if (symbol->type != STT_FUNC || !symbol->section || !symbol->value)
             continue;
-        if (!array_push(&out->helpers, (code_helper){symbol->section, symbol->value})) {
+        if (!array_push(&out->helpers,
+                        (code_helper){symbol->section, symbol->value, symbol->name})) {
             machine_code_close(out);
             return error_no_memory();
         }

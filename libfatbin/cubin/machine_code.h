@@ -17,6 +17,7 @@
 typedef struct {
     size_t section;
     uint64_t offset;
+    const char *name;
 } code_helper;
 
 typedef struct {

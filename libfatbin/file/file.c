@@ -120,6 +120,7 @@ void fatbin_close(fatbin_file *file) {
     for (size_t i = 0; i < file->problems.count; i++)
         fatbin_error_free(file->problems.items[i]);
     array_free(&file->problems);
+    array_free(&file->members);
     array_free(&file->modules);
     free((void *)file->links);
     pthread_mutex_destroy(&file->links_lock);

@@ -71,6 +71,11 @@ struct fatbin_module {
     size_t image_count;
 };
 
+typedef struct {
+    const char *name; /* the same pointer as its modules' `member` */
+    span bytes;
+} archive_member;
+
 struct fatbin_file {
     span bytes;
     mapping mapping; /* empty where the bytes are borrowed */
@@ -78,6 +83,7 @@ struct fatbin_file {
     fatbin_open_opts opts; /* with the defaults filled in */
     /* For each archive member: registered modules, then link inputs, then embedded modules. */
     ARRAY(fatbin_module *) modules;
+    ARRAY(archive_member) members; /* of a static archive, with device code or not */
     ARRAY(fatbin_error *) problems;
     arena arena;
 

@@ -48,7 +48,7 @@ static fatbin_error *read_member(fatbin_file *file, span name_field, span long_n
                                  bool cut_short) {
     span name = member_name(name_field, long_names, &content);
     const char *member = arena_strndup(&file->arena, (const char *)name.data, name.size);
-    if (!member)
+    if (!member || !array_push(&file->members, (archive_member){member, content}))
         return error_no_memory();
     fatbin_error *error = NULL;
     if (cut_short)

@@ -1,8 +1,6 @@
 /* Matches a word against the compiled table, and reads its fields into a sass_instruction. */
 #include "sass/row.h"
 
-#include "base/common.h"
-
 /* Where every instruction keeps its guard and its scheduling. */
 enum {
     GUARD_BIT = 12,
@@ -23,6 +21,14 @@ bool sass_isa_of(unsigned sm, sass_isa *out) {
         }
     }
     return false;
+}
+
+fatbin_error *sass_unsupported(unsigned sm) {
+    return error_new(FATBIN_ERR_UNSUPPORTED,
+                     "sm_%u code cannot be decoded: the decoder reads sm_%d to sm_%d; use %s", sm,
+                     SASS_OLDEST_SM, SASS_NEWEST_SM,
+                     sm < SASS_OLDEST_SM ? "the nvdisasm of the toolkit that built it"
+                                         : "a newer fatinspect, or nvdisasm");
 }
 
 static uint64_t little_endian(const uint8_t *bytes) {

@@ -83,8 +83,10 @@ static char *put_immediate(char *out, const sass_operand *operand, unsigned styl
     case SASS_TYPE_BF16: return put_float(out, bits, 8, 7);
     case SASS_TYPE_F32: return put_float(out, bits, 8, 23);
     case SASS_TYPE_F64: return put_float(out, bits, 11, 20);
-    case SASS_TYPE_F16X2: return put_float(put(put_float(out, bits >> 16, 5, 10), ", "), bits, 5, 10);
-    case SASS_TYPE_BF16X2: return put_float(put(put_float(out, bits >> 16, 8, 7), ", "), bits, 8, 7);
+    case SASS_TYPE_F16X2:
+        return put_float(put(put_float(out, bits >> 16, 5, 10), ", "), bits, 5, 10);
+    case SASS_TYPE_BF16X2:
+        return put_float(put(put_float(out, bits >> 16, 8, 7), ", "), bits, 8, 7);
     default: break;
     }
     if (style & SASS_STYLE_LIST)
@@ -132,7 +134,8 @@ static char *put_sum(char *out, const sass_operand *operand, const sass_operand_
     if (shows_base || shows_uniform)
         out = operand->value ? put_signed(put(out, "+"), operand->value) : out;
     else if (operand->kind == SASS_OPERAND_ADDRESS && !(spec->style & SASS_STYLE_LONE_MINUS))
-        out = put_hex(out, sass_bits((sass_word){(uint64_t)operand->value}, 0, spec->value.pieces[0].width));
+        out = put_hex(
+            out, sass_bits((sass_word){(uint64_t)operand->value}, 0, spec->value.pieces[0].width));
     else
         out = put_signed(out, operand->value);
     return put(out, "]");

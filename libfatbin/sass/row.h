@@ -34,14 +34,14 @@ typedef struct {
 } sass_register_spec;
 
 typedef enum {
-    SASS_STYLE_SIGNED = 1 << 0,     /* `value` has a sign */
-    SASS_STYLE_JOINED = 1 << 1,     /* follows a space, not a comma: BRX R2 -0x10 */
+    SASS_STYLE_SIGNED = 1 << 0, /* `value` has a sign */
+    SASS_STYLE_JOINED = 1 << 1, /* follows a space, not a comma: BRX R2 -0x10 */
     SASS_STYLE_HIDDEN = 1 << 2,
     SASS_STYLE_INSIDE = 1 << 3,     /* |R0.H1|, not |R0|.H1 */
     SASS_STYLE_LIST = 1 << 4,       /* the numbers of the set bits: {2,1} */
     SASS_STYLE_DESCRIPTOR = 1 << 5, /* an address shows its descriptor */
     SASS_STYLE_QUIET_URZ = 1 << 6,  /* an address leaves out +URZ */
-    SASS_STYLE_KEEP_BASE = 1 << 7, /* an address shows a base of RZ */
+    SASS_STYLE_KEEP_BASE = 1 << 7,  /* an address shows a base of RZ */
     SASS_STYLE_LONE_MINUS = 1 << 8, /* an offset with no register keeps its sign */
 } sass_style;
 
@@ -91,8 +91,8 @@ static inline const sass_operand_spec *sass_spec_of(const sass_row *row, size_t 
 
 /* Up to 64 bits, which may straddle the halves. */
 static inline uint64_t sass_bits(sass_word word, unsigned start, unsigned width) {
-    uint64_t bits =
-        start >= 64 ? word.high >> (start - 64) : word.low >> start | word.high << 1 << (63 - start);
+    uint64_t bits = start >= 64 ? word.high >> (start - 64)
+                                : word.low >> start | word.high << 1 << (63 - start);
     return width < 64 ? bits & ((UINT64_C(1) << width) - 1) : bits;
 }
 

@@ -8,16 +8,14 @@
 #ifndef FATBIN_SASS_SASS_H
 #define FATBIN_SASS_SASS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/error.h"
 
 enum {
     SASS_WORD_BYTES = 16,
     SASS_MAX_OPERANDS = 12,
     SASS_MAX_MODIFIERS = 12,
     SASS_OPERAND_REGISTERS = 3,
-    SASS_MAX_TEXT = 512, /* no instruction's text is longer, NUL included */
+    SASS_MAX_TEXT = 512,      /* no instruction's text is longer, NUL included */
     SASS_ZERO_REGISTER = 255, /* the number of RZ and URZ */
     SASS_TRUE_PREDICATE = 7,  /* of PT and UPT */
     SASS_OLDEST_SM = 75,
@@ -89,8 +87,8 @@ typedef struct {
     uint8_t type;  /* sass_type */
     uint8_t flags; /* sass_operand_flag */
     uint8_t bank;  /* of a CONSTANT */
-    /* Unused entries have SASS_FILE_NONE. An ADDRESS has up to three: a base, a uniform offset and a
-     * descriptor, which counts even on targets that do not print it. */
+    /* Unused entries have SASS_FILE_NONE. An ADDRESS has up to three: a base, a uniform offset and
+     * a descriptor, which counts even on targets that do not print it. */
     sass_register registers[SASS_OPERAND_REGISTERS];
     int64_t value;
     const char *name; /* else NULL; on a REGISTER or CONSTANT, a selector such as "H0_H0" */
@@ -157,8 +155,8 @@ typedef struct {
     uint64_t pc;
     const struct sass_row *row; /* NULL if the word is unknown; then only `schedule` is filled */
     const char *mnemonic;       /* "IMAD" */
-    /* What the row does, whatever its spelling or datapath: "imad_wide" for IMAD.WIDE and UIMAD.WIDE,
-     * "load" for LDG and LDS. The table's `op` lines name them. */
+    /* What the row does, whatever its spelling or datapath: "imad_wide" for IMAD.WIDE and
+     * UIMAD.WIDE, "load" for LDG and LDS. The table's `op` lines name them. */
     const char *operation;
     const char *modifiers[SASS_MAX_MODIFIERS]; /* in print order: "WIDE", "STRONG.GPU" */
     sass_operand guard;                        /* a predicate; PT (count 0) if there is none */
@@ -178,6 +176,8 @@ typedef uint8_t sass_isa;
 
 /* Finds the encoding of sm_`sm` (90 for sm_90a). False if the table has none. */
 bool sass_isa_of(unsigned sm, sass_isa *out);
+/* The error for a target that the table lacks, with what to do instead. */
+MAKES_ERROR fatbin_error *sass_unsupported(unsigned sm);
 
 /* Reads SASS_WORD_BYTES bytes at any alignment. */
 sass_word sass_word_at(const void *bytes);
@@ -192,8 +192,8 @@ bool sass_has_modifier(const sass_instruction *instruction, const char *modifier
  * exit with a condition of its own (`BRA P1, ...`, `BRA.U !UP0, ...`, `BRA.DIV`). */
 bool sass_is_conditional(const sass_instruction *instruction);
 
-/* Writes cuobjdump's text, such as "@P0 IADD3 R1, R1, -0x8, RZ", with no final ';', into `buffer`, and
- * returns its length. An unknown word gives "UNKNOWN 0x" and its 32 hex digits. */
+/* Writes cuobjdump's text, such as "@P0 IADD3 R1, R1, -0x8, RZ", with no final ';', into `buffer`,
+ * and returns its length. An unknown word gives "UNKNOWN 0x" and its 32 hex digits. */
 size_t sass_print(const sass_instruction *instruction, char buffer[SASS_MAX_TEXT]);
 
 /* Appends `least` to 16 hex digits and no NUL, and returns the new end: printf is too slow for the

@@ -298,9 +298,7 @@ fatbin_error *flow_from_sass(const machine_code *code, const cubin_function *fun
                              const cubin_lines *lines, flow_program *out) {
     *out = (flow_program){.is_kernel = function->is_kernel};
     if (!code->decodable)
-        return error_new(FATBIN_ERR_UNSUPPORTED,
-                         "%s code cannot be decoded; the decoder reads sm_%d to sm_%d",
-                         target_name(code->cubin->target).text, SASS_OLDEST_SM, SASS_NEWEST_SM);
+        return sass_unsupported(code->cubin->target.number);
     fatbin_error *error = flow_reserve_steps(out, function->code.size / SASS_WORD_BYTES);
     if (error)
         return error;

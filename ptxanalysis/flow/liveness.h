@@ -16,9 +16,9 @@ typedef struct {
 MUST_USE fatbin_error *flow_liveness_find(const flow_graph *g, flow_view view, flow_liveness *out);
 void flow_liveness_free(flow_liveness *liveness);
 
-static inline flow_list flow_live_at_start(const flow_liveness *liveness, uint32_t block) {
-    uint32_t start = liveness->starts[block];
-    return (flow_list){liveness->registers + start, liveness->starts[block + 1] - start};
+static inline flow_list flow_live_at_start(const flow_liveness *liveness, uint32_t index) {
+    uint32_t start = liveness->starts[index];
+    return (flow_list){liveness->registers + start, liveness->starts[index + 1] - start};
 }
 
 /* The registers that a step reads or writes, or that stay live across it, by flow_file. These are

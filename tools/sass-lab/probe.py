@@ -23,7 +23,9 @@ import nvdisasm
 PROBED_BITS = range(16, 102)
 REUSE_BITS = range(122, 126)
 WIDEST_MODIFIER = 6
-NUMBER = re.compile(r"\b(U?[RP]|B|SB|SR)(\d+|Z|T)\b|[-+]?0x[0-9a-f]+|-?\b\d[\d.]*(e[-+]\d+)?\b|[-+](INF|.NAN) ")
+NUMBER = re.compile(
+    r"\b(U?[RP]|B|SB|SR)(\d+|Z|T)\b|[-+]?0x[0-9a-f]+|-?\b\d[\d.]*(e[-+]\d+)?\b|[-+](INF|.NAN) "
+)
 
 Atoms = frozenset[tuple[int, str]]  # modifiers under the index -1, and operands under their own
 
@@ -56,7 +58,11 @@ def interact(seed: Atoms, first: Atoms | None, second: Atoms | None, both: Atoms
     """Whether flipping two bits does something other than the sum of flipping each."""
     if first is None or second is None:
         return both is not None or (first or second or seed) != seed
-    return both is None or seed ^ both != (seed ^ first) | (seed ^ second) or bool((seed ^ first) & (seed ^ second))
+    return (
+        both is None
+        or seed ^ both != (seed ^ first) | (seed ^ second)
+        or bool((seed ^ first) & (seed ^ second))
+    )
 
 
 class Prober:
@@ -88,7 +94,9 @@ class Prober:
             joins = last is not None and last.operand == operand
             if last is not None and joins and operand is None:
                 flips = (1 << bit - 1, 1 << bit, 3 << bit - 1)
-                joins = last.width < WIDEST_MODIFIER and interact(seed, *(self.atoms(word ^ f) for f in flips))
+                joins = last.width < WIDEST_MODIFIER and interact(
+                    seed, *(self.atoms(word ^ f) for f in flips)
+                )
             if last is not None and joins:
                 last.width += 1
             else:
@@ -122,7 +130,9 @@ def variants(word: int, field: Field) -> list[int]:
 def merge_ignored(items: list[str]) -> list[str]:
     """Joins `~81 ~82` into `~81:2`."""
     merged: list[str] = []
-    for ignored, group in itertools.groupby(items, lambda item: item[1:].isdigit() and item[0] == "~"):
+    for ignored, group in itertools.groupby(
+        items, lambda item: item[1:].isdigit() and item[0] == "~"
+    ):
         run = list(group)
         merged += [f"{run[0]}:{len(run)}"] if ignored and len(run) > 1 else run
     return merged
@@ -131,19 +141,28 @@ def merge_ignored(items: list[str]) -> list[str]:
 def probe(sm: int, words: list[int]) -> dict[int, tuple[str, list[str]]]:
     """The text and the field descriptions of each word that nvdisasm accepts."""
     prober = Prober(sm)
-    flips = [0] + [n << bit for bit in PROBED_BITS for n in (1, 3)] + [1 << bit for bit in REUSE_BITS]
+    flips = (
+        [0] + [n << bit for bit in PROBED_BITS for n in (1, 3)] + [1 << bit for bit in REUSE_BITS]
+    )
     prober.fetch([word ^ flip for word in words for flip in flips])
     seeds = {word: atoms for word in words if (atoms := prober.atoms(word)) is not None}
     fields = {word: prober.fields(word, seed) for word, seed in seeds.items()}
-    prober.fetch([v for word in seeds for f in fields[word] if f.operand is None for v in variants(word, f)])
+    prober.fetch(
+        [v for word in seeds for f in fields[word] if f.operand is None for v in variants(word, f)]
+    )
     return {
-        word: (prober.texts[word] or "", merge_ignored([prober.describe(word, f) for f in fields[word]]))
+        word: (
+            prober.texts[word] or "",
+            merge_ignored([prober.describe(word, f) for f in fields[word]]),
+        )
         for word in seeds
     }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("seeds", nargs="?", type=argparse.FileType(), default=sys.stdin)
     words: dict[int, list[int]] = defaultdict(list)
     for line in parser.parse_args().seeds:

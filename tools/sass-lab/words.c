@@ -1,5 +1,5 @@
-/* sass-words: the decoder's side of the scripts in this folder. Each line of input and output starts
- * with an sm number and a word in hex.
+/* sass-words: the decoder's side of the scripts in this folder. Each line of input and output
+ * starts with an sm number and a word in hex.
  *
  *   sass-words decode         reads `SM WORD PC`; adds the row's place in the table, and our text
  *   sass-words random N SEED  for each row and encoding, N random words that it decodes
@@ -21,7 +21,8 @@ static int decode_lines(void) {
         uint64_t pc;
         sass_isa isa;
         // NOLINTNEXTLINE(cert-err34-c): the scripts write these lines
-        if (sscanf(line, "%u %16" SCNx64 "%16" SCNx64 " %" SCNu64, &sm, &word.high, &word.low, &pc) != 4 ||
+        if (sscanf(line, "%u %16" SCNx64 "%16" SCNx64 " %" SCNu64, &sm, &word.high, &word.low,
+                   &pc) != 4 ||
             !sass_isa_of(sm, &isa)) {
             fprintf(stderr, "sass-words: expected a known sm number, a word and a pc: %s", line);
             return EXIT_FAILURE;
@@ -54,13 +55,15 @@ static uint64_t random_half(uint64_t *state) {
 
 static sass_word random_word(const sass_row *row, uint64_t *state) {
     /* Scheduling that any instruction may have: a stall of 1, no yield and no scoreboards. */
-    const uint64_t schedule_mask = UINT64_C(0x23fffe0000000000), schedule = UINT64_C(0xfe20000000000);
+    const uint64_t schedule_mask = UINT64_C(0x23fffe0000000000),
+                   schedule = UINT64_C(0xfe20000000000);
     uint64_t low = random_half(state), high = (next_random(state) & ~schedule_mask) | schedule;
     if (next_random(state) % 4 == 0)
         high |= 0xff;
     if (next_random(state) % 2)
         high &= ~(UINT64_C(7) << 58); /* many instructions refuse the reuse bits */
-    return (sass_word){(low & ~row->mask.low) | row->bits.low, (high & ~row->mask.high) | row->bits.high};
+    return (sass_word){(low & ~row->mask.low) | row->bits.low,
+                       (high & ~row->mask.high) | row->bits.high};
 }
 
 static void print_random_words(const sass_target *entry, unsigned long count, uint64_t *state) {

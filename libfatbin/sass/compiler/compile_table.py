@@ -74,7 +74,9 @@ class Emitter:
     def names(self, lookup: Lookup[str] | None) -> str:
         if lookup is None:
             return braces(c_field(()), 0)
-        return braces(c_field(lookup.field), self.choices.add([self.name(v) for v in lookup.values]))
+        return braces(
+            c_field(lookup.field), self.choices.add([self.name(v) for v in lookup.values])
+        )
 
     def numbers(self, lookup: Lookup[int] | None) -> str:
         if lookup is None:
@@ -127,7 +129,9 @@ class Emitter:
 
 
 def array(declaration: str, items: Sequence[object], per_line: int = 1) -> str:
-    lines = (", ".join(map(str, items[at : at + per_line])) for at in range(0, len(items), per_line))
+    lines = (
+        ", ".join(map(str, items[at : at + per_line])) for at in range(0, len(items), per_line)
+    )
     return f"const {declaration}[] = {{\n" + "".join(f"    {line},\n" for line in lines) + "};\n"
 
 

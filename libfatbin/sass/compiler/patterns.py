@@ -86,10 +86,14 @@ def build(tokens: list[str], row: Row, context: Context) -> Pattern | None:
         raise TableError("too many operands or modifiers for sass_instruction")
     mask = fixed[0] | ALL_BITS & ~explained  # a bit that nothing explains must be clear
     access = cached_bytes(moved, context.enums)
-    return Pattern(row.place, row.op, operation, mask, fixed[1], tuple(modifiers), tuple(operands), access)
+    return Pattern(
+        row.place, row.op, operation, mask, fixed[1], tuple(modifiers), tuple(operands), access
+    )
 
 
-def row_patterns(row: Row, macros: dict[str, str], sm: int, enums: Enums) -> list[tuple[int, Pattern]]:
+def row_patterns(
+    row: Row, macros: dict[str, str], sm: int, enums: Enums
+) -> list[tuple[int, Pattern]]:
     """A row's patterns on one encoding, each with its rank among the alternatives."""
     patterns = []
     for form in map(int, row.forms):
@@ -105,7 +109,9 @@ def compile_patterns(table: Table) -> list[tuple[Pattern, int]]:
     """Each pattern with the mask of encodings that have it, by key and then in the table's order."""
     isas: dict[tuple[int, int, Pattern], int] = defaultdict(int)
     for index, sm in enumerate(table.isas):
-        enums = Enums({name: values for targets, name, values in table.enums if covers(targets, sm)})
+        enums = Enums(
+            {name: values for targets, name, values in table.enums if covers(targets, sm)}
+        )
         macros = {name: text for targets, name, text in table.macros if covers(targets, sm)}
         for order, row in enumerate(table.rows):
             try:

@@ -79,7 +79,9 @@ def read_table(paths: list[Path]) -> Table:
                 case ["op", mnemonic, operation, op_class, *traits]:
                     op = Op(mnemonic, operation, op_class, frozenset(traits))
                 case [targets, key, *text] if op and re.fullmatch(r"[0-9a-f]{3}/[1-7]+", key):
-                    table.rows.append(Row(place, op, targets, int(key[:3], 16), key[4:], " ".join(text)))
+                    table.rows.append(
+                        Row(place, op, targets, int(key[:3], 16), key[4:], " ".join(text))
+                    )
                 case _:
                     raise TableError(f"{place}: expected isa, enum, let, op or a row")
     return table

@@ -11,12 +11,14 @@
     X(list)         \
     X(kernels)      \
     X(ptx)          \
+    X(sass)         \
     X(extract)      \
     X(check)        \
     X(occupancy)    \
     X(analyze)      \
     X(size)         \
-    X(diff)
+    X(diff)         \
+    X(cuobjdump)
 // clang-format on
 
 #define DECLARE_COMMAND(name) extern const command name##_command;
