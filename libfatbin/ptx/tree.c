@@ -137,7 +137,7 @@ static bool path_holds(const char *path, const char *pattern) {
 }
 
 /* The toolkit may be installed anywhere, so its headers are known by how their paths end. */
-static bool is_toolkit_header(const char *path) {
+bool ptx_is_toolkit_header(const char *path) {
     static const char *const marks[] = {
         "/cuda/include/",
         "/bin/../include/",
@@ -173,7 +173,7 @@ const ptx_location *ptx_user_location(const ptx_location *location) {
     for (; location; location = location->inlined_at) {
         if (!location->file->path || location->line == 0)
             continue;
-        if (!is_toolkit_header(location->file->path))
+        if (!ptx_is_toolkit_header(location->file->path))
             return location;
         outermost = location;
     }

@@ -333,6 +333,9 @@ uint64_t ptx_max_threads(const ptx_function *kernel);
 /* `modifier` is given without its dot. */
 bool ptx_has_modifier(const ptx_opcode *opcode, const char *modifier);
 
+/* Whether a source file is one of the toolkit's or the compiler's headers, and not the user's. */
+bool ptx_is_toolkit_header(const char *path);
+
 /* The innermost frame of `location` that is outside the toolkit's headers, else the outermost.
  * NULL if no frame has a file and a line. */
 const ptx_location *ptx_user_location(const ptx_location *location);
