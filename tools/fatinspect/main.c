@@ -83,7 +83,7 @@ static void close_output(invocation *in, destination *file, bool has_result) {
     destination_discard(file);
 }
 
-static void run_command(invocation *in, int argc, char **argv) {
+static void carry_out(invocation *in, int argc, char **argv) {
     if (!parse_arguments(in, argc, argv))
         return;
     if (option_given(in, "help")) {
@@ -127,13 +127,13 @@ static void dispatch(invocation *in, int argc, char **argv) {
     const char *first = argc > 1 ? argv[1] : NULL;
     if (argc && strcmp(basename(argv[0]), "cuobjdump") == 0) {
         in->command = find_command("cuobjdump");
-        run_command(in, argc, argv);
+        carry_out(in, argc, argv);
     } else if (!first) {
         print_overview(commands, COUNT_OF(commands), stderr);
         raise_status(in, STATUS_ERROR);
     } else if (find_command(first)) {
         in->command = find_command(first);
-        run_command(in, argc - 1, argv + 1);
+        carry_out(in, argc - 1, argv + 1);
     } else if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 ||
                strcmp(first, "help") == 0) {
         answer_help(in, argc > 2 ? argv[2] : "");
@@ -144,7 +144,7 @@ static void dispatch(invocation *in, int argc, char **argv) {
              misspelt_command(first));
     } else {
         in->command = commands[0];
-        run_command(in, argc, argv);
+        carry_out(in, argc, argv);
     }
 }
 

@@ -89,23 +89,6 @@ static const char *path_of(extraction *e, const fatbin_image *image) {
     return e->path.failed ? NULL : e->path.data;
 }
 
-static fatbin_error *make_folders(const char *folder) {
-    char *path = strdup(folder);
-    if (!path)
-        return error_no_memory();
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777); /* the last one tells whether this failed */
-        *slash = '/';
-    }
-    free(path);
-    struct stat status;
-    if (mkdir(folder, 0777) == 0 ||
-        (errno == EEXIST && stat(folder, &status) == 0 && S_ISDIR(status.st_mode)))
-        return NULL;
-    return error_from_errno(errno, "%s: cannot make the folder", folder);
-}
-
 static fatbin_error *check_replaceable(const extraction *e, const char *path) {
     struct stat status;
     if (lstat(path, &status))

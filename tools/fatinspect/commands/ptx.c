@@ -150,10 +150,7 @@ static void show_binary(invocation *in, binary *b, void *context) {
 }
 
 static void run_ptx(invocation *in) {
-    /* PTX calls its own target sm_80, so people do too. */
-    for (size_t i = 0; i < in->filter.targets.count; i++)
-        if (in->filter.targets.items[i].target.kind == FATBIN_CUBIN)
-            in->filter.targets.items[i].target.kind = FATBIN_PTX;
+    filter_targets_as_ptx(&in->filter);
     showing s = {.in = in};
     s.table = document_table(&in->document, "ptx", columns, COUNT_OF(columns), FOR_PROGRAMS);
     inputs_visit_operands(in, show_binary, &s);

@@ -135,3 +135,20 @@ void destination_discard(destination *d) {
         unlink(d->temporary);
     forget(d);
 }
+
+fatbin_error *make_folders(const char *folder) {
+    char *path = strdup(folder);
+    if (!path)
+        return error_no_memory();
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0777); /* the last one tells whether this failed */
+        *slash = '/';
+    }
+    free(path);
+    struct stat status;
+    if (mkdir(folder, 0777) == 0 ||
+        (errno == EEXIST && stat(folder, &status) == 0 && S_ISDIR(status.st_mode)))
+        return NULL;
+    return error_from_errno(errno, "%s: cannot make the folder", folder);
+}

@@ -26,6 +26,9 @@ MUST_USE fatbin_error *destination_create(const char *name, bool may_replace, de
 MUST_USE fatbin_error *destination_commit(destination *d);
 void destination_discard(destination *d);
 
+/* Makes the folder, and those above it, unless it is there. */
+MUST_USE fatbin_error *make_folders(const char *folder);
+
 /* Whether two paths lead to one file. */
 bool same_file(const char *a, const char *b);
 

@@ -45,6 +45,12 @@ static void remember_target(filter *f, target t) {
     (void)array_push(&f->targets_seen, t); /* without memory, a message lists fewer */
 }
 
+void filter_targets_as_ptx(filter *f) {
+    for (size_t i = 0; i < f->targets.count; i++)
+        if (f->targets.items[i].target.kind == FATBIN_CUBIN)
+            f->targets.items[i].target.kind = FATBIN_PTX;
+}
+
 bool filter_keeps_target(filter *f, target t) {
     if (!f->targets.count)
         return true;

@@ -30,6 +30,9 @@ typedef struct {
 MUST_USE fatbin_error *filter_add_target(filter *f, const char *typed);
 MUST_USE fatbin_error *filter_add_kernel(filter *f, const char *pattern);
 
+/* Reads --target sm_80 as compute_80. PTX calls its own target sm_80, so people do too. */
+void filter_targets_as_ptx(filter *f);
+
 /* True with no such option. */
 bool filter_keeps_target(filter *f, target t);
 bool filter_keeps_kernel(filter *f, const char *name, const char *demangled);
