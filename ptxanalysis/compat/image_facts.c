@@ -2,8 +2,7 @@
 #include "compat/image_facts.h"
 
 #include "base/demangle.h"
-#include "cubin/cubin.h"
-#include "ptx/tree.h"
+#include "cubin/machine_code.h"
 
 #define NAME_WIDTH 60
 
@@ -13,14 +12,15 @@ static bool is_placeholder(const char *name) {
 }
 
 /* False if memory ran out. */
-static bool add_kernel(image_facts *facts, const char *name, bool empty, bool traps) {
+static bool add_kernel(image_facts *facts, const char *name, ptx_body body) {
+    bool traps = body == PTX_BODY_TRAPS;
     facts->holds = HOLDS_KERNELS;
     facts->kernel_count++;
     if (!facts->first_kernel || is_placeholder(facts->first_kernel)) {
         free(facts->first_kernel);
         facts->first_kernel = strdup(name);
     }
-    if (!(empty || traps) || is_placeholder(name))
+    if (!(traps || body == PTX_BODY_EMPTY) || is_placeholder(name))
         return facts->first_kernel != NULL;
     char *copy = strdup(name);
     if (copy && array_push(&facts->stubs, (stub_kernel){copy, traps}))
@@ -35,6 +35,21 @@ static holding holding_without_kernels(bool has_variables, bool has_functions) {
     return has_functions ? HOLDS_FUNCTIONS : HOLDS_NOTHING;
 }
 
+static fatbin_error *add_cubin_kernels(const cubin *c, image_facts *out) {
+    machine_code code;
+    fatbin_error *err = machine_code_open(c, &code);
+    if (err)
+        return err;
+    for (size_t i = 0; i < c->function_count && !err; i++) {
+        const cubin_function *function = &c->functions[i];
+        if (function->is_kernel &&
+            !add_kernel(out, function->info.name, machine_code_body(&code, function)))
+            err = error_no_memory();
+    }
+    machine_code_close(&code);
+    return err;
+}
+
 static fatbin_error *read_cubin(span bytes, image_facts *out) {
     cubin c;
     fatbin_error *err = cubin_open(bytes, &c);
@@ -43,11 +58,7 @@ static fatbin_error *read_cubin(span bytes, image_facts *out) {
     out->holds = holding_without_kernels(c.has_variables, c.function_count > 0);
     out->toolkit = c.toolkit;
     out->virtual_number = c.virtual_number;
-    for (size_t i = 0; i < c.function_count && !err; i++) {
-        const cubin_function *function = &c.functions[i];
-        if (function->is_kernel && !add_kernel(out, function->info.name, false, false))
-            err = error_no_memory();
-    }
+    err = add_cubin_kernels(&c, out);
     cubin_close(&c);
     return err;
 }
@@ -61,8 +72,7 @@ static fatbin_error *read_ptx(span bytes, image_facts *out) {
     for (size_t i = 0; i < module->function_count && !err; i++) {
         const ptx_function *function = module->functions[i];
         if (function->is_kernel && function->body != PTX_BODY_NONE &&
-            !add_kernel(out, function->name, function->body == PTX_BODY_EMPTY,
-                        function->body == PTX_BODY_TRAPS))
+            !add_kernel(out, function->name, function->body))
             err = error_no_memory();
     }
     ptx_module_free(module);

@@ -80,6 +80,8 @@ static paragraph describe_verdict(document *d, const gate *g, const verdict *v, 
     add_notes(&words, g, v);
     p.details = document_keep(d, &words);
 
+    if (verdict_looks_specialised(v))
+        text_add(&words, "if those kernels are needed there, ");
     if (v->status > PTXA_JIT)
         verdict_fix(&words, v);
     p.fix = document_keep(d, &words);
