@@ -16,6 +16,7 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME product)
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/FatinspectTests.cmake) # for projects that build us with FetchContent
 
 add_subdirectory(libfatbin)
 add_subdirectory(ptxanalysis)

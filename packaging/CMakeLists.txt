@@ -13,6 +13,7 @@ write_basic_package_version_file(fatinspect-config-version.cmake COMPATIBILITY A
 install(EXPORT fatinspect NAMESPACE fatinspect:: FILE fatinspect-targets.cmake
         DESTINATION ${config_folder} COMPONENT development)
 install(FILES fatinspect-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/fatinspect-config-version.cmake
+        ../cmake/FatinspectTests.cmake
         DESTINATION ${config_folder} COMPONENT development)
 
 install(FILES ../README.md ../LICENSE NOTICE TYPE DOC COMPONENT manual)

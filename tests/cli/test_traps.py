@@ -77,7 +77,7 @@ def test_zstd_is_warned_of_with_an_old_driver():
 def test_a_helper_inside_a_kernel_is_counted_once():
     [kernel] = kernels("helper.cubin")
     # `readelf -S` gives this size for .text.root, which holds the helper.
-    assert (kernel["name"], kernel["code_bytes"]) == ("root", TEXTSIZE)
+    assert (kernel["name"], kernel["code_bytes"]) == ("root", 0x500)
 
 
 def test_large_parameters_have_their_sizes():

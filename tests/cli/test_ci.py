@@ -1,0 +1,129 @@
+"""The GitHub Action's script and the CMake function, as a user's CI would run them."""
+
+import re
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+from support import DATA, FATINSPECT, ROOT, fatinspect, run
+
+TRAPS = DATA / "traps"
+
+
+def action(folder, status, **inputs):
+    """Runs the action's script as the runner would, and returns the job's summary."""
+    env = {f"INPUT_{name.upper()}": str(value) for name, value in inputs.items()}
+    env |= {
+        "INPUT_EXECUTABLE": str(FATINSPECT),
+        "RUNNER_TEMP": str(folder),
+        "GITHUB_STEP_SUMMARY": str(folder / "summary.md"),
+        "GITHUB_OUTPUT": str(folder / "outputs"),
+    }
+    run(ROOT / "packaging/action/gates.sh", env=env, cwd=folder, status=status)
+    summary = (folder / "summary.md").read_text()
+    report = (folder / "outputs").read_text().removeprefix("markdown=").strip()
+    assert (folder / report).read_text() == summary
+    return summary
+
+
+def test_action_hands_every_input_to_its_script():
+    metadata = (ROOT / "action.yml").read_text()
+    inputs = re.findall(r"^  ([a-z-]+):$", metadata.split("outputs:")[0].split("inputs:")[1], re.M)
+    script = (ROOT / "packaging/action/gates.sh").read_text()
+    assert len(inputs) >= 10
+    for name in inputs:
+        variable = f"INPUT_{name.upper().replace('-', '_')}"
+        assert f"{variable}: ${{{{ inputs.{name} }}}}" in metadata
+        assert variable in script
+
+
+def test_action_fails_with_a_summary_and_junit(tmp_path):
+    (tmp_path / "my dist").mkdir()
+    shutil.copy(TRAPS / "hole.so", tmp_path / "my dist")
+    summary = action(tmp_path, 1, files="my dist/*.so\r\n", gpus="A100, RTX 5090", junit_folder="j")
+    assert "partial on RTX 5090" in summary
+    assert "native on A100" in summary
+    assert len(ElementTree.parse(tmp_path / "j/check.xml").findall(".//failure")) == 1
+
+
+@pytest.mark.parametrize(
+    ("inputs", "status"),
+    [
+        ({"gpus": "5090", "check_options": "--allow-partial --ignore 'no such*'"}, 0),
+        ({"expect": "8.0", "occupancy_options": "--max-registers 255"}, 0),
+        ({"expect": "8.0", "occupancy_options": "--max-registers 2"}, 1),
+        ({"gpus": "A100", "driver": "535"}, 1),
+        ({"gpus": "Jetson Orin"}, 3),
+        ({"gpus": "Jetson Orin", "occupancy_options": "--max-registers 2"}, 1),
+        ({"gpus": "T4", "baseline": "missing.json"}, 2),
+        ({"files": "nothing/*.whl"}, 2),
+    ],
+)
+def test_action_exits_with_the_worst_status(tmp_path, inputs, status):
+    action(tmp_path, status, **{"files": TRAPS / "hole.so", **inputs})
+
+
+def test_action_compares_with_a_baseline(tmp_path):
+    for folder, source in [("old", "spills_free.cubin"), ("new", "spills_capped.cubin")]:
+        (tmp_path / folder).mkdir()
+        shutil.copy(TRAPS / source, tmp_path / folder / "spills.cubin")
+        shutil.copy(TRAPS / "helper.cubin", tmp_path / folder)
+    fatinspect("kernels", "old", "--json", "-o", "base.json", cwd=tmp_path)
+    summary = action(tmp_path, 1, files="new/*", baseline="base.json", fail_on="spills")
+    assert "pressure" in summary
+
+
+def ctest_results(folder, calls):
+    """Configures a project of imported libraries, which needs no compiler, and runs its tests."""
+    (folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.18)
+        project(user NONE)
+        enable_testing()
+        include("{ROOT}/cmake/FatinspectTests.cmake")
+        foreach(name hole link_step rdc)
+            add_library(${{name}} MODULE IMPORTED)
+            set_target_properties(${{name}} PROPERTIES IMPORTED_LOCATION "{TRAPS}/${{name}}.so")
+        endforeach()
+        {calls}
+    """)
+    build = folder / "build"
+    configured = run(
+        "cmake", "-S", folder, "-B", build, f"-DFATINSPECT_EXECUTABLE={FATINSPECT}", status=None
+    )
+    if configured.returncode:
+        return configured.stderr
+    output = run("ctest", "--test-dir", build, "-L", "fatinspect", status=None).stdout
+    return dict(re.findall(r"Test +#\d+: fatinspect\.(\S+) \.*[ *]*(Passed|Failed)", output))
+
+
+def test_cmake_function_adds_a_test_for_each_gate(tmp_path):
+    fatinspect("kernels", TRAPS / "link_step.so", "--json", "-o", tmp_path / "base.json")
+    results = ctest_results(
+        tmp_path,
+        """
+        set_target_properties(hole PROPERTIES CUDA_ARCHITECTURES "80-real;120-real")
+        fatinspect_add_tests(hole GPUS A100 "RTX 5090" ALLOW_PARTIAL MAX_REGISTERS 2)
+        fatinspect_add_tests(link_step EXPECT 80 EXACT GPUS H100 NO_JIT MAX_STACK 0
+                             BASELINE base.json FAIL_ON registers size=5%)
+        fatinspect_add_tests(rdc GPUS A100 DRIVER 535)
+        """,
+    )
+    assert results == {
+        "hole.built": "Failed",
+        "hole.runs": "Passed",
+        "hole.occupancy": "Failed",
+        "link_step.built": "Passed",
+        "link_step.runs": "Failed",
+        "link_step.occupancy": "Passed",
+        "link_step.baseline": "Passed",
+        "rdc.runs": "Failed",
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [("hole", "nothing to check"), ("hole GPU A100", "unknown arguments"), ("ghost", "no target")],
+)
+def test_cmake_function_refuses_a_call_that_would_check_nothing(tmp_path, arguments, complaint):
+    assert complaint in ctest_results(tmp_path, f"fatinspect_add_tests({arguments})")
