@@ -123,7 +123,9 @@ static fatbin_error *add_pair(compiler *c, const char *arch_word, const char *co
     const char *rule = broken_rule(arch, code);
     if (rule)
         return REFUSED("%s cannot be made from %s: %s", code_word, arch_word, rule);
-    if (code.kind == FATBIN_LTO && !c->line->relocatable)
+    if (code.kind == FATBIN_LTO && c->line->unoptimised)
+        return REFUSED("%s is for link-time optimisation, which conflicts with -G", code_word);
+    if (code.kind == FATBIN_LTO && !c->line->relocatable && !c->line->link_time_opt)
         return REFUSED("%s is relocatable code, so it needs -dc or -rdc=true", code_word);
     return add_image(c, arch, code);
 }
@@ -219,10 +221,13 @@ static fatbin_error *check_link_time_opt(const compiler *c) {
     const nvcc_line *line = c->line;
     if (!line->link_time_opt)
         return NULL;
-    if (line->codes.count || line->gencodes.count)
+    bool chooses_code = line->gencodes.count > 0;
+    for (size_t i = 0; i < line->codes.count; i++)
+        chooses_code |= !starts_with(line->codes.items[i], "lto_");
+    if (chooses_code)
         return REFUSED("-dlto conflicts with -code and -gencode; ask for code=lto_NN instead");
-    if (line->debug)
-        return REFUSED("-dlto conflicts with -G");
+    if (line->unoptimised || line->output != NVCC_FATBIN)
+        return REFUSED("-dlto conflicts with -G, -cubin and -ptx");
     if (c->cuda->version < FIRST_WITH_LTO)
         return not_in_toolkit(c, "-dlto", (toolkit_range){FIRST_WITH_LTO, 0});
     return NULL;

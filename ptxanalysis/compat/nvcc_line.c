@@ -7,8 +7,10 @@ typedef enum {
     FLAG_GENCODE,
     FLAG_RDC,
     FLAG_OPTIONS_FILE,
+    FLAG_DEVICE_OPT,
     FLAG_PASSED_ON, /* its value is for another tool, and may look like one of nvcc's flags */
     FLAG_DEVICE_C,  /* from here on they take no value */
+    FLAG_DEVICE_W,
     FLAG_LTO,
     FLAG_DEBUG,
     FLAG_CUBIN,
@@ -26,6 +28,7 @@ static const nvcc_flag nvcc_flags[] = {
     {"-gencode", "--generate-code", FLAG_GENCODE},
     {"-rdc", "--relocatable-device-code", FLAG_RDC},
     {"-optf", "--options-file", FLAG_OPTIONS_FILE},
+    {"-dopt", "--dopt", FLAG_DEVICE_OPT},
     {"-Xcompiler", "--compiler-options", FLAG_PASSED_ON},
     {"-Xlinker", "--linker-options", FLAG_PASSED_ON},
     {"-Xarchive", "--archive-options", FLAG_PASSED_ON},
@@ -42,6 +45,7 @@ static const nvcc_flag nvcc_flags[] = {
     {"-I", "--include-path", FLAG_PASSED_ON},
     {"-L", "--library-path", FLAG_PASSED_ON},
     {"-dc", "--device-c", FLAG_DEVICE_C},
+    {"-dw", "--device-w", FLAG_DEVICE_W},
     {"-dlto", "--dlink-time-opt", FLAG_LTO},
     {"-lto", "--link-time-opt", FLAG_LTO},
     {"-G", "--device-debug", FLAG_DEBUG},
@@ -51,7 +55,7 @@ static const nvcc_flag nvcc_flags[] = {
 
 typedef struct {
     nvcc_line *line;
-    bool device_c, rdc_refused;
+    bool device_c, device_w, rdc_refused, optimised;
 } line_parser;
 
 #define REFUSED(...) error_new(FATBIN_ERR_SYNTAX, __VA_ARGS__)
@@ -169,6 +173,7 @@ static fatbin_error *apply_value(line_parser *p, flag_meaning meaning, char *val
     case FLAG_CODE: return parse_code(p->line, value);
     case FLAG_GENCODE: return parse_gencode(p->line, value);
     case FLAG_RDC: return parse_rdc(p, value);
+    case FLAG_DEVICE_OPT: p->optimised = true; return NULL;
     case FLAG_OPTIONS_FILE: p->line->options_file = value; return NULL;
     default: return NULL;
     }
@@ -177,8 +182,9 @@ static fatbin_error *apply_value(line_parser *p, flag_meaning meaning, char *val
 static void apply_switch(line_parser *p, flag_meaning meaning) {
     switch (meaning) {
     case FLAG_DEVICE_C: p->device_c = true; break;
+    case FLAG_DEVICE_W: p->device_w = true; break;
     case FLAG_LTO: p->line->link_time_opt = true; break;
-    case FLAG_DEBUG: p->line->debug = true; break;
+    case FLAG_DEBUG: p->line->unoptimised = true; break;
     case FLAG_CUBIN: p->line->output = NVCC_CUBIN_ONLY; break;
     case FLAG_PTX: p->line->output = NVCC_PTX_ONLY; break;
     default: break;
@@ -246,6 +252,9 @@ fatbin_error *nvcc_line_parse(const char *flags, nvcc_line *out) {
     if (!err && p.device_c && p.rdc_refused)
         err = REFUSED("-dc makes relocatable code, so it conflicts with -rdc=false");
     out->relocatable |= p.device_c;
+    out->unoptimised &= !p.optimised;
+    if (!err && p.device_w && out->relocatable)
+        err = REFUSED("-dw makes whole-program code, so it conflicts with -dc and -rdc=true");
     return err;
 }
 

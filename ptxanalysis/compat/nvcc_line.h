@@ -15,7 +15,8 @@ typedef struct {
     const char *arch; /* the last -arch, or NULL */
     word_list codes;  /* of every -code */
     ARRAY(gencode) gencodes;
-    bool relocatable, link_time_opt, debug;
+    bool relocatable, link_time_opt;
+    bool unoptimised; /* -G, with no -dopt */
     nvcc_output output;
     const char *options_file; /* named by --options-file, which is not read; or NULL */
     arena arena;

@@ -9,6 +9,8 @@
 /* Decompressed bytes for each binary. An image also costs a fixed share, whatever its size. */
 #define BUDGET (32 * MIB)
 #define COST_OF_OPENING (16 * KIB)
+/* A binary with no more than this is read whole, so that no damage in it goes unseen. */
+#define SMALL_BINARY (4 * MIB)
 
 typedef enum { IMAGE_UNOPENED, IMAGE_OVER_BUDGET, IMAGE_QUEUED, IMAGE_SOUND } image_state;
 
@@ -105,7 +107,7 @@ static void enqueue(reading *r, const fatbin_image *image, bool within_budget) {
         return;
     uint64_t cost = min_u64(image->size, GIB) + COST_OF_OPENING;
     s->unopened -= record->state == IMAGE_OVER_BUDGET;
-    if (within_budget && !s->opts.thorough && cost > s->budget) {
+    if (within_budget && cost > s->budget) {
         record->state = IMAGE_OVER_BUDGET;
         s->unopened++;
         return;
@@ -317,10 +319,34 @@ static void enqueue_chosen(reading *r, const load_unit *unit, platform on) {
         enqueue(r, load_module(unit->inputs.items[i], on).image, true);
 }
 
+static bool is_small(const fatbin_file *file) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < file->modules.count && total <= SMALL_BINARY; i++)
+        for (size_t j = 0; j < file->modules.items[i]->image_count; j++)
+            total += min_u64(file->modules.items[i]->images[j].size, GIB);
+    return total <= SMALL_BINARY;
+}
+
+static void enqueue_module(reading *r, const fatbin_module *module) {
+    for (size_t i = 0; i < module->image_count; i++)
+        enqueue(r, &module->images[i], false);
+}
+
+static void enqueue_everything(reading *r) {
+    for (size_t i = 0; i < r->survey->units.count; i++) {
+        const load_unit *unit = &r->survey->units.items[i];
+        enqueue_module(r, unit->module);
+        for (size_t j = 0; j < unit->inputs.count; j++)
+            enqueue_module(r, unit->inputs.items[j]);
+    }
+}
+
 fatbin_error *survey_prepare(survey *s, const platform *platforms, size_t count) {
     static void (*const passes[])(reading *, const load_unit *, platform) = {enqueue_failing,
                                                                              enqueue_chosen};
     reading r = {.survey = s};
+    if (s->opts.thorough || is_small(s->file))
+        enqueue_everything(&r);
     for (size_t pass = 0; pass < COUNT_OF(passes); pass++)
         for (size_t i = 0; i < s->units.count; i++)
             for (size_t p = 0; p < count && survey_counts(s, &s->units.items[i]); p++)

@@ -12,7 +12,7 @@
 
 typedef struct {
     unsigned threads; /* 0: all cores */
-    bool thorough;    /* no budget */
+    bool thorough;    /* open every image */
     uint32_t toolkit; /* to assume for cubins that do not tell theirs, or 0 */
     /* Leave these NULL to keep everything. Without an image, a module is judged as if it had been
      * built so; without a module, the binary is. */

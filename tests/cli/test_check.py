@@ -155,10 +155,11 @@ def test_a_gate_with_nothing_to_judge_does_not_pass():
     fatinspect("check", CORPUS / "host_only.o", "--expect", "9.0", status=3)
 
 
-def test_damage_inside_the_chosen_image_is_no_pass(tmp_path):
+@pytest.mark.parametrize("kind", ["cubin", "ptx"])
+def test_damage_inside_an_image_is_no_pass(tmp_path, kind):
     data = bytearray((TRAPS / "zstd.fatbin").read_bytes())
-    cubin = next(i for i in tables("list", TRAPS / "zstd.fatbin")["images"] if i["kind"] == "cubin")
-    data[cubin["offset"] : cubin["offset"] + 32] = bytes(32)
+    image = next(i for i in tables("list", TRAPS / "zstd.fatbin")["images"] if i["kind"] == kind)
+    data[image["offset"] : image["offset"] + 32] = bytes(32)
     (tmp_path / "bad.fatbin").write_bytes(data)
     rows = verdicts(tmp_path / "bad.fatbin", HOLE, "--gpu", "80", status=2)
     assert [row["status"] for row in rows] == ["unknown", "native"]
@@ -197,3 +198,13 @@ def test_summary_of_many_binaries_has_a_line_for_each(tmp_path):
 def test_summary_lists_the_same_images_as_list():
     files = [CORPUS / "cu130_rdc_program", CORPUS / "as_data.so", HOLE]
     assert tables("summary", *files)["images"] == tables("list", *files)["images"]
+
+
+def test_thorough_finds_damage_deep_in_a_large_binary(tmp_path):
+    sound = (TRAPS / "zstd.fatbin").read_bytes()
+    ptx = next(i for i in tables("list", TRAPS / "zstd.fatbin")["images"] if i["kind"] == "ptx")
+    damaged = sound[: ptx["offset"]] + bytes(8) + sound[ptx["offset"] + 8 :]
+    (tmp_path / "large.fatbin").write_bytes(sound * 2000 + damaged)
+    fatinspect("check", tmp_path / "large.fatbin", "--gpu", "80")
+    result = fatinspect("check", tmp_path / "large.fatbin", "--gpu", "80", "--thorough", status=2)
+    assert "module 2000" in result.stderr

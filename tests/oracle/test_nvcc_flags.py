@@ -9,7 +9,21 @@ import pytest
 from support import DATA, oracle, run, sample, tables
 
 PREFIXES = {"elf": "sm_", "ptx": "compute_", "nvvm": "lto_"}
-NUMBERS = ["75", "80", "86", "90", "90a", "100", "100f", "100a", "103", "103f", "110", "120f", "121"]
+NUMBERS = [
+    "75",
+    "80",
+    "86",
+    "90",
+    "90a",
+    "100",
+    "100f",
+    "100a",
+    "103",
+    "103f",
+    "110",
+    "120f",
+    "121",
+]
 
 ODD_LINES = [
     "-dlto",
@@ -17,6 +31,9 @@ ODD_LINES = [
     "-arch=sm_100f -dlto",
     "-arch=lto_80 -dlto",
     "-arch=sm_80 -G -dlto",
+    "-G -dopt=on -dlto",
+    "-G -dc -gencode arch=compute_80,code=lto_80",
+    "-dlto -arch=compute_80 -code=lto_80,lto_90",
     "-arch=foo -arch=sm_80",
     "-arch=all -gencode arch=compute_100f,code=sm_100f",
     "-arch=all -gencode arch=compute_80,code=sm_86",

@@ -13,7 +13,7 @@ static const option options[] = {
     {"flags", "FLAGS", "nvcc's flags, or a whole command line, to check or to expect"},
     {"exact", NULL, "with --expect or --flags, refuse other targets"},
     {"toolkit", "X.Y", "the CUDA version whose nvcc reads --flags"},
-    {"thorough", NULL, "open every image that would load, however large the binary"},
+    {"thorough", NULL, "open every image, however large the binary"},
     {0},
 };
 

@@ -203,8 +203,8 @@ void gate_finish(invocation *in, gate *g) {
     paragraphs_show(&in->document, &g->paragraphs, g->binaries);
     matrices_show(&in->document, g);
     if (g->partly_opened)
-        note("%zu large binar%s judged mostly from headers; --thorough also looks into every image "
-             "that would load, for damage and warnings",
+        note("%zu large binar%s opened only in part; --thorough looks for warnings and damage in "
+             "every image",
              g->partly_opened, g->partly_opened == 1 ? "y was" : "ies were");
     if (g->judged == 0 && in->status == STATUS_OK && !in->misused)
         fail(in, STATUS_UNJUDGED,

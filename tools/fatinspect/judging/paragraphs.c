@@ -34,12 +34,18 @@ static void show_paragraph(document *d, const paragraph *p, const char **last_fi
 static void show_unremarkable(document *d, const paragraph_list *list) {
     static const column columns[] = {
         {NULL, "binary", STYLE_CODE}, {NULL, "verdict"}, {NULL, "why"}};
+    shared_place place = {0};
+    for (size_t i = 0; i < list->count; i++)
+        if (is_unremarkable(&list->items[i]))
+            shared_place_add(&place, list->items[i].label);
+    if (place.length)
+        document_headline(d, TONE_STRONG, "in %.*s", place.name_length, place.label);
     table *rows = document_table(d, "passed", columns, COUNT_OF(columns), FOR_PEOPLE);
     for (size_t i = 0; i < list->count; i++) {
         const paragraph *p = &list->items[i];
         if (is_unremarkable(p))
-            table_add(rows, cell_text(p->label), cell_toned(p->outcome, status_tone(p->status)),
-                      cell_text(p->reason));
+            table_add(rows, cell_text(p->label + place.length),
+                      cell_toned(p->outcome, status_tone(p->status)), cell_text(p->reason));
     }
 }
 
@@ -70,8 +76,10 @@ static void show_total(document *d, const paragraph_list *list, size_t binaries)
 }
 
 void paragraphs_show(document *d, paragraph_list *list, size_t binaries) {
+    if (d->failed) /* some strings may be missing */
+        return;
     array_sort(list, worst_first);
-    bool many = binaries > FEW_BINARIES;
+    bool many = binaries > 1 && list->count > FEW_BINARIES;
     const char *last_fix = NULL;
     for (size_t i = 0; i < list->count; i++)
         if (!many || !is_unremarkable(&list->items[i]))

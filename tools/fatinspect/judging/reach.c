@@ -182,20 +182,18 @@ void reach_show(document *d, const reach *r) {
     }
 }
 
-/* The length of the folder, or of the package and folder, that all the labels start with. */
-static size_t shared_place(const overview_row *rows, size_t count) {
-    const char *first = rows[0].label;
-    size_t length = strlen(first);
-    for (size_t i = 1; i < count; i++) {
-        size_t same = 0;
-        while (same < length && rows[i].label[same] == first[same])
-            same++;
-        length = same;
+void shared_place_add(shared_place *place, const char *label) {
+    if (!place->label) {
+        place->label = label;
+        place->length = strlen(label);
     }
-    while (length > 0 && first[length - 1] != '/' &&
-           !(length > 1 && starts_with(first + length - 2, ", ")))
-        length--;
-    return length;
+    size_t same = 0;
+    while (same < place->length && label[same] == place->label[same])
+        same++;
+    while (same > 0 && label[same - 1] != '/' && !(same > 1 && starts_with(label + same - 2, ", ")))
+        same--;
+    place->length = same;
+    place->name_length = (int)(same && label[same - 1] == ' ' ? same - 2 : same);
 }
 
 void reach_show_overview(document *d, const overview_row *rows, size_t count) {
@@ -210,14 +208,15 @@ void reach_show_overview(document *d, const overview_row *rows, size_t count) {
     d->failed |= !rows;
     if (!rows || count == 0)
         return;
-    size_t place = shared_place(rows, count);
-    size_t shown = place && rows[0].label[place - 1] == ' ' ? place - 2 : place;
+    shared_place place = {0};
+    for (size_t i = 0; i < count; i++)
+        shared_place_add(&place, rows[i].label);
     document_headline(d, TONE_STRONG, "%zu binaries with device code%s%.*s", count,
-                      place ? " in " : "", (int)shown, rows[0].label);
+                      place.length ? " in " : "", place.name_length, place.label);
     table *overview = document_table(d, "overview", columns, COUNT_OF(columns), FOR_PEOPLE);
     for (size_t i = 0; i < count; i++) {
         const char *const *gpus = rows[i].reach->gpus;
-        table_add(overview, cell_text(rows[i].label + place), cell_count(rows[i].modules),
+        table_add(overview, cell_text(rows[i].label + place.length), cell_count(rows[i].modules),
                   cell_text(rows[i].toolkit), cell_text(gpus[PTXA_NATIVE]),
                   cell_text(gpus[PTXA_JIT]), cell_toned(gpus[PTXA_PARTIAL], TONE_WARNING));
     }

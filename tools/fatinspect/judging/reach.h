@@ -29,6 +29,15 @@ typedef struct {
 /* Adds a line for each of many binaries. `rows` is NULL if memory ran out. */
 void reach_show_overview(document *d, const overview_row *rows, size_t count);
 
+/* The folder or package that some labels all start with. Zero has seen none. */
+typedef struct {
+    const char *label;
+    size_t length;   /* to skip in each label */
+    int name_length; /* the same without the comma after a package */
+} shared_place;
+
+void shared_place_add(shared_place *place, const char *label);
+
 /* Consumes the text, and gives a copy that lasts as long as the document; NULL if it is empty. */
 const char *document_keep(document *d, text *t);
 /* Adds each line, after `prefix`, as a detail. `lines` may be NULL. */
