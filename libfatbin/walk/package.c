@@ -12,6 +12,8 @@
 #define ZIP_MEMBER_MAGIC "PK\3\4"
 /* What stepping to a member counts as, so that a flood of empty ones meets the limit too. */
 #define MEMBER_CHARGE (4 * KIB)
+/* What libarchive unpacks of a member, however little of it is read. */
+#define READ_AHEAD (256 * KIB)
 
 #define MAGIC(offset, bytes) offset, bytes, sizeof(bytes) - 1
 
@@ -56,6 +58,7 @@ const package_format *package_identify(span head) {
     X(read_new)                           \
     X(read_next_header)                   \
     X(read_open2)                         \
+    X(read_set_format_option)             \
     X(read_set_seek_callback)             \
     X(read_support_format_empty)          \
     X(read_support_format_raw)            \
@@ -148,6 +151,9 @@ static fatbin_error *start_reading(package *p, enable_function *enable) {
         p->call.read_support_format_raw(p->archive);
         p->call.read_support_format_empty(p->archive);
     }
+    /* After a damaged header, zeros in that member's data must not pass for the end. */
+    if (strcmp(p->format->name, "tar") == 0)
+        p->call.read_set_format_option(p->archive, "tar", "read_concatenated_archives", "1");
     if (p->format->shape == PACKAGE_INDEXED && !p->start)
         p->call.read_set_seek_callback(p->archive, seek_source);
     archive_skip_callback *skip = p->source->whole ? skip_source : NULL;
@@ -234,7 +240,7 @@ static fatbin_error *step_over_damage(package *p, int status) {
 
 bool package_next(package *p, package_member *out, fatbin_error **error) {
     *error = NULL;
-    while (!p->finished && !meter_spent(p->source->meter)) {
+    while (!p->finished && !p->source->meter->refused) {
         if ((*error = meter_charge(p->source->meter, MEMBER_CHARGE)))
             return true;
         struct archive_entry *entry;
@@ -248,8 +254,10 @@ bool package_next(package *p, package_member *out, fatbin_error **error) {
             continue;
         }
         p->in_damage = false;
-        if (p->call.entry_filetype(entry) != AE_IFREG)
+        /* Some writers of .deb files give no type. */
+        if (p->call.entry_filetype(entry) && p->call.entry_filetype(entry) != AE_IFREG)
             continue;
+        p->source->meter->used += min_u64((uint64_t)p->call.entry_size(entry), READ_AHEAD);
         out->name = p->format->shape == PACKAGE_COMPRESSED ? NULL : name ? name : "(unnamed)";
         out->bytes = (stream){.fill = fill_from_member,
                               .state = p,

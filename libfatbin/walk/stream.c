@@ -11,7 +11,8 @@
 fatbin_error *meter_charge(stream_meter *meter, uint64_t size) {
     meter->used += size;
     meter->tick(meter->context);
-    if (!meter_spent(meter))
+    meter->refused = meter->used > meter->allowed;
+    if (!meter->refused)
         return NULL;
     return error_new(FATBIN_ERR_LIMIT,
                      "it unpacks to more than 1 GiB plus %d times its size: if that is meant, "
@@ -167,7 +168,9 @@ fatbin_error *stream_collect(stream *s, mapping *out) {
 
 fatbin_error *stream_drain(stream *s) {
     uint8_t *buffer = malloc(STREAM_BLOCK);
-    fatbin_error *error = buffer ? NULL : error_no_memory();
+    if (!buffer)
+        return error_no_memory();
+    fatbin_error *error = NULL;
     for (size_t got; !error && !at_end(s);)
         error = stream_read(s, buffer, STREAM_BLOCK, &got);
     free(buffer);

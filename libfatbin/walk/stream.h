@@ -10,16 +10,13 @@
 /* Shared by all the streams that come from one file on disk. */
 typedef struct {
     uint64_t allowed, used;
+    bool refused;                /* so the walk of this file is over */
     void (*tick)(void *context); /* after each read */
     void *context;
 } stream_meter;
 
 /* Counts `size` bytes of work, and refuses once the file has had its share. */
 MUST_USE fatbin_error *meter_charge(stream_meter *meter, uint64_t size);
-
-static inline bool meter_spent(const stream_meter *meter) {
-    return meter->used > meter->allowed;
-}
 
 typedef struct stream stream;
 struct stream {

@@ -80,7 +80,7 @@ static fatbin_error *walk_members(walker *w, const package_format *format, strea
     }
     package_close(p);
     /* A tar ends before its stream does, and so before the stream's checksum. */
-    return s->whole || meter_spent(s->meter) ? NULL : stream_drain(s);
+    return s->whole || s->meter->refused ? NULL : stream_drain(s);
 }
 
 static fatbin_error *walk_gzip(walker *w, stream *s, unsigned layers) {
