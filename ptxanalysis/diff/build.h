@@ -26,6 +26,10 @@ typedef struct {
     int64_t spill_instructions, spill_bytes;
 } kernel_figures;
 
+static inline int64_t spill_total(int64_t stores, int64_t loads) {
+    return stores < 0 || loads < 0 ? FATBIN_UNKNOWN : stores + loads;
+}
+
 typedef struct {
     const build_module *module;
     const kernel_identity *identity;

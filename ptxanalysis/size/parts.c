@@ -133,7 +133,8 @@ static bool ends_in_numbered_name(const text *code) {
 }
 
 static uint64_t hash_ptx(span source, text *scratch) {
-    const uint8_t *entry = memmem(source.data, source.size, ".entry", strlen(".entry"));
+    const uint8_t *entry =
+        source.size ? memmem(source.data, source.size, ".entry", strlen(".entry")) : NULL;
     source = span_from(source, entry ? (size_t)(entry - source.data) : 0); /* past any comments */
     text_clear(scratch);
     if (!text_reserve(scratch, source.size))

@@ -26,7 +26,7 @@ static void add_kernels(invocation *in, binary *b, const fatbin_image *image,
             .launch_bounds = k->launch_bounds,
             .code_bytes = k->code_bytes,
             .spill_instructions = k->spill_instructions,
-            .spill_bytes = FATBIN_UNKNOWN,
+            .spill_bytes = spill_total(k->spill_stores, k->spill_loads),
         };
         fatbin_error *error = build_add_kernel(side_build, place_of(b, image), k->name, figures);
         if (error) {

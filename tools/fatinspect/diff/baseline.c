@@ -86,7 +86,7 @@ static fatbin_error *read_kernel(row_reader *row, filter *f, build *out) {
         .launch_bounds = read_figure(row, "launch_bounds"),
         .code_bytes = read_figure(row, "code_bytes"),
         .spill_instructions = read_figure(row, "spill_instructions"),
-        .spill_bytes = stores < 0 || loads < 0 ? FATBIN_UNKNOWN : stores + loads,
+        .spill_bytes = spill_total(stores, loads),
     };
     if (row->error || !filter_keeps_target(f, place.target) ||
         !filter_keeps_kernel(f, name, demangled ? demangled : name))
