@@ -18,6 +18,7 @@
     X(analyze)      \
     X(size)         \
     X(diff)         \
+    X(report)       \
     X(cuobjdump)
 // clang-format on
 
