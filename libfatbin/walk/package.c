@@ -36,7 +36,7 @@ static const package_format formats[] = {
 };
 
 const package_format *package_identify(span head) {
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+    for (size_t i = 0; i < COUNT_OF(formats) && head.data; i++) {
         const package_format *format = &formats[i];
         if (span_starts_with(span_from(head, format->magic_offset), format->magic,
                              format->magic_size))
@@ -86,16 +86,13 @@ struct package {
     uint8_t block[STREAM_BLOCK];
 };
 
-static fatbin_error *load_libarchive(package *p, enable_function **enable) {
+static bool load_libarchive(package *p, enable_function **enable) {
     p->library = dlopen(LIBARCHIVE, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
     bool loaded = p->library && (*enable = dlsym(p->library, p->format->enable));
 #define LOAD(name) loaded = loaded && (p->call.name = dlsym(p->library, "archive_" #name));
     LIBARCHIVE_FUNCTIONS(LOAD)
 #undef LOAD
-    if (loaded)
-        return NULL;
-    return error_new(FATBIN_ERR_UNSUPPORTED, "reading %s files needs libarchive (%s): install it",
-                     p->format->name, dlerror());
+    return loaded;
 }
 
 static la_ssize_t read_source(struct archive *archive, void *context, const void **block) {
@@ -172,9 +169,11 @@ fatbin_error *package_open(const package_format *format, stream *source, package
     p->source = source;
     p->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     enable_function *enable = NULL;
-    fatbin_error *error = load_libarchive(p, &enable);
-    if (!error)
-        error = start_reading(p, enable);
+    fatbin_error *error = load_libarchive(p, &enable)
+                              ? start_reading(p, enable)
+                              : error_new(FATBIN_ERR_UNSUPPORTED,
+                                          "reading %s files needs libarchive (%s): install it",
+                                          format->name, dlerror());
     if (error)
         package_close(p);
     *out = error ? NULL : p;
@@ -211,7 +210,8 @@ static bool resume_zip(package *p) {
         return false;
     span bytes = p->source->whole->bytes;
     span rest = span_from(bytes, p->start + (uint64_t)p->call.filter_bytes(p->archive, -1) + 1);
-    const uint8_t *next = memmem(rest.data, rest.size, ZIP_MEMBER_MAGIC, strlen(ZIP_MEMBER_MAGIC));
+    const uint8_t *next =
+        rest.size ? memmem(rest.data, rest.size, ZIP_MEMBER_MAGIC, strlen(ZIP_MEMBER_MAGIC)) : NULL;
     if (!next)
         return false;
     p->start = (size_t)(next - bytes.data);

@@ -142,24 +142,31 @@ static size_t next_capacity(const stream *s, size_t capacity) {
     return min_u64(doubled, min_u64(most, WALK_MAX_MEMBER) + 1);
 }
 
+static fatbin_error *read_all(stream *s, uint8_t **data, size_t *size) {
+    for (size_t capacity = 0; !at_end(s);) {
+        if (max_u64(*size, s->expected_size) > WALK_MAX_MEMBER)
+            return error_new(FATBIN_ERR_LIMIT, "a member may hold 4 GiB at most: unpack it first");
+        if (*size == capacity) {
+            capacity = next_capacity(s, capacity);
+            uint8_t *larger = realloc(*data, capacity);
+            if (!larger)
+                return error_no_memory();
+            *data = larger;
+        }
+        size_t got;
+        fatbin_error *error =
+            stream_read(s, *data + *size, min_u64(capacity - *size, COLLECT_STEP), &got);
+        if (error)
+            return error;
+        *size += got;
+    }
+    return NULL;
+}
+
 fatbin_error *stream_collect(stream *s, mapping *out) {
     uint8_t *data = NULL;
-    size_t size = 0, capacity = 0;
-    fatbin_error *error = NULL;
-    while (!error && !at_end(s)) {
-        if (max_u64(size, s->expected_size) > WALK_MAX_MEMBER) {
-            error = error_new(FATBIN_ERR_LIMIT, "a member may hold 4 GiB at most: unpack it first");
-        } else if (size == capacity) {
-            capacity = next_capacity(s, capacity);
-            uint8_t *larger = realloc(data, capacity);
-            data = larger ? larger : data;
-            error = larger ? NULL : error_no_memory();
-        } else {
-            size_t got;
-            error = stream_read(s, data + size, min_u64(capacity - size, COLLECT_STEP), &got);
-            size += got;
-        }
-    }
+    size_t size = 0;
+    fatbin_error *error = read_all(s, &data, &size);
     if (error)
         free(data);
     *out = error ? (mapping){0} : (mapping){.bytes = {data, size}};
