@@ -73,7 +73,7 @@ static void print_header(dump *d, const fatbin_image *image) {
 }
 
 static bool defines(const cubin_symbol *symbol, const char *function) {
-    return symbol->type == STT_FUNC && !symbol->undefined && strcmp(symbol->name, function) == 0;
+    return !symbol->undefined && strcmp(symbol->name, function) == 0;
 }
 
 /* Marks the section of each symbol that -fun or -findex names, so a helper brings its kernel. */

@@ -33,6 +33,14 @@ static const char *ending_of(const sass_instruction *instruction) {
     return waits || strcmp(instruction->mnemonic, "USETMAXREG") == 0 ? " ;" : ";";
 }
 
+/* An address of more than four digits pushes its text to the right. */
+static size_t extra_digits(uint64_t pc) {
+    size_t extra = 0;
+    while (pc >> 16 >> 4 * extra)
+        extra++;
+    return extra;
+}
+
 static void add_text(listing *l, const sass_instruction *instruction) {
     if (!text_reserve(&l->texts, SASS_MAX_TEXT + sizeof " ;"))
         return;
@@ -40,10 +48,10 @@ static void add_text(listing *l, const sass_instruction *instruction) {
     /* cuobjdump knows this instruction on sm_75, but keeps its text back. */
     if (l->chosen->cubin.target.number != 75 || strcmp(instruction->mnemonic, "F2FP") != 0) {
         end += sass_print(instruction, start);
+        l->longest = max_u64(l->longest, (size_t)(end - start) + extra_digits(instruction->pc));
         end = stpcpy(end, ending_of(instruction));
     }
     *end = '\0';
-    l->longest = max_u64(l->longest, (size_t)(end - start));
     l->texts.size += (size_t)(end - start) + 1;
 }
 
@@ -73,11 +81,12 @@ static void print_instruction(listing *l, size_t pc, const char *source, sass_wo
         return;
     char *line = t->data + t->size, *out = line;
     if (*source) {
-        size_t guard = *source == '@' ? strcspn(source, " ") + 1 : 0;
+        bool hangs_left = starts_with(source, "@P") || starts_with(source, "@!P"); /* not @UP */
+        size_t guard = hangs_left ? strcspn(source, " ") + 1 : 0;
         out = stpcpy(sass_put_hex_digits(stpcpy(out, "        /*"), pc, 4), "*/");
         out = stpcpy(put_spaces(out, MNEMONIC_OFFSET - guard), source);
     }
-    size_t column = TEXT_COLUMN + l->longest + 2;
+    size_t column = TEXT_COLUMN + l->longest + strlen(" ;  ");
     line = put_hex_word(line, out, column, word.low);
     out = put_hex_word(line, line, column, word.high);
     t->size = (size_t)(out - t->data);
