@@ -1,0 +1,51 @@
+/* How `exec` and the stand-ins talk. Settings go down in the environment, so that they reach child
+ * processes too, and findings come back in a file that every process appends to. */
+#ifndef RUNTIME_CHANNEL_H
+#define RUNTIME_CHANNEL_H
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SETTING_GPU "FATINSPECT_EXEC_GPU"
+#define SETTING_DRIVER "FATINSPECT_EXEC_DRIVER"
+#define SETTING_RECORD "FATINSPECT_EXEC_RECORD"
+#define SETTING_REPORT "FATINSPECT_EXEC_REPORT"
+/* These are numbers. */
+#define SETTING_CHECKS "FATINSPECT_EXEC_CHECKS"
+#define SETTING_FLAGS "FATINSPECT_EXEC_FLAGS"
+#define SETTING_THREADS "FATINSPECT_EXEC_THREADS"
+#define SETTING_SEED "FATINSPECT_EXEC_SEED"
+#define SETTING_MAX_STEPS "FATINSPECT_EXEC_MAX_STEPS"
+#define SETTING_EXIT_CODE "FATINSPECT_EXEC_EXIT_CODE"
+#define SETTING_QUIET "FATINSPECT_EXEC_QUIET"
+
+/* A finding in the file is these fields, each ending in a NUL, and empty where it is unknown. */
+typedef enum {
+    FIELD_VERDICT, /* a verify_verdict, as a digit */
+    FIELD_KIND,
+    FIELD_MESSAGE,
+    FIELD_KERNEL,
+    FIELD_SOURCE,
+    FIELD_LINE,
+    FIELD_PROGRAM,
+    FIELD_SHOWN_ON, /* the standard error that the process printed it on */
+    FIELD_COUNT,
+} finding_field;
+
+typedef struct {
+    char text[48];
+} stream_identity;
+
+/* The same in two processes if they share their standard error. */
+static inline stream_identity standard_error_identity(void) {
+    stream_identity identity = {"closed"};
+    struct stat file;
+    if (fstat(STDERR_FILENO, &file) == 0)
+        snprintf(identity.text, sizeof identity.text, "%ju:%ju", (uintmax_t)file.st_dev,
+                 (uintmax_t)file.st_ino);
+    return identity;
+}
+
+#endif

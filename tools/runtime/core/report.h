@@ -1,0 +1,36 @@
+/* What the user asked of this run, and what the run has to tell the user. */
+#ifndef RUNTIME_CORE_REPORT_H
+#define RUNTIME_CORE_REPORT_H
+
+#include "base/error.h"
+#include "core/bridge.h"
+#include "verify/finding.h"
+
+#include <ptxa/emulator.h>
+
+typedef struct {
+    const char *gpu, *driver; /* as the user spelt them, or NULL */
+    const char *record;       /* the path of a spec, or NULL */
+    const char *report;       /* the path of the file that exec reads, or NULL */
+    unsigned checks;
+    ptxa_device_opts device;
+    int exit_code; /* after a finding; 0 leaves the program's own */
+    bool is_quiet; /* findings go to the file alone */
+} run_settings;
+
+const run_settings *settings(void);
+
+/* After any of these the process cannot pass. Each message is given once. */
+void report_finding(void *unused, const verify_finding *finding);
+PRINTF_LIKE(3, 4)
+void report_problem(verify_verdict verdict, const char *kind, const char *format, ...);
+/* For what stops us and is not the program's fault. Consumes `error`, and returns CUDA's nearest.
+ */
+CUresult report_failure(fatbin_error *error);
+/* Some code that we could not replace has called the driver as only NVIDIA's runtime does. */
+CUresult report_private_interface(void);
+
+/* Only informs. */
+PRINTF_LIKE(1, 2) void report_note(const char *format, ...);
+
+#endif

@@ -1,0 +1,265 @@
+/* Streams, the default ones among them, and events. */
+#include "core/stream.h"
+
+#include "core/call.h"
+#include "core/capture.h"
+#include "core/graph.h"
+#include "core/memory.h"
+#include "core/queue.h"
+
+/* A thread has a default stream in each context that it uses. This many are remembered. */
+#define THREAD_STREAMS 8
+
+static void free_stream(void *self) {
+    CUstream stream = self;
+    capture_forget_stream(stream);
+    array_free(&stream->hints);
+    array_free(&stream->frontier);
+}
+
+CUresult stream_create(CUstream *out, unsigned flags, int priority) {
+    if (!out || flags & ~(unsigned)CU_STREAM_NON_BLOCKING)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUstream stream = object_create(OBJECT_STREAM, sizeof *stream, current_context(), free_stream);
+    if (!stream)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    stream->context = current_context();
+    stream->flags = flags;
+    stream->priority = priority > 0                   ? 0
+                       : priority < GREATEST_PRIORITY ? GREATEST_PRIORITY
+                                                      : priority;
+    STAILQ_INIT(&stream->work);
+    *out = stream;
+    return CUDA_SUCCESS;
+}
+
+CUresult stream_destroy(CUstream stream) {
+    return is_live(stream, OBJECT_STREAM) ? object_close(stream) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+static CUresult legacy_stream(CUstream *out) {
+    CUcontext context = current_context();
+    if (!context->legacy_stream) {
+        CUresult status = stream_create(&context->legacy_stream, 0, 0);
+        if (status)
+            return status;
+        context->legacy_stream->is_legacy = true;
+    }
+    *out = context->legacy_stream;
+    return CUDA_SUCCESS;
+}
+
+static CUresult thread_stream(CUstream *out) {
+    static _Thread_local struct {
+        CUstream stream;
+        uint64_t serial;
+    } known[THREAD_STREAMS];
+    static _Thread_local size_t made;
+    for (size_t i = 0; i < THREAD_STREAMS; i++) {
+        CUstream stream = known[i].stream;
+        if (is_live(stream, OBJECT_STREAM) && stream->object.serial == known[i].serial &&
+            stream->context == current_context())
+            return GIVE(out, stream);
+    }
+    CUresult status = stream_create(out, 0, 0);
+    if (!status) {
+        known[made % THREAD_STREAMS].stream = *out;
+        known[made++ % THREAD_STREAMS].serial = (*out)->object.serial;
+    }
+    return status;
+}
+
+CUresult stream_resolve(CUstream *stream) {
+    if (!*stream)
+        *stream = call_uses_thread_stream() ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    if (*stream != CU_STREAM_LEGACY && *stream != CU_STREAM_PER_THREAD)
+        return is_live(*stream, OBJECT_STREAM) ? (*stream)->context->error
+                                               : CUDA_ERROR_INVALID_HANDLE;
+    CUresult status = context_check(current_context());
+    if (status)
+        return status;
+    return *stream == CU_STREAM_LEGACY ? legacy_stream(stream) : thread_stream(stream);
+}
+
+static void mark_event(CUevent event, marker *point) {
+    object_release(event->latest);
+    object_release(event->capture);
+    event->latest = point;
+    event->capture = NULL;
+}
+
+static CUresult submit_record(CUstream stream, const operation *op) {
+    marker *point = object_create(OBJECT_INTERNAL, sizeof *point, NULL, NULL);
+    CUresult status = point ? queue_submit(stream, op, point) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (status)
+        object_release(point);
+    else
+        mark_event(op->subject, point);
+    return status;
+}
+
+CUresult stream_submit(CUstream stream, const operation *op) {
+    if (stream->capture)
+        return capture_add(stream, op);
+    CUresult status = capture_check_implicit_wait(stream, true);
+    if (status)
+        return status;
+    switch (op->type) {
+    case CU_GRAPH_NODE_TYPE_GRAPH: return graph_submit(op->subject, stream);
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD: return submit_record(stream, op);
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+        return queue_submit(stream, op, ((CUevent)op->subject)->latest);
+    default: return queue_submit(stream, op, NULL);
+    }
+}
+
+static CUresult check_host_may_wait(CUstream stream) {
+    if (stream->capture)
+        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return capture_check_implicit_wait(stream, true);
+}
+
+CUresult stream_query(CUstream stream) {
+    CUresult status = check_host_may_wait(stream);
+    if (status)
+        return status;
+    if (queue_is_clear(stream))
+        return context_catch_up(stream->context);
+    queue_note_poll();
+    return CUDA_ERROR_NOT_READY;
+}
+
+CUresult stream_synchronise(CUstream stream) {
+    CUresult status = check_host_may_wait(stream);
+    if (status)
+        return status;
+    CUcontext context = stream->context;
+    queue_wait_for_stream(stream);
+    return context_catch_up(context);
+}
+
+CUresult stream_call_host(CUstream stream, CUhostFn function, CUstreamCallback callback,
+                          void *data) {
+    if (!function && !callback)
+        return CUDA_ERROR_INVALID_VALUE;
+    operation op = {CU_GRAPH_NODE_TYPE_HOST, .host = {{function, data}, callback, stream}};
+    CUresult status = stream_resolve(&stream);
+    if (!status && callback && stream->capture)
+        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return status ? status : stream_submit(stream, &op);
+}
+
+CUresult stream_watch_word(CUstream stream, word_operation word) {
+    if (!memory_holds(word.address, word.bytes) || word.address % word.bytes)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult status = stream_resolve(&stream);
+    return status
+               ? status
+               : stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, .word = word});
+}
+
+static CUlaunchAttribute *find_hint(const hint_list *hints, CUlaunchAttributeID which) {
+    for (size_t i = 0; i < hints->count; i++)
+        if (hints->items[i].id == which)
+            return &hints->items[i];
+    return NULL;
+}
+
+CUresult hints_get(const hint_list *hints, CUlaunchAttributeID which, CUlaunchAttributeValue *out) {
+    const CUlaunchAttribute *hint = find_hint(hints, which);
+    if (which > CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING)
+        return CUDA_ERROR_INVALID_VALUE;
+    return GIVE(out, hint ? hint->value : (CUlaunchAttributeValue){0});
+}
+
+CUresult hints_set(hint_list *hints, CUlaunchAttributeID which,
+                   const CUlaunchAttributeValue *value) {
+    CUlaunchAttribute *hint = find_hint(hints, which);
+    if (!value || which > CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (hint)
+        hint->value = *value;
+    else if (!array_push(hints, (CUlaunchAttribute){which, *value}))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return CUDA_SUCCESS;
+}
+
+CUresult hints_copy(hint_list *to, const hint_list *from) {
+    if (!array_reserve(to, from->count))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    for (size_t i = 0; i < from->count; i++)
+        to->items[i] = from->items[i];
+    to->count = from->count;
+    return CUDA_SUCCESS;
+}
+
+static void free_event(void *self) {
+    CUevent event = self;
+    mark_event(event, NULL);
+    array_free(&event->frontier);
+}
+
+CUresult event_create(CUevent *out, unsigned flags, bool owned) {
+    unsigned known = CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS;
+    if (!out || flags & ~known ||
+        (flags & CU_EVENT_INTERPROCESS && !(flags & CU_EVENT_DISABLE_TIMING)))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUevent event =
+        object_create(OBJECT_EVENT, sizeof *event, owned ? current_context() : NULL, free_event);
+    if (!event)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    event->flags = flags;
+    *out = event;
+    return CUDA_SUCCESS;
+}
+
+CUresult event_record(CUevent event, CUstream stream, unsigned flags) {
+    if (flags & ~(unsigned)CU_EVENT_RECORD_EXTERNAL)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!stream->capture || flags)
+        return stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_EVENT_RECORD, event});
+    mark_event(event, NULL);
+    return capture_mark(stream, event);
+}
+
+CUresult event_await(CUevent event, CUstream stream, unsigned flags) {
+    if (flags & ~(unsigned)CU_EVENT_WAIT_EXTERNAL)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!flags && event->capture)
+        return capture_join(stream, event);
+    if (!flags && !event->latest)
+        return CUDA_SUCCESS;
+    if (!flags && stream->capture)
+        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+    return stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_WAIT_EVENT, event});
+}
+
+CUresult event_query(CUevent event) {
+    if (event->capture)
+        return capture_spoil(event->capture, CUDA_ERROR_CAPTURED_EVENT);
+    if (!event->latest || event->latest->is_reached)
+        return context_catch_up(event->object.owner);
+    queue_note_poll();
+    return CUDA_ERROR_NOT_READY;
+}
+
+CUresult event_synchronise(CUevent event) {
+    if (event->capture)
+        return capture_spoil(event->capture, CUDA_ERROR_CAPTURED_EVENT);
+    CUcontext context = event->object.owner;
+    marker *point = object_retain(event->latest);
+    if (point)
+        queue_wait_for_marker(point);
+    object_release(point);
+    return context_catch_up(context);
+}
+
+CUresult event_elapsed(float *milliseconds, CUevent start, CUevent end) {
+    if (start->object.owner->error)
+        return start->object.owner->error;
+    if (!start->latest || !end->latest || (start->flags | end->flags) & CU_EVENT_DISABLE_TIMING)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!start->latest->is_reached || !end->latest->is_reached)
+        return CUDA_ERROR_NOT_READY;
+    return GIVE(milliseconds, (float)((end->latest->seconds - start->latest->seconds) * 1e3));
+}

@@ -1,0 +1,86 @@
+/* The stand-in libcuda.so.1: defines every call of the driver API as a way into the core. */
+#include "cuda/driver.h"
+
+#include "core/array.h"
+#include "core/capture.h"
+#include "core/copy.h"
+#include "core/device.h"
+#include "core/graph.h"
+#include "core/launch.h"
+#include "core/pool.h"
+#include "core/report.h"
+#include "core/virtual.h"
+#include "cuda/call_table.h"
+#include "libcuda/entry_points.h"
+
+#include <stdio.h>
+
+#define ENTER(name, needs) fatinspect_enter(name, needs)
+#define LEAVE(status) leave(status)
+
+/* Each does the work only if the handle is good, and leaves in it the object that it names. */
+#define ON_DEVICE(device, work) ((device) != 0 ? CUDA_ERROR_INVALID_DEVICE : (work))
+#define IN_CONTEXT(context, work) \
+    THEN(context_check((context) = (context) ? (context) : current_context()), work)
+#define ON_STREAM(stream, work) THEN(stream_resolve(&(stream)), work)
+#define IN_EXEC(exec, node, work) THEN(exec_resolve_node(exec, &(node)), work)
+/* These two differ in the error. */
+#define IF_LIVE(handle, kind, work) \
+    (is_live(handle, OBJECT_##kind) ? (work) : CUDA_ERROR_INVALID_HANDLE)
+#define IF_VALID(handle, kind, work) \
+    (is_live(handle, OBJECT_##kind) ? (work) : CUDA_ERROR_INVALID_VALUE)
+
+#define INTO_ARRAY(to, offset, from, size)                    \
+    (&(CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_UNIFIED, \
+                      .srcDevice = (from),                    \
+                      .dstMemoryType = CU_MEMORYTYPE_ARRAY,   \
+                      .dstArray = (to),                       \
+                      .dstXInBytes = (offset),                \
+                      .WidthInBytes = (size),                 \
+                      .Height = 1,                            \
+                      .Depth = 1})
+#define OUT_OF_ARRAY(to, from, offset, size)                  \
+    (&(CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_ARRAY,   \
+                      .srcArray = (from),                     \
+                      .srcXInBytes = (offset),                \
+                      .dstMemoryType = CU_MEMORYTYPE_UNIFIED, \
+                      .dstDevice = (to),                      \
+                      .WidthInBytes = (size),                 \
+                      .Height = 1,                            \
+                      .Depth = 1})
+#define FILL(to, pitch, value, width, height) \
+    (&(CUDA_MEMSET_NODE_PARAMS){to, pitch, value, sizeof(value), width, height})
+#define NODE(type, params) ((node_params){CU_GRAPH_NODE_TYPE_##type, (void *)(params)})
+#define ADD_NODE(params) node_add(out, graph, after, count, params)
+
+static CUresult leave(CUresult status) {
+    fatinspect_leave();
+    return status;
+}
+
+static CUresult give_string(char *out, int size, const char *string) {
+    if (!out || size <= 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    snprintf(out, (size_t)size, "%s", string);
+    return CUDA_SUCCESS;
+}
+
+static CUresult describe_error(CUresult error, const char **out, bool in_words) {
+    static const struct {
+        CUresult error;
+        const char *name, *words;
+    } errors[] = {
+#define BOTH(number, driver, runtime, words) {driver, #driver, words},
+#define DRIVER(number, name, words) {name, #name, words},
+#define RUNTIME(number, name, words)
+#include "cuda/errors.def"
+    };
+    for (size_t i = 0; i < COUNT_OF(errors); i++)
+        if (errors[i].error == error)
+            return GIVE(out, in_words ? errors[i].words : errors[i].name);
+    OFFER(out, NULL);
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+#include "libcuda/calls.def"
+#include "libcuda/lacking.def"

@@ -1,0 +1,83 @@
+/* The stand-in libcudart, built once for each CUDART_MAJOR: defines every call of the runtime API
+ * on the driver API, and keeps each thread's last error. */
+#include "libcudart/adapters.h"
+
+#include "cuda/call_table.h"
+
+#define ENTER(name, needs) fatinspect_enter(name, (needs) | FROM_RUNTIME)
+#define LEAVE(status) leave(status)
+
+#define RUNTIME_VERSION (CUDART_MAJOR == 12 ? 12090 : 13000)
+#define NOW NULL
+/* Does the work with the kernel's handle in place of its stub. */
+#define ON_KERNEL(kernel, work) THEN(fatinspect_find_kernel(kernel, &(kernel)), work)
+#define ROWS(address, pitch) ((plane){address, pitch})
+#define IN_ARRAY(array, x, y) ((plane){0, 0, array, x, y})
+#define ADD_NODE(node) add_node(out, graph, after, count, node)
+#define LAUNCH_PARAMETERS \
+    const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared, CUstream stream
+#define LAUNCH_WITH(attributes, count) \
+    launch(&(cudaLaunchConfig_t){grid, block, shared, stream, attributes, count}, kernel, arguments)
+
+static _Thread_local CUresult last_error;
+
+static CUresult leave(CUresult status) {
+    fatinspect_leave();
+    if (status && status != cudaErrorNotReady)
+        last_error = status;
+    return status;
+}
+
+EXPORTED CUresult cudaGetLastError(void);
+EXPORTED CUresult cudaPeekAtLastError(void);
+EXPORTED const char *cudaGetErrorName(CUresult error);
+EXPORTED const char *cudaGetErrorString(CUresult error);
+EXPORTED cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, int kind);
+
+CUresult cudaPeekAtLastError(void) {
+    return last_error;
+}
+
+CUresult cudaGetLastError(void) {
+    CUresult error = last_error;
+    last_error = cudaSuccess;
+    return error;
+}
+
+static const char *describe_error(CUresult error, bool in_words) {
+    static const struct {
+        CUresult error;
+        const char *name, *words;
+    } errors[] = {
+#define BOTH(number, driver, runtime, words) {runtime, #runtime, words},
+#define DRIVER(number, name, words)
+#define RUNTIME(number, name, words) {name, #name, words},
+#include "cuda/errors.def"
+    };
+    for (size_t i = 0; i < sizeof errors / sizeof errors[0]; i++)
+        if (errors[i].error == error)
+            return in_words ? errors[i].words : errors[i].name;
+    return "unrecognized error code";
+}
+
+const char *cudaGetErrorName(CUresult error) {
+    return describe_error(error, false);
+}
+
+const char *cudaGetErrorString(CUresult error) {
+    return describe_error(error, true);
+}
+
+cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, int kind) {
+    return (cudaChannelFormatDesc){x, y, z, w, kind};
+}
+
+/* With no device it gives 0 as well as the error. */
+static CUresult count_devices(int *out) {
+    CUresult status = cuInit(0);
+    OFFER(out, 0);
+    return status ? status : cuDeviceGetCount(out);
+}
+
+#include "libcudart/calls.def"
+#include "libcudart/lacking.def"
