@@ -63,6 +63,37 @@ ARITHMETIC(divide, 2, true, a / b);
 ARITHMETIC(reciprocal, 1, false, 1 / a);
 ARITHMETIC(square_root, 1, false, root_of(a));
 
+/* Two values in a 64-bit register, from sm_100 on. */
+#define PAIR_HANDLER(name, count)                                                            \
+    EMU_WIDE_HANDLER(name##_pair) {                                                          \
+        put_u64(at, 0,                                                                       \
+                (vu64)name##_modified_of(at->op, (vf32)get_u64(at, 0), (vf32)get_u64(at, 1), \
+                                         (vf32)get_u64(at, (count)-1)));                     \
+    }                                                                                        \
+    EMU_ROUNDED_HANDLER(name##_pair)
+
+PAIR_HANDLER(add, 2);
+PAIR_HANDLER(subtract, 2);
+PAIR_HANDLER(multiply, 2);
+PAIR_HANDLER(multiply_add, 3);
+
+/* Likewise from sm_100 on: all but the last source are halves, which convert exactly. The row's
+ * constant is the number of sources. */
+static void lower_mixed(emu_lowering *lowering, const ptx_instruction *instruction) {
+    uint32_t count = (uint32_t)emu_prototype(lowering)->constant;
+    if (!emu_expect_operands(lowering, 1 + count, 1 + count))
+        return;
+    emu_type half = emu_prototype(lowering)->type[1];
+    emu_reg sources[3];
+    for (uint32_t i = 0; i + 1 < count; i++)
+        sources[i] =
+            emu_compute(lowering, half == EMU_TYPE_F16 ? "cvt.f32.f16" : "cvt.f32.bf16", EMU_NARROW,
+                        EMU_REGISTERS(emu_source(lowering, &instruction->operands[1 + i], half)));
+    sources[count - 1] = emu_source(lowering, &instruction->operands[count], EMU_TYPE_F32);
+    emu_reg result = emu_destination(lowering, &instruction->operands[0], EMU_TYPE_F32);
+    emu_emit(lowering, &result, 1, sources, count);
+}
+
 EMU_INLINE vf32 get_flushed(const emu_slice *at, int source) {
     return at->op->ftz ? flush_f32(get_f32(at, source)) : get_f32(at, source);
 }
@@ -91,6 +122,7 @@ EMU_NARROW_HANDLER(extreme) {
 }
 
 #define MODIFIERS "[.ftz][.sat].f32"
+#define MIXED(sources) "[.sat].f32(.f16|.bf16)", .lower = lower_mixed, .constant = (sources)
 
 static const emu_form forms[] = {
     {"add.f32", "T = T T", .run = add, .flags = EMU_FUSABLE_ADD},
@@ -114,6 +146,13 @@ static const emu_form forms[] = {
     {"rcp" ROUNDINGS "[.ftz].f32", "T = T", .run = reciprocal_modified_rounded},
     {"sqrt.rn.f32", "T = T", .run = square_root},
     {"sqrt" ROUNDINGS "[.ftz].f32", "T = T", .run = square_root_modified_rounded},
+    {"add" ANY_ROUNDING "[.ftz].f32x2", "T = T T", .run = add_pair_rounded},
+    {"sub" ANY_ROUNDING "[.ftz].f32x2", "T = T T", .run = subtract_pair_rounded},
+    {"mul" ANY_ROUNDING "[.ftz].f32x2", "T = T T", .run = multiply_pair_rounded},
+    {"fma" ROUNDINGS "[.ftz].f32x2", "T = T T T", .run = multiply_add_pair_rounded},
+    {"add" ANY_ROUNDING MIXED(2), .run = add_modified_rounded},
+    {"sub" ANY_ROUNDING MIXED(2), .run = subtract_modified_rounded},
+    {"fma" ROUNDINGS MIXED(3), .run = multiply_add_modified_rounded},
     {"abs[.ftz].f32", "T = T", .run = absolute},
     {"neg[.ftz].f32", "T = T", .run = negate},
     {"copysign.f32", "T = T T", .run = copy_sign},
