@@ -440,9 +440,102 @@ static void graphs() {
     SHOW(cudaGraphAddKernelNode(&child, parent, nullptr, 0, &adding));
 }
 
+static void sticky() {
+    int n;
+    cudaStream_t stream;
+    cudaEvent_t event;
+    cudaDeviceProp properties;
+    cudaStreamCreate(&stream), cudaEventCreate(&event);
+    twice<<<1, 1>>>(nullptr);
+    SHOW(cudaDeviceSynchronize());
+    SHOW(cudaGetLastError());
+    SHOW(cudaGetLastError());
+    SHOW(cudaPeekAtLastError());
+    SHOW(cudaGetDevice(&n));
+    SHOW(cudaGetDeviceProperties(&properties, 0));
+    SHOW(cudaSetDevice(0));
+    SHOW(cudaStreamQuery(stream));
+    SHOW(cudaEventDestroy(event));
+    SHOW(cudaStreamDestroy(stream));
+    SHOW(cudaFree(nullptr));
+    std::thread([] { SHOW(cudaGetLastError()); }).join();
+    SHOW(cudaDeviceReset());
+    SHOW(cudaGetLastError());
+}
+
+static void oddities() {
+    int n, *p = zeroed(1024), *pinned, host[4] = {};
+    size_t size;
+    void *mapped;
+    cudaStream_t stream;
+    cudaEvent_t event;
+    cudaGraph_t graph;
+    cudaGraphExec_t exec;
+    cudaStreamCreate(&stream), cudaEventCreate(&event), cudaMallocHost(&pinned, 64);
+    SHOW(cudaMemcpy2D(p, 8, host, 8, 16, 1, cudaMemcpyHostToDevice));
+    SHOW(cudaMemcpy(pinned, host, 4, cudaMemcpyDeviceToDevice));
+    SHOW(cudaMemcpy(p, pinned, 4, cudaMemcpyDeviceToDevice));
+    SHOW(cudaMemcpy(p, host, 0, cudaMemcpyKind(9)));
+    SHOW(cudaMemcpyToSymbol(table, host, 0, 100));
+    SHOW(cudaMemcpyToSymbol("table", host, 4));
+    SHOW(cudaHostRegister(pinned, 64, 0));
+    SHOW(cudaHostGetDevicePointer(&mapped, p, 0));
+    SHOW(cudaGetSymbolSize(&size, host));
+    SHOW(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 64 << 20));
+    SHOW((cudaDeviceGetLimit(&size, cudaLimitMallocHeapSize), size));
+    say<<<1, 1>>>(1), cudaDeviceSynchronize();
+    SHOW(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 64 << 20));
+    SHOW((cudaOccupancyAvailableDynamicSMemPerBlock(&size, staged, 8, 64), size));
+    SHOW((cudaOccupancyAvailableDynamicSMemPerBlock(&size, staged, 7, 64), size));
+    SHOW((cudaOccupancyAvailableDynamicSMemPerBlock(&size, staged, 1, 64), size));
+    SHOW((cudaOccupancyMaxActiveBlocksPerMultiprocessor(&n, add, 2048, 0), n));
+    say<<<1, 1, 0, stream>>>(2);
+    cudaLaunchHostFunc(stream, [](void *) { puts("the host function"); }, nullptr);
+    cudaStreamSynchronize(stream);
+    say<<<1, 1, 0, stream>>>(3);
+    while (cudaStreamQuery(stream) == cudaErrorNotReady) {}
+    puts("polled");
+    cudaDeviceSynchronize();
+    say<<<1, 1>>>(4), cudaMemcpy(p, host, 4, cudaMemcpyHostToDevice), puts("copied in");
+    cudaDeviceSynchronize();
+    say<<<1, 1>>>(5), cudaMemcpy(p, p + 1, 4, cudaMemcpyDeviceToDevice), cudaMemset(p, 0, 4), puts("on the device");
+    cudaDeviceSynchronize();
+    say<<<1, 1>>>(6), cudaMemcpyAsync(host, p, 4, cudaMemcpyDeviceToHost), puts("copied out");
+    cudaDeviceSynchronize();
+    cudaResourceDesc resource = {cudaResourceTypeLinear};
+    cudaTextureDesc sampling = {};
+    cudaTextureObject_t texture;
+    for (int offset : {1, 4, 8, 64, 128}) {
+        resource.res.linear = {p + offset, cudaCreateChannelDesc<int>(), 64};
+        printf("a texture %d bytes in: %d\n", 4 * offset, cudaCreateTextureObject(&texture, &resource, &sampling, nullptr));
+    }
+    say<<<1, 1>>>(7), cudaDestroyTextureObject(texture), puts("destroyed a texture");
+    cudaDeviceSynchronize();
+    sampling.filterMode = cudaFilterModeLinear;
+    SHOW(cudaCreateTextureObject(&texture, &resource, &sampling, nullptr));
+    auto attempt = [&](const char *what, auto call) {
+        cudaEventRecord(event, stream), cudaStreamSynchronize(stream);
+        cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+        int during = call();
+        printf("%s: %d, end %d\n", what, during, cudaStreamEndCapture(stream, &graph));
+    };
+    attempt("an earlier event", [&] { return cudaStreamWaitEvent(stream, event); });
+    attempt("a query of it", [&] { return cudaEventQuery(event); });
+    attempt("freeing null", [&] { return cudaFree(nullptr); });
+    attempt("a refused launch", [&] { return cudaGetLastError(), twice<<<0, 1, 0, stream>>>(p), cudaGetLastError(); });
+    attempt("a pageable copy", [&] { return cudaMemcpyAsync(p, host, 4, cudaMemcpyHostToDevice, stream); });
+    host[0] = 8;
+    cudaGraphInstantiate(&exec, graph), cudaGraphLaunch(exec, stream);
+    SHOW(read(p));
+    SHOW(cudaGraphExecDestroy(nullptr));
+    SHOW(cudaGraphLaunch(nullptr, stream));
+    SHOW(cudaEventDestroy(nullptr));
+}
+
 int main(int argc, char **argv) {
     const Scenario scenarios[] = {{"devices", devices},   {"memory", memory},     {"arrays", arrays},
                                   {"streams", streams},   {"launches", launches}, {"reset", reset},
-                                  {"printing", printing}, {"capture", capture},   {"graphs", graphs}};
+                                  {"printing", printing}, {"capture", capture},   {"graphs", graphs},
+                                  {"sticky", sticky},     {"oddities", oddities}};
     return run_scenario(scenarios, argc, argv);
 }

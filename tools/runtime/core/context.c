@@ -84,6 +84,7 @@ static void deactivate(CUcontext context) {
     while (!LIST_EMPTY(&context->objects))
         object_close(LIST_FIRST(&context->objects));
     context->legacy_stream = NULL;
+    context->has_printed = false;
     context->fault = context->error = CUDA_SUCCESS;
 }
 
@@ -194,7 +195,8 @@ CUresult context_set_limit(CUlimit which, size_t value) {
     CUresult status = context_get_limit(which, &old);
     if (status)
         return status;
-    if (which == CU_LIMIT_STACK_SIZE && value > 512 * KIB)
+    if ((which == CU_LIMIT_STACK_SIZE && value > 512 * KIB) ||
+        (which == CU_LIMIT_PRINTF_FIFO_SIZE && current_context()->has_printed))
         return CUDA_ERROR_INVALID_VALUE;
     status = context_synchronise(current_context());
     if (!status) {
@@ -204,17 +206,22 @@ CUresult context_set_limit(CUlimit which, size_t value) {
     return status;
 }
 
+CUresult context_notice_fault(CUcontext context) {
+    context->error = context->fault;
+    return context->error;
+}
+
 CUresult context_catch_up(CUcontext context) {
     text *printed = queue_output(false), *asserted = queue_output(true);
     if (printed->size) {
         fwrite(printed->data, 1, printed->size, stdout);
         fflush(stdout);
+        context->has_printed = true;
     }
     fputs(text_string(asserted), stderr);
     text_clear(printed);
     text_clear(asserted);
-    context->error = context->fault;
-    return context->error;
+    return context_notice_fault(context);
 }
 
 CUresult context_synchronise(CUcontext context) {

@@ -13,6 +13,7 @@ struct context {
     unsigned flags, cache_preference;
     size_t limits[CU_LIMIT_SHMEM_SIZE + 1];
     CUstream legacy_stream;
+    bool has_printed;
     /* Work that faults sets the first. The host sees it only once it waits, so that a program's
      * output does not depend on how fast the device thread is. */
     CUresult fault, error;
@@ -35,7 +36,9 @@ CUresult context_get_limit(CUlimit which, size_t *out);
 CUresult context_set_limit(CUlimit which, size_t value);
 
 CUresult context_synchronise(CUcontext context);
-/* The host has waited for the device: prints what kernels printed, and makes a fault sticky. */
+/* The host has seen work end: makes a fault sticky, and returns it. */
+CUresult context_notice_fault(CUcontext context);
+/* Likewise, after the kind of wait at which a GPU prints what kernels have printed. */
 CUresult context_catch_up(CUcontext context);
 /* For what queued work may still use: waits for the current context, then closes it. */
 CUresult close_when_idle(void *self);

@@ -2,6 +2,7 @@
 #include "core/copy.h"
 
 #include "core/array.h"
+#include "core/capture.h"
 #include "core/device.h"
 #include "core/queue.h"
 #include "core/report.h"
@@ -149,6 +150,15 @@ static CUresult submit_staged(CUstream stream, const CUDA_MEMCPY3D *copy, box fr
     return status;
 }
 
+/* Only a synchronous call `prints` what kernels have printed. */
+static CUresult await_transfer(CUstream stream, bool prints) {
+    if (stream->capture)
+        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    CUcontext context = stream->context;
+    queue_wait_for_stream(stream);
+    return prints ? context_catch_up(context) : context_notice_fault(context);
+}
+
 static CUresult submit_copy(CUstream stream, const CUDA_MEMCPY3D *copy, bool is_synchronous) {
     box to, from;
     CUresult status = stream_resolve(&stream);
@@ -165,7 +175,7 @@ static CUresult submit_copy(CUstream stream, const CUDA_MEMCPY3D *copy, bool is_
     if (!waits && from.is_pageable && !stream->capture)
         return submit_staged(stream, copy, from);
     status = stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_MEMCPY, .copy = *copy});
-    return !status && waits ? stream_synchronise(stream) : status;
+    return !status && waits ? await_transfer(stream, is_synchronous) : status;
 }
 
 CUresult copy_now(const CUDA_MEMCPY3D *copy) {
@@ -248,7 +258,7 @@ static CUresult submit_fill(CUstream stream, const CUDA_MEMSET_NODE_PARAMS *fill
         return status;
     bool waits = is_synchronous && is_host_visible(memory_find(fill->dst));
     status = stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_MEMSET, .fill = *fill});
-    return !status && waits ? stream_synchronise(stream) : status;
+    return !status && waits ? await_transfer(stream, true) : status;
 }
 
 CUresult fill_now(const CUDA_MEMSET_NODE_PARAMS *fill) {

@@ -1,6 +1,7 @@
 /* From a launch call to the emulator, and from the emulator's faults to CUDA's errors. */
 #include "core/launch.h"
 
+#include "core/capture.h"
 #include "core/device.h"
 #include "core/queue.h"
 #include "core/report.h"
@@ -137,6 +138,8 @@ CUresult launch_kernel(const CUlaunchConfig *config, CUfunction function, void *
     if (!status)
         status = stream_submit(stream, &op);
     operation_free(&op);
+    if (status && stream->capture)
+        return capture_spoil(stream->capture, status);
     return status ? status : record_launch_events(config, stream);
 }
 

@@ -156,7 +156,9 @@ CUresult memory_register(void *bytes, size_t size, unsigned flags) {
     if (!bytes || !size || flags >= 2 * CU_MEMHOSTREGISTER_READ_ONLY ||
         emu_is_device_address((uintptr_t)bytes))
         return CUDA_ERROR_INVALID_VALUE;
-    allocation *memory;
+    allocation *memory = memory_find((uintptr_t)bytes);
+    if (memory && memory->kind != EMU_MEMORY_REGISTERED)
+        return CUDA_ERROR_INVALID_VALUE;
     return allocation_create((emu_allocation_request){EMU_MEMORY_REGISTERED, size, bytes},
                              current_context(), &memory);
 }

@@ -34,7 +34,9 @@ CUresult stream_create(CUstream *out, unsigned flags, int priority) {
 }
 
 CUresult stream_destroy(CUstream stream) {
-    return is_live(stream, OBJECT_STREAM) ? object_close(stream) : CUDA_ERROR_INVALID_HANDLE;
+    if (!is_live(stream, OBJECT_STREAM))
+        return CUDA_ERROR_INVALID_HANDLE;
+    return stream->context->error ? stream->context->error : object_close(stream);
 }
 
 static CUresult legacy_stream(CUstream *out) {
@@ -124,7 +126,7 @@ CUresult stream_query(CUstream stream) {
     if (status)
         return status;
     if (queue_is_clear(stream))
-        return context_catch_up(stream->context);
+        return context_notice_fault(stream->context);
     queue_note_poll();
     return CUDA_ERROR_NOT_READY;
 }
@@ -234,18 +236,29 @@ CUresult event_await(CUevent event, CUstream stream, unsigned flags) {
     return stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_WAIT_EVENT, event});
 }
 
+CUresult event_destroy(CUevent event) {
+    return event->object.owner->error ? event->object.owner->error : object_close(event);
+}
+
+static CUresult check_event_may_wait(CUevent event) {
+    return event->capture ? capture_spoil(event->capture, CUDA_ERROR_CAPTURED_EVENT)
+                          : capture_check_unsafe_call();
+}
+
 CUresult event_query(CUevent event) {
-    if (event->capture)
-        return capture_spoil(event->capture, CUDA_ERROR_CAPTURED_EVENT);
+    CUresult status = check_event_may_wait(event);
+    if (status)
+        return status;
     if (!event->latest || event->latest->is_reached)
-        return context_catch_up(event->object.owner);
+        return context_notice_fault(event->object.owner);
     queue_note_poll();
     return CUDA_ERROR_NOT_READY;
 }
 
 CUresult event_synchronise(CUevent event) {
-    if (event->capture)
-        return capture_spoil(event->capture, CUDA_ERROR_CAPTURED_EVENT);
+    CUresult status = check_event_may_wait(event);
+    if (status)
+        return status;
     CUcontext context = event->object.owner;
     marker *point = object_retain(event->latest);
     if (point)

@@ -60,6 +60,7 @@ CUresult hints_copy(hint_list *to, const hint_list *from);
 
 /* The event belongs to the current context, unless `owned` is false. */
 CUresult event_create(CUevent *out, unsigned flags, bool owned);
+CUresult event_destroy(CUevent event);
 CUresult event_record(CUevent event, CUstream stream, unsigned flags);
 CUresult event_await(CUevent event, CUstream stream, unsigned flags);
 CUresult event_query(CUevent event);

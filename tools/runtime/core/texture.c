@@ -3,6 +3,7 @@
 #include "core/call_site.h"
 #include "core/context.h"
 #include "core/device.h"
+#include "core/queue.h"
 #include "cuda/formats.h"
 
 typedef struct {
@@ -155,7 +156,12 @@ CUresult texture_destroy(CUtexObject handle) {
     if (!memory)
         return handle ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
     memory->free_site = call_site_here();
-    return close_when_idle(memory);
+    /* A GPU does not wait here, but lets the work that is queued use the descriptor. */
+    object_retain(memory);
+    queue_wait_for_context(current_context());
+    object_close(memory);
+    object_release(memory);
+    return CUDA_SUCCESS;
 }
 
 CUresult texture_describe(CUtexObject handle, CUDA_RESOURCE_DESC *resource,

@@ -24,10 +24,12 @@ static bool direction_suits(cudaMemcpyKind kind, bool to_device, bool from_devic
 }
 
 request plane_copy(plane to, plane from, size_t width, size_t height, cudaMemcpyKind kind) {
-    if (!direction_suits(kind, to.array, from.array))
+    if (width && !direction_suits(kind, to.array, from.array))
         return (request){cudaErrorInvalidMemcpyDirection};
     if (height > 1 && ((!to.array && to.pitch < width) || (!from.array && from.pitch < width)))
         return (request){cudaErrorInvalidPitchValue};
+    if (height == 1 && ((to.pitch && to.pitch < width) || (from.pitch && from.pitch < width)))
+        return (request){cudaErrorInvalidValue};
     request copy = {.node.type = CU_GRAPH_NODE_TYPE_MEMCPY};
     copy.node.memcpy.copyParams = (CUDA_MEMCPY3D){
         .srcMemoryType = end_type(from.array, starts_on_device(kind)),
@@ -109,7 +111,8 @@ static CUresult find_in_symbol(const void *symbol, size_t size, size_t offset, C
     if (status)
         return status;
     *out += offset;
-    return size <= room && offset <= room - size ? cudaSuccess : cudaErrorInvalidValue;
+    return size == 0 || (size <= room && offset <= room - size) ? cudaSuccess
+                                                                : cudaErrorInvalidValue;
 }
 
 request copy_to_symbol(const void *symbol, CUdeviceptr from, size_t size, size_t offset,
