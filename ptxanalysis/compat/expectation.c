@@ -16,21 +16,12 @@ static void add_targets(target_set *set, const fatbin_module *module) {
             target_set_add(set, module->images[i].target);
 }
 
-/* Whether it has code for that target's GPU. Libraries such as cudadevrt are link inputs too, and
- * were not built with the user's flags, so we ask no more of an input than this. */
-static bool input_serves(const fatbin_module *input, target t) {
-    for (size_t i = 0; i < input->image_count; i++) {
-        target own = input->images[i].target;
-        if (own.kind == FATBIN_LTO ? own.number <= t.number : target_runs_on(own, t.number))
-            return true;
-    }
-    return false;
-}
-
+/* Libraries such as cudadevrt are link inputs too, and were not built with the user's flags. So we
+ * ask of each input only that it has some code for the target's GPU. */
 static bool inputs_serve(const survey *s, const load_unit *unit, target t) {
     for (size_t i = 0; i < unit->inputs.count; i++) {
         const fatbin_module *input = unit->inputs.items[i];
-        if (survey_module_holds(s, input) == HOLDS_KERNELS && !input_serves(input, t))
+        if (survey_module_holds(s, input) == HOLDS_KERNELS && !link_input_serves(input, t.number))
             return false;
     }
     return true;

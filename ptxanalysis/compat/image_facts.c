@@ -103,6 +103,13 @@ void text_add_kernel_name(text *out, const char *mangled) {
     arena memory = {0};
     const char *demangled = demangle(&memory, mangled);
     span name = demangled_without_template(demangled ? demangled : mangled);
+    /* Leading namespaces go first, since the end of a name says the most. */
+    while (name.size > NAME_WIDTH) {
+        const uint8_t *scope = memmem(name.data, name.size, "::", 2);
+        if (!scope)
+            break;
+        name = span_from(name, (size_t)(scope - name.data) + 2);
+    }
     size_t size = min_u64(name.size, NAME_WIDTH);
     while (size < name.size && (name.data[size] & 0xC0) == 0x80) /* within a UTF-8 character */
         size++;

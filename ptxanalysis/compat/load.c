@@ -100,17 +100,20 @@ load_choice load_linked(const load_unit *unit, platform on) {
     return linked.outcome < own.outcome ? linked : own;
 }
 
-bool load_leaves_out(const load_unit *unit, const fatbin_module *input, platform on,
-                     load_choice choice) {
-    if (choice.image->module->index != unit->module->index)
-        return load_module(input, on).outcome == LOAD_NO_IMAGE;
-    uint32_t linked_for = choice.image->target.number;
+bool link_input_serves(const fatbin_module *input, uint32_t gpu_number) {
     for (size_t i = 0; i < input->image_count; i++) {
         target t = input->images[i].target;
-        if (t.kind == FATBIN_LTO ? t.number <= linked_for : target_fits(t, linked_for))
-            return false;
+        if (t.kind == FATBIN_LTO ? t.number <= gpu_number : target_fits(t, gpu_number))
+            return true;
     }
-    return true;
+    return false;
+}
+
+bool load_leaves_out(const load_unit *unit, const fatbin_module *input, platform on,
+                     load_choice choice) {
+    if (load_links_again(unit, choice))
+        return load_module(input, on).outcome == LOAD_NO_IMAGE;
+    return !link_input_serves(input, choice.image->target.number);
 }
 
 const fatbin_image *nearest_older_cubin(const fatbin_module *module, uint32_t gpu_number) {

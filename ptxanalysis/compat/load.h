@@ -56,6 +56,14 @@ load_choice load_module(const fatbin_module *module, platform on);
  * only loses its own kernels, so the unit loads if any input does. */
 load_choice load_linked(const load_unit *unit, platform on);
 
+/* Whether load_linked() fell back on the link inputs. The choice must have an image. */
+static inline bool load_links_again(const load_unit *unit, load_choice choice) {
+    return choice.image->module->index != unit->module->index;
+}
+
+/* Whether the device linker could make code for that GPU from the link input. */
+bool link_input_serves(const fatbin_module *input, uint32_t gpu);
+
 /* Whether the link input's code is absent from what load_linked() chose, so that its kernels give
  * cudaErrorSymbolNotFound. The device linker, too, only warns of an input that it cannot use. */
 bool load_leaves_out(const load_unit *unit, const fatbin_module *input, platform on,

@@ -276,15 +276,19 @@ void nvcc_build_free(nvcc_build *build) {
     array_free(&build->images);
 }
 
-const toolkit *nvcc_newest_taker(const nvcc_line *line) {
+bool nvcc_takes(const nvcc_line *line, const toolkit *cuda) {
+    nvcc_build build;
+    fatbin_error *err = nvcc_predict(line, cuda, &build);
+    bool taken = !err && !cuda->driver_only;
+    fatbin_error_free(err);
+    nvcc_build_free(&build);
+    return taken;
+}
+
+const toolkit *nvcc_newest_taker(const nvcc_line *line, driver_version driver) {
     const toolkit *newest = NULL;
-    for (size_t i = 0; toolkit_at(i); i++) {
-        nvcc_build build;
-        fatbin_error *err = nvcc_predict(line, toolkit_at(i), &build);
-        if (!err && !toolkit_at(i)->driver_only)
+    for (size_t i = 0; toolkit_at(i) && driver_meets(driver, toolkit_at(i)->driver); i++)
+        if (nvcc_takes(line, toolkit_at(i)))
             newest = toolkit_at(i);
-        fatbin_error_free(err);
-        nvcc_build_free(&build);
-    }
     return newest;
 }

@@ -21,8 +21,9 @@ typedef struct {
 MUST_USE fatbin_error *nvcc_predict(const nvcc_line *line, const toolkit *cuda, nvcc_build *out);
 void nvcc_build_free(nvcc_build *build);
 
-/* The newest toolkit that takes the line, or NULL. */
-const toolkit *nvcc_newest_taker(const nvcc_line *line);
+bool nvcc_takes(const nvcc_line *line, const toolkit *cuda);
+/* The newest toolkit that takes the line and is no newer than the driver, or NULL. */
+const toolkit *nvcc_newest_taker(const nvcc_line *line, driver_version driver);
 
 /* Adds "CUDA 12.8 or later", "CUDA 12.8 to 12.9" or "CUDA up to 12.9". */
 void describe_toolkits(text *out, toolkit_range range);

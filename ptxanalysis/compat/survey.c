@@ -314,8 +314,7 @@ static void enqueue_chosen(reading *r, const load_unit *unit, platform on) {
     bool toolkit_decides = choice.outcome == LOAD_NATIVE &&
                            !driver_meets(on.driver, driver_for_program(toolkit_newest()->version));
     enqueue(r, choice.image, !toolkit_decides);
-    bool links_again = choice.image->module->index != unit->module->index;
-    for (size_t i = 0; i < unit->inputs.count && links_again; i++)
+    for (size_t i = 0; i < unit->inputs.count && load_links_again(unit, choice); i++)
         enqueue(r, load_module(unit->inputs.items[i], on).image, true);
 }
 

@@ -12,8 +12,7 @@ static driver_version driver_for_image(const survey *s, const fatbin_image *imag
 static driver_version driver_for_unit(const survey *s, const load_unit *unit, platform on,
                                       load_choice load) {
     driver_version needed = driver_for_image(s, load.image);
-    bool links_again = load.image->module->index != unit->module->index;
-    for (size_t i = 0; i < unit->inputs.count && links_again; i++) {
+    for (size_t i = 0; i < unit->inputs.count && load_links_again(unit, load); i++) {
         const fatbin_image *image = load_module(unit->inputs.items[i], on).image;
         if (image)
             needed = driver_later(needed, driver_for_image(s, image));
@@ -145,7 +144,7 @@ fatbin_error *verdict_matrix(survey *s, platform base, verdict **out) {
         platforms[i].gpu = gpu_at(i)->number;
     }
     fatbin_error *err = platforms && *out ? survey_prepare(s, platforms, count) : error_no_memory();
-    for (size_t i = 0; !err && i < count; i++)
+    for (size_t i = 0; !err && platforms && *out && i < count; i++)
         (*out)[i] = verdict_of_binary(s, platforms[i]);
     free(platforms);
     if (err) {

@@ -69,8 +69,7 @@ static void inspect_unit(finder *f, const load_unit *unit, platform on) {
     if (!load_works(load))
         return;
     inspect_image(f, load.image);
-    bool links_again = load.image->module->index != unit->module->index;
-    for (size_t i = 0; i < unit->inputs.count && links_again; i++)
+    for (size_t i = 0; i < unit->inputs.count && load_links_again(unit, load); i++)
         inspect_image(f, load_module(unit->inputs.items[i], on).image);
 }
 

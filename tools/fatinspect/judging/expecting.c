@@ -54,13 +54,10 @@ static void add_rows(gate *g, binary *b, const survey *s, const expectation *e,
  * that takes them would. */
 static fatbin_error *expect_flags(const gate *g, const survey *s, expectation *e) {
     const toolkit *cuda = g->cuda ? g->cuda : toolkit_find(survey_toolkits(s).last);
+    if (!cuda || !nvcc_takes(&g->flags, cuda))
+        cuda = nvcc_newest_taker(&g->flags, (driver_version){0});
     nvcc_build build = {0};
-    fatbin_error *err = cuda ? nvcc_predict(&g->flags, cuda, &build) : NULL;
-    if (!cuda || err) {
-        fatbin_error_free(err);
-        cuda = nvcc_newest_taker(&g->flags);
-        err = cuda ? nvcc_predict(&g->flags, cuda, &build) : error_no_memory();
-    }
+    fatbin_error *err = cuda ? nvcc_predict(&g->flags, cuda, &build) : error_no_memory();
     for (size_t i = 0; i < build.images.count; i++)
         target_set_add(&e->wanted, build.images.items[i].image);
     nvcc_build_free(&build);

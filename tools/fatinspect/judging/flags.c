@@ -40,14 +40,10 @@ static fatbin_error *best_refusal(const gate *g) {
 static void describe_takers(text *out, const nvcc_line *flags) {
     toolkit_range range = {0};
     for (size_t i = 0; toolkit_at(i); i++) {
-        nvcc_build build;
-        fatbin_error *err = nvcc_predict(flags, toolkit_at(i), &build);
-        if (!err) {
+        if (nvcc_takes(flags, toolkit_at(i))) {
             range.first = range.first ? range.first : toolkit_at(i)->version;
             range.last = toolkit_at(i + 1) ? toolkit_at(i)->version : 0;
         }
-        fatbin_error_free(err);
-        nvcc_build_free(&build);
     }
     if (range.first)
         describe_toolkits(out, range);
@@ -117,16 +113,8 @@ static void add_toolkit_rows(document *d, const gate *g, const fatbin_error *ref
 static const toolkit *pick_toolkit(const gate *g) {
     if (g->cuda)
         return g->cuda;
-    const toolkit *suited = NULL;
-    for (size_t i = 0; toolkit_at(i) && driver_meets(g->on.driver, toolkit_at(i)->driver); i++) {
-        nvcc_build build;
-        fatbin_error *err = nvcc_predict(&g->flags, toolkit_at(i), &build);
-        if (!err && !toolkit_at(i)->driver_only)
-            suited = toolkit_at(i);
-        fatbin_error_free(err);
-        nvcc_build_free(&build);
-    }
-    return suited ? suited : nvcc_newest_taker(&g->flags);
+    const toolkit *suited = nvcc_newest_taker(&g->flags, g->on.driver);
+    return suited ? suited : nvcc_newest_taker(&g->flags, (driver_version){0});
 }
 
 static void report_acceptance(document *d, const gate *g, const toolkit *cuda,
@@ -192,7 +180,7 @@ static void judge_valid_flags(invocation *in, gate *g) {
     const toolkit *cuda = pick_toolkit(g);
     nvcc_build build = {0};
     fatbin_error *err = cuda ? nvcc_predict(&g->flags, cuda, &build) : error_no_memory();
-    if (err) {
+    if (err || !cuda) {
         fail_with(in, STATUS_ERROR, err);
         return;
     }

@@ -64,12 +64,12 @@ static void show_total(document *d, const paragraph_list *list, size_t binaries)
         const char *outcome = list->items[i].outcome;
         map_entry *entry = map_find(&counts, outcome, strlen(outcome));
         if (entry && entry->number) {
-            text_separate(&total, ", ");
-            text_printf(&total, "%zu %s", entry->number, outcome);
+            text_separate(&total, "; ");
+            text_printf(&total, "%s: %zu", outcome, entry->number);
             entry->number = 0;
         }
     }
-    document_headline(d, TONE_STRONG, "%zu binaries: %s", binaries, text_string(&total));
+    document_headline(d, TONE_STRONG, "Of %zu binaries, %s", binaries, text_string(&total));
     d->failed |= total.failed;
     text_free(&total);
     map_free(&counts);
