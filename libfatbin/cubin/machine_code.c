@@ -1,7 +1,10 @@
 /* The questions about a cubin's code that need no more than a look at a few instructions. */
 #include "cubin/machine_code.h"
 
+#include <stdatomic.h>
+
 #define ATTRIBUTE_EXTERNS 0x0f
+#define EXTENT_BITS 12
 
 /* A stub is a few instructions, or a few dozen with a message; several times that with -G. */
 #define MAX_STUB_INSTRUCTIONS 512
@@ -15,7 +18,9 @@ static int compare_helpers(const void *left, const void *right) {
 }
 
 fatbin_error *machine_code_open(const cubin *c, machine_code *out) {
-    *out = (machine_code){.cubin = c};
+    *out = (machine_code){.cubin = c, .extents = calloc(1, sizeof *out->extents)};
+    if (!out->extents)
+        return error_no_memory();
     out->decodable = sass_isa_of(c->target.number, &out->isa);
     for (size_t i = 0; i < c->symbol_count; i++) {
         const cubin_symbol *symbol = &c->symbols[i];
@@ -33,6 +38,8 @@ fatbin_error *machine_code_open(const cubin *c, machine_code *out) {
 
 void machine_code_close(machine_code *code) {
     array_free(&code->helpers);
+    free((void *)code->extents);
+    code->extents = NULL;
 }
 
 static size_t helpers_before(const machine_code *code, size_t section) {
@@ -59,6 +66,43 @@ bool machine_code_decode(const machine_code *code, const cubin_function *functio
     return code->decodable && offset % SASS_WORD_BYTES == 0 &&
            span_holds(function->code, offset, SASS_WORD_BYTES) &&
            sass_decode(code->isa, sass_word_at(function->code.data + offset), offset, out);
+}
+
+static void extend_to(uint32_t ends[static SASS_FILE_B + 1], const sass_operand *operand) {
+    for (size_t i = 0; operand->kind != SASS_OPERAND_PREDICATES && i < SASS_OPERAND_REGISTERS;
+         i++) {
+        sass_register run = operand->registers[i];
+        if (run.count)
+            ends[run.file] = (uint32_t)max_u64(ends[run.file], (uint64_t)run.number + run.count);
+    }
+}
+
+static uint64_t measure_extents(const machine_code *code) {
+    uint32_t ends[SASS_FILE_B + 1] = {[SASS_FILE_NONE] = 1}; /* so that the answer is never 0 */
+    for (size_t i = 0; i < code->cubin->function_count; i++) {
+        const cubin_function *function = &code->cubin->functions[i];
+        for (uint64_t offset = 0; offset < function->code.size; offset += SASS_WORD_BYTES) {
+            sass_instruction instruction;
+            if (!machine_code_decode(code, function, offset, &instruction))
+                continue;
+            extend_to(ends, &instruction.guard);
+            for (size_t j = 0; j < instruction.operand_count; j++)
+                extend_to(ends, &instruction.operands[j]);
+        }
+    }
+    uint64_t packed = 0;
+    for (unsigned file = SASS_FILE_NONE; file < SASS_FILE_B; file++)
+        packed |= (uint64_t)ends[file] << (EXTENT_BITS * file);
+    return packed;
+}
+
+uint32_t machine_code_extent(const machine_code *code, sass_file file) {
+    uint64_t packed = atomic_load(code->extents);
+    if (!packed) {
+        packed = measure_extents(code);
+        atomic_store(code->extents, packed);
+    }
+    return (uint32_t)(packed >> (EXTENT_BITS * file)) & ((1U << EXTENT_BITS) - 1);
 }
 
 spill_bytes machine_code_spills(const machine_code *code, const cubin_function *function) {
@@ -110,11 +154,14 @@ static bool does_work(const sass_instruction *instruction) {
     switch (instruction->op_class) {
     case SASS_CLASS_STORE: return instruction->space != SASS_SPACE_LOCAL;
     case SASS_CLASS_OTHER: return strcmp(instruction->mnemonic, "NOP") != 0;
+    case SASS_CLASS_CONTROL:
+        return instruction->flow == SASS_FLOW_CALL || instruction->flow == SASS_FLOW_INDIRECT ||
+               strcmp(instruction->mnemonic, "NANOSLEEP") == 0;
     case SASS_CLASS_ATOMIC:
     case SASS_CLASS_COPY:
     case SASS_CLASS_TEXTURE:
     case SASS_CLASS_TENSOR: return true;
-    default: return instruction->flow == SASS_FLOW_CALL || instruction->flow == SASS_FLOW_INDIRECT;
+    default: return false;
     }
 }
 

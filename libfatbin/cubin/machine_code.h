@@ -25,6 +25,7 @@ typedef struct {
     bool decodable; /* false for a target that the decoder lacks */
     sass_isa isa;
     ARRAY(code_helper) helpers; /* by section, then offset */
+    _Atomic uint64_t *extents;  /* for machine_code_extent(); 0 until it is asked */
 } machine_code;
 
 /* Borrows the cubin, and decodes nothing yet. On failure there is nothing to close. */
@@ -37,6 +38,10 @@ const code_helper *machine_code_helpers(const machine_code *code, const cubin_fu
 /* False if the function has no instruction at that offset, or it is unknown. */
 bool machine_code_decode(const machine_code *code, const cubin_function *function, uint64_t offset,
                          sass_instruction *out);
+
+/* One more than the highest register of that file in all of the cubin. The first call decodes the
+ * whole cubin. Threads may call it at once. */
+uint32_t machine_code_extent(const machine_code *code, sass_file file);
 
 /* Bytes for each thread, as `ptxas -v` counts them. Both may be FATBIN_UNKNOWN. */
 typedef struct {

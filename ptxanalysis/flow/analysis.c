@@ -35,10 +35,10 @@ static void add_traffic(const flow_step *step, flow_traffic *spills, flow_traffi
         traffic->loads += step->access_bytes;
 }
 
-static void raise_peak(const flow_analysis *a, uint32_t step, uint32_t *peak_step) {
-    if (*peak_step == FLOW_NONE ||
-        a->live[step].in[FLOW_GENERAL] > a->live[*peak_step].in[FLOW_GENERAL])
-        *peak_step = step;
+static void raise_peak(flow_analysis *a, uint32_t step) {
+    if (a->own_peak_step == FLOW_NONE ||
+        a->needed[step].in[FLOW_GENERAL] > a->needed[a->own_peak_step].in[FLOW_GENERAL])
+        a->own_peak_step = step;
 }
 
 static void count_step(flow_analysis *a, uint32_t i) {
@@ -46,9 +46,9 @@ static void count_step(flow_analysis *a, uint32_t i) {
     bool is_own = i < a->graph.program->own_steps;
     for (size_t file = 0; file < FLOW_FILE_COUNT; file++)
         a->peak.in[file] = (uint32_t)max_u64(a->peak.in[file], a->live[i].in[file]);
-    raise_peak(a, i, &a->peak_step);
+
     if (is_own && (step->control != FLOW_CALLS || a->graph.program->is_virtual))
-        raise_peak(a, i, &a->own_peak_step);
+        raise_peak(a, i);
 
     add_traffic(step, is_own ? &a->spills : &a->helper_spills, &a->local);
     a->mix[step->is_unknown   ? FLOW_CLASS_UNKNOWN
@@ -72,7 +72,7 @@ static void count_step(flow_analysis *a, uint32_t i) {
 static void add_to_loop(flow_loop_figures *loop, const flow_loop_figures *part) {
     loop->last_step = (uint32_t)max_u64(loop->last_step, part->last_step);
     loop->steps += part->steps;
-    loop->peak_live = (uint32_t)max_u64(loop->peak_live, part->peak_live);
+    loop->peak_needed = (uint32_t)max_u64(loop->peak_needed, part->peak_needed);
     loop->spills.stores += part->spills.stores;
     loop->spills.loads += part->spills.loads;
     loop->local.stores += part->local.stores;
@@ -86,7 +86,7 @@ static void count_loops(flow_analysis *a) {
         if (loop == FLOW_NONE)
             continue;
         flow_loop_figures one = {
-            .last_step = i, .steps = 1, .peak_live = a->live[i].in[FLOW_GENERAL]};
+            .last_step = i, .steps = 1, .peak_needed = a->needed[i].in[FLOW_GENERAL]};
         add_traffic(&g->program->steps.items[i], &one.spills, &one.local);
         add_to_loop(&a->loops[loop], &one);
     }
@@ -100,10 +100,12 @@ static void count_loops(flow_analysis *a) {
 
 fatbin_error *flow_analyze(const flow_program *program, const uint32_t block[3],
                            flow_analysis *out) {
-    *out = (flow_analysis){.peak_step = FLOW_NONE, .own_peak_step = FLOW_NONE};
+    *out = (flow_analysis){.own_peak_step = FLOW_NONE};
     fatbin_error *error = flow_graph_build(program, &out->graph);
     if (!error)
         error = flow_pressure(&out->graph, &out->live);
+    if (!error)
+        error = flow_pressure_as(&out->graph, FLOW_IN_FACT, &out->needed);
     if (!error)
         error = flow_divergence(&out->graph, block, &out->shape, &out->diverges);
     if (!error && !(out->loops = calloc((size_t)out->graph.loop_count + 1, sizeof *out->loops)))
@@ -121,6 +123,7 @@ fatbin_error *flow_analyze(const flow_program *program, const uint32_t block[3],
 void flow_analysis_free(flow_analysis *a) {
     flow_graph_free(&a->graph);
     free(a->live);
+    free(a->needed);
     free(a->diverges);
     free(a->loops);
     *a = (flow_analysis){0};

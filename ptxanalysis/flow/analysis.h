@@ -21,19 +21,20 @@ typedef struct {
     uint32_t last_step;  /* the last in the code */
     uint32_t depth;
     /* With those of the loops inside it: */
-    uint32_t steps, peak_live;
+    uint32_t steps, peak_needed;
     flow_traffic spills, local;
 } flow_loop_figures;
 
 typedef struct {
     flow_graph graph;
-    flow_live_count *live; /* by step */
-    bool *diverges;        /* by step; see flow_divergence() */
+    flow_live_count *live;   /* by step, and by convention */
+    flow_live_count *needed; /* by step, and in fact */
+    bool *diverges;          /* by step; see flow_divergence() */
     flow_shape shape;
 
     flow_live_count peak; /* in each file, wherever that is */
-    uint32_t peak_step;   /* the first with the most general registers; FLOW_NONE with no steps */
-    /* The same apart from calls and helpers, which count registers that they may never touch. */
+
+    /* The first that needs the most, apart from calls and helpers; FLOW_NONE if there is none. */
     uint32_t own_peak_step;
 
     flow_traffic spills, helper_spills;

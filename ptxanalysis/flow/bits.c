@@ -95,7 +95,10 @@ warp_bits bits_multiply(warp_bits a, warp_bits b) {
     unsigned zeros_b = trailing_zeros(highest(b));
     uint64_t steady = low_bits(trailing_zeros(a.varying) + zeros_b) &
                       low_bits(trailing_zeros(b.varying) + zeros_a);
-    return make(low_bits(zeros_a + zeros_b), 0, ~steady);
+    uint64_t most;
+    if (__builtin_mul_overflow(highest(a), highest(b), &most))
+        most = UINT64_MAX;
+    return make(low_bits(zeros_a + zeros_b) | bits_up_to(most, 0).known, 0, ~steady);
 }
 
 warp_bits bits_shift_left(warp_bits a, warp_bits count) {

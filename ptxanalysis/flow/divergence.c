@@ -10,14 +10,27 @@
 #define MAX_PASSES 300 /* a value moves one loop, or one register of a rotation, in each */
 #define LANE_BITS (GPU_WARP_SIZE - 1)
 
+/* We take it that a thread's index in the grid fits an int. Else `index / 32` could diverge, since
+ * negative numbers round the other way. */
+#define MAX_BLOCK_INDEX (INT32_MAX / (4 * GPU_THREADS_PER_BLOCK))
+
 /* No path has brought a value yet. No real value has a bit that is both known and varying. */
 static const warp_bits unset = {UINT64_MAX, 0, UINT64_MAX};
+
+/* A register that was last set to `base` + `addend`, in this run of a block. */
+typedef struct {
+    warp_bits base;
+    uint64_t addend;
+    uint64_t run;
+} recent_sum;
 
 typedef struct {
     const flow_graph *graph;
     flow_liveness liveness;
     warp_bits *at_start; /* beside liveness.registers */
     warp_bits *now;      /* by register, inside the block being run */
+    recent_sum *sums;    /* likewise */
+    uint64_t run;        /* counts the runs of blocks */
     warp_bits thread_index[3], block_size[3];
     bool *is_stale; /* by block */
     bool *diverges; /* by step */
@@ -64,7 +77,8 @@ static flow_shape choose_shape(analysis *a, const uint32_t given[3]) {
     }
     if (p->is_kernel && !reads_y_or_z(p)) {
         a->thread_index[0] = bits_up_to(GPU_THREADS_PER_BLOCK - 1, LANE_BITS);
-        a->block_size[0].known = LANE_BITS;
+        a->block_size[0] = bits_up_to(GPU_THREADS_PER_BLOCK, 0);
+        a->block_size[0].known |= LANE_BITS;
         return FLOW_SHAPE_1D;
     }
     for (size_t d = 0; d < 3; d++)
@@ -88,6 +102,7 @@ static warp_bits read_source(const analysis *a, flow_source source, unsigned wid
     case FLOW_SOURCE_REGISTER: value = read_register(a, (uint32_t)source.value); break;
     case FLOW_SOURCE_THREAD_INDEX: value = a->thread_index[source.value]; break;
     case FLOW_SOURCE_BLOCK_SIZE: value = a->block_size[source.value]; break;
+    case FLOW_SOURCE_BLOCK_INDEX: value = bits_up_to(MAX_BLOCK_INDEX, 0); break;
     case FLOW_SOURCE_LANE: value = bits_up_to(LANE_BITS, LANE_BITS); break;
     default: break;
     }
@@ -106,6 +121,37 @@ static warp_bits broadcast(warp_bits value, warp_bits lane, warp_bits segments) 
     return value;
 }
 
+/* Compilers turn a signed `tid / 32 == 0` into `tid + 31 < 63`. The sum varies in all its bits, so
+ * the addend moves to the other side, where nothing can wrap. */
+static void move_addend(const analysis *a, flow_source source, unsigned width, warp_bits *sum,
+                        warp_bits *bound) {
+    const recent_sum *recent = source.kind == FLOW_SOURCE_REGISTER ? &a->sums[source.value] : NULL;
+    uint64_t small = (uint64_t)1 << (width - 2);
+    if (!recent || recent->run != a->run || bound->known != UINT64_MAX || bound->ones >= small ||
+        recent->addend > bound->ones || ~recent->base.known >= small || recent->base.ones >= small)
+        return;
+    *sum = recent->base;
+    *bound = bits_constant(bound->ones - recent->addend);
+}
+
+static bool order_varies(const analysis *a, const flow_formula *f, warp_bits x, warp_bits y) {
+    if (!bits_order_varies(x, y, f->width))
+        return false;
+    if (x.varying)
+        move_addend(a, f->sources[0], f->width, &x, &y);
+    else
+        move_addend(a, f->sources[1], f->width, &y, &x);
+    return bits_order_varies(x, y, f->width);
+}
+
+static recent_sum sum_of(const analysis *a, const flow_formula *f) {
+    if (f->op != FLOW_OP_ADD || f->sources[1].kind != FLOW_SOURCE_CONSTANT ||
+        f->sources[2].kind != FLOW_SOURCE_CONSTANT || f->sources[2].value)
+        return (recent_sum){0};
+    return (recent_sum){read_source(a, f->sources[0], f->width, false),
+                        read_source(a, f->sources[1], f->width, false).ones, a->run};
+}
+
 static warp_bits evaluate(const analysis *a, const flow_formula *f) {
     warp_bits x = read_source(a, f->sources[0], f->width, f->is_signed);
     warp_bits y = read_source(a, f->sources[1], f->width, f->is_signed);
@@ -114,10 +160,10 @@ static warp_bits evaluate(const analysis *a, const flow_formula *f) {
     case FLOW_OP_ADD: return bits_add(bits_add(x, y), z);
     case FLOW_OP_MULTIPLY_ADD: return bits_add(bits_multiply(x, y), z);
     case FLOW_OP_SHIFT_ADD: return bits_add(bits_shift_left(x, y), z);
-    case FLOW_OP_SHIFT_RIGHT: return bits_shift_right(x, y, f->is_signed);
+    case FLOW_OP_SHIFT_RIGHT: return bits_add(bits_shift_right(x, y, f->is_signed), z);
     case FLOW_OP_DIVIDE: return bits_divide(x, y);
     case FLOW_OP_LOGIC: return bits_logic(x, y, z, f->truth_table);
-    case FLOW_OP_LESS: return bits_unknown(bits_order_varies(x, y, f->width));
+    case FLOW_OP_LESS: return bits_unknown(order_varies(a, f, x, y));
     case FLOW_OP_BROADCAST: return broadcast(x, y, z);
     default: return x;
     }
@@ -154,10 +200,13 @@ static bool run_step(analysis *a, const flow_step *step) {
     warp_bits others =
         bits_unknown(f->op == FLOW_OP_VARYING || (varying && f->op != FLOW_OP_UNIFORM));
     warp_bits result = others;
+    recent_sum sum = {0};
     if (f->op > FLOW_OP_PURE) {
         others = bits_unknown(varying || varying_sources(a, f, false));
-        if (varying <= varying_sources(a, f, true))
+        if (varying <= varying_sources(a, f, true)) {
             result = bits_extend(evaluate(a, f), f->result_width, false);
+            sum = sum_of(a, f);
+        }
     }
 
     const flow_access *accesses = flow_accesses(a->graph->program, step);
@@ -171,6 +220,7 @@ static bool run_step(analysis *a, const flow_step *step) {
         if (is_guarded)
             value = guard_varies ? bits_unknown(true) : bits_either(a->now[reg], value);
         a->now[reg] = value;
+        a->sums[reg] = reg == f->result && !is_guarded ? sum : (recent_sum){0};
     }
     return flow_is_decision(step) ? varying && f->op != FLOW_OP_UNIFORM : guard_varies;
 }
@@ -202,6 +252,7 @@ static void give_up(analysis *a) {
 static void run_block(analysis *a, uint32_t b) {
     const flow_graph *g = a->graph;
     const flow_block *block = &g->blocks[b];
+    a->run++;
     flow_list live = flow_live_at_start(&a->liveness, b);
     for (uint32_t i = 0; i < live.count; i++)
         a->now[live.items[i]] = a->at_start[a->liveness.starts[b] + i];
@@ -263,8 +314,9 @@ fatbin_error *flow_divergence(const flow_graph *g, const uint32_t block[3], flow
     arena memory = {0};
     a.at_start = arena_alloc(&memory, a.liveness.starts[g->block_count], sizeof *a.at_start);
     a.now = arena_alloc(&memory, g->program->registers.count, sizeof *a.now);
+    a.sums = arena_alloc(&memory, g->program->registers.count, sizeof *a.sums);
     a.is_stale = arena_alloc(&memory, g->block_count, sizeof *a.is_stale);
-    if (a.at_start && a.now && a.is_stale &&
+    if (a.at_start && a.now && a.sums && a.is_stale &&
         join_finder_start(&a.joins, g, &memory, spoil_at_join, &a))
         *out = a.diverges = calloc(g->program->steps.count + 1, sizeof *a.diverges);
     if (*out) {

@@ -76,6 +76,7 @@ fatbin_error *flow_from_ptx(const ptx_function *function, flow_program *out) {
         sass_role first_role = ptx_describe(function, instruction, step);
         if (instruction->guard) {
             step->guard = instruction->guard->reg;
+            step->guard_negated = instruction->guard->is_negated;
             add_operand(out, instruction->guard, SASS_READ, 0);
         }
         for (uint32_t j = 0; j < instruction->operand_count; j++)

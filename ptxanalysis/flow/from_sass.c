@@ -4,6 +4,7 @@
 
 #define ATTRIBUTE_BRANCH_TARGETS 0x34
 #define STACK_POINTER (FIRST_R + 1)
+#define MAX_FOLLOWED_FRAME (16 * KIB)
 
 typedef struct {
     bool has[MACHINE_REGISTERS];
@@ -22,9 +23,9 @@ typedef struct {
     const code_helper *helpers;
     size_t helper_count;
     register_set *overwritten; /* by helper */
-    register_set scratch;      /* what the convention lets a callee overwrite */
-    register_set preserved;    /* and what it does not */
-    ARRAY(jump_table) tables;  /* by offset */
+    uint32_t register_count;
+    bool *is_label;           /* by step */
+    ARRAY(jump_table) tables; /* by offset */
     arena arena;
 } translator;
 
@@ -35,22 +36,32 @@ static bool is_preserved(uint32_t reg) {
     return reg < FIRST_P && (reg < FIRST_UR + 4 || reg >= FIRST_UR + 36);
 }
 
-/* Calls and returns touch only the registers that the cubin's code has. */
-static void find_convention(translator *t, const register_set *used) {
-    uint32_t highest[FLOW_FILE_COUNT] = {0};
-    for (uint32_t reg = 0; reg < MACHINE_REGISTERS; reg++)
-        if (used->has[reg])
-            highest[t->program->registers.items[reg].file] = reg + 1;
-    if (t->function->info.registers > 0)
-        highest[FLOW_GENERAL] =
-            (uint32_t)min_u64((uint64_t)t->function->info.registers, FIRST_UR - 1);
-    for (uint32_t reg = 0; reg < MACHINE_REGISTERS; reg++) {
-        flow_file file = t->program->registers.items[reg].file;
-        if (reg >= highest[file])
-            continue;
-        t->scratch.has[reg] = !is_preserved(reg);
-        t->preserved.has[reg] = is_preserved(reg) && file == FLOW_GENERAL;
+static void add_scratch_registers(const translator *t, flow_view view) {
+    const machine_code *code = t->code;
+    /* nvdisasm's chart has columns only for the registers of the cubin and of its returns. */
+    uint32_t returned = t->register_count;
+    while (returned && !is_preserved(returned - 1))
+        returned--;
+    uint32_t general = (uint32_t)min_u64(t->register_count,
+                                         max_u64(machine_code_extent(code, SASS_FILE_R), returned));
+    const sass_register runs[] = {
+        {SASS_FILE_R, 0, (uint8_t)general},
+        {SASS_FILE_UR, 0, (uint8_t)machine_code_extent(code, SASS_FILE_UR)},
+        {SASS_FILE_P, 0, (uint8_t)machine_code_extent(code, SASS_FILE_P)},
+        {SASS_FILE_UP, 0, (uint8_t)machine_code_extent(code, SASS_FILE_UP)},
+    };
+    for (size_t i = 0; i < COUNT_OF(runs); i++) {
+        uint32_t reg;
+        for (unsigned j = 0; (reg = sass_register_number(runs[i], j)) != FLOW_NONE; j++)
+            if (!is_preserved(reg))
+                flow_add_access(t->program, reg, SASS_WRITE, view);
     }
+}
+
+static void add_preserved_registers(const translator *t) {
+    for (uint32_t reg = FIRST_R; reg < t->register_count; reg++)
+        if (is_preserved(reg))
+            flow_add_access(t->program, reg, SASS_READ, FLOW_BY_CONVENTION);
 }
 
 static sass_role role_of(const sass_operand *operand) {
@@ -62,6 +73,8 @@ static sass_role role_of(const sass_operand *operand) {
 #define MAX_ACCESSES ((SASS_MAX_OPERANDS + 1) * SASS_OPERAND_REGISTERS * (UINT8_MAX + 1))
 
 static size_t list_operand(const sass_operand *operand, flow_access *out) {
+    /* nvdisasm does not count the predicates that P2R reads and R2P writes. */
+    flow_view views = operand->kind == SASS_OPERAND_PREDICATES ? FLOW_IN_FACT : FLOW_EITHER_WAY;
     size_t count = 0;
     for (size_t i = 0; i < SASS_OPERAND_REGISTERS; i++) {
         sass_register run = operand->registers[i];
@@ -70,7 +83,7 @@ static size_t list_operand(const sass_operand *operand, flow_access *out) {
             bool masked = operand->kind == SASS_OPERAND_PREDICATES &&
                           !((uint64_t)operand->value >> (j % 8) & 1);
             if (reg != FLOW_NONE && !masked)
-                out[count++] = (flow_access){reg, (uint8_t)role_of(operand), FLOW_EITHER_WAY};
+                out[count++] = (flow_access){reg, (uint8_t)role_of(operand), (uint8_t)views};
         }
     }
     return count;
@@ -103,21 +116,14 @@ static size_t helper_at(const translator *t, uint64_t offset) {
     return low && t->helpers[low - 1].offset == offset ? low - 1 : t->helper_count;
 }
 
-static void add_set(flow_program *p, const register_set *set, sass_role role, flow_view view) {
-    for (uint32_t reg = 0; reg < MACHINE_REGISTERS; reg++)
-        if (set->has[reg])
-            flow_add_access(p, reg, role, view);
-}
-
-static void add_call(translator *t, flow_step *step, size_t helper) {
-    step->control = FLOW_CALLS;
+/* `helper` is the number of helpers for a call that leaves the section. */
+static void add_call(translator *t, size_t helper) {
+    bool is_inside = helper < t->helper_count;
     flow_add_access(t->program, FIRST_R, SASS_READ, FLOW_BY_CONVENTION);
-    if (helper == t->helper_count) {
-        add_set(t->program, &t->scratch, SASS_WRITE, FLOW_EITHER_WAY);
-        return;
-    }
-    add_set(t->program, &t->scratch, SASS_WRITE, FLOW_BY_CONVENTION);
-    add_set(t->program, &t->overwritten[helper], SASS_WRITE, FLOW_IN_FACT);
+    add_scratch_registers(t, is_inside ? FLOW_BY_CONVENTION : FLOW_EITHER_WAY);
+    for (uint32_t reg = 0; is_inside && reg < MACHINE_REGISTERS; reg++)
+        if (t->overwritten[helper].has[reg] && reg != STACK_POINTER)
+            flow_add_access(t->program, reg, SASS_WRITE, FLOW_IN_FACT);
 }
 
 static int compare_tables(const void *left, const void *right) {
@@ -154,11 +160,14 @@ static void add_jump_table(translator *t, flow_step *step) {
 static void add_control(translator *t, flow_step *step, const sass_instruction *instruction) {
     step->conditional = sass_is_conditional(instruction);
     size_t helper = helper_at(t, instruction->target);
-    sass_flow flow = instruction->flow;
     /* ptxas leaves some loops with a call that never returns, to a place that is no function. */
-    if (flow == SASS_FLOW_CALL && instruction->target && helper == t->helper_count)
-        flow = SASS_FLOW_BRANCH;
-    switch (flow) {
+    step->jumps_by_call =
+        instruction->flow == SASS_FLOW_CALL && instruction->target && helper == t->helper_count;
+    if (step->jumps_by_call) {
+        flow_add_access(t->program, FIRST_R, SASS_READ, FLOW_BY_CONVENTION);
+        add_scratch_registers(t, FLOW_BY_CONVENTION);
+    }
+    switch (step->jumps_by_call ? SASS_FLOW_BRANCH : instruction->flow) {
     case SASS_FLOW_BRANCH:
         step->control = FLOW_BRANCHES;
         flow_add_target(t->program, instruction->target / SASS_WORD_BYTES);
@@ -167,11 +176,14 @@ static void add_control(translator *t, flow_step *step, const sass_instruction *
         step->control = FLOW_BRANCHES;
         add_jump_table(t, step);
         break;
-    case SASS_FLOW_CALL: add_call(t, step, helper); break;
-    case SASS_FLOW_CALL_EXTERNAL: add_call(t, step, t->helper_count); break;
+    case SASS_FLOW_CALL:
+    case SASS_FLOW_CALL_EXTERNAL:
+        step->control = FLOW_CALLS;
+        add_call(t, instruction->flow == SASS_FLOW_CALL ? helper : t->helper_count);
+        break;
     case SASS_FLOW_RETURN:
         step->control = FLOW_LEAVES;
-        add_set(t->program, &t->preserved, SASS_READ, FLOW_BY_CONVENTION);
+        add_preserved_registers(t);
         break;
     case SASS_FLOW_EXIT: step->control = FLOW_LEAVES; break;
     default: break; /* a debugger may go on after a trap */
@@ -184,37 +196,90 @@ static bool widens_float(const sass_instruction *instruction) {
            strcmp(instruction->modifiers[0], "F64") == 0 && sass_has_modifier(instruction, "F32");
 }
 
+/* ptxas spreads moves over its pipelines: HFMA2 of two zeros only loads a constant. */
+static bool loads_constant(const sass_instruction *instruction) {
+    const sass_operand *operands = instruction->operands;
+    return instruction->op_class == SASS_CLASS_HALF && instruction->operand_count > 3 &&
+           operands[1].kind == SASS_OPERAND_REGISTER && !operands[1].registers[0].count &&
+           operands[2].kind == SASS_OPERAND_REGISTER && !operands[2].registers[0].count;
+}
+
+/* Each word of the frame counts as a register of no size, so that a value is followed through a
+ * spill, and a spilled loop counter stays uniform. Only refills read these: a pointer may reach any
+ * other part of the frame. */
+static void add_stack_slots(translator *t, flow_step *step, const sass_instruction *instruction) {
+    bool stores = instruction->op_class == SASS_CLASS_STORE;
+    if (instruction->operand_count < 2 || (!stores && !step->is_spill))
+        return;
+    const sass_operand *address = &instruction->operands[stores ? 0 : 1];
+    uint64_t offset = (uint64_t)address->value;
+    if (address->kind != SASS_OPERAND_ADDRESS || offset >= MAX_FOLLOWED_FRAME ||
+        sass_register_number(address->registers[0], 0) != STACK_POINTER ||
+        address->registers[1].count)
+        return;
+    flow_program *p = t->program;
+    uint32_t first = MACHINE_REGISTERS + (uint32_t)offset / 4;
+    uint32_t end = first + (uint32_t)align_up(instruction->access_bytes, 4) / 4;
+    while (!p->failed && p->registers.count < end)
+        p->failed = !array_push(&p->registers, (flow_register){FLOW_GENERAL, 0});
+    for (uint32_t slot = first; slot < end; slot++)
+        flow_add_access(p, slot, stores ? SASS_WRITE : SASS_READ, FLOW_IN_FACT);
+    step->formula.op = instruction->access_bytes >= 4 ? FLOW_OP_PURE : FLOW_OP_VARYING;
+}
+
 static void translate(translator *t, flow_step *step, const sass_instruction *instruction,
                       flow_access *accesses) {
-    step->op_class = instruction->op_class;
+    step->op_class = loads_constant(instruction) ? SASS_CLASS_MOVE : instruction->op_class;
     step->space = instruction->space;
     step->access_bytes = instruction->access_bytes;
     step->widens_float = widens_float(instruction);
     step->guard = sass_register_number(instruction->guard.registers[0], 0);
+    step->guard_negated = instruction->guard.flags & SASS_INVERT;
+    if (instruction->has_target && instruction->target < t->function->code.size)
+        t->is_label[instruction->target / SASS_WORD_BYTES] = true;
     sass_formula(instruction, t->code->cubin->target.number, &step->formula);
     size_t count = list_accesses(instruction, accesses);
     for (size_t i = 0; i < count; i++)
-        flow_add_access(t->program, accesses[i].reg, accesses[i].role, FLOW_EITHER_WAY);
+        flow_add_access(t->program, accesses[i].reg, accesses[i].role, accesses[i].views);
+    if (instruction->space == SASS_SPACE_LOCAL)
+        add_stack_slots(t, step, instruction);
     if (instruction->flow != SASS_FLOW_NEXT)
         add_control(t, step, instruction);
 }
 
-/* Notes the registers that a range of the code uses and writes. Code that calls, or that we cannot
- * decode, may write any. */
-static void survey(const translator *t, uint64_t offset, uint64_t end, flow_access *accesses,
-                   register_set *used, register_set *written) {
-    for (; offset < end; offset += SASS_WORD_BYTES) {
+/* Notes the registers that a helper writes. False if it calls, or cannot be decoded. */
+static bool survey_helper(const translator *t, size_t helper, flow_access *accesses) {
+    bool is_complete = true;
+    for (uint64_t offset = t->helpers[helper].offset; offset < helper_end(t, helper);
+         offset += SASS_WORD_BYTES) {
         sass_instruction instruction;
         bool known = machine_code_decode(t->code, t->function, offset, &instruction);
-        if (!known || instruction.flow == SASS_FLOW_CALL ||
-            instruction.flow == SASS_FLOW_CALL_EXTERNAL)
-            memset(written->has, true, sizeof written->has);
+        is_complete &= known && instruction.flow != SASS_FLOW_CALL &&
+                       instruction.flow != SASS_FLOW_CALL_EXTERNAL;
         size_t count = known ? list_accesses(&instruction, accesses) : 0;
-        for (size_t i = 0; i < count; i++) {
-            used->has[accesses[i].reg] = true;
-            written->has[accesses[i].reg] |= (accesses[i].role & SASS_WRITE) != 0;
-        }
+        for (size_t i = 0; i < count; i++)
+            t->overwritten[helper].has[accesses[i].reg] |= (accesses[i].role & SASS_WRITE) != 0;
     }
+    return is_complete;
+}
+
+/* A helper that calls may overwrite what any helper does, and what a function elsewhere may. */
+static bool survey_helpers(translator *t, flow_access *accesses) {
+    t->overwritten = arena_alloc(&t->arena, t->helper_count, sizeof *t->overwritten);
+    bool *is_complete = arena_alloc(&t->arena, t->helper_count, sizeof *is_complete);
+    if (!t->overwritten || !is_complete)
+        return false;
+    register_set any = {0};
+    for (size_t i = 0; i < t->helper_count; i++) {
+        is_complete[i] = survey_helper(t, i, accesses);
+        for (uint32_t reg = 0; reg < MACHINE_REGISTERS; reg++)
+            any.has[reg] |= t->overwritten[i].has[reg] ||
+                            (!is_preserved(reg) && (reg < t->register_count || reg >= FIRST_UR));
+    }
+    for (size_t i = 0; i < t->helper_count; i++)
+        if (!is_complete[i])
+            t->overwritten[i] = any;
+    return true;
 }
 
 static bool make_registers(flow_program *p) {
@@ -246,7 +311,7 @@ static void mark_padding(const translator *t) {
     }
 }
 
-static void mark_helpers_and_spills(const translator *t) {
+static void mark_helpers(const translator *t) {
     flow_program *p = t->program;
     p->own_steps = p->steps.count;
     for (size_t i = t->helper_count; i-- > 0;) {
@@ -256,41 +321,41 @@ static void mark_helpers_and_spills(const translator *t) {
             p->own_steps = first;
         }
     }
-    p->records_spills = t->function->info.spill_instructions >= 0;
-    for (int64_t i = 0; i < t->function->info.spill_instructions; i++) {
-        size_t step = t->function->spill_offsets[i] / SASS_WORD_BYTES;
-        if (step < p->steps.count)
-            p->steps.items[step].is_spill = true;
-    }
+}
+
+/* By step. NULL if memory ran out. */
+static const bool *find_spills(translator *t) {
+    size_t steps = t->function->code.size / SASS_WORD_BYTES;
+    bool *is_spill = arena_alloc(&t->arena, steps + 1, sizeof *is_spill);
+    for (int64_t i = 0; is_spill && i < t->function->info.spill_instructions; i++)
+        is_spill[min_u64(t->function->spill_offsets[i] / SASS_WORD_BYTES, steps)] = true;
+    return is_spill;
 }
 
 static bool translate_function(translator *t, const cubin_lines *lines) {
     size_t size = t->function->code.size / SASS_WORD_BYTES * SASS_WORD_BYTES;
     flow_access *accesses = arena_alloc(&t->arena, (size_t)MAX_ACCESSES, sizeof *accesses);
-    t->overwritten = arena_alloc(&t->arena, t->helper_count + 1, sizeof *t->overwritten);
-    if (!accesses || !t->overwritten || !make_registers(t->program) || !read_jump_tables(t))
+    const bool *is_spill = find_spills(t);
+    t->is_label = arena_alloc(&t->arena, size / SASS_WORD_BYTES + 1, sizeof *t->is_label);
+    if (!accesses || !is_spill || !t->is_label || !make_registers(t->program) ||
+        !read_jump_tables(t) || !survey_helpers(t, accesses))
         return false;
-
-    register_set used = {0};
-    uint64_t own_size = t->helper_count ? min_u64(t->helpers[0].offset, size) : size;
-    survey(t, 0, own_size, accesses, &used, &t->overwritten[t->helper_count]);
-    for (size_t i = 0; i < t->helper_count; i++)
-        survey(t, t->helpers[i].offset, helper_end(t, i), accesses, &used, &t->overwritten[i]);
-    find_convention(t, &used);
-
     for (uint64_t offset = 0; offset < size; offset += SASS_WORD_BYTES) {
         flow_step *step = flow_add_step(t->program, offset);
         if (!step)
             return false;
+        step->is_spill = is_spill[offset / SASS_WORD_BYTES];
         step->location = lines ? cubin_line_at(lines, t->function, offset) : NULL;
-        flow_add_access(t->program, STACK_POINTER, SASS_READ, FLOW_BY_CONVENTION);
+        flow_add_access(t->program, STACK_POINTER, SASS_READ, FLOW_EITHER_WAY);
         sass_instruction instruction;
         step->is_unknown = !machine_code_decode(t->code, t->function, offset, &instruction);
         if (!step->is_unknown)
             translate(t, step, &instruction, accesses);
     }
+    for (size_t i = 0; i < t->program->steps.count; i++)
+        t->program->steps.items[i].starts_block = t->is_label[i];
     mark_padding(t);
-    mark_helpers_and_spills(t);
+    mark_helpers(t);
     return true;
 }
 
@@ -303,7 +368,11 @@ fatbin_error *flow_from_sass(const machine_code *code, const cubin_function *fun
     if (error)
         return error;
     memcpy(out->block, function->info.required_block, sizeof out->block);
+    out->records_spills = function->info.spill_instructions >= 0;
     translator t = {.code = code, .function = function, .program = out};
+    t.register_count = function->info.registers > 0 ? (uint32_t)function->info.registers
+                                                    : machine_code_extent(code, SASS_FILE_R);
+    t.register_count = (uint32_t)min_u64(t.register_count, FIRST_UR - 1);
     t.helpers = machine_code_helpers(code, function, &t.helper_count);
     if (!translate_function(&t, lines))
         out->failed = true;

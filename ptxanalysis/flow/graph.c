@@ -2,7 +2,8 @@
 #include "flow/graph.h"
 
 static bool ends_block(const flow_step *step) {
-    return step->control == FLOW_BRANCHES || step->control == FLOW_LEAVES;
+    return step->control == FLOW_BRANCHES || step->control == FLOW_LEAVES ||
+           (step->control == FLOW_CALLS && step->conditional);
 }
 
 static bool make_blocks(flow_graph *g) {
@@ -17,7 +18,8 @@ static bool make_blocks(flow_graph *g) {
     g->block_count = 1;
     for (size_t i = 0; i < count; i++) {
         marks[i + 1] |= ends_block(&p->steps.items[i]);
-        g->block_count += marks[i] || p->steps.items[i].starts_function;
+        g->block_count +=
+            marks[i] || p->steps.items[i].starts_function || p->steps.items[i].starts_block;
         marks[i] = g->block_count - 1;
     }
 

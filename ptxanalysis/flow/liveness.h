@@ -21,13 +21,17 @@ static inline flow_list flow_live_at_start(const flow_liveness *liveness, uint32
     return (flow_list){liveness->registers + start, liveness->starts[index + 1] - start};
 }
 
-/* The registers that a step reads or writes, or that stay live across it, by flow_file. These are
- * the counts that `nvdisasm -plr` prints. */
+/* The registers that a step reads or writes, or that stay live across it, by flow_file. */
 typedef struct {
     uint32_t in[FLOW_FILE_COUNT];
 } flow_live_count;
 
 /* Gives a count for each step, for free(). */
-MUST_USE fatbin_error *flow_pressure(const flow_graph *g, flow_live_count **out);
+MUST_USE fatbin_error *flow_pressure_as(const flow_graph *g, flow_view view, flow_live_count **out);
+
+/* The counts that `nvdisasm -plr` prints. */
+MUST_USE static inline fatbin_error *flow_pressure(const flow_graph *g, flow_live_count **out) {
+    return flow_pressure_as(g, FLOW_BY_CONVENTION, out);
+}
 
 #endif

@@ -24,8 +24,10 @@ typedef struct {
     uint16_t words; /* what it adds to the pressure: 2 for a 64-bit register of PTX */
 } flow_register;
 
-/* Two ways to see a call. Pressure counts by the calling convention, as nvdisasm does. Divergence
- * needs what the callee really overwrites, since ptxas's own helpers keep to no convention. */
+/* Two ways to see which registers are live. By convention is how `nvdisasm -plr` counts, so that
+ * figures can be compared with it: a call overwrites every scratch register, and a return reads
+ * every preserved one. In fact ptxas's own helpers keep to no convention, and values live on across
+ * calls to them. Each other difference is noted where it is made. */
 typedef enum { FLOW_BY_CONVENTION = 1, FLOW_IN_FACT = 2, FLOW_EITHER_WAY = 3 } flow_view;
 
 typedef struct {
@@ -51,7 +53,7 @@ typedef enum {
     FLOW_OP_ADD,          /* a + b + c */
     FLOW_OP_MULTIPLY_ADD, /* a * b + c */
     FLOW_OP_SHIFT_ADD,    /* (a << b) + c */
-    FLOW_OP_SHIFT_RIGHT,  /* a >> b */
+    FLOW_OP_SHIFT_RIGHT,  /* (a >> b) + c */
     FLOW_OP_DIVIDE,       /* a / b */
     FLOW_OP_LOGIC,        /* any function of a, b and c, by its `truth_table` */
     FLOW_OP_LESS,         /* a < b, or its opposite */
@@ -61,9 +63,11 @@ typedef enum {
 typedef enum {
     FLOW_SOURCE_CONSTANT,
     FLOW_SOURCE_REGISTER,
-    FLOW_SOURCE_UNIFORM,      /* unknown, but the same for all threads */
-    FLOW_SOURCE_THREAD_INDEX, /* `value` is the dimension, from 0 */
-    FLOW_SOURCE_BLOCK_SIZE,   /* likewise */
+    FLOW_SOURCE_UNIFORM,     /* unknown, but the same for all threads */
+    FLOW_SOURCE_BLOCK_INDEX, /* blockIdx.x */
+    FLOW_SOURCE_BLOCK_SIZE,  /* `value` is the dimension, from 0 */
+    /* The rest may vary. */
+    FLOW_SOURCE_THREAD_INDEX, /* `value` is the dimension */
     FLOW_SOURCE_LANE,
     FLOW_SOURCE_VARYING,
 } flow_source_kind;
@@ -99,6 +103,9 @@ typedef struct {
     uint8_t space;        /* sass_space */
     uint8_t access_bytes; /* that a load or store moves for each thread */
     bool conditional;     /* a branch or exit that may go on instead */
+    bool jumps_by_call;   /* a branch that is spelt CALL, which by convention is a call */
+    bool guard_negated;
+    bool starts_block;    /* something other than a branch points at it */
     bool starts_function; /* the first step, or that of a helper in the same section */
     bool is_spill;        /* a spill or refill, by the cubin's record */
     bool widens_float;    /* converts a float to a double */

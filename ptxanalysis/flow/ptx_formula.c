@@ -140,6 +140,8 @@ static flow_source special_source(const ptx_operand *operand) {
         return (flow_source){dimension, FLOW_SOURCE_THREAD_INDEX};
     if (strcmp(name, "%ntid") == 0 && has_dimension)
         return (flow_source){dimension, FLOW_SOURCE_BLOCK_SIZE};
+    if (strcmp(name, "%ctaid") == 0 && operand->suffix[0] == 'x')
+        return (flow_source){.kind = FLOW_SOURCE_BLOCK_INDEX};
     if (strcmp(name, "%laneid") == 0)
         return (flow_source){.kind = FLOW_SOURCE_LANE};
     for (size_t i = 0; i < COUNT_OF(uniform); i++)
@@ -166,8 +168,7 @@ static flow_source source_of(const ptx_operand *operand) {
 
 static bool names_varying_special(const ptx_operand *operands, uint32_t count, int depth) {
     for (uint32_t i = 0; i < count; i++) {
-        flow_source_kind kind = source_of(&operands[i]).kind;
-        if (kind >= FLOW_SOURCE_THREAD_INDEX && kind != FLOW_SOURCE_BLOCK_SIZE)
+        if (source_of(&operands[i]).kind >= FLOW_SOURCE_THREAD_INDEX)
             return true;
         if (depth && operands[i].kind >= PTX_OPERAND_ADDRESS &&
             names_varying_special(operands[i].elements, operands[i].count, depth - 1))
@@ -225,8 +226,10 @@ static bool follow_bits(const ptx_function *function, const ptx_instruction *ins
         return false;
     if (!is(instruction->opcode, " bfe "))
         return true;
-    f->result_width = (uint8_t)min_u64(f->sources[2].value, f->width);
-    return !f->is_signed && f->sources[2].kind == FLOW_SOURCE_CONSTANT && f->sources[2].value < 256;
+    flow_source length = f->sources[2];
+    f->sources[2] = (flow_source){0};
+    f->result_width = (uint8_t)min_u64(length.value, f->width);
+    return !f->is_signed && length.kind == FLOW_SOURCE_CONSTANT && length.value < 256;
 }
 
 /* Whether all threads that load from one address get one value. */

@@ -33,6 +33,8 @@ static flow_source special_source(const char *name) {
                                           "SR_LWIN",  "SR_VIRTID",   "SR_VIRTUALSMID", "SRZ"};
     if (starts_with(name, "SR_TID.") && name[7] >= 'X' && name[7] <= 'Z')
         return (flow_source){(uint64_t)(name[7] - 'X'), FLOW_SOURCE_THREAD_INDEX};
+    if (strcmp(name, "SR_CTAID.X") == 0)
+        return (flow_source){.kind = FLOW_SOURCE_BLOCK_INDEX};
     if (strcmp(name, "SR_LANEID") == 0)
         return (flow_source){.kind = FLOW_SOURCE_LANE};
     for (size_t i = 0; i < COUNT_OF(uniform); i++)
@@ -108,6 +110,7 @@ typedef struct {
 static const pattern patterns[] = {
     {"MOV",   NULL,  " ",                       1, FLOW_OP_MOVE,         {0, ZERO, ZERO}},
     {"S2R",   NULL,  " ",                       1, FLOW_OP_MOVE,         {0, ZERO, ZERO}},
+    {"S2UR",  NULL,  " ",                       1, FLOW_OP_MOVE,         {0, ZERO, ZERO}},
     {"LDC",   NULL,  " 64 ",                    1, FLOW_OP_MOVE,         {0, ZERO, ZERO}},
     {"LDCU",  NULL,  " 64 128 ",                1, FLOW_OP_MOVE,         {0, ZERO, ZERO}},
     {"IADD",  NULL,  " ",                       2, FLOW_OP_ADD,          {0, 1, ZERO}},
@@ -115,6 +118,8 @@ static const pattern patterns[] = {
     {"IADD3", NULL,  " ",                       3, FLOW_OP_ADD,          {0, 1, 2}},
     {"IMAD",  NULL,  " MOV IADD SHL U32 WIDE ", 3, FLOW_OP_MULTIPLY_ADD, {0, 1, 2}},
     {"LEA",   NULL,  " ",                       3, FLOW_OP_SHIFT_ADD,    {0, 2, 1}},
+    {"LEA",   "HI",  " HI ",                    4, FLOW_OP_SHIFT_RIGHT,  {0, 3, 1}},
+    {"LEA",   "HI",  " HI SX32 ",               3, FLOW_OP_SHIFT_RIGHT,  {0, 2, 1}},
     {"SHF",   "L",   " L U32 ",                 3, FLOW_OP_SHIFT_ADD,    {0, 1, ZERO}},
     {"SHF",   "HI",  " R U32 S32 HI ",          3, FLOW_OP_SHIFT_RIGHT,  {2, 1, ZERO}},
     {"LOP3",  NULL,  " LUT ",                   4, FLOW_OP_LOGIC,        {0, 1, 2}},
@@ -138,8 +143,7 @@ static const pattern *pattern_of(const operands *found) {
 static flow_op op_by_class(const operands *found) {
     const sass_instruction *instruction = found->instruction;
     for (size_t i = 0; i < found->count; i++)
-        if (found->sources[i].kind >= FLOW_SOURCE_THREAD_INDEX &&
-            found->sources[i].kind != FLOW_SOURCE_BLOCK_SIZE)
+        if (found->sources[i].kind >= FLOW_SOURCE_THREAD_INDEX)
             return FLOW_OP_VARYING;
     const char *mnemonic = instruction->mnemonic;
     if (starts_with(mnemonic, "VOTE") || strstr(mnemonic, "REDUX"))
@@ -171,6 +175,19 @@ static flow_op op_by_class(const operands *found) {
     }
 }
 
+/* LEA.HI takes the upper half of a 64-bit shift to the left, which is a shift to the right if the
+ * upper operand is zero, or a's sign. Signed division by a power of two comes to this. */
+static bool adapt_high_shift(const operands *found, flow_formula *out) {
+    flow_source *count = &out->sources[1];
+    const flow_source *upper = &found->sources[2];
+    bool is_plain = found->count == 3 ? sass_has_modifier(found->instruction, "SX32")
+                                      : upper->kind == FLOW_SOURCE_CONSTANT && !upper->value;
+    count->value = out->width - count->value;
+    out->is_signed = found->count == 3;
+    return is_plain && count->kind == FLOW_SOURCE_CONSTANT && !out->sources[0].negated &&
+           !out->sources[0].inverted;
+}
+
 void sass_formula(const sass_instruction *instruction, uint32_t sm, flow_formula *out) {
     operands found = operands_of(instruction, sm);
     const pattern *p = pattern_of(&found);
@@ -188,4 +205,6 @@ void sass_formula(const sass_instruction *instruction, uint32_t sm, flow_formula
         out->truth_table = (uint8_t)found.sources[3].value;
         out->nonzero = found.predicate;
     }
+    if (p->op == FLOW_OP_SHIFT_RIGHT && p->sources[2] != ZERO && !adapt_high_shift(&found, out))
+        *out = (flow_formula){.result = FLOW_NONE, .nonzero = FLOW_NONE, .op = FLOW_OP_PURE};
 }

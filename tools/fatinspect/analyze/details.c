@@ -23,22 +23,21 @@ static void end_line(writer *w) {
 }
 
 static uint32_t live_at(const writer *w, size_t step) {
-    return w->analysis->live[step].in[FLOW_GENERAL];
+    return w->analysis->needed[step].in[FLOW_GENERAL];
 }
 
 static void tell_pressure(writer *w) {
     const studied *s = w->studied;
     const flow_analysis *a = w->analysis;
-    uint32_t peak = live_at(w, a->peak_step);
+    uint32_t peak = live_at(w, a->own_peak_step);
     text_printf(&w->line, "registers: %s%u live at the peak", s->ptx ? "about " : "", peak);
     if (s->function && s->function->info.registers > 0)
         text_printf(&w->line, ", of %" PRId64, s->function->info.registers);
-    size_t step = a->own_peak_step == FLOW_NONE ? a->peak_step : a->own_peak_step;
-    if (live_at(w, step) < peak)
-        text_printf(&w->line, ", with all that a callee may use; %u in its own code",
-                    live_at(w, step));
     text_add(&w->line, ", first at ");
-    studied_add_place(s, step, &w->line);
+    studied_add_place(s, a->own_peak_step, &w->line);
+    if (a->peak.in[FLOW_GENERAL] != peak)
+        text_printf(&w->line, "; %u with calls counted by the calling convention",
+                    a->peak.in[FLOW_GENERAL]);
     end_line(w);
 
     const ptx_location *lines[MAX_PEAK_LINES];
@@ -92,7 +91,7 @@ static void tell_loop(writer *w, const flow_loop_figures *loop) {
     if (loop->depth > 1)
         text_printf(&w->line, ", %u deep", loop->depth);
     text_printf(&w->line, ": %u instruction%s, %u live", loop->steps, plural(loop->steps),
-                loop->peak_live);
+                loop->peak_needed);
     if (has_any(loop->spills))
         add_traffic(&w->line, "; spills ", loop->spills);
     if (has_any(loop->local))
@@ -199,24 +198,26 @@ static void tell_divergence(writer *w) {
 /* Each bar is the most over its instructions. */
 static void draw_pressure(writer *w) {
     const flow_analysis *a = w->analysis;
-    size_t steps = w->studied->program.steps.count - a->mix[FLOW_CLASS_PADDING];
-    if (a->peak_step >= steps)
+    const flow_program *program = &w->studied->program;
+    size_t steps = min_u64(program->own_steps, program->steps.count - a->mix[FLOW_CLASS_PADDING]);
+    if (a->own_peak_step >= steps)
         return;
     size_t bars = min_u64(steps, PLOT_WIDTH);
     double values[PLOT_WIDTH] = {0};
     for (size_t i = 0; i < steps; i++)
-        if (live_at(w, i) > values[i * bars / steps])
+        if (program->steps.items[i].control != FLOW_CALLS &&
+            live_at(w, i) > values[i * bars / steps])
             values[i * bars / steps] = live_at(w, i);
     text right = {0};
     text_printf(&right, "live registers, over %zu instruction%s", steps, plural(steps));
     plot p = {.values = values,
               .count = bars,
               .bar_width = PLOT_WIDTH / bars,
-              .top = (double)align_up(max_u64(live_at(w, a->peak_step), 1), 8),
+              .top = (double)align_up(max_u64(live_at(w, a->own_peak_step), 1), 8),
               .unit = "",
               .left = "",
               .right = text_string(&right),
-              .marked = a->peak_step * bars / steps,
+              .marked = a->own_peak_step * bars / steps,
               .mark = "peak"};
     plot_draw(&p, &w->line);
     document_verbatim(w->document, text_string(&w->line));
@@ -225,7 +226,7 @@ static void draw_pressure(writer *w) {
 }
 
 void analysis_add_details(document *d, const studied *s) {
-    if (!s->program.steps.count)
+    if (s->analysis.own_peak_step == FLOW_NONE)
         return;
     writer w = {d, s, &s->analysis};
     document_headline(d, TONE_STRONG, "%s (%s)%s", shorten(&d->arena, s->demangled),

@@ -31,7 +31,7 @@ static void add_code(text *out, const studied *s, const flow_block *b, text *lin
             add_label_line(out, line);
             i = b->end - MAX_LINES / 2;
         }
-        text_printf(line, "%3u  ", s->analysis.live[i].in[FLOW_GENERAL]);
+        text_printf(line, "%3u  ", s->analysis.needed[i].in[FLOW_GENERAL]);
         studied_add_instruction(s, i, line);
         if (studied_step(s, i)->is_spill)
             text_add(line, "  (spill)");

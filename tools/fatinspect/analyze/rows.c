@@ -17,7 +17,7 @@ static const column analysis_columns[] = {
     {"unknown_instructions"},
     {"registers", "regs", STYLE_PLAIN, true},
     {"peak_live", "peak live"},
-    {"own_peak_live"},
+    {"peak_needed"},
     {"peak_predicates"},
     {"peak_uniform"},
     {"spill_stores", "spill stores", STYLE_PLAIN, true},
@@ -40,7 +40,7 @@ static const column analysis_columns[] = {
 static const column mix_columns[] = {FUNCTION_COLUMNS, {"class"}, {"instructions"}};
 
 static const column loop_columns[] = {
-    FUNCTION_COLUMNS, STEP_COLUMNS,    {"depth"},        {"instructions"}, {"peak_live"},
+    FUNCTION_COLUMNS, STEP_COLUMNS,    {"depth"},        {"instructions"}, {"peak_needed"},
     {"spill_stores"}, {"spill_loads"}, {"local_stores"}, {"local_loads"},
 };
 
@@ -49,8 +49,8 @@ static const column branch_columns[] = {FUNCTION_COLUMNS, STEP_COLUMNS, {"diverg
 static const column peak_columns[] = {FUNCTION_COLUMNS, {"source"}, {"line"}};
 
 static const column pressure_columns[] = {
-    FUNCTION_COLUMNS, STEP_COLUMNS,           {"live"},  {"predicates"},
-    {"uniform"},      {"uniform_predicates"}, {"spill"},
+    FUNCTION_COLUMNS, STEP_COLUMNS,           {"live"},   {"predicates"},
+    {"uniform"},      {"uniform_predicates"}, {"needed"}, {"spill"},
 };
 
 static table *side_table(invocation *in, const char *name, const column *columns, size_t count,
@@ -113,7 +113,7 @@ static void add_summary(table *t, const studied *s) {
     const flow_analysis *a = &s->analysis;
     spill_bytes spills = studied_spills(s);
     uint32_t own_peak =
-        a->own_peak_step == FLOW_NONE ? 0 : a->live[a->own_peak_step].in[FLOW_GENERAL];
+        a->own_peak_step == FLOW_NONE ? 0 : a->needed[a->own_peak_step].in[FLOW_GENERAL];
     int64_t registers = s->ptx ? 0 : s->function->info.registers;
     table_add(t, FUNCTION_CELLS(s), cell_text(s->demangled), cell_count(s->program.steps.count),
               cell_count(a->mix[FLOW_CLASS_UNKNOWN]),
@@ -132,7 +132,7 @@ static void add_summary(table *t, const studied *s) {
 static void add_loop(table *t, const studied *s, const flow_loop_figures *loop) {
     step_cells where = cells_of_step(s, loop->first_step);
     table_add(t, FUNCTION_CELLS(s), STEP_CELLS(where), cell_count(loop->depth),
-              cell_count(loop->steps), cell_count(loop->peak_live),
+              cell_count(loop->steps), cell_count(loop->peak_needed),
               spill_cell(s, loop->spills.stores), spill_cell(s, loop->spills.loads),
               local_cell(s, loop->local.stores), local_cell(s, loop->local.loads));
 }
@@ -150,6 +150,7 @@ static void add_step(const analysis_tables *t, const studied *s, size_t step) {
         table_add(t->pressure, FUNCTION_CELLS(s), STEP_CELLS(where), cell_count(live[FLOW_GENERAL]),
                   cell_count(live[FLOW_PREDICATE]), cell_count(live[FLOW_UNIFORM]),
                   cell_count(live[FLOW_UNIFORM_PREDICATE]),
+                  cell_count(s->analysis.needed[step].in[FLOW_GENERAL]),
                   s->program.records_spills ? cell_bool(studied_step(s, step)->is_spill)
                                             : cell_null());
 }

@@ -6,7 +6,7 @@ size_t studied_peak_lines(const studied *s, const ptx_location *out[static MAX_P
     const flow_analysis *a = &s->analysis;
     size_t count = 0;
     for (size_t i = a->own_peak_step; i < s->program.own_steps && count < MAX_PEAK_LINES; i++) {
-        if (a->live[i].in[FLOW_GENERAL] != a->live[a->own_peak_step].in[FLOW_GENERAL])
+        if (a->needed[i].in[FLOW_GENERAL] != a->needed[a->own_peak_step].in[FLOW_GENERAL])
             continue;
         const ptx_location *place = ptx_user_location(studied_step(s, i)->location);
         for (size_t j = 0; place && j < count; j++)

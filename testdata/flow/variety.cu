@@ -1,0 +1,67 @@
+// Kernels with many kinds of control flow and operands, for comparing with nvdisasm and ptxas.
+#include <cstdio>
+#include <cuda_fp16.h>
+#include <mma.h>
+
+__device__ __noinline__ float blend(float a, float b) { return a * b + __sinf(a); }
+
+extern "C" __global__ void calls(float *data, double *wide, int n) {
+    float sum = data[5];
+#pragma unroll 1
+    for (int i = 0; i < n; i++) {
+        if (threadIdx.x & 1)
+            sum += data[i] / sum;
+        else
+            data[i] = blend(sum, data[i + 1]);
+    }
+    if (n == 3) printf("%f\n", sum);
+    wide[threadIdx.x] = sqrt(wide[0]) * sum;
+}
+
+extern "C" __global__ void switches(int *data, int n) {
+    int value = data[1];
+    switch (data[threadIdx.x]) {
+    case 0: value = data[3] * 7; break;
+    case 1: data[9] = value; break;
+    case 2: data[19] = value + n; value = 4; break;
+    case 3: __trap();
+    case 4: value = data[value]; break;
+    case 5: value = data[data[value]]; break;
+    case 6: value = __shfl_xor_sync(__activemask(), value, 1); break;
+    case 7: value = atomicAdd(data, 1); break;
+    }
+    data[0] = value;
+}
+
+extern "C" __global__ void tensor(const half *a, const half *b, float *c, int tiles) {
+    using namespace nvcuda::wmma;
+    fragment<matrix_a, 16, 16, 16, half, row_major> left;
+    fragment<matrix_b, 16, 16, 16, half, col_major> right;
+    fragment<accumulator, 16, 16, 16, float> sum;
+    fill_fragment(sum, 0);
+#pragma unroll 1
+    for (int tile = 0; tile < tiles; tile++) {
+        load_matrix_sync(left, a + 256 * tile, 16);
+        load_matrix_sync(right, b + 256 * tile, 16);
+        mma_sync(sum, left, right, sum);
+    }
+    store_matrix_sync(c, sum, 16, mem_row_major);
+}
+
+// Under a cap of 32 registers it spills values of 4 and of 8 bytes, beside a local array.
+extern "C" __global__ void crowded(double *wide, const float4 *packed, int n) {
+    double live[14];
+    float4 four = packed[threadIdx.x];
+    int table[16];
+#pragma unroll
+    for (int i = 0; i < 14; i++) live[i] = wide[i * n + threadIdx.x];
+    for (int i = 0; i < 16; i++) table[i] = n >> i;
+#pragma unroll 1
+    for (int step = 0; step < n; step++) {
+#pragma unroll
+        for (int i = 0; i < 14; i++) live[i] = live[i] * live[(i + 5) % 14] + table[step & 15];
+        four.x += four.y * four.z + four.w;
+    }
+#pragma unroll
+    for (int i = 0; i < 14; i++) wide[i * n + threadIdx.x] = live[i] + four.x;
+}
