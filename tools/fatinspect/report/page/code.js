@@ -13,10 +13,20 @@ const listing = new LongTable(byId("listing-view"), (row, index) =>
     { "aria-selected": index === pickedInstruction },
     element("td", { class: "faint" }, spellOffset(index)),
     meterCell(String(row.live), row.part),
-    element("td", { class: "loop", title: `in ${spellCount(row.loops, "loop")}` }, "\u2503".repeat(row.loops)),
-    element("td", { class: row.isSpill ? "bad" : null, title: row.text }, row.text, row.isSpill ? " (spill)" : null),
+    element(
+      "td",
+      { class: "loop", title: `in ${spellCount(row.loops, "loop")}` },
+      "\u2503".repeat(row.loops),
+    ),
+    element(
+      "td",
+      { class: row.isSpill ? "bad" : null, title: row.text },
+      row.text,
+      row.isSpill ? " (spill)" : null,
+    ),
     element("td", { class: "faint", title: row.source }, row.source?.split(/[\\/]/).at(-1) ?? null),
-  ));
+  ),
+);
 
 function pickInstruction(index) {
   pickedInstruction = index;
@@ -42,7 +52,8 @@ function drawPressure(kernel) {
     `Live registers along ${spellCount(instructions, "instruction")}: ${most} of ${kernel.registers} at the peak`,
     source && `, in ${source.split(/[\\/]/).at(-1)}`,
     spills.length && ". Spills are marked in red",
-    unknown && `. The counts leave out ${spellCount(unknown, "instruction")} that could not be decoded`,
+    unknown &&
+      `. The counts leave out ${spellCount(unknown, "instruction")} that could not be decoded`,
   ];
   drawPlot(byId("pressure").appendChild(element("figure")), {
     title: title.filter(Boolean).join(""),
@@ -60,14 +71,24 @@ function drawPressure(kernel) {
   });
 }
 
-const shellWord = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+const shellWord = (word) =>
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
 function whyNoCode(kernel) {
-  const command = (name) => element("code", {},
-    `fatinspect ${name} ${shellWord(kernel.binary.path)} --target ${kernel.target} --kernel ${shellWord(kernel.name)}`);
-  if (kernel.registers === null) return ["For an estimate of its register pressure: ", command("analyze")];
-  if (parseInt(kernel.target.slice("sm_".length), 10) < 75) return ["Machine code is decoded from sm_75 on."];
-  return ["To keep the page quick, this kernel's code is left out. To see it: ", command("sass --live")];
+  const command = (name) =>
+    element(
+      "code",
+      {},
+      `fatinspect ${name} ${shellWord(kernel.binary.path)} --target ${kernel.target} --kernel ${shellWord(kernel.name)}`,
+    );
+  if (kernel.registers === null)
+    return ["For an estimate of its register pressure: ", command("analyze")];
+  if (parseInt(kernel.target.slice("sm_".length), 10) < 75)
+    return ["Machine code is decoded from sm_75 on."];
+  return [
+    "To keep the page quick, this kernel's code is left out. To see it: ",
+    command("sass --live"),
+  ];
 }
 
 function showCode(kernel) {

@@ -25,8 +25,28 @@ const binaries = data.binaries.map((binary) => ({
 
 // `gpu` and the figures after it are for the cubin's own target, at its default block size.
 const kernels = data.kernels.map((row, index) => {
-  const [binary, module, target, name, demangled, registers, stack, shared, barriers, bounds,
-    exactBlock, codeBytes, spills, spillStores, spillLoads, gpu, block, warps, limiter, advice] = row;
+  const [
+    binary,
+    module,
+    target,
+    name,
+    demangled,
+    registers,
+    stack,
+    shared,
+    barriers,
+    bounds,
+    exactBlock,
+    codeBytes,
+    spills,
+    spillStores,
+    spillLoads,
+    gpu,
+    block,
+    warps,
+    limiter,
+    advice,
+  ] = row;
   return {
     binary: binaries[binary],
     module,

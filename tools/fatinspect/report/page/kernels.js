@@ -14,7 +14,13 @@ const KERNEL_COLUMNS = [
   { field: "codeBytes", heading: "code", width: 78, spell: spellBytes },
   { field: "block", heading: "block", width: 58, spell: String },
   { field: "occupancy", heading: "occupancy", width: 96, lowIsWorse: true },
-  { field: "limiter", heading: "limited by", width: 110, isText: true, spell: (name) => LIMITERS[name] },
+  {
+    field: "limiter",
+    heading: "limited by",
+    width: 110,
+    isText: true,
+    spell: (name) => LIMITERS[name],
+  },
 ];
 
 const view = { sorted: kernels, shown: kernels, picked: null, lowerCaseStrings: null };
@@ -35,14 +41,16 @@ const kernelTable = new LongTable(byId("kernel-view"), (kernel) =>
     "tr",
     { "aria-selected": kernel === view.picked, click: () => pickKernel(kernel) },
     KERNEL_COLUMNS.map((column) => kernelCell(kernel, column)),
-  ));
+  ),
+);
 
 function describePlace(kernel) {
   const facts = [
     kernel.target,
     `module ${kernel.module} of ${kernel.binary.label}`,
     kernel.bounds && `launch bounds of ${kernel.bounds}`,
-    kernel.spills && kernel.spillStores !== null &&
+    kernel.spills &&
+      kernel.spillStores !== null &&
       `spills store ${spellCount(kernel.spillStores, "byte")} and load ${spellNumber(kernel.spillLoads)}`,
     kernel.name !== kernel.demangled && kernel.name,
   ];
@@ -75,12 +83,17 @@ function filterKernels() {
   const target = byId("target-choice").value;
   const binary = binaries[byId("binary-choice").value];
   const onlySpills = byId("only-spills").checked;
-  view.shown = view.sorted.filter((kernel) =>
-    (!target || kernel.target === target) && (!binary || kernel.binary === binary) &&
-    (!onlySpills || kernel.spills > 0) && matches(kernel));
-  byId("kernel-count").textContent = view.shown.length === kernels.length
-    ? spellNumber(kernels.length)
-    : `${spellNumber(view.shown.length)} of ${spellNumber(kernels.length)}`;
+  view.shown = view.sorted.filter(
+    (kernel) =>
+      (!target || kernel.target === target) &&
+      (!binary || kernel.binary === binary) &&
+      (!onlySpills || kernel.spills > 0) &&
+      matches(kernel),
+  );
+  byId("kernel-count").textContent =
+    view.shown.length === kernels.length
+      ? spellNumber(kernels.length)
+      : `${spellNumber(view.shown.length)} of ${spellNumber(kernels.length)}`;
   kernelTable.show(view.shown);
   if (!view.shown.includes(view.picked)) pickKernel(view.shown[0] ?? null);
 }
@@ -88,7 +101,9 @@ function filterKernels() {
 // Long names are slow to compare, so each distinct text gets a rank, and the ranks are sorted.
 function sortKeys(column) {
   if (!column.isText) return (kernel) => kernel[column.field];
-  const texts = [...new Set(kernels.map((kernel) => kernel[column.field]))].filter((text) => text !== null);
+  const texts = [...new Set(kernels.map((kernel) => kernel[column.field]))].filter(
+    (text) => text !== null,
+  );
   const ranks = new Map(texts.sort(column.order).map((text, rank) => [text, rank]));
   return (kernel) => ranks.get(kernel[column.field]) ?? null;
 }
@@ -125,15 +140,30 @@ function offerChoices(select, everything, options) {
 }
 
 function showKernels() {
-  byId("kernel-table").tHead.rows[0].append(...KERNEL_COLUMNS.map((column) => element(
-    "th",
-    { class: column.isText ? null : "number", style: column.width ? `width: ${column.width}px` : null,
-      click: () => sortKernels(column) },
-    element("button", {}, column.heading),
-  )));
+  byId("kernel-table").tHead.rows[0].append(
+    ...KERNEL_COLUMNS.map((column) =>
+      element(
+        "th",
+        {
+          class: column.isText ? null : "number",
+          style: column.width ? `width: ${column.width}px` : null,
+          click: () => sortKernels(column),
+        },
+        element("button", {}, column.heading),
+      ),
+    ),
+  );
   const targets = [...new Set(kernels.map((kernel) => kernel.target))].sort(targetOrder);
-  offerChoices(byId("target-choice"), "all targets", targets.map((target) => new Option(target)));
-  offerChoices(byId("binary-choice"), "all files", binaries.map(({ label }, i) => new Option(label, i)));
+  offerChoices(
+    byId("target-choice"),
+    "all targets",
+    targets.map((target) => new Option(target)),
+  );
+  offerChoices(
+    byId("binary-choice"),
+    "all files",
+    binaries.map(({ label }, i) => new Option(label, i)),
+  );
   for (const id of ["search", "target-choice", "binary-choice", "only-spills"]) {
     byId(id).addEventListener("input", filterKernels);
   }

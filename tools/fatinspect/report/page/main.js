@@ -7,7 +7,10 @@ function setUpTheme() {
   const followSystem = () => (root.theme = system.matches ? "dark" : "light");
   followSystem();
   system.addEventListener("change", followSystem);
-  byId("theme").addEventListener("click", () => (root.theme = root.theme === "dark" ? "light" : "dark"));
+  byId("theme").addEventListener(
+    "click",
+    () => (root.theme = root.theme === "dark" ? "light" : "dark"),
+  );
 }
 
 function showHeading() {
@@ -27,8 +30,13 @@ function showHeading() {
     size: spellBytes(sizeLeaves.reduce((sum, { bytes }) => sum + bytes, 0)),
   };
   if (kernels.every(({ spills }) => spills === null)) totals["that spill"] = null;
-  byId("totals").append(...Object.entries(totals).filter(([, value]) => value).map(([name, value]) =>
-    element("div", {}, element("dt", {}, name), element("dd", {}, value))));
+  byId("totals").append(
+    ...Object.entries(totals)
+      .filter(([, value]) => value)
+      .map(([name, value]) =>
+        element("div", {}, element("dt", {}, name), element("dd", {}, value)),
+      ),
+  );
 }
 
 function showProblems() {

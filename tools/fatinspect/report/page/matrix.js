@@ -17,7 +17,11 @@ function explainVerdict(button, binary, gpu, verdict) {
   button.setAttribute("aria-pressed", true);
   const driver = verdict.driver ? `, with driver ${verdict.driver} or later` : "";
   byId("verdict").replaceChildren(
-    element("b", {}, `${binary.label} on ${gpuLabel(gpu)}: ${STATUSES[verdict.status].words}${driver}`),
+    element(
+      "b",
+      {},
+      `${binary.label} on ${gpuLabel(gpu)}: ${STATUSES[verdict.status].words}${driver}`,
+    ),
     element("span", {}, verdict.reason),
     element("span", {}, verdict.fix && ["Fix: ", element("code", {}, verdict.fix)]),
   );
@@ -26,29 +30,42 @@ function explainVerdict(button, binary, gpu, verdict) {
 function matrixHeading() {
   const generations = [];
   for (const gpu of data.gpus) {
-    if (generations.at(-1)?.name !== gpu.generation) generations.push({ name: gpu.generation, gpus: 0 });
+    if (generations.at(-1)?.name !== gpu.generation)
+      generations.push({ name: gpu.generation, gpus: 0 });
     generations.at(-1).gpus++;
   }
   return element(
     "thead",
     {},
-    element("tr", {}, element("td"),
-      generations.map(({ name, gpus }) => element("th", { colspan: gpus }, name))),
-    element("tr", {}, element("th", { style: "text-align: right" }, "sm_"),
-      data.gpus.map((gpu) => element("th", { title: gpuLabel(gpu) }, gpu.name.slice("sm_".length)))),
+    element(
+      "tr",
+      {},
+      element("td"),
+      generations.map(({ name, gpus }) => element("th", { colspan: gpus }, name)),
+    ),
+    element(
+      "tr",
+      {},
+      element("th", { style: "text-align: right" }, "sm_"),
+      data.gpus.map((gpu) => element("th", { title: gpuLabel(gpu) }, gpu.name.slice("sm_".length))),
+    ),
   );
 }
 
 function matrixRow(binary) {
   const cells = binary.verdicts.map((verdict, i) => {
     const words = `${gpuLabel(data.gpus[i])}: ${STATUSES[verdict.status].words}`;
-    const button = element("button", {
-      class: verdict.status,
-      title: words,
-      "aria-label": words,
-      "data-gpu": data.gpus[i].name,
-      click: () => explainVerdict(button, binary, data.gpus[i], verdict),
-    }, STATUSES[verdict.status].sign);
+    const button = element(
+      "button",
+      {
+        class: verdict.status,
+        title: words,
+        "aria-label": words,
+        "data-gpu": data.gpus[i].name,
+        click: () => explainVerdict(button, binary, data.gpus[i], verdict),
+      },
+      STATUSES[verdict.status].sign,
+    );
     return element("td", {}, button);
   });
   const title = [binary.path, binary.member].filter(Boolean).join(", ");
@@ -56,13 +73,24 @@ function matrixRow(binary) {
 }
 
 function showMatrix() {
-  byId("legend").append(...Object.entries(STATUSES).flatMap(([status, { sign, words }]) =>
-    [element("b", { class: status }, sign), words]));
+  byId("legend").append(
+    ...Object.entries(STATUSES).flatMap(([status, { sign, words }]) => [
+      element("b", { class: status }, sign),
+      words,
+    ]),
+  );
   byId("matrix").append(matrixHeading(), element("tbody", {}, binaries.map(matrixRow)));
-  byId("warnings").append(...binaries.flatMap((binary) => binary.warnings.map((warning) =>
-    element("li", {}, binaries.length > 1 ? `${binary.label}: ${warning}` : warning))));
+  byId("warnings").append(
+    ...binaries.flatMap((binary) =>
+      binary.warnings.map((warning) =>
+        element("li", {}, binaries.length > 1 ? `${binary.label}: ${warning}` : warning),
+      ),
+    ),
+  );
 
   // Start on what most needs explaining.
-  const firsts = [".partial", ".jit", ".native", "button"].map((kind) => byId("matrix").querySelector(kind));
+  const firsts = [".partial", ".jit", ".native", "button"].map((kind) =>
+    byId("matrix").querySelector(kind),
+  );
   firsts.find(Boolean).click();
 }

@@ -19,7 +19,8 @@ const blocksFor = (steps, amount) => steps.find(([most]) => amount <= most)?.[1]
 
 function occupancyOf(limits, launch) {
   const warps = Math.ceil(launch.block / WARP);
-  const launches = !launch.bounds ||
+  const launches =
+    !launch.bounds ||
     (launch.exactBlock ? launch.block === launch.bounds : launch.block <= launch.bounds);
   const allowed = {
     launch_bounds: launches ? Infinity : 0,
@@ -37,29 +38,49 @@ function occupancyOf(limits, launch) {
 function drawCurves(limits, launch, percent) {
   const upTo = (most, step) => Array.from({ length: most / step }, (_, i) => (i + 1) * step);
   const curves = [
-    { title: "Occupancy by block size", field: "block", amounts: upTo(MOST_THREADS, WARP),
-      spellX: String, spellAmount: (threads) => spellCount(threads, "thread"),
+    {
+      title: "Occupancy by block size",
+      field: "block",
+      amounts: upTo(MOST_THREADS, WARP),
+      spellX: String,
+      spellAmount: (threads) => spellCount(threads, "thread"),
       pick: (threads) => {
         byId("block").value = Math.ceil(threads / WARP) * WARP;
         byId("block").dispatchEvent(new Event("input"));
-      } },
-    { title: "by registers a thread", field: "registers", amounts: upTo(MOST_REGISTERS, 1),
-      spellX: String, spellAmount: (registers) => spellCount(registers, "register") },
-    { title: "by shared memory a block", field: "shared", amounts: limits.shared.map(([most]) => most),
-      spellX: (bytes) => `${bytes / 1024}K`, spellAmount: spellBytes },
+      },
+    },
+    {
+      title: "by registers a thread",
+      field: "registers",
+      amounts: upTo(MOST_REGISTERS, 1),
+      spellX: String,
+      spellAmount: (registers) => spellCount(registers, "register"),
+    },
+    {
+      title: "by shared memory a block",
+      field: "shared",
+      amounts: limits.shared.map(([most]) => most),
+      spellX: (bytes) => `${bytes / 1024}K`,
+      spellAmount: spellBytes,
+    },
   ];
   const figures = curves.map(() => element("figure"));
   byId("curves").replaceChildren(...figures);
-  curves.forEach(({ field, amounts, spellAmount, ...plot }, i) => drawPlot(figures[i], {
-    ...plot,
-    height: 140,
-    steps: amounts.map((amount) => [amount, occupancyOf(limits, { ...launch, [field]: amount }).percent]),
-    here: [launch[field], percent],
-    yMost: 100,
-    yTicks: [0, 50, 100],
-    spellY: spellPercent,
-    describe: (amount, value) => `${spellAmount(amount)}: ${spellPercent(value)}`,
-  }));
+  curves.forEach(({ field, amounts, spellAmount, ...plot }, i) =>
+    drawPlot(figures[i], {
+      ...plot,
+      height: 140,
+      steps: amounts.map((amount) => [
+        amount,
+        occupancyOf(limits, { ...launch, [field]: amount }).percent,
+      ]),
+      here: [launch[field], percent],
+      yMost: 100,
+      yTicks: [0, 50, 100],
+      spellY: spellPercent,
+      describe: (amount, value) => `${spellAmount(amount)}: ${spellPercent(value)}`,
+    }),
+  );
 }
 
 function chosenNumber(input, fallback) {
@@ -77,9 +98,14 @@ function drawOccupancy(kernel) {
 
   const isDefault = gpu === kernel.gpu && block === kernel.block && !dynamic;
   const limited = found.percent < 100 ? `, limited by ${LIMITERS[found.limiter]}` : "";
-  const optIn = dynamic && launch.shared > 48 * 1024 ? " Beyond 48 KiB, the kernel must opt in." : "";
+  const optIn =
+    dynamic && launch.shared > 48 * 1024 ? " Beyond 48 KiB, the kernel must opt in." : "";
   byId("occupancy-summary").replaceChildren(
-    element("b", { class: found.blocks ? null : "bad" }, `${spellPercent(found.percent)} occupancy`),
+    element(
+      "b",
+      { class: found.blocks ? null : "bad" },
+      `${spellPercent(found.percent)} occupancy`,
+    ),
     `: ${spellCount(found.blocks, "block")} an SM${limited}.${optIn}`,
     isDefault && kernel.advice ? ` With ${kernel.advice}.` : "",
   );
@@ -88,13 +114,18 @@ function drawOccupancy(kernel) {
 
 function showOccupancy(kernel) {
   byId("occupancy").hidden = !kernel.gpu;
-  byId("no-occupancy").textContent = kernel.gpu ? ""
-    : kernel.registers === null ? "PTX has no register count, and so no occupancy, until a driver compiles it."
-    : `The limits of ${kernel.target} are not known, so there is no occupancy.`;
+  byId("no-occupancy").textContent = kernel.gpu
+    ? ""
+    : kernel.registers === null
+      ? "PTX has no register count, and so no occupancy, until a driver compiles it."
+      : `The limits of ${kernel.target} are not known, so there is no occupancy.`;
   if (!kernel.gpu) return;
   const runsOn = (gpu) => gpu === kernel.gpu || (gpu.limits && gpu.cubins.includes(kernel.target));
-  byId("gpu").replaceChildren(...data.gpus.flatMap((gpu, i) =>
-    (runsOn(gpu) ? [new Option(gpuLabel(gpu), i, false, gpu === kernel.gpu)] : [])));
+  byId("gpu").replaceChildren(
+    ...data.gpus.flatMap((gpu, i) =>
+      runsOn(gpu) ? [new Option(gpuLabel(gpu), i, false, gpu === kernel.gpu)] : [],
+    ),
+  );
   byId("block").value = kernel.block;
   byId("dynamic").value = 0;
   for (const id of ["gpu", "block", "dynamic"]) byId(id).oninput = () => drawOccupancy(kernel);

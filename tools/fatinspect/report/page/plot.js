@@ -13,11 +13,18 @@ function plotAxes(plot, x, y, width) {
   const xTicks = ticksUpTo(plot.steps.at(-1)[0], Math.max(2, width / 80));
   return [
     ...plot.yTicks.flatMap((tick) => [
-      svgElement("line", { class: "grid", x1: x(0), x2: width - PLOT_MARGIN.right, y1: y(tick), y2: y(tick) }),
+      svgElement("line", {
+        class: "grid",
+        x1: x(0),
+        x2: width - PLOT_MARGIN.right,
+        y1: y(tick),
+        y2: y(tick),
+      }),
       svgElement("text", { x: x(0) - 5, y: y(tick) + 4, "text-anchor": "end" }, plot.spellY(tick)),
     ]),
     ...xTicks.map((tick) =>
-      svgElement("text", { x: x(tick), y: y(0) + 15, "text-anchor": "middle" }, plot.spellX(tick))),
+      svgElement("text", { x: x(tick), y: y(0) + 15, "text-anchor": "middle" }, plot.spellX(tick)),
+    ),
   ];
 }
 
@@ -34,13 +41,17 @@ function drawPlot(figureElement, plot) {
   const xMost = plot.steps.at(-1)[0];
   const x = (value) => left + (Math.min(value, xMost) / xMost) * (width - left - right);
   const y = (value) => top + (1 - value / plot.yMost) * (plot.height - top - bottom);
-  const curve = `M${x(0)},${y(plot.steps[0][1])}` +
+  const curve =
+    `M${x(0)},${y(plot.steps[0][1])}` +
     plot.steps.map(([end, value]) => `V${y(value)}H${x(end)}`).join("");
 
   const readout = element("output");
   const pointedAt = (event) => {
     const offset = event.clientX - event.currentTarget.getBoundingClientRect().left;
-    return Math.min(xMost, Math.max(1, Math.ceil(((offset - left) / (width - left - right)) * xMost)));
+    return Math.min(
+      xMost,
+      Math.max(1, Math.ceil(((offset - left) / (width - left - right)) * xMost)),
+    );
   };
   const svg = svgElement(
     "svg",
@@ -60,11 +71,21 @@ function drawPlot(figureElement, plot) {
     svgElement("path", { class: "area", d: `${curve}V${y(0)}H${x(0)}Z` }),
     svgElement("path", { class: "curve", d: curve }),
     (plot.marks ?? []).map((at) =>
-      svgElement("line", { class: "mark", x1: x(at), x2: x(at), y1: y(0), y2: y(0) - 8 })),
+      svgElement("line", { class: "mark", x1: x(at), x2: x(at), y1: y(0), y2: y(0) - 8 }),
+    ),
     plot.limit
-      ? svgElement("line", { class: "limit", x1: x(0), x2: x(xMost), y1: y(plot.limit), y2: y(plot.limit) })
+      ? svgElement("line", {
+          class: "limit",
+          x1: x(0),
+          x2: x(xMost),
+          y1: y(plot.limit),
+          y2: y(plot.limit),
+        })
       : null,
     svgElement("circle", { class: "here", cx: x(plot.here[0]), cy: y(plot.here[1]), r: 5 }),
   );
-  figureElement.replaceChildren(element("figcaption", {}, element("span", {}, plot.title), readout), svg);
+  figureElement.replaceChildren(
+    element("figcaption", {}, element("span", {}, plot.title), readout),
+    svg,
+  );
 }
