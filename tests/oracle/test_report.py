@@ -128,9 +128,10 @@ def test_pressure_and_code_are_those_of_analyze(show):
     assert page.each(f"{LISTING} td")[0] == "0000"
 
 
-def test_code_shows_its_source_lines(show):
+def test_code_shows_its_source_lines_and_divergence(show):
     page = show(APP, "--kernel", "saxpy")
     assert {"app.cu:6", "app.cu:7"} <= set(page.each(f"{LISTING} td:last-child"))
+    assert page.each(f"{LISTING} td:has(.remark)") == ["@P0 EXIT (can diverge)"]
 
 
 def test_the_treemap_has_every_byte_and_zooms(show):

@@ -1,6 +1,7 @@
 /* Register pressure and annotated code. A page with all the code of a large library would take
  * gigabytes, so kernels compete for a fixed number of instructions: those that spill most come
  * first, then those with the most registers. */
+#include "flow/analysis.h"
 #include "flow/from_sass.h"
 #include "report/report.h"
 
@@ -66,8 +67,7 @@ typedef struct {
     const machine_code *code;
     const cubin_function *function;
     flow_program program;
-    flow_graph graph;
-    flow_live_count *live;
+    flow_analysis analysis;
     size_t steps; /* without the padding at the end */
 } traced_kernel;
 
@@ -82,16 +82,15 @@ static void add_source(text *out, const ptx_location *location) {
 
 /* Each point is the most that is live in a run of instructions, so the peak is never lost. */
 static char *spell_plot(const traced_kernel *k) {
-    size_t stride = max_u64(1, (k->steps + PLOT_POINTS - 1) / PLOT_POINTS), peak = 0, unknown = 0;
+    size_t stride = max_u64(1, (k->steps + PLOT_POINTS - 1) / PLOT_POINTS);
+    size_t peak = k->analysis.peak_step, unknown = k->analysis.mix[FLOW_CLASS_UNKNOWN];
     text live = {0}, spills = {0}, out = {0};
     for (size_t first = 0; first < k->steps; first += stride) {
         uint32_t most = 0;
         bool has_spill = false;
         for (size_t i = first; i < first + stride && i < k->steps; i++) {
-            most = (uint32_t)max_u64(most, k->live[i].in[FLOW_GENERAL]);
-            peak = k->live[i].in[FLOW_GENERAL] > k->live[peak].in[FLOW_GENERAL] ? i : peak;
+            most = (uint32_t)max_u64(most, k->analysis.live[i].in[FLOW_GENERAL]);
             has_spill |= k->program.steps.items[i].is_spill;
-            unknown += k->program.steps.items[i].is_unknown;
         }
         text_separate(&live, ",");
         text_printf(&live, "%" PRIu32, most);
@@ -112,9 +111,11 @@ static char *spell_plot(const traced_kernel *k) {
     return text_take(&out);
 }
 
-/* A row is [text, live registers, loop depth, is a spill], then its source where that changes. */
+/* A row is [text, live registers, loop depth, is a spill, can diverge], then its source where that
+ * changes. */
 static char *spell_listing(const traced_kernel *k) {
     text out = {0};
+    const flow_graph *graph = &k->analysis.graph;
     const ptx_location *before = NULL;
     for (size_t i = 0; i < k->steps; i++) {
         const flow_step *step = &k->program.steps.items[i];
@@ -122,11 +123,12 @@ static char *spell_listing(const traced_kernel *k) {
         char line[SASS_MAX_TEXT];
         machine_code_decode(k->code, k->function, step->position, &instruction); /* or UNKNOWN */
         sass_print(&instruction, line);
-        uint32_t loop = k->graph.blocks[k->graph.block_of[i]].loop;
+        uint32_t loop = graph->blocks[graph->block_of[i]].loop;
         text_add(&out, i ? ",\n[" : "[[");
         add_string(&out, line);
-        text_printf(&out, ",%" PRIu32 ",%" PRIu32 ",%d", k->live[i].in[FLOW_GENERAL],
-                    loop == FLOW_NONE ? 0 : k->graph.loops[loop].depth, step->is_spill);
+        text_printf(&out, ",%" PRIu32 ",%" PRIu32 ",%d,%d", k->analysis.live[i].in[FLOW_GENERAL],
+                    loop == FLOW_NONE ? 0 : graph->loops[loop].depth, step->is_spill,
+                    k->analysis.diverges[i] && flow_is_own_decision(&k->analysis, i));
         const ptx_location *here = ptx_user_location(step->location);
         if (here != before &&
             (!here || !before || here->line != before->line || here->file != before->file)) {
@@ -149,13 +151,12 @@ static fatbin_error *fill_view(code_view *view, const machine_code *code,
     k.steps = k.program.steps.count;
     while (k.steps && k.program.steps.items[k.steps - 1].is_padding)
         k.steps--;
-    if (k.steps && !(error = flow_graph_build(&k.program, &k.graph))) {
-        error = flow_pressure(&k.graph, &k.live);
-        if (!error && (!(view->plot = spell_plot(&k)) ||
-                       (view->wants_listing && !(view->listing = spell_listing(&k)))))
+    if (k.steps && !(error = flow_analyze(&k.program, k.program.block, &k.analysis))) {
+        view->plot = spell_plot(&k);
+        view->listing = view->wants_listing ? spell_listing(&k) : NULL;
+        if (!view->plot || (view->wants_listing && !view->listing))
             error = error_no_memory();
-        free(k.live);
-        flow_graph_free(&k.graph);
+        flow_analysis_free(&k.analysis);
     }
     flow_program_free(&k.program);
     return error;

@@ -23,6 +23,7 @@ const listing = new LongTable(byId("listing-view"), (row, index) =>
       { class: row.isSpill ? "bad" : null, title: row.text },
       row.text,
       row.isSpill ? " (spill)" : null,
+      row.diverges ? element("span", { class: "remark" }, " (can diverge)") : null,
     ),
     element("td", { class: "faint", title: row.source }, row.source?.split(/[\\/]/).at(-1) ?? null),
   ),
@@ -36,9 +37,9 @@ function pickInstruction(index) {
 // A row names its source only where that changes.
 function listingRows(rows, registers) {
   let source = null;
-  return rows.map(([text, live, loops, isSpill, newSource]) => {
+  return rows.map(([text, live, loops, isSpill, diverges, newSource]) => {
     if (newSource !== undefined) source = newSource;
-    return { text, live, part: Math.min(1, live / registers), loops, isSpill, source };
+    return { text, live, part: Math.min(1, live / registers), loops, isSpill, diverges, source };
   });
 }
 
