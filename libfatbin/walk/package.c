@@ -35,6 +35,20 @@ static const package_format formats[] = {
     {"lz4", PACKAGE_COMPRESSED, MAGIC(0, "\x04\x22\x4d\x18"), "archive_read_support_filter_lz4"},
 };
 
+/* The oldest form of tar, which automake still writes, has no magic: only a header's checksum. */
+static bool has_tar_checksum(span head) {
+    enum { HEADER_SIZE = 512, CHECKSUM_AT = 148, CHECKSUM_SIZE = 8 };
+    if (head.size < HEADER_SIZE)
+        return false;
+    char digits[CHECKSUM_SIZE + 1] = {0};
+    memcpy(digits, head.data + CHECKSUM_AT, CHECKSUM_SIZE);
+    unsigned long sum = 0;
+    for (size_t i = 0; i < HEADER_SIZE; i++)
+        sum += i >= CHECKSUM_AT && i < CHECKSUM_AT + CHECKSUM_SIZE ? ' ' : head.data[i];
+    return strspn(digits, "01234567 ") >= 6 && memchr(head.data, 0, CHECKSUM_AT) &&
+           strtoul(digits, NULL, 8) == sum;
+}
+
 const package_format *package_identify(span head) {
     for (size_t i = 0; i < COUNT_OF(formats) && head.data; i++) {
         const package_format *format = &formats[i];
@@ -42,7 +56,7 @@ const package_format *package_identify(span head) {
                              format->magic_size))
             return format;
     }
-    return NULL;
+    return has_tar_checksum(head) ? &formats[0] : NULL;
 }
 
 // clang-format off

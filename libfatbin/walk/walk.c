@@ -39,16 +39,45 @@ static void show_progress(void *context) {
         w->visitor->progress(w->visitor->context, &place, done < 1 ? done : 1);
 }
 
-/* Damage, or a very long comment, can make a binary start like data. Names decide nothing, but a
- * member with such a name is read whole, and its checksum checked, before it is dropped. */
-static bool named_like_binary(const char *member) {
-    static const char *const patterns[] = {
-        "*.so",  "*.so.*", "*.a",   "*.o",   "*.dll",   "*.pyd",   "*.exe",    "*.lib", "*.obj",
-        "*.ptx", "*.whl",  "*.zip", "*.tar", "*.tar.*", "*.cubin", "*.fatbin", "bin/*", "*/bin/*"};
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], member, 0) == 0)
-            return true;
-    return false;
+/* Content decides what a file is. But damage, or a very long comment, can make one that matters
+ * start like data, so a name can ask for a closer look. */
+typedef enum {
+    NAME_SAYS_NOTHING,
+    NAME_SUGGESTS, /* read it whole, and so check its checksum, before dropping it */
+    NAME_PROMISES, /* and if it is still only data, it is damaged */
+} name_hint;
+
+static name_hint hint_of(const walker *w) {
+    static const char *const promising[] = {"*.whl", "*.conda", "*.deb", "*.cubin", "*.fatbin"};
+    static const char *const suggesting[] = {
+        "*.so",  "*.so.*", "*.a",   "*.o",   "*.dll",   "*.pyd", "*.exe", "*.lib",
+        "*.obj", "*.ptx",  "*.zip", "*.tar", "*.tar.*", "*.tgz", "bin/*", "*/bin/*"};
+    const char *name = w->member.size ? text_string(&w->member) : w->path;
+    /* macOS keeps the attributes of NAME in ._NAME. */
+    if (starts_with(basename(name), "._"))
+        return NAME_SAYS_NOTHING;
+    for (size_t i = 0; i < COUNT_OF(promising); i++)
+        if (fnmatch(promising[i], name, 0) == 0)
+            return NAME_PROMISES;
+    for (size_t i = 0; i < COUNT_OF(suggesting); i++)
+        if (fnmatch(suggesting[i], name, 0) == 0)
+            return NAME_SUGGESTS;
+    return NAME_SAYS_NOTHING;
+}
+
+/* Hands over a file that is no package, or drops it if it is data. */
+static void offer(walker *w, mapping bytes, bool named) {
+    walk_place place = current_place(w);
+    place.named = named;
+    if (named || host_identify(bytes.bytes) != FORMAT_DATA) {
+        w->visitor->found(w->visitor->context, &place, bytes);
+        return;
+    }
+    if (bytes.bytes.size && hint_of(w) == NAME_PROMISES)
+        report(w,
+               error_new(FATBIN_ERR_FOREIGN, "it does not hold what its name says: it is damaged, "
+                                             "or a stand-in such as a Git LFS pointer"));
+    mapping_close(&bytes);
 }
 
 static fatbin_error *walk_stream(walker *w, stream *s, unsigned layers);
@@ -121,17 +150,12 @@ static fatbin_error *walk_stream(walker *w, stream *s, unsigned layers) {
     const package_format *format = package_identify(head);
     if (format)
         return walk_package(w, format, s, layers);
-    if (host_identify(head) == FORMAT_DATA && !named_like_binary(text_string(&w->member)))
+    if (host_identify(head) == FORMAT_DATA && hint_of(w) == NAME_SAYS_NOTHING)
         return NULL;
     mapping bytes;
-    if ((error = stream_collect(s, &bytes)))
-        return error;
-    walk_place place = current_place(w);
-    if (host_identify(bytes.bytes) == FORMAT_DATA)
-        mapping_close(&bytes);
-    else
-        w->visitor->found(w->visitor->context, &place, bytes);
-    return NULL;
+    if (!(error = stream_collect(s, &bytes)))
+        offer(w, bytes, false);
+    return error;
 }
 
 static void walk_file(walker *w, const char *path, bool named) {
@@ -155,13 +179,12 @@ static void walk_file(walker *w, const char *path, bool named) {
     show_progress(w);
 
     const package_format *format = package_identify(bytes.bytes);
-    if (!format && (named || host_identify(bytes.bytes) != FORMAT_DATA)) {
-        w->visitor->found(w->visitor->context, &(walk_place){path, NULL, named}, bytes);
-        return;
-    }
-    if (format)
+    if (format) {
         report(w, walk_package(w, format, &w->file, 0));
-    mapping_close(&bytes);
+        mapping_close(&bytes);
+    } else {
+        offer(w, bytes, named);
+    }
 }
 
 static void walk_folder(walker *w, const char *path) {

@@ -8,8 +8,10 @@ import pty
 import random
 import subprocess
 import tarfile
+import tempfile
 import time
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -64,6 +66,29 @@ def make_deb(members):
     return deb
 
 
+def make_with(*command):
+    """A packer that is run in a folder, and writes to standard output."""
+
+    def make(members):
+        with tempfile.TemporaryDirectory() as folder:
+            for name, data in members.items():
+                written(Path(folder, name), data)
+            return run(*command, *members, cwd=folder, text=False).stdout
+
+    return make
+
+
+def make_rpm(members):
+    cpio = b""
+    for name, data in {**members, "TRAILER!!!": b""}.items():
+        fields = [1, 0o100644, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name) + 1, 0]
+        header = "070701" + "".join(f"{field:08x}" for field in fields) + name + "\0"
+        for part in header.encode(), data:
+            cpio += part + bytes(-len(part) % 4)
+    lead, empty_header = b"\xed\xab\xee\xdb\3".ljust(96, b"\0"), b"\x8e\xad\xe8\1" + bytes(12)
+    return lead + 2 * empty_header + gzip.compress(cpio)
+
+
 def two_part_gzip(members):
     tar = make_tar(members)
     return gzip.compress(tar[:5000]) + gzip.compress(tar[5000:]) + bytes(100)
@@ -79,6 +104,9 @@ PACKAGES = {  # how to make it, and what comes before its members' names
     "tar.bz2": (lambda members: make_tar(members, "bz2"), ""),
     "tar.xz": (lambda members: make_tar(members, "xz"), ""),
     "tar.zst": (lambda members: zstd(make_tar(members)), ""),
+    "oldest tar": (make_with("tar", "--format=v7", "-cf", "-"), ""),
+    "7z": (make_with("sh", "-c", 'cmake -E tar cf a.7z --format=7zip "$@" && cat a.7z', "sh"), ""),
+    "rpm": (make_rpm, ""),
     "conda": (make_conda, "pkg-ops.tar.zst/"),
     "deb": (make_deb, "data.tar.xz/"),
     "wheel in tar.gz": (lambda members: make_tar({"a.whl": make_zip(members)}, "gz"), "a.whl/"),
@@ -220,6 +248,14 @@ def test_a_cut_package_is_an_error(kind, tmp_path):
     package = PACKAGES[kind][0]({"a.so": LIBRARY, "noise": noise, "b.so": LIBRARY})
     result = listed(written(tmp_path / "cut", package[: len(package) * 3 // 4]), status=2)
     assert not any(member.endswith("b.so") for member in places(result))
+
+
+def test_a_wheel_that_lost_its_first_bytes_is_not_passed_over(tmp_path):
+    written(tmp_path / "good.whl", make_zip(THREE))
+    written(tmp_path / "bad.whl", spoilt(make_zip(THREE), 0))
+    written(tmp_path / "._good.whl", b"attributes")
+    (message,) = listed(tmp_path, status=2).stderr.splitlines()
+    assert "bad.whl: it does not hold what its name says" in message
 
 
 def test_the_checksum_of_a_tar_gz_is_checked(tmp_path):

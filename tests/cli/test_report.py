@@ -1,4 +1,4 @@
-"""`report`, as far as it can be checked without a browser. oracle/test_report.py does the rest."""
+"""`report`, as far as it can be checked with no browser; see oracle/test_report_page.py too."""
 
 import json
 import re
