@@ -208,6 +208,7 @@ static bool account_for_image(void *context, size_t index, void *result) {
         a->out_of_memory = true;
         return false;
     }
+    a->source->reached(a->source->context, image);
     if (outcome->error)
         a->source->failed(a->source->context, outcome->error);
     if (outcome->error || !is_readable(image)) {

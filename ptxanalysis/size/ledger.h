@@ -62,6 +62,7 @@ typedef struct {
     bool (*keeps_target)(void *context, target t);
     /* `kernel` is NULL for the other parts of an image. */
     bool (*keeps_part)(void *context, const kernel_share *kernel);
+    void (*reached)(void *context, const fatbin_image *image);
     /* Owns the error. The image then counts as unread. */
     void (*failed)(void *context, fatbin_error *error);
 } size_source;

@@ -42,6 +42,10 @@ def column(page, number):
     return page.each(f"{ROWS} td:nth-child({number})")
 
 
+def names(page):
+    return page.each(f"{ROWS} td:first-child", "e.title")
+
+
 def test_the_matrix_has_the_verdicts_of_check(show):
     hole = DATA / "traps/hole.so"
     page = show(hole)
@@ -60,7 +64,7 @@ def test_kernels_sort_and_search(show):
     registers = sorted(row["registers"] for row in kernels)
     page.enter("#target-choice", "sm_90")
     page.click("#kernel-table th:nth-child(1)")
-    assert column(page, 1) == sorted(row["demangled"] for row in kernels)
+    assert column(page, 1) == sorted(row["demangled"].removeprefix("void ") for row in kernels)
     page.click("#kernel-table th:nth-child(3)")
     assert list(map(int, column(page, 3))) == registers[::-1]
     page.click("#kernel-table th:nth-child(3)")
@@ -68,12 +72,12 @@ def test_kernels_sort_and_search(show):
 
     page.click(ROWS)
     page.press("ArrowDown")
-    assert page.each("#kernel-name") == column(page, 1)[1:2]
+    assert page.each("#kernel-name") == names(page)[1:2]
 
     wanted = max(kernels, key=lambda row: len(row["name"]))
     for query in wanted["name"], wanted["demangled"].upper():
         page.enter("#search", query)
-        assert column(page, 1) == page.each("#kernel-name") == [wanted["demangled"]]
+        assert names(page) == page.each("#kernel-name") == [wanted["demangled"]]
     page.enter("#search", "no such kernel")
     assert column(page, 1) == []
     assert page.each("#detail", "e.hidden") == [True]

@@ -277,8 +277,8 @@ static void show_headline(sizing *s) {
     }
     text_add_size(&line, s->total);
     if (is_package || ledger->binaries.count > 1)
-        text_printf(&line, " in %zu file%s with device code", ledger->binaries.count,
-                    plural(ledger->binaries.count));
+        text_printf(&line, " in %zu CUDA binar%s", ledger->binaries.count,
+                    ledger->binaries.count == 1 ? "y" : "ies");
     text_add(&line, ", of which ");
     text_add_size(&line, device);
     document_headline(&s->in->document, TONE_STRONG, "%s is device code", text_string(&line));

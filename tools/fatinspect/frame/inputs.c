@@ -16,6 +16,11 @@ void binary_fail(invocation *in, binary *b, fatbin_error *error) {
     fatbin_error_free(error);
 }
 
+void binary_progress(const binary *b, const fatbin_image *image) {
+    progress_show(b->path, b->member,
+                  (double)image->module->index / (double)b->file->modules.count);
+}
+
 const char *binary_member(binary *b, const fatbin_module *module) {
     if (!module || !module->member)
         return b->member;

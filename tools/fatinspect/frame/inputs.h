@@ -36,6 +36,9 @@ void inputs_visit_or_read(invocation *in, const char *path, binary_visitor *visi
 /* Reports damage met later on, as a message, a finding and a JUnit error. Consumes `error`. */
 void binary_fail(invocation *in, binary *b, fatbin_error *error);
 
+/* Shows that work on a large binary has come as far as this image. */
+void binary_progress(const binary *b, const fatbin_image *image);
+
 /* A module's path inside packages and static archives, or NULL. */
 const char *binary_member(binary *b, const fatbin_module *module);
 

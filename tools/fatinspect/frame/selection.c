@@ -56,6 +56,7 @@ typedef struct {
 static bool visit_or_report(void *context, const fatbin_image *image, fatbin_kernels *contents,
                             fatbin_error *error) {
     const visit_state *state = context;
+    binary_progress(state->binary, image);
     if (error)
         binary_fail(state->in, state->binary, error);
     else

@@ -1,5 +1,4 @@
 /* The rows of the kernel table. */
-#include "frame/progress.h"
 #include "frame/selection.h"
 #include "occupancy/occupancy.h"
 #include "report/report.h"
@@ -67,7 +66,7 @@ static void add_row(report *r, const fatbin_image *image, const fatbin_kernel *k
 static void add_image(invocation *in, binary *b, const fatbin_image *image,
                       const fatbin_kernels *contents, void *context) {
     report *r = context;
-    progress_show(b->path, b->member, (double)image->offset / (double)b->file->bytes.size);
+    (void)b;
     for (size_t i = 0; i < contents->count; i++) {
         const fatbin_kernel *k = &contents->kernels[i];
         if (!filter_keeps_kernel(&in->filter, k->name, k->demangled))

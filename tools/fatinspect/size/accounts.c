@@ -19,6 +19,10 @@ static bool keeps_part(void *context, const kernel_share *kernel) {
     return kernel ? filter_keeps_kernel(f, kernel->name, kernel->demangled) : !f->kernels.count;
 }
 
+static void show_progress(void *context, const fatbin_image *image) {
+    binary_progress(((accounting *)context)->binary, image);
+}
+
 static void report_damage(void *context, fatbin_error *error) {
     accounting *a = context;
     if (a->reports_damage)
@@ -37,6 +41,7 @@ void account_for_binary(invocation *in, binary *b, size_ledger *ledger, bool rep
                                                  .member_of = member_of,
                                                  .keeps_target = keeps_target,
                                                  .keeps_part = keeps_part,
+                                                 .reached = show_progress,
                                                  .failed = report_damage,
                                              });
     if (error)

@@ -8,6 +8,10 @@ const textAt = (number) => (number < 0 ? null : data.strings[number]);
 const figure = (number) => (number < 0 ? null : number);
 const placeLabel = (path, member) => textAt(member) ?? textAt(path);
 
+// In a narrow column, a long run of namespaces would hide the name itself.
+const kernelLabel = (demangled) =>
+  demangled.replace(/^void /, "").replace(/^[\w:]{16,}::/, "\u2026::");
+
 // Each has a verdict for each of data.gpus.
 const binaries = data.binaries.map((binary) => ({
   path: textAt(binary.path),
@@ -53,6 +57,7 @@ const kernels = data.kernels.map((row, index) => {
     target: textAt(target),
     name: textAt(name),
     demangled: textAt(demangled),
+    label: kernelLabel(textAt(demangled)),
     nameNumber: name,
     demangledNumber: demangled,
     registers: figure(registers),

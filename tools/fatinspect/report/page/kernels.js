@@ -5,7 +5,7 @@ const targetOrder = new Intl.Collator("en", { numeric: true }).compare;
 
 // `spell` gets a value that is not null. Figures sort with the worst first.
 const KERNEL_COLUMNS = [
-  { field: "demangled", heading: "kernel", isText: true },
+  { field: "label", heading: "kernel", isText: true },
   { field: "target", heading: "target", width: 96, isText: true, order: targetOrder },
   { field: "registers", heading: "registers", width: 82, spell: spellNumber },
   { field: "stack", heading: "stack", width: 66, spell: spellBytes },
@@ -30,7 +30,7 @@ function kernelCell(kernel, { field, isText, spell }) {
   if (value === null || (field === "limiter" && kernel.occupancy === 100)) {
     return element("td", { class: isText ? "faint" : "faint number" }, "\u2013");
   }
-  if (field === "demangled") return element("td", { class: "code", title: value }, value);
+  if (field === "label") return element("td", { class: "code", title: kernel.demangled }, value);
   if (field === "occupancy") return meterCell(spellPercent(value), value / 100);
   const classes = isText ? null : field === "spills" && value ? "number bad" : "number";
   return element("td", { class: classes }, spell ? spell(value) : value);

@@ -1,7 +1,7 @@
 // Where the bytes go. Two levels are drawn at a time, and a click goes one level down.
 "use strict";
 
-const MOST_TILES = 48;
+const MOST_TILES = 160;
 const LEAST_TILE_AREA = 160;
 const TILE_HEADING = 20;
 const HUES = [215, 150, 35, 275, 185, 350, 95, 250, 15, 315];
@@ -94,7 +94,7 @@ function tileLabel(name) {
 
 function tile(node, box, hue) {
   const share = ((100 * node.bytes) / treemapTrail[0].bytes).toFixed(1);
-  const hasRoom = box.width > 36 && box.height > 16;
+  const hasRoom = box.width > 48 && box.height > 16;
   return element(
     "div",
     {
