@@ -11,6 +11,7 @@ enum {
     WRITE_BARRIER_BIT = 110,
     READ_BARRIER_BIT = 113,
     WAIT_MASK_BIT = 116,
+    FIRST_REUSE_BIT = 122,
 };
 
 bool sass_isa_of(unsigned sm, sass_isa *out) {
@@ -110,8 +111,8 @@ static bool read_operand(const sass_instruction *instruction, const sass_operand
     out->flags = flag_if(word, spec->negate_bit, SASS_NEGATE) |
                  flag_if(word, spec->absolute_bit, SASS_ABSOLUTE) |
                  flag_if(word, spec->invert_bit, SASS_INVERT);
-    /* When the warp yields, the reuse bits mean something else, which is not printed. */
-    if (!instruction->schedule.yield)
+    /* When the warp yields, the usual reuse bits mean something else, which is not printed. */
+    if (!instruction->schedule.yield || spec->reuse_bit < FIRST_REUSE_BIT)
         out->flags |= flag_if(word, spec->reuse_bit, SASS_REUSE);
     int64_t shown = spec->kind == SASS_OPERAND_REGISTER ? out->registers[0].number : out->value;
     bool omitted = spec->omitted >= 0 && shown == spec->omitted && !(out->flags & SASS_INVERT);

@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 
 from source import TableError
 
-MAX_PIECES = 5
+WORD_BITS = 128
+MAX_PIECES = 5  # as in row.h
 T = TypeVar("T")
 
 Field = tuple[tuple[int, int], ...]  # the start and width of each piece, least significant first
@@ -18,7 +19,10 @@ def parse_field(text: str) -> Field:
     if not re.fullmatch(r"\d+(:\d+)?(&\d+(:\d+)?)*", text):
         raise TableError(f"'{text}' is not a field")
     pieces = (piece.partition(":") for piece in text.split("&"))
-    return tuple((int(start), int(width or 1)) for start, _, width in pieces)
+    field = tuple((int(start), int(width or 1)) for start, _, width in pieces)
+    if any(start + width > WORD_BITS for start, width in field):
+        raise TableError(f"'{text}' lies outside the word")
+    return field
 
 
 def width_of(field: Field) -> int:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
-from fields import Enums, Lookup, deposit, mask_of, parse_field
+from fields import Enums, Lookup, deposit, mask_of, parse_field, width_of
 from operands import Context, Operand, parse_operand
 from source import Op, Row, Table, TableError, covers, expand
 
@@ -50,7 +50,10 @@ def fixed_bits(tokens: list[str], row: Row, context: Context) -> tuple[int, int]
     for token in tokens:
         if condition := re.fullmatch(r"([\d:&]+)=(\w+)", token):
             field = parse_field(condition[1])
-            wanted = deposit(field, int(condition[2], 0))
+            value = int(condition[2], 0)
+            if value >> width_of(field):
+                raise TableError(f"the value of '{token}' does not fit its field")
+            wanted = deposit(field, value)
             if (bits ^ wanted) & mask & mask_of(field):
                 return None
             mask, bits = mask | mask_of(field), bits | wanted

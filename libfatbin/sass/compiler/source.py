@@ -53,9 +53,9 @@ def covers(targets: str, sm: int) -> bool:
 def statements(path: Path) -> Iterator[tuple[str, list[str]]]:
     """Each statement's place and words. A line indented by four or more continues the last one."""
     place, words = "", list[str]()
-    for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
         found = line.partition("#")[0].split()
-        if found and not line.startswith("    "):
+        if found and not line.startswith(("    ", "\t")):
             if words:
                 yield place, words
             place, words = f"{path.name}:{number}", []
@@ -87,11 +87,13 @@ def read_table(paths: list[Path]) -> Table:
     return table
 
 
-def substitute(text: str, macros: dict[str, str]) -> str:
+def substitute(text: str, macros: dict[str, str], within: tuple[str, ...] = ()) -> str:
     def body(use: re.Match[str]) -> str:
         if use[1] not in macros:
             raise TableError(f"${use[1]} is not defined for this target")
-        return substitute(macros[use[1]], macros)
+        if use[1] in within:
+            raise TableError(f"${use[1]} uses itself")
+        return substitute(macros[use[1]], macros, (*within, use[1]))
 
     return re.sub(r"\$(\w+)", body, text)
 

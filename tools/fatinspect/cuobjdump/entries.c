@@ -94,6 +94,11 @@ static void mark_sections(dump *d, const cubin *c, bool *wanted) {
     }
 }
 
+static int compare_names(const void *a, const void *b) {
+    const cubin_function *const *first = a, *const *second = b;
+    return strcmp((*first)->info.name, (*second)->info.name);
+}
+
 static fatbin_error *choose_functions(dump *d, chosen_cubin *chosen) {
     cubin *c = &chosen->cubin;
     chosen->filtered = d->request.given[FLAG_FUNCTION] || d->request.given[FLAG_INDEX];
@@ -106,6 +111,8 @@ static fatbin_error *choose_functions(dump *d, chosen_cubin *chosen) {
         if ((!chosen->filtered || wanted[c->functions[i].section]) &&
             !array_push(&chosen->functions, &c->functions[i]))
             return error_no_memory();
+    if (d->request.given[FLAG_SORT])
+        array_sort(&chosen->functions, compare_names);
     return NULL;
 }
 
@@ -192,6 +199,12 @@ static bool is_readable(const fatbin_file *file) {
     return format != FORMAT_PE && format != FORMAT_COFF && format != FORMAT_PTX;
 }
 
+/* -arch goes by the number alone. A bare cubin it drops only if the `a` suffix differs too. */
+static bool suits(target arch, const fatbin_image *image) {
+    return !arch.number || arch.number == image->target.number ||
+           (image->module->bare && (arch.suffix == 'a') == (image->target.suffix == 'a'));
+}
+
 /* Returns whether the file has device code at all, whatever -arch leaves of it. */
 static bool find_entries(visit *v, image_list *loaded) {
     const request *r = &v->dump->request;
@@ -209,7 +222,7 @@ static bool find_entries(visit *v, image_list *loaded) {
             continue;
         for (size_t j = 0; j < module->image_count; j++) {
             const fatbin_image *image = &module->images[j];
-            if (r->arch && r->arch != image->target.number)
+            if (!suits(r->arch, image))
                 continue;
             if (!array_push(&v->entries, image) ||
                 (needs_bytes(r, image) && !array_push(loaded, image)))

@@ -2,7 +2,6 @@
 #include "cuobjdump/request.h"
 
 #include "base/mapping.h"
-#include "target/target.h"
 
 #include <ctype.h>
 
@@ -77,11 +76,9 @@ static fatbin_error *read_number(request *r, cuobjdump_flag flag, const char *va
             return error_new(FATBIN_ERR_ARGUMENT, "'%s': expected a number", value);
         return NULL;
     }
-    target wanted;
-    if (!target_parse(value, &wanted) || wanted.kind != FATBIN_CUBIN)
+    if (!target_parse(value, &r->arch) || r->arch.kind != FATBIN_CUBIN)
         return error_new(FATBIN_ERR_ARGUMENT, "Value '%s' is not defined for option '%s'", value,
                          flags[flag].long_name);
-    r->arch = wanted.number;
     return NULL;
 }
 

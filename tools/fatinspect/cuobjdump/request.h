@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/error.h"
+#include "target/target.h"
 
 #include <stdio.h>
 
@@ -43,7 +44,7 @@ typedef struct {
     bool given[FLAG_COUNT];
     word_list values[FLAG_COUNT];
     word_list files;
-    uint32_t arch;  /* 90; 0 for any */
+    target arch;    /* its number is 0 for any */
     uint64_t index; /* of -findex */
     arena arena;
 } request;

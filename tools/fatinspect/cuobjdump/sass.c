@@ -135,11 +135,6 @@ static void print_together(listing *l, const cubin_function *const *functions, s
         texts = print_function(l, functions[i], texts);
 }
 
-static int compare_names(const void *a, const void *b) {
-    const cubin_function *const *first = a, *const *second = b;
-    return strcmp((*first)->info.name, (*second)->info.name);
-}
-
 fatbin_error *print_sass(dump *d, const chosen_cubin *chosen) {
     const cubin *c = &chosen->cubin;
     target_spelling name = cubin_target(c->target);
@@ -150,8 +145,6 @@ fatbin_error *print_sass(dump *d, const chosen_cubin *chosen) {
     if (c->new_layout && !chosen->filtered)
         text_printf(&d->out, "\t.target\t%s\n\n", name.text);
 
-    if (d->request.given[FLAG_SORT])
-        array_sort(&chosen->functions, compare_names);
     size_t step = chosen->filtered ? 1 : chosen->functions.count;
     for (size_t i = 0; i < chosen->functions.count; i += step)
         print_together(&l, chosen->functions.items + i, step);
