@@ -121,8 +121,8 @@ def test_pressure_and_code_are_those_of_analyze(show):
     page = show(CAPPED)
     (wanted,) = tables("analyze", CAPPED, "--kernel", "pressure")["analysis"]
     assert "pressure" in page.each("#kernel-name")[0]
-    assert f": {wanted['peak_live']} of 32 at the peak" in page.each("#pressure figcaption")[0]
-    assert page.each("#listing [aria-selected=true] .meter") == [str(wanted["peak_live"])]
+    assert f": {wanted['peak_needed']} of 32 at the peak" in page.each("#pressure figcaption")[0]
+    assert page.each("#listing [aria-selected=true] .meter") == [str(wanted["peak_needed"])]
     spills = page.evaluate("listing.items.filter((row) => row.isSpill).map((row) => row.text)")
     assert len(spills) == 300
     assert all(re.search("STL|LDL", text) for text in spills)

@@ -83,13 +83,14 @@ static void add_source(text *out, const ptx_location *location) {
 /* Each point is the most that is live in a run of instructions, so the peak is never lost. */
 static char *spell_plot(const traced_kernel *k) {
     size_t stride = max_u64(1, (k->steps + PLOT_POINTS - 1) / PLOT_POINTS);
-    size_t peak = k->analysis.peak_step, unknown = k->analysis.mix[FLOW_CLASS_UNKNOWN];
+    size_t peak = k->analysis.own_peak_step < k->steps ? k->analysis.own_peak_step : 0;
+    size_t unknown = k->analysis.mix[FLOW_CLASS_UNKNOWN];
     text live = {0}, spills = {0}, out = {0};
     for (size_t first = 0; first < k->steps; first += stride) {
         uint32_t most = 0;
         bool has_spill = false;
         for (size_t i = first; i < first + stride && i < k->steps; i++) {
-            most = (uint32_t)max_u64(most, k->analysis.live[i].in[FLOW_GENERAL]);
+            most = (uint32_t)max_u64(most, k->analysis.needed[i].in[FLOW_GENERAL]);
             has_spill |= k->program.steps.items[i].is_spill;
         }
         text_separate(&live, ",");
@@ -104,6 +105,7 @@ static char *spell_plot(const traced_kernel *k) {
                 "\"spills\":[%s],\"source\":",
                 k->steps, unknown, stride, peak, text_string(&live), text_string(&spills));
     add_source(&out, k->program.steps.items[peak].location);
+    text_printf(&out, ",\"atPeak\":%" PRIu32, k->analysis.needed[peak].in[FLOW_GENERAL]);
     text_add_char(&out, '}');
     out.failed |= live.failed || spills.failed;
     text_free(&live);
@@ -126,7 +128,7 @@ static char *spell_listing(const traced_kernel *k) {
         uint32_t loop = graph->blocks[graph->block_of[i]].loop;
         text_add(&out, i ? ",\n[" : "[[");
         add_string(&out, line);
-        text_printf(&out, ",%" PRIu32 ",%" PRIu32 ",%d,%d", k->analysis.live[i].in[FLOW_GENERAL],
+        text_printf(&out, ",%" PRIu32 ",%" PRIu32 ",%d,%d", k->analysis.needed[i].in[FLOW_GENERAL],
                     loop == FLOW_NONE ? 0 : graph->loops[loop].depth, step->is_spill,
                     k->analysis.diverges[i] && flow_is_own_decision(&k->analysis, i));
         const ptx_location *here = ptx_user_location(step->location);

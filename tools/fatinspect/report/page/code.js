@@ -46,11 +46,10 @@ function listingRows(rows, registers) {
 function drawPressure(kernel) {
   byId("pressure").replaceChildren();
   if (!kernel.code) return;
-  const { instructions, unknown, stride, peak, live, spills, source } = kernel.code.plot;
-  const most = Math.max(...live);
-  const yMost = Math.max(most, kernel.registers, 1);
+  const { instructions, unknown, stride, peak, atPeak, live, spills, source } = kernel.code.plot;
+  const yMost = Math.max(...live, kernel.registers, 1);
   const title = [
-    `Live registers along ${spellCount(instructions, "instruction")}: ${most} of ${kernel.registers} at the peak`,
+    `Live registers along ${spellCount(instructions, "instruction")}: ${atPeak} of ${kernel.registers} at the peak`,
     source && `, in ${source.split(/[\\/]/).at(-1)}`,
     spills.length && ". Spills are marked in red",
     unknown &&
@@ -60,7 +59,7 @@ function drawPressure(kernel) {
     title: title.filter(Boolean).join(""),
     height: 130,
     steps: live.map((count, i) => [Math.min((i + 1) * stride, instructions), count]),
-    here: [peak + 0.5, most],
+    here: [peak + 0.5, atPeak],
     marks: spills.map((i) => (i + 0.5) * stride),
     limit: kernel.registers,
     yMost,
