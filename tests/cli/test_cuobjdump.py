@@ -34,7 +34,8 @@ def test_a_link_named_cuobjdump_is_the_front_end(tmp_path):
 def test_extracted_cubins_are_the_recorded_ones(tmp_path):
     name = "cu130_two_units.a"
     fatinspect("cuobjdump", "-xelf", "all", CORPUS / name, cwd=tmp_path)
-    images = json.loads((CORPUS / "expected.json").read_text())[name]["images"]
+    records = json.loads((CORPUS / "expected.json").read_text())
+    images = next(record["images"] for record in records if record["file"] == name)
     written = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(tmp_path.iterdir())]
     assert written == [image["sha256"] for image in images if image["kind"] == "cubin"]
 
