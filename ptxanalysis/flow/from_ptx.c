@@ -42,7 +42,7 @@ static void add_control(flow_program *p, const ptx_function *function, flow_step
     size_t declared = strcmp(name, "ret") == 0 ? function->result_count : 0;
     for (uint32_t reg = 0; declared && reg < function->register_count; reg++) {
         if (function->registers[reg].variable->scope == PTX_SCOPE_RESULT)
-            flow_add_access(p, reg, SASS_READ, FLOW_BY_CONVENTION);
+            flow_add_access(p, reg, SASS_READ, FLOW_EITHER_WAY);
         else if (function->registers[reg].variable->scope == PTX_SCOPE_BODY)
             break;
     }

@@ -2,8 +2,7 @@
 #include "flow/graph.h"
 
 static bool ends_block(const flow_step *step) {
-    return step->control == FLOW_BRANCHES || step->control == FLOW_LEAVES ||
-           (step->control == FLOW_CALLS && step->conditional);
+    return step->control == FLOW_BRANCHES || step->control == FLOW_LEAVES;
 }
 
 static bool make_blocks(flow_graph *g) {
@@ -93,10 +92,22 @@ static bool make_edges(flow_graph *g) {
     return true;
 }
 
+static void find_stretches(flow_graph *g) {
+    for (uint32_t b = FLOW_ROOT + 1; b < g->block_count; b++) {
+        flow_block *block = &g->blocks[b];
+        bool continues = b > FLOW_ROOT + 1 && block->predecessors.count == 1 &&
+                         block->predecessors.items[0] == b - 1 &&
+                         !g->program->steps.items[block->first].starts_block;
+        block->stretch = continues ? g->blocks[b - 1].stretch : b;
+    }
+}
+
 fatbin_error *flow_graph_build(const flow_program *program, flow_graph *out) {
     *out = (flow_graph){.program = program};
-    if (make_blocks(out) && make_edges(out) && flow_find_dominators(out) && flow_find_loops(out))
+    if (make_blocks(out) && make_edges(out) && flow_find_dominators(out) && flow_find_loops(out)) {
+        find_stretches(out);
         return NULL;
+    }
     flow_graph_free(out);
     return error_no_memory();
 }

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     uint32_t first, end; /* steps */
     flow_list successors, predecessors;
+    uint32_t stretch;   /* the nearest block up to it that is not just gone on to from the last */
     uint32_t rank;      /* in the graph's `order`; FLOW_NONE if the block cannot be reached */
     uint32_t dominator; /* the immediate one; FLOW_NONE for the root and unreachable blocks */
     /* Its subtree of the dominator tree is the blocks whose `tree_first` is in this range. */

@@ -29,7 +29,7 @@ typedef struct {
 
 static use *use_in(solver *s, uint32_t block, uint32_t reg) {
     uint32_t last = s->last_use[reg];
-    if (last == FLOW_NONE || s->uses.items[last].block != block) {
+    if (last >= s->uses.count || s->uses.items[last].block != block) {
         if (!array_push(&s->uses, (use){.block = block, .next = last, .last_write = FLOW_NONE}))
             return NULL;
         last = s->last_use[reg] = (uint32_t)s->uses.count - 1;
@@ -53,10 +53,7 @@ static bool note_step(solver *s, uint32_t index) {
     const flow_program *p = s->graph->program;
     const flow_step *step = &p->steps.items[index];
     const flow_access *accesses = flow_accesses(p, step);
-    /* By convention, what a call overwrites is dead before its block, guard or not. */
-    bool is_call = step->control == FLOW_CALLS || step->jumps_by_call;
-    bool overwrites =
-        ends_life(p, step, s->view) || (s->view == FLOW_BY_CONVENTION && is_call && !p->is_virtual);
+    bool overwrites = ends_life(p, step, s->view);
     for (sass_role role = SASS_READ; role <= SASS_WRITE; role++) {
         for (uint32_t i = 0; i < step->access_count; i++) {
             if (!(accesses[i].views & s->view) || !(accesses[i].role & role))
@@ -81,15 +78,28 @@ static bool mark_live(solver *s, uint32_t block, uint32_t reg) {
     return array_push(&s->pairs, (live_pair){block, reg});
 }
 
-static bool follow_register(solver *s, uint32_t reg) {
-    size_t next = s->pairs.count;
-    for (uint32_t i = s->last_use[reg]; i != FLOW_NONE; i = s->uses.items[i].next) {
+/* nvdisasm takes code from one label to the next as a whole. Seen from outside such a stretch, any
+ * write ends a life, guard or not, unless the stretch goes on to read the register. */
+static bool start_from_uses(solver *s, uint32_t reg) {
+    uint32_t read_later_in = FLOW_NONE; /* a stretch */
+    for (uint32_t i = s->last_use[reg]; i < s->uses.count; i = s->uses.items[i].next) {
         const use *u = &s->uses.items[i];
-        if (u->overwrites)
+        uint32_t stretch = s->graph->blocks[u->block].stretch;
+        if (u->overwrites || (s->view == FLOW_BY_CONVENTION && u->last_write != FLOW_NONE &&
+                              read_later_in != stretch))
             s->overwritten[u->block] = reg + 1;
+        if (u->reads_first || u->overwrites)
+            read_later_in = u->reads_first ? stretch : FLOW_NONE;
         if (u->reads_first && !mark_live(s, u->block, reg))
             return false;
     }
+    return true;
+}
+
+static bool follow_register(solver *s, uint32_t reg) {
+    size_t next = s->pairs.count;
+    if (!start_from_uses(s, reg))
+        return false;
     for (; next < s->pairs.count; next++) {
         uint32_t block = s->pairs.items[next].block;
         flow_list predecessors = s->graph->blocks[block].predecessors;

@@ -29,9 +29,9 @@ typedef struct {
 /* Gives a count for each step, for free(). */
 MUST_USE fatbin_error *flow_pressure_as(const flow_graph *g, flow_view view, flow_live_count **out);
 
-/* The counts that `nvdisasm -plr` prints. */
+/* The counts that `nvdisasm -plr` prints. PTX has no convention yet. */
 MUST_USE static inline fatbin_error *flow_pressure(const flow_graph *g, flow_live_count **out) {
-    return flow_pressure_as(g, FLOW_BY_CONVENTION, out);
+    return flow_pressure_as(g, g->program->is_virtual ? FLOW_IN_FACT : FLOW_BY_CONVENTION, out);
 }
 
 #endif

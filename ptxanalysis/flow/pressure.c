@@ -4,7 +4,7 @@
 #include "flow/liveness.h"
 
 typedef struct {
-    uint32_t live_in_block; /* the block being walked, if it is live */
+    uint32_t live_in_block; /* the set's `block`, if it is live */
     /* If only the threads on one side of a guard need it, a step with that guard; else FLOW_NONE.
      */
     uint32_t needed_under;
@@ -99,8 +99,13 @@ static flow_live_count step_back(live_set *set, uint32_t index) {
 
 static void start_at_end(live_set *set, const flow_graph *g, const flow_liveness *liveness,
                          uint32_t block) {
-    set->block = block;
-    set->count = (flow_live_count){0};
+    /* By convention, what is live at the start of the next block of a stretch stays live. */
+    bool goes_on = set->view == FLOW_BY_CONVENTION && block + 1 < g->block_count &&
+                   g->blocks[block + 1].stretch == g->blocks[block].stretch;
+    if (!goes_on) {
+        set->block = block;
+        set->count = (flow_live_count){0};
+    }
     flow_list successors = g->blocks[block].successors;
     for (uint32_t i = 0; i < successors.count; i++) {
         if (!edge_counts(g, block, successors.items[i], set->view))

@@ -105,7 +105,7 @@ typedef struct {
     bool conditional;     /* a branch or exit that may go on instead */
     bool jumps_by_call;   /* a branch that is spelt CALL, which by convention is a call */
     bool guard_negated;
-    bool starts_block;    /* something other than a branch points at it */
+    bool starts_block;    /* an instruction names it, if only as a place to meet */
     bool starts_function; /* the first step, or that of a helper in the same section */
     bool is_spill;        /* a spill or refill, by the cubin's record */
     bool widens_float;    /* converts a float to a double */

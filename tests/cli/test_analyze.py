@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from support import CORPUS, DATA, fatinspect, tables
 
 BRANCHES = DATA / "flow/branches.fatbin"
@@ -85,7 +86,9 @@ def test_the_tables_agree(target):
     assert len(found["branches"]) == row["branches"]
     assert 40 <= row["peak_needed"] <= row["peak_live"]  # its window is 40 floats
     assert found["peak_lines"]
-    assert all(p["source"].endswith("app.cu") and 21 <= p["line"] <= 34 for p in found["peak_lines"])
+    assert all(
+        p["source"].endswith("app.cu") and 21 <= p["line"] <= 34 for p in found["peak_lines"]
+    )
 
 
 def test_threads_change_nothing():

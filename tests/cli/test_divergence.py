@@ -1,4 +1,4 @@
-"""Random programs, run here thread by thread: no branch that splits a warp may be called uniform."""
+"""Random programs, run thread by thread: no branch that splits a warp may be called uniform."""
 
 import random
 from collections import defaultdict

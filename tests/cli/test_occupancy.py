@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 import pytest
+
 from support import CORPUS, DATA, fatinspect, tables
 
 KERNELS = DATA / "occupancy/kernels.cubin"

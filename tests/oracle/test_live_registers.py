@@ -4,6 +4,7 @@ import csv
 import re
 
 import pytest
+
 from support import DATA, fatinspect, oracle, run, sample, tables
 
 FILES = {"GPR": "live", "PRED": "predicates", "UGPR": "uniform", "UPRED": "uniform_predicates"}

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from support import DATA, oracle, run, sample, tables
 
 REPORT = re.compile(r"properties for (\S+)\n.*?(\d+) bytes spill stores, (\d+) bytes spill loads")

@@ -122,7 +122,8 @@ static uint64_t random_mask(uint64_t *seed) {
 
 static sample random_sample(uint64_t *seed) {
     uint64_t common = next_random(seed) & random_mask(seed);
-    uint64_t known = random_mask(seed) | random_mask(seed);
+    uint64_t known = random_mask(seed);
+    known |= random_mask(seed);
     sample s = {.claim = {known, common & known, random_mask(seed) & ~known}};
     for (int lane = 0; lane < LANES; lane++)
         s.lanes[lane] = common ^ (next_random(seed) & s.claim.varying);

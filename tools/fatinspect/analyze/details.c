@@ -36,8 +36,7 @@ static void tell_pressure(writer *w) {
     text_add(&w->line, ", first at ");
     studied_add_place(s, a->own_peak_step, &w->line);
     if (a->peak.in[FLOW_GENERAL] != peak)
-        text_printf(&w->line, "; %u with calls counted by the calling convention",
-                    a->peak.in[FLOW_GENERAL]);
+        text_printf(&w->line, "; %u as nvdisasm counts", a->peak.in[FLOW_GENERAL]);
     end_line(w);
 
     const ptx_location *lines[MAX_PEAK_LINES];
