@@ -49,10 +49,13 @@ static uint32_t one_result(const emu_op *op, const emu_warp *warp, unsigned lane
     for (unsigned k = 0; k < DEPTH; k++)
         products[k] = factor(warp, op->src + FIRST_A, op->choice[0] == 1, lane, at.row, k) *
                       factor(warp, op->src + FIRST_B, op->choice[1] == 2, lane, at.column, k);
-    float sum = addend(op, warp, lane, index, at) + (products[0] + products[1]) +
-                (products[2] + products[3]);
-    if (op->type[0] == EMU_TYPE_F32)
+    /* The order of the additions depends on the result's type. */
+    float c = addend(op, warp, lane, index, at);
+    if (op->type[0] == EMU_TYPE_F32) {
+        float sum = 0.0f + products[0] + products[1] + products[2] + products[3] + c;
         return isnan(sum) ? F32_NAN : f32_bits(sum);
+    }
+    float sum = c + (products[0] + products[1]) + (products[2] + products[3]);
     return isnan(sum) ? HALF_NAN
                       : (uint32_t)float_convert(EMU_TYPE_F16, EMU_TYPE_F32, f32_bits(sum));
 }

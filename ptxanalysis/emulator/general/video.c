@@ -41,6 +41,8 @@ typedef struct {
 } video_form;
 
 static int64_t operate(const video_form *form, int64_t a, int64_t b) {
+    /* For .eq, .ne, .lt, .le, .gt and .ge: a bit each for less, equal and greater. */
+    static const int comparisons[] = {2, 5, 1, 3, 4, 6};
     bool is_wrapped = form->variant == 2;
     int shift = (int)(is_wrapped ? b & 31 : clamp_between(b, 0, 32));
     switch (form->operation) {
@@ -50,9 +52,9 @@ static int64_t operate(const video_form *form, int64_t a, int64_t b) {
     case DISTANCE: return a < b ? b - a : a - b;
     case MIN: return a < b ? a : b;
     case MAX: return a > b ? a : b;
-    case SHIFT_LEFT: return extend_bits((uint64_t)a << shift, 34, true);
+    case SHIFT_LEFT: return (int64_t)((uint64_t)a << shift);
     case SHIFT_RIGHT: return a >> shift;
-    default: return (const bool[]){a == b, a != b, a<b, a <= b, a> b, a >= b}[form->variant - 1];
+    default: return (comparisons[form->variant - 1] >> ((a >= b) + (a > b))) & 1;
     }
 }
 
@@ -65,44 +67,72 @@ static uint64_t merged(uint64_t into, part which, int64_t value) {
     return (into & ~mask) | ((uint64_t)value << which.at & mask);
 }
 
+static int64_t element(const video_form *form, const uint64_t *in, unsigned index) {
+    return operate(form, part_of(in, form->elements[index].a, form->is_signed[1]),
+                   part_of(in, form->elements[index].b, form->is_signed[2]));
+}
+
 static void on_elements(const emu_op *op, const uint64_t *in, uint64_t *out) {
     const video_form *form = op->data;
-    out[0] = op->src_count > 2 ? in[2] : 0;
+    out[0] = in[2];
     for (unsigned i = 0; i < form->count; i++) {
         part d = form->elements[i].d;
         if (!d.bits)
             continue;
-        int64_t value = operate(form, part_of(in, form->elements[i].a, form->is_signed[1]),
-                                part_of(in, form->elements[i].b, form->is_signed[2]));
+        int64_t value = element(form, in, i);
         if (op->sat)
             value = clamp_to_bits(value, d.bits, form->is_signed[0]);
-        int64_t c = extend_bits(out[0], 32, form->is_signed[0]);
-        switch (form->second) {
-        case NO_SECOND: out[0] = merged(out[0], d, value); break;
-        case SECOND_ADD: out[0] = (uint64_t)(c + value); break;
-        case SECOND_MIN: out[0] = (uint64_t)(value < c ? value : c); break;
-        case SECOND_MAX: out[0] = (uint64_t)(value > c ? value : c); break;
-        }
+        out[0] = form->second ? out[0] + (uint64_t)value : merged(out[0], d, value);
     }
 }
 
+/* By the manual, this would clamp to the range of the destination's part. */
+static int64_t saturated_scalar(const video_form *form, int64_t value) {
+    unsigned bits = form->elements[0].d.bits;
+    if (form->operation == SHIFT_LEFT || form->operation == SHIFT_RIGHT)
+        return clamp_to_bits(extend_bits((uint64_t)value, 34, true), 32, form->is_signed[0]);
+    if (bits < 32) {
+        uint64_t greatest = low_bits_mask(bits - form->is_signed[0]);
+        return (uint64_t)value > greatest ? (int64_t)greatest : value;
+    }
+    return form->is_signed[0] ? clamp_to_bits(value, 32, true) : value < 0 ? 0 : (uint32_t)value;
+}
+
+static void on_scalar(const emu_op *op, const uint64_t *in, uint64_t *out) {
+    const video_form *form = op->data;
+    bool is_signed = form->is_signed[form->operation == SET];
+    int64_t value = element(form, in, 0),
+            c = op->src_count > 2 ? extend_bits(in[2], 32, is_signed) : 0;
+    if (op->sat)
+        value = saturated_scalar(form, value);
+    if ((op->sat && form->operation == SHIFT_LEFT) || form->operation == ADD ||
+        form->operation == SUBTRACT)
+        value = (int32_t)value;
+    bool is_less = is_signed ? value < c : (uint64_t)value < (uint64_t)c;
+    part d = form->elements[0].d;
+    switch (form->second) {
+    case SECOND_ADD: out[0] = (uint64_t)c + (uint64_t)value; break;
+    case SECOND_MIN: out[0] = (uint64_t)(is_less ? value : c); break;
+    case SECOND_MAX: out[0] = (uint64_t)(is_less ? c : value); break;
+    default: /* .h1 takes the result's upper half, where the manual has the lower */
+        out[0] = merged((uint64_t)c, d, d.bits == 16 ? value >> d.at : value);
+    }
+}
+
+/* Whole words count as signed, whatever their type. */
 static void multiply_add(const emu_op *op, const uint64_t *in, uint64_t *out) {
     static const int scales[] = {0, 7, 15};
     const video_form *form = op->data;
     bool is_signed =
         form->is_signed[1] || form->is_signed[2] || form->negates_product || form->negates_addend;
-    __int128 product = (__int128)part_of(in, form->elements[0].a, form->is_signed[1]) *
-                       part_of(in, form->elements[0].b, form->is_signed[2]);
-    int64_t c = extend_bits(in[2], 32, is_signed);
-    __int128 sum = (form->negates_product ? -product : product) + (form->negates_addend ? -c : c) +
-                   form->adds_one;
-    sum >>= scales[form->variant];
-    out[0] = (uint64_t)sum;
-    if (op->sat)
-        out[0] = (uint64_t)clamp_to_bits(sum > INT64_MAX   ? INT64_MAX
-                                         : sum < INT64_MIN ? INT64_MIN
-                                                           : (int64_t)sum,
-                                         32, is_signed);
+    int64_t product = (int64_t)(int32_t)part_of(in, form->elements[0].a, form->is_signed[1]) *
+                      (int32_t)part_of(in, form->elements[0].b, form->is_signed[2]);
+    int64_t c = (int32_t)in[2];
+    int64_t sum = (form->negates_product ? -product : product) + (form->negates_addend ? -c : c) +
+                  form->adds_one;
+    sum = is_signed ? sum >> scales[form->variant]
+                    : (int64_t)((uint64_t)sum >> scales[form->variant]);
+    out[0] = (uint64_t)(op->sat ? clamp_to_bits(sum, 32, is_signed) : sum);
 }
 
 /* Lowering */
@@ -149,8 +179,9 @@ static bool read_selectors(const ptx_operand *operands, video_form *form) {
 
 /* A row's constant is its operation and its count of elements. Its first bracket is the second
  * operation, or .po, and the next is its variant. */
-#define VIDEO(operation, count) \
-    .lane = on_elements, .lower = lower_video, .constant = (operation) << 8 | (count)
+#define VIDEO(operation, count)                                           \
+    .lane = (count) == 1 ? on_scalar : on_elements, .lower = lower_video, \
+    .constant = (operation) << 8 | (count)
 
 static void lower_video(emu_lowering *lowering, const ptx_instruction *instruction) {
     video_form *form = emu_lowering_alloc(lowering, sizeof *form);

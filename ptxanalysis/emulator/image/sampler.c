@@ -11,7 +11,8 @@ enum { CUBE_FACES = 6, OUTSIDE = -1 };
 
 #define NORMALISED_ONE 0x1p21
 
-/* A fetch within one level. A texture of one dimension is one of two, read at y = 0. */
+/* A fetch within one level. A texture of one dimension is one of two, read at y = 0, unless
+ * it has layers. */
 typedef struct {
     const image_access *at;
     const texture_level *level;
@@ -83,10 +84,13 @@ static level_view view_of(const image_access *at, const sample_point *point, uns
     view.slice = clamp_between(point->layer, 0, layers - 1) * per_layer;
     if (is_cube) {
         double on_face[2];
-        view.slice += project(place, on_face);
+        view.slice +=
+            project((const double[]){point->place[0], point->place[1], point->place[2]}, on_face);
+        double last = view.is_seamless ? 1 - 1 / NORMALISED_ONE : 1;
         for (int i = 0; i < 2; i++)
-            place[i] = fmin(fmax(normalised_place(on_face[i] / 2, TEXTURE_CLAMP) + 0.5, 0),
-                            1 - 1 / NORMALISED_ONE);
+            place[i] = fmin(
+                fmax(normalised_place(plain_number((float)on_face[i]) / 2, TEXTURE_CLAMP) + 0.5, 0),
+                last);
     }
     for (int axis = 0; axis < 3; axis++) {
         texture_addressing mode = object->addressing[axis] & 3;
@@ -96,6 +100,8 @@ static level_view view_of(const image_access *at, const sample_point *point, uns
             (is_normalised ? normalised_place(place[axis], mode) * (double)view.extent[axis]
                            : fmin(fmax(place[axis], -0x1p32), 0x1p32));
     }
+    if (point->geometry.axes == 1 && point->geometry.has_layer)
+        view.place[1] = 0.5;
     return view;
 }
 
@@ -196,7 +202,7 @@ static bool read_quad(const level_view *view, const footprint *print, int slice,
 /* Appends one quad, or two from a volume. */
 static bool read_level(const level_view *view, int weight, texel_quad *quads, unsigned *count) {
     footprint print = footprint_of(view, view->at->object.flags & TEXTURE_FILTER_LINEAR, false);
-    int further = share(weight, print.fraction[2]);
+    int further = weight - share(weight, WEIGHT_ONE - print.fraction[2]);
     return read_quad(view, &print, 0, weight - further, &quads[(*count)++]) &&
            (!print.fraction[2] || read_quad(view, &print, 1, further, &quads[(*count)++]));
 }
@@ -290,10 +296,14 @@ bool sampler_load(const image_access *at, const sample_point *point, const int32
                   int32_t level, uint32_t *results) {
     level_view view =
         view_of(at, point, (unsigned)clamp_between(level, 0, at->object.level_count - 1));
+    bool needs_linear_memory = point->geometry.axes == 1 && !point->geometry.has_layer;
+    if (point->layer >= view.extent[2] ||
+        (needs_linear_memory && !(at->object.flags & TEXTURE_LINEAR_MEMORY)))
+        return true;
     int64_t wanted[3];
     for (int axis = 0; axis < 3; axis++) {
         wanted[axis] = (int64_t)index[axis] + point->offset[axis];
-        if (at->object.flags & TEXTURE_LINEAR_MEMORY && is_outside(&view, wanted, axis))
+        if (is_outside(&view, wanted, axis))
             return true;
     }
     texel value;

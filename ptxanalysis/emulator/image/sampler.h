@@ -21,7 +21,8 @@ bool sampler_filter(const image_access *at, const sample_point *point, uint32_t 
 bool sampler_gather(const image_access *at, const sample_point *point, unsigned channel,
                     uint32_t *results);
 
-/* The texel with these indices, instead of the point's place and level. */
+/* The texel with these indices, instead of the point's place and level. Out of range, it leaves
+ * the results alone. */
 bool sampler_load(const image_access *at, const sample_point *point, const int32_t index[3],
                   int32_t level, uint32_t *results);
 

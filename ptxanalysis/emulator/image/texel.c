@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { GUARD_BITS = 4, WEIGHT_BITS = 8, NO_EXPONENT = -1000 };
+enum { GUARD_BITS = 4, WEIGHT_BITS = 8, SRGB_FRACTION_BITS = 7, NO_EXPONENT = -1000 };
 
 /* The linear values of sRGB's codes, in units of 2^-16. The GPU's table is this coarse. */
 static const uint32_t srgb_values[256] = {
@@ -73,9 +73,11 @@ texel texel_of_border(const texture_descriptor *object) {
             float least = object->kind == TEXEL_SIGNED ? -1 : 0;
             double scaled = (double)fminf(fmaxf(object->border[i], least), 1) *
                             full_scale(object, object->channel_bytes);
-            bits = (uint32_t)lrint(scaled);
+            bits = (uint32_t)(int32_t)scaled;
         } else if (object->kind == TEXEL_FLOAT && object->channel_bytes == 2) {
-            bits = (uint32_t)float_convert(EMU_TYPE_F16, EMU_TYPE_F32, bits);
+            bits = (uint32_t)float_pack(float_format_of(EMU_TYPE_F16),
+                                        float_unpack(float_format_of(EMU_TYPE_F32), bits),
+                                        EMU_ROUND_ZERO);
         }
         value.channels[i] = bits;
     }
@@ -124,6 +126,14 @@ typedef struct {
     bool has_positive;
 } float_filter;
 
+/* Each eight entries of the sRGB table share the exponent of their last. */
+static int exponent_of(const float_filter *filter, const texel *value, uint32_t bits) {
+    if (is_srgb(filter->object, filter->channel))
+        return 15 - __builtin_clz(srgb_values[(value->channels[filter->channel] & 0xff) | 7]);
+    int exponent = (int)(bits >> 23 & 0xff) - 127;
+    return filter->type == EMU_TYPE_F16 && exponent < -14 ? -14 : exponent;
+}
+
 /* The texels are cut to GUARD_BITS more than their format has, under the largest exponent. */
 static partial_sum sum_quad(float_filter *filter, const texel_quad *quad) {
     const float_format *f32 = float_format_of(EMU_TYPE_F32);
@@ -138,16 +148,16 @@ static partial_sum sum_quad(float_filter *filter, const texel_quad *quad) {
         } else if (quad->weights[i]) {
             values[i] = value;
             filter->has_positive |= !signbit(value);
-            int exponent = (int)(f32_bits(fabsf(value)) >> 23) - 127;
+            int exponent = exponent_of(filter, &quad->texels[i], bits);
             sum.exponent = exponent > sum.exponent ? exponent : sum.exponent;
         }
     }
     if (sum.exponent == NO_EXPONENT)
         return sum;
-    if (filter->type == EMU_TYPE_F16 && sum.exponent < -14)
-        sum.exponent = -14;
-    double unit =
-        ldexp(1, sum.exponent - (int)float_format_of(filter->type)->fraction_bits - GUARD_BITS);
+    int kept_bits = is_srgb(filter->object, filter->channel)
+                        ? SRGB_FRACTION_BITS
+                        : (int)float_format_of(filter->type)->fraction_bits + GUARD_BITS;
+    double unit = ldexp(1, sum.exponent - kept_bits);
     for (int i = 0; i < 4; i++)
         sum.value += (double)(int64_t)(values[i] / unit) * quad->weights[i];
     sum.value *= unit / WEIGHT_ONE;
