@@ -32,9 +32,10 @@ static const struct {
                        {{0, 2, 1}, {1, 1, 1}},   {{0, 2, 1}, {1, -1, -1}},
                        {{0, 1, 2}, {1, -1, 1}},  {{0, 1, 2}, {-1, -1, -1}}};
 
-/* Returns the face that a direction meets, and where on it. */
+/* Returns the face that a direction meets, and where on it. A NaN is never the longest. */
 static int project(const double direction[3], double on_face[2]) {
-    double x = fabs(direction[0]), y = fabs(direction[1]), z = fabs(direction[2]);
+    double x = fmax(fabs(direction[0]), -1), y = fmax(fabs(direction[1]), -1),
+           z = fmax(fabs(direction[2]), -1);
     int axis = z >= x && z >= y ? 2 : y >= x ? 1 : 0, face = 2 * axis + (direction[axis] < 0);
     for (int i = 0; i < 2; i++)
         on_face[i] = direction[faces[face].axis[i]] * faces[face].sign[i];
