@@ -40,19 +40,27 @@ EMU_INLINE vu32 short_square(vu32 x) {
 /* The constants, slopes and curves of each lane's segment. */
 EMU_INLINE void look_up(const emu_quadratic *table, vu32 segment, vu32 columns[3]) {
 #if defined(X86)
-    /* Rows are loaded whole and transposed, which is quicker than three gathers. */
+    /* Rows are loaded whole and transposed, which is quicker than three gathers. Their offsets go
+     * through memory, which is quicker than taking them from the vector one by one. */
+    volatile union {
+        vu32 all;
+        uint32_t each[EMU_NARROW_LANES];
+    } offsets = {segment * (uint32_t)sizeof *table};
     x86_integers rows[4];
 #pragma GCC unroll 4
     for (int i = 0; i < 4; i++) {
-        const __m128i *from = (const __m128i *)table;
+        __m128i parts[EMU_NARROW_LANES / 4];
+#pragma GCC unroll 4
+        for (int j = 0; j < EMU_NARROW_LANES / 4; j++)
+            parts[j] = *(const __m128i *)((const char *)table + offsets.each[i + 4 * j]);
 #if defined(EMU_AVX512)
-        rows[i] = _mm512_inserti64x4(
-            _mm512_castsi256_si512(_mm256_set_m128i(from[segment[i + 4]], from[segment[i]])),
-            _mm256_set_m128i(from[segment[i + 12]], from[segment[i + 8]]), 1);
+        rows[i] = _mm512_inserti32x4(_mm512_castsi256_si512(_mm256_set_m128i(parts[1], parts[0])),
+                                     parts[2], 2);
+        rows[i] = _mm512_inserti32x4(rows[i], parts[3], 3);
 #elif defined(EMU_AVX2)
-        rows[i] = _mm256_set_m128i(from[segment[i + 4]], from[segment[i]]);
+        rows[i] = _mm256_set_m128i(parts[1], parts[0]);
 #else
-        rows[i] = from[segment[i]];
+        rows[i] = parts[0];
 #endif
     }
     x86_integers first = X86(unpacklo_epi32)(rows[0], rows[1]);
@@ -85,6 +93,17 @@ EMU_INLINE doubles interpolate(const emu_quadratic *table, vu32 place, double bi
     return y;
 }
 
+/* The same, cut to f32, for the functions whose results lie in one binade: [1, 2), or with an
+ * exponent of -1 [1/2, 1). They are the most used, and their sums can be done in two words. */
+EMU_INLINE vf32 interpolate_in_binade(const emu_quadratic *table, vu32 place, int bias,
+                                      int exponent) {
+    vu32 columns[3], x = place & X_MASK, square = short_square(x) * 4;
+    look_up(table, place >> X_BITS, columns);
+    vs32 low = (vs32)(columns[1] * (x & 0x7ff) + columns[2] * square) + bias;
+    vu32 sum = (columns[0] << 3) + columns[1] * (x >> 11) + (vu32)(low >> 11);
+    return (vf32)((sum >> (7 + exponent)) + ((uint32_t)(126 + exponent) << 23));
+}
+
 /* The unit. Reciprocals also take the upper word of a double, whose fraction has 20 bits. */
 
 typedef struct {
@@ -109,7 +128,7 @@ EMU_INLINE vs32 is_nan(word_format format, vu32 x) {
 
 EMU_INLINE vu32 reciprocal_word(word_format format, vu32 x) {
     vu32 fraction = x << (23 - format.fraction_bits) & F32_FRACTION;
-    vf32 y = truncated(interpolate(emu_reciprocal_segments, fraction << 1, 8092));
+    vf32 y = interpolate_in_binade(emu_reciprocal_segments, fraction << 1, 8092, -1);
     y = select_f32(fraction == 0, all_f32(1), y);
     vu32 size = in_format(format, y) + format.one - (x & format.infinity);
     size &= (vu32)((vs32)size >= 1 << format.fraction_bits);
@@ -120,8 +139,8 @@ EMU_INLINE vu32 reciprocal_word(word_format format, vu32 x) {
 EMU_INLINE vu32 root_word(word_format format, vu32 x, bool is_reciprocal) {
     vu32 above_one = x - format.one;
     vu32 place = above_one << (23 - format.fraction_bits) & (2 * F32_FRACTION + 1);
-    vf32 y = truncated(
-        interpolate(is_reciprocal ? emu_reciprocal_root_segments : emu_root_segments, place, -2));
+    vf32 y = interpolate_in_binade(is_reciprocal ? emu_reciprocal_root_segments : emu_root_segments,
+                                   place, -2, -is_reciprocal);
     vu32 scale = (vu32)((vs32)above_one >> (format.fraction_bits + 1)) << format.fraction_bits;
     vu32 root = in_format(format, select_f32(place == 0, all_f32(1), y));
     root += is_reciprocal ? -scale : +scale;
@@ -135,16 +154,16 @@ EMU_INLINE vu32 root_word(word_format format, vu32 x, bool is_reciprocal) {
                      root);
 }
 
-EMU_OUTLINE vf32 unit_reciprocal(vf32 x) {
+EMU_INLINE vf32 unit_reciprocal(vf32 x) {
     return (vf32)reciprocal_word(single, (vu32)x);
 }
 
-EMU_OUTLINE vf32 unit_power(vf32 x) {
+EMU_INLINE vf32 unit_power(vf32 x) {
     vf32 size = (vf32)least_s32((vs32)magnitude_f32(x), (vs32)all_f32(130));
     vu32 fixed = (vu32) __builtin_convertvector(size * 0x1p23f, vs32);
     /* A negative fraction is complemented, and so comes out one place too low. */
     fixed = select_32(x < 0, ~fixed - (vu32)((fixed & F32_FRACTION) == 0), fixed);
-    vu32 y = (vu32)truncated(interpolate(emu_power_segments, fixed & F32_FRACTION, -240));
+    vu32 y = (vu32)interpolate_in_binade(emu_power_segments, fixed & F32_FRACTION, -240, 0);
     vs32 exponent = (vs32)fixed >> 23;
     y = select_32(exponent > 127, all_32(F32_INFINITY), y + (fixed & ~F32_FRACTION));
     return (vf32)((y & (vu32)(exponent >= -126)) | (vu32)is_nan_f32(x));
@@ -210,7 +229,7 @@ EMU_INLINE vf32 flushed(const emu_op *op, vf32 x) {
 }
 
 /* With `is_full`, a divisor is also scaled if its reciprocal would be too small. */
-EMU_OUTLINE vf32 quotient(const emu_op *op, vf32 a, vf32 b, bool is_full) {
+EMU_INLINE vf32 quotient(const emu_op *op, vf32 a, vf32 b, bool is_full) {
     vf32 scale = factor(is_scaled(op, b), 0x1p24f) *
                  factor(magnitude_f32(b) > (is_full ? 0x1p126f : INFINITY), 0.25f);
     return flushed(op, flushed(op, a * scale) * unit_reciprocal(b * scale));
@@ -236,20 +255,12 @@ EMU_INLINE vu32 scaled_root(const emu_op *op, vf32 x, bool is_reciprocal) {
     return root;
 }
 
-EMU_OUTLINE vu32 root_of(const emu_op *op, vf32 x) {
-    return scaled_root(op, x, false);
-}
-
-EMU_OUTLINE vu32 reciprocal_root_of(const emu_op *op, vf32 x) {
-    return scaled_root(op, x, true);
-}
-
 EMU_NARROW_HANDLER(square_root) {
-    put_u32(at, 0, root_of(at->op, get_f32(at, 0)));
+    put_u32(at, 0, scaled_root(at->op, get_f32(at, 0), false));
 }
 
 EMU_NARROW_HANDLER(reciprocal_root) {
-    put_u32(at, 0, reciprocal_root_of(at->op, get_f32(at, 0)));
+    put_u32(at, 0, scaled_root(at->op, get_f32(at, 0), true));
 }
 
 EMU_NARROW_HANDLER(logarithm) {
