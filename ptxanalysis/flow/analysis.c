@@ -36,16 +36,17 @@ static void add_traffic(const flow_step *step, flow_traffic *spills, flow_traffi
 }
 
 static void raise_peak(flow_analysis *a, uint32_t step) {
-    if (a->own_peak_step == FLOW_NONE ||
-        a->needed[step].in[FLOW_GENERAL] > a->needed[a->own_peak_step].in[FLOW_GENERAL])
+    uint32_t *peak = a->peak_needed.in;
+    if (a->own_peak_step == FLOW_NONE || a->needed[step].in[FLOW_GENERAL] > peak[FLOW_GENERAL])
         a->own_peak_step = step;
+    for (size_t file = 0; file < FLOW_FILE_COUNT; file++)
+        peak[file] = (uint32_t)max_u64(peak[file], a->needed[step].in[file]);
 }
 
 static void count_step(flow_analysis *a, uint32_t i) {
     const flow_step *step = &a->graph.program->steps.items[i];
     bool is_own = i < a->graph.program->own_steps;
-    for (size_t file = 0; file < FLOW_FILE_COUNT; file++)
-        a->peak.in[file] = (uint32_t)max_u64(a->peak.in[file], a->live[i].in[file]);
+    a->peak_live = (uint32_t)max_u64(a->peak_live, a->live[i].in[FLOW_GENERAL]);
 
     if (is_own && (step->control != FLOW_CALLS || a->graph.program->is_virtual))
         raise_peak(a, i);

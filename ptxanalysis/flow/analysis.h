@@ -32,7 +32,8 @@ typedef struct {
     bool *diverges;          /* by step; see flow_divergence() */
     flow_shape shape;
 
-    flow_live_count peak; /* in each file, wherever that is */
+    uint32_t peak_live;          /* general registers, by convention, wherever that is */
+    flow_live_count peak_needed; /* in each file, apart from calls and helpers */
 
     /* The first that needs the most, apart from calls and helpers; FLOW_NONE if there is none. */
     uint32_t own_peak_step;

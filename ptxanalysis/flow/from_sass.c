@@ -4,6 +4,7 @@
 
 #define ATTRIBUTE_BRANCH_TARGETS 0x34
 #define STACK_POINTER (FIRST_R + 1)
+#define CHARTED_UNIFORM_REGISTERS 63
 #define MAX_FOLLOWED_FRAME (16 * KIB)
 
 typedef struct {
@@ -46,7 +47,8 @@ static void add_scratch_registers(const translator *t, flow_view view) {
                                          max_u64(machine_code_extent(code, SASS_FILE_R), returned));
     const sass_register runs[] = {
         {SASS_FILE_R, 0, (uint8_t)general},
-        {SASS_FILE_UR, 0, (uint8_t)machine_code_extent(code, SASS_FILE_UR)},
+        {SASS_FILE_UR, 0,
+         (uint8_t)min_u64(machine_code_extent(code, SASS_FILE_UR), CHARTED_UNIFORM_REGISTERS)},
         {SASS_FILE_P, 0, (uint8_t)machine_code_extent(code, SASS_FILE_P)},
         {SASS_FILE_UP, 0, (uint8_t)machine_code_extent(code, SASS_FILE_UP)},
     };
@@ -72,9 +74,15 @@ static sass_role role_of(const sass_operand *operand) {
 
 #define MAX_ACCESSES ((SASS_MAX_OPERANDS + 1) * SASS_OPERAND_REGISTERS * (UINT8_MAX + 1))
 
+/* nvdisasm does not count the predicates that P2R reads and R2P writes, nor the uniform registers
+ * that sm_100 added. */
+static flow_view views_of(const sass_operand *operand, uint32_t reg) {
+    bool is_uncharted = reg >= FIRST_UR + CHARTED_UNIFORM_REGISTERS && reg < FIRST_P;
+    return operand->kind == SASS_OPERAND_PREDICATES || is_uncharted ? FLOW_IN_FACT
+                                                                    : FLOW_EITHER_WAY;
+}
+
 static size_t list_operand(const sass_operand *operand, flow_access *out) {
-    /* nvdisasm does not count the predicates that P2R reads and R2P writes. */
-    flow_view views = operand->kind == SASS_OPERAND_PREDICATES ? FLOW_IN_FACT : FLOW_EITHER_WAY;
     size_t count = 0;
     for (size_t i = 0; i < SASS_OPERAND_REGISTERS; i++) {
         sass_register run = operand->registers[i];
@@ -83,7 +91,8 @@ static size_t list_operand(const sass_operand *operand, flow_access *out) {
             bool masked = operand->kind == SASS_OPERAND_PREDICATES &&
                           !((uint64_t)operand->value >> (j % 8) & 1);
             if (reg != FLOW_NONE && !masked)
-                out[count++] = (flow_access){reg, (uint8_t)role_of(operand), (uint8_t)views};
+                out[count++] =
+                    (flow_access){reg, (uint8_t)role_of(operand), (uint8_t)views_of(operand, reg)};
         }
     }
     return count;

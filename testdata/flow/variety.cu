@@ -65,3 +65,38 @@ extern "C" __global__ void crowded(double *wide, const float4 *packed, int n) {
 #pragma unroll
     for (int i = 0; i < 14; i++) wide[i * n + threadIdx.x] = live[i] + four.x;
 }
+
+extern "C" __global__ void textures(cudaTextureObject_t texture, cudaSurfaceObject_t surface, float *out) {
+    int i = threadIdx.x;
+    out[0] = tex2D<float>(texture, i, 2 * i) + tex1Dfetch<float>(texture, i);
+#if __CUDA_ARCH__ < 1000 // from there on, nvdisasm 13.2 misses the fourth register of a result
+    float4 four = tex2Dgather<float4>(texture, i, 3 * i, 1);
+    surf2Dwrite(four, surface, 16 * i, i + 5);
+#endif
+    surf1Dwrite(surf3Dread<float>(surface, 4 * i, i + 1, i + 2), surface, 4 * i);
+}
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+extern "C" __global__ void warpgroup(float4 *out, const uint4 *in, unsigned long long tile) {
+    uint4 a = in[threadIdx.x];
+    float4 d = out[threadIdx.x];
+    asm volatile("wgmma.fence.sync.aligned;"
+                 "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0,%1,%2,%3}, {%4,%5,%6,%7}, %8, 1, 1, 1, 0;"
+                 "wgmma.mma_async.sync.aligned.m64n8k32.f32.e4m3.e4m3 {%0,%1,%2,%3}, %8, %9, 0, 1, 1;"
+                 "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
+                 : "+f"(d.x), "+f"(d.y), "+f"(d.z), "+f"(d.w)
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(tile), "l"(tile + 64));
+    out[threadIdx.x] = d;
+}
+#endif
+
+#if __CUDA_ARCH__ >= 890
+extern "C" __global__ void narrow_floats(float4 *out, const uint4 *in) {
+    uint4 a = in[threadIdx.x], b = in[threadIdx.x + 32];
+    float4 d = out[threadIdx.x];
+    asm("mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+f"(d.x), "+f"(d.y), "+f"(d.z), "+f"(d.w)
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+    out[threadIdx.x] = d;
+}
+#endif

@@ -40,7 +40,7 @@ def compile_cubin(folder, source, target, *flags):
     return cubin
 
 
-def check_counts(cubin):
+def check_counts(cubin, percent_wrong=0):
     theirs = their_counts(run(oracle("nvdisasm"), "-c", "-lrm", "count", cubin).stdout)
     ours = our_rows(cubin)
     wrong = [
@@ -49,7 +49,7 @@ def check_counts(cubin):
         if counts != [int(ours[place][field]) for field in FILES.values()]
     ]
     assert len(theirs) > 100
-    assert len(wrong) <= len(theirs) // 100, wrong[:5]
+    assert len(wrong) <= len(theirs) * percent_wrong // 100, wrong[:5]
     for kernel in tables("analyze", cubin)["analysis"]:
         assert kernel["peak_live"] <= kernel["registers"]
 
@@ -61,7 +61,8 @@ def test_live_registers_on_each_target(tmp_path, target):
 
 @pytest.mark.parametrize("flag", sample(["-rdc=true", "-G", "-maxrregcount=32"], 1))
 def test_live_registers_across_calls(tmp_path, flag):
-    check_counts(compile_cubin(tmp_path, DATA / "flow/variety.cu", "90", flag))
+    cubin = compile_cubin(tmp_path, DATA / "flow/variety.cu", "90", flag)
+    check_counts(cubin, percent_wrong=1 if flag == "-G" else 0)  # a few differ by one with -G
 
 
 def their_lines(listing):

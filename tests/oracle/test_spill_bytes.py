@@ -18,6 +18,6 @@ def test_spill_bytes(tmp_path, target):
     assert theirs["crowded"] > (0, 0)
     for command, table in [("analyze", "analysis"), ("kernels", "kernels")]:
         rows = tables(command, cubin)[table]
-        assert len(rows) == 4
+        assert len(rows) >= 5
         for row in rows:
             assert (row["spill_stores"], row["spill_loads"]) == theirs[row["name"]]

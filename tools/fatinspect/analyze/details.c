@@ -35,8 +35,8 @@ static void tell_pressure(writer *w) {
         text_printf(&w->line, ", of %" PRId64, s->function->info.registers);
     text_add(&w->line, ", first at ");
     studied_add_place(s, a->own_peak_step, &w->line);
-    if (a->peak.in[FLOW_GENERAL] != peak)
-        text_printf(&w->line, "; %u as nvdisasm counts", a->peak.in[FLOW_GENERAL]);
+    if (a->peak_live != peak)
+        text_printf(&w->line, "; %u as nvdisasm counts", a->peak_live);
     end_line(w);
 
     const ptx_location *lines[MAX_PEAK_LINES];

@@ -112,15 +112,14 @@ static void add_summary(table *t, const studied *s) {
         [FLOW_SHAPE_GIVEN] = "given", [FLOW_SHAPE_1D] = "1d", [FLOW_SHAPE_UNKNOWN] = "unknown"};
     const flow_analysis *a = &s->analysis;
     spill_bytes spills = studied_spills(s);
-    uint32_t own_peak =
-        a->own_peak_step == FLOW_NONE ? 0 : a->needed[a->own_peak_step].in[FLOW_GENERAL];
+    const uint32_t *needed = a->peak_needed.in;
     int64_t registers = s->ptx ? 0 : s->function->info.registers;
     table_add(t, FUNCTION_CELLS(s), cell_text(s->demangled), cell_count(s->program.steps.count),
               cell_count(a->mix[FLOW_CLASS_UNKNOWN]),
-              registers > 0 ? cell_integer(registers) : cell_null(),
-              cell_count(a->peak.in[FLOW_GENERAL]), cell_count(own_peak),
-              cell_count(a->peak.in[FLOW_PREDICATE]), cell_count(a->peak.in[FLOW_UNIFORM]),
-              cell_figure(spills.stores), cell_figure(spills.loads), local_cell(s, a->local.stores),
+              registers > 0 ? cell_integer(registers) : cell_null(), cell_count(a->peak_live),
+              cell_count(needed[FLOW_GENERAL]), cell_count(needed[FLOW_PREDICATE]),
+              cell_count(needed[FLOW_UNIFORM]), cell_figure(spills.stores),
+              cell_figure(spills.loads), local_cell(s, a->local.stores),
               local_cell(s, a->local.loads), cell_count(a->narrow_loads), cell_count(a->wide_loads),
               cell_count(a->widened_floats), cell_count(a->graph.loop_count),
               cell_count(a->decisions), cell_count(a->divergent_decisions),
