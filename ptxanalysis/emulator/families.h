@@ -4,7 +4,8 @@
 #define PTXA_EMULATOR_FAMILIES_H
 
 /* Moving data, and control. */
-#define EMU_CORE_FAMILIES(VECTOR, GENERAL)
+#define EMU_CORE_FAMILIES(VECTOR, GENERAL) \
+    GENERAL(move) GENERAL(load_store) GENERAL(atomic) GENERAL(control) GENERAL(barrier) GENERAL(system)
 
 /* Computing. */
 #define EMU_COMPUTING_FAMILIES(VECTOR, GENERAL) \

@@ -26,6 +26,7 @@ enum { EMU_LANES = 32, EMU_GANG_WARPS = 8, EMU_MAX_CHOICES = 12 };
 
 typedef struct emu_op emu_op;
 typedef struct emu_block emu_block;
+typedef struct emu_program emu_program;
 
 /* The bytes of one lane. A predicate has a bit. */
 typedef enum { EMU_PREDICATE = 0, EMU_NARROW = 4, EMU_WIDE = 8 } emu_width;
@@ -79,7 +80,7 @@ enum {
     /* The rest are the core's. */
     EMU_GUARDED = 1 << 8,
     EMU_GUARD_NEGATED = 1 << 9,
-    EMU_CONTROL = 1 << 10, /* the scheduler runs it: see control.h */
+    EMU_CONTROL = 1 << 10, /* the scheduler runs it: see program.h */
     EMU_POLLED = 1 << 11,
     EMU_ORDERS_WARP = 1 << 12,
 };
@@ -103,6 +104,7 @@ struct emu_op {
     bool sat;
     uint8_t choice[EMU_MAX_CHOICES]; /* for each bracket of its form: which word, from 1, or 0 */
 
+    uint8_t role;      /* the core's: an emu_role */
     uint32_t site;     /* the core's: a branch's target, or an access's entry in a cache */
     uint64_t constant; /* the form's, unless its lowering sets another */
     const void *data;  /* likewise */
@@ -124,6 +126,7 @@ EMU_INLINE unsigned emu_first_lane(uint32_t mask) {
 
 /* Registers, for warp functions. Lanes are aligned to 64 bytes. */
 
+typedef uint16_t emu_lane16 __attribute__((may_alias));
 typedef uint32_t emu_lane32 __attribute__((may_alias));
 typedef uint64_t emu_lane64 __attribute__((may_alias));
 

@@ -57,6 +57,11 @@ static inline bool emu_type_is_signed(emu_type type) {
     return is_signed[type];
 }
 
+/* Whether it is one integer, or plain bits. */
+static inline bool emu_type_is_integer(emu_type type) {
+    return type >= EMU_TYPE_B1 && type <= EMU_TYPE_S64;
+}
+
 /* EMU_TYPE_NONE if the `length` characters at `name` spell no type. */
 emu_type emu_type_named(const char *name, size_t length);
 

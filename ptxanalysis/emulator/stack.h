@@ -1,0 +1,26 @@
+/* Local memory: each thread's stack of frames. */
+#ifndef PTXA_EMULATOR_STACK_H
+#define PTXA_EMULATOR_STACK_H
+
+#include "emulator/block.h"
+
+#define EMU_MAX_STACK (512 * KIB) /* for each thread, as on a GPU */
+
+EMU_INLINE uint8_t *emu_stack_byte(const emu_stack *stack, unsigned lane, uint32_t offset) {
+    return (uint8_t *)&stack->rows[offset / EMU_NARROW * EMU_LANES + lane] + offset % EMU_NARROW;
+}
+
+/* Makes room for `bytes` for each lane. False if memory ran out. */
+bool emu_reserve_stack(emu_stack *stack, uint32_t bytes);
+
+/* Gives every lane a frame of `bytes` zeros, for which there is room. */
+void emu_reset_stack(emu_stack *stack, uint32_t bytes);
+
+/* Takes as many bytes as its source says, aligned to `constant`. Gives their address, and the top of
+ * the stack as it was, which emu_pop_frame takes. */
+emu_warp_function emu_push_frame, emu_pop_frame, emu_read_stack_top;
+
+/* These work on the emu_reg_list `data`. */
+emu_warp_function emu_save_registers, emu_restore_registers, emu_clear_registers;
+
+#endif

@@ -1,0 +1,201 @@
+/* What the fast paths to memory share: checking all of a warp's addresses at once, and turning
+ * vectors of whole accesses into vectors of their parts. */
+#ifndef PTXA_EMULATOR_VECTOR_MEMORY_LANES_H
+#define PTXA_EMULATOR_VECTOR_MEMORY_LANES_H
+
+#include "emulator/stack.h"
+#include "emulator/vector/integer_lanes.h"
+
+/* Patterns are looked for in each half of a warp, which also suits blocks of 16 by 16. */
+enum {
+    HALF_LANES = EMU_LANES / 2,
+    WHOLE_HALF = 0xffff,
+    WARP_VECTORS = EMU_LANES / EMU_NARROW_LANES,
+    HALF_VECTORS = WARP_VECTORS / 2,
+};
+
+#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef uint32_t loose_vector __attribute__((vector_size(EMU_VECTOR_BYTES), may_alias, aligned(1)));
+
+/* Shuffles */
+
+#if EMU_VECTOR_BYTES == 64
+#define EACH_WORD(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), f(15)
+#elif EMU_VECTOR_BYTES == 32
+#define EACH_WORD(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#else
+#define EACH_WORD(f) f(0), f(1), f(2), f(3)
+#endif
+
+#ifdef __clang__
+#define SHUFFLE(a, b, pattern) __builtin_shufflevector(a, b, EACH_WORD(pattern))
+#else
+#define SHUFFLE(a, b, pattern) __builtin_shuffle(a, b, (vu32){EACH_WORD(pattern)})
+#endif
+
+#define EVEN_WORD(i) (2 * (i))
+#define ODD_WORD(i) (2 * (i) + 1)
+#define EVEN_PAIR(i) ((i) / 2 * 4 + (i) % 2)
+#define ODD_PAIR(i) (EVEN_PAIR(i) + 2)
+#define LOW_WORDS_ZIPPED(i) ((i) / 2 + (i) % 2 * EMU_NARROW_LANES)
+#define HIGH_WORDS_ZIPPED(i) (LOW_WORDS_ZIPPED(i) + EMU_NARROW_LANES / 2)
+#define LOW_PAIRS_ZIPPED(i) ((i) / 4 * 2 + (i) % 2 + (i) / 2 % 2 * EMU_NARROW_LANES)
+#define HIGH_PAIRS_ZIPPED(i) (LOW_PAIRS_ZIPPED(i) + EMU_NARROW_LANES / 2)
+
+/* Parts the even elements of a and b from the odd ones. Elements are words, or pairs of words. */
+EMU_INLINE void unzip(vu32 *a, vu32 *b, bool is_wide) {
+    vu32 even = is_wide ? SHUFFLE(*a, *b, EVEN_PAIR) : SHUFFLE(*a, *b, EVEN_WORD);
+    *b = is_wide ? SHUFFLE(*a, *b, ODD_PAIR) : SHUFFLE(*a, *b, ODD_WORD);
+    *a = even;
+}
+
+EMU_INLINE void zip(vu32 *a, vu32 *b, bool is_wide) {
+    vu32 low = is_wide ? SHUFFLE(*a, *b, LOW_PAIRS_ZIPPED) : SHUFFLE(*a, *b, LOW_WORDS_ZIPPED);
+    *b = is_wide ? SHUFFLE(*a, *b, HIGH_PAIRS_ZIPPED) : SHUFFLE(*a, *b, HIGH_WORDS_ZIPPED);
+    *a = low;
+}
+
+/* Whether any lane has any of these bits. */
+EMU_INLINE bool has_bits(vu32 value, uint32_t bits) {
+#if defined(EMU_AVX512)
+    return _mm512_test_epi32_mask((__m512i)value, (__m512i)all_32(bits));
+#elif defined(EMU_AVX2)
+    return !_mm256_testz_si256((__m256i)value, (__m256i)all_32(bits));
+#else
+    return bits_32((value & bits) == 0) != 0xf;
+#endif
+}
+
+/* Shapes. These fold, since a handler's shape is a constant. */
+
+EMU_INLINE unsigned part_count(emu_shape shape) {
+    return shape == EMU_SHAPE_4_WORDS ? 4 : shape == EMU_SHAPE_2_WORDS || shape == EMU_SHAPE_2_WIDE ? 2 : 1;
+}
+
+EMU_INLINE unsigned part_size(emu_shape shape) {
+    return shape >= EMU_SHAPE_WIDE ? 8 : shape >= EMU_SHAPE_WORD ? 4 : shape >= EMU_SHAPE_U16 ? 2 : 1;
+}
+
+EMU_INLINE unsigned shape_size(emu_shape shape) {
+    return part_count(shape) * part_size(shape);
+}
+
+/* The bytes of a lane in a register. */
+EMU_INLINE unsigned part_width(emu_shape shape) {
+    return shape >= EMU_SHAPE_WIDE ? EMU_WIDE : EMU_NARROW;
+}
+
+EMU_INLINE uint64_t read_part(const uint8_t *from, emu_shape shape) {
+    switch (shape) {
+    case EMU_SHAPE_U8: return *from;
+    case EMU_SHAPE_S8: return (uint32_t)(int8_t)*from;
+    case EMU_SHAPE_U16: return *(const emu_lane16 *)from;
+    case EMU_SHAPE_S16: return (uint32_t)(int16_t)*(const emu_lane16 *)from;
+    default: return part_size(shape) == 4 ? *(const emu_lane32 *)from : *(const emu_lane64 *)from;
+    }
+}
+
+/* Where each of an access's registers is, for one warp. */
+typedef struct {
+    uint8_t *part[4];
+} parts;
+
+EMU_INLINE parts parts_of(const emu_warp *warp, const emu_reg *regs, emu_shape shape) {
+    parts p = {0};
+    UNROLLED for (unsigned i = 0; i < part_count(shape); i++)
+        p.part[i] = emu_register(warp, regs[i]);
+    return p;
+}
+
+/* Offsets */
+
+typedef union {
+    vu32 vectors[WARP_VECTORS];
+    uint32_t lanes[EMU_LANES];
+} warp_offsets;
+
+/* What the check needs of an operation and its site, where the compiler can keep it in registers. */
+typedef struct {
+    emu_reg pointer;
+    unsigned shift;
+    uint8_t *origin;
+    uint64_t first;
+    uint32_t span;
+} bounds;
+
+EMU_INLINE bounds bounds_of(const emu_op *op, const emu_site *site) {
+    return (bounds){op->src[EMU_POINTER], emu_memory_of(op)->shift, site->origin, site->first, site->span};
+}
+
+/* False unless all active lanes are within the site, and aligned. The others get the offset 0. */
+EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t size, warp_offsets *out) {
+    const vu32 *pointers = emu_register(warp, b->pointer);
+    vu32 outside = {0}, joined = {0};
+    UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) {
+        vu32 low, high = {0};
+        if (b->pointer.width == EMU_NARROW) {
+            low = pointers[i] - (uint32_t)b->first;
+        } else {
+            low = (vu32)((vu64)pointers[2 * i] - b->first);
+            high = (vu32)((vu64)pointers[2 * i + 1] - b->first);
+            unzip(&low, &high, false);
+        }
+        if (warp->mask != EMU_ALL_LANES) {
+            vu32 active = (vu32)condition_32(warp->mask >> (i * EMU_NARROW_LANES));
+            low &= active;
+            high &= active;
+        }
+        outside |= high | ((low | (b->span - low)) & SIGN_32);
+        out->vectors[i] = low << b->shift;
+        joined |= out->vectors[i];
+    }
+    return !has_bits(outside | (joined & (size - 1)), UINT32_MAX);
+}
+
+/* Whether a half's offsets go up from its first by `step`. */
+EMU_INLINE bool has_step(const warp_offsets *offsets, unsigned half, uint32_t step) {
+    const vu32 *vectors = &offsets->vectors[half * HALF_VECTORS];
+    vu32 differences = {0};
+    UNROLLED for (unsigned i = 0; i < HALF_VECTORS; i++)
+        differences |= vectors[i] ^ (vectors[0][0] + (lane_numbers_32() + i * EMU_NARROW_LANES) * step);
+    return !has_bits(differences, UINT32_MAX);
+}
+
+/* Handlers */
+
+typedef void transfer_function(const emu_op *op, const emu_warp *warp, uint8_t *origin,
+                               const warp_offsets *offsets, emu_shape shape);
+
+/* Does a generic access that has turned out to be to the stack, or else one that needs every check. */
+bool EMU_VARIANT(emu_access_elsewhere)(const emu_op *op, const emu_warp *warp);
+
+EMU_INLINE bool run_access(const emu_op *op, const emu_gang *gang, uint32_t size, emu_shape shape,
+                           transfer_function *transfer) {
+    emu_site *site = &gang->block->sites[op->site];
+    bounds b = bounds_of(op, site);
+    if (site->base != *(const emu_lane64 *)(gang->file + op->src[EMU_BASE].offset))
+        b.origin = NULL;
+    bool is_aimed = false; /* at this very warp */
+    for (uint32_t i = 0; i < gang->count;) {
+        emu_warp warp = emu_gang_warp(gang, i);
+        warp_offsets offsets;
+        if (__builtin_expect(b.origin && find_offsets(&b, &warp, size, &offsets), true)) {
+            transfer(op, &warp, b.origin, &offsets, shape);
+            is_aimed = false;
+            i++;
+            continue;
+        }
+        emu_warp missed = emu_gang_warp(gang, i);
+        is_aimed = !is_aimed && emu_aim_site(op, &missed, site);
+        if (!is_aimed && !EMU_VARIANT(emu_access_elsewhere)(op, &missed))
+            return false;
+        i += !is_aimed;
+        b = bounds_of(op, site);
+    }
+    return true;
+}
+
+#define EACH_SHAPE(X) X(U8) X(S8) X(U16) X(S16) X(WORD) X(2_WORDS) X(4_WORDS) X(WIDE) X(2_WIDE)
+
+#endif

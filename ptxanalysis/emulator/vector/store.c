@@ -1,0 +1,96 @@
+/* Fast stores and atomics, to shared and global memory. */
+#include "emulator/vector/memory_lanes.h"
+
+EMU_INLINE void store_lane(parts from, unsigned lane, uint8_t *to, emu_shape shape) {
+    UNROLLED for (size_t k = 0; k < part_count(shape); k++)
+        memcpy(to + k * part_size(shape), from.part[k] + (size_t)lane * part_width(shape), part_size(shape));
+}
+
+/* The low bytes or halves of a vector's words, one after another. */
+EMU_INLINE void write_small(uint8_t *to, vu32 words, emu_shape shape) {
+    typedef uint8_t bytes __attribute__((vector_size(EMU_NARROW_LANES), may_alias, aligned(1)));
+    typedef uint16_t halves __attribute__((vector_size(2 * EMU_NARROW_LANES), may_alias, aligned(1)));
+    if (part_size(shape) == 1)
+        *(bytes *)to = __builtin_convertvector(words, bytes);
+    else
+        *(halves *)to = __builtin_convertvector(words, halves);
+}
+
+EMU_INLINE void store_adjacent(parts from, unsigned half, uint8_t *to, emu_shape shape) {
+    unsigned count = part_count(shape), vectors = HALF_VECTORS * part_width(shape) / EMU_NARROW;
+    UNROLLED for (unsigned i = 0; i < vectors; i++) {
+        vu32 v[4];
+        UNROLLED for (unsigned k = 0; k < count; k++)
+            v[k] = ((const vu32 *)from.part[k])[half * vectors + i];
+        if (count == 4) {
+            zip(&v[0], &v[2], false);
+            zip(&v[1], &v[3], false);
+            zip(&v[2], &v[3], false);
+        }
+        if (count >= 2)
+            zip(&v[0], &v[1], part_width(shape) == EMU_WIDE);
+        if (part_size(shape) < 4)
+            write_small(to + (size_t)i * EMU_NARROW_LANES * part_size(shape), v[0], shape);
+        else
+            UNROLLED for (unsigned k = 0; k < count; k++)
+                ((loose_vector *)to)[i * count + k] = v[k];
+    }
+}
+
+EMU_INLINE void store_scattered(parts from, unsigned half, uint8_t *origin, const uint32_t *offsets,
+                                emu_shape shape) {
+    if (part_count(shape) == 1) {
+        UNROLLED for (unsigned i = 0; i < HALF_LANES; i++)
+            store_lane(from, half * HALF_LANES + i, origin + offsets[i], shape);
+        return;
+    }
+    _Alignas(64) uint8_t adjacent[HALF_LANES * 16];
+    store_adjacent(from, half, adjacent, shape);
+    UNROLLED for (size_t i = 0; i < HALF_LANES; i++)
+        memcpy(origin + offsets[i], adjacent + i * shape_size(shape), shape_size(shape));
+}
+
+EMU_INLINE void store_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
+                           const warp_offsets *offsets, emu_shape shape) {
+    parts from = parts_of(warp, op->src + EMU_FIRST_VALUE, shape);
+    UNROLLED for (unsigned half = 0; half < 2; half++) {
+        uint32_t mask = warp->mask >> (half * HALF_LANES) & WHOLE_HALF;
+        const uint32_t *own = &offsets->lanes[half * HALF_LANES];
+        if (mask == WHOLE_HALF && has_step(offsets, half, shape_size(shape)))
+            store_adjacent(from, half, origin + offsets->vectors[half * HALF_VECTORS][0], shape);
+        else if (mask == WHOLE_HALF)
+            store_scattered(from, half, origin, own, shape);
+        else
+            for (; mask; mask &= mask - 1)
+                store_lane(from, half * HALF_LANES + emu_first_lane(mask), origin + own[emu_first_lane(mask)], shape);
+    }
+}
+
+#define DEFINE_STORE(shape)                                                                        \
+    static bool store_##shape(const emu_op *op, const emu_gang *gang) {                            \
+        return run_access(op, gang, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, store_warp); \
+    }
+DEFINE_STORE(U8)
+DEFINE_STORE(U16)
+DEFINE_STORE(WORD)
+DEFINE_STORE(2_WORDS)
+DEFINE_STORE(4_WORDS)
+DEFINE_STORE(WIDE)
+DEFINE_STORE(2_WIDE)
+
+emu_handler_table EMU_VARIANT(emu_stores) = {store_U8,      store_U8,   store_U16,
+                                             store_U16,     store_WORD, store_2_WORDS,
+                                             store_4_WORDS, store_WIDE, store_2_WIDE};
+
+EMU_INLINE void update_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
+                            const warp_offsets *offsets, emu_shape shape) {
+    (void)shape;
+    emu_warp copy = *warp; /* so that the original can stay in registers */
+    emu_update_lanes(op, &copy, &warp->block->sites[op->site].region, origin, offsets->lanes);
+}
+
+static bool update(const emu_op *op, const emu_gang *gang) {
+    return run_access(op, gang, emu_memory_of(op)->size, EMU_SHAPE_COUNT, update_warp);
+}
+
+emu_handler_table EMU_VARIANT(emu_atomics) = {update};
