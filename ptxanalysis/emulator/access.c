@@ -1,4 +1,5 @@
-/* Accesses lane by lane: finding the memory behind an address, and the checks that are always on. */
+/* Accesses lane by lane: finding the memory behind an address, and the checks that are always on.
+ */
 #include "emulator/access.h"
 
 #include "emulator/launch.h"
@@ -88,11 +89,14 @@ bool emu_aim_site(const emu_op *op, const emu_warp *warp, emu_site *site) {
 /* Faults */
 
 static const char *noun_for(const emu_allocation *allocation) {
-    static const char *const nouns[] = {
-        [EMU_MEMORY_DEVICE] = "an allocation",       [EMU_MEMORY_VARIABLE] = "a variable",
-        [EMU_MEMORY_CONSTANT] = "a constant",        [EMU_MEMORY_HEAP] = "a block from malloc",
-        [EMU_MEMORY_INTERNAL] = "a driver's object", [EMU_MEMORY_MANAGED] = "a managed allocation",
-        [EMU_MEMORY_PINNED] = "a pinned allocation", [EMU_MEMORY_REGISTERED] = "a registered range"};
+    static const char *const nouns[] = {[EMU_MEMORY_DEVICE] = "an allocation",
+                                        [EMU_MEMORY_VARIABLE] = "a variable",
+                                        [EMU_MEMORY_CONSTANT] = "a constant",
+                                        [EMU_MEMORY_HEAP] = "a block from malloc",
+                                        [EMU_MEMORY_INTERNAL] = "a driver's object",
+                                        [EMU_MEMORY_MANAGED] = "a managed allocation",
+                                        [EMU_MEMORY_PINNED] = "a pinned allocation",
+                                        [EMU_MEMORY_REGISTERED] = "a registered range"};
     return allocation->name ? allocation->name : nouns[allocation->kind];
 }
 
@@ -140,7 +144,8 @@ static emu_fault_kind describe_place(const emu_thread *thread, request r, text *
         bool is_local = space == PTX_SPACE_LOCAL;
         uint64_t size = is_local ? block->stacks[thread->warp->number].top[thread->lane]
                                  : block->launch->parameters.size;
-        details->distance = describe_miss(out, &r, window, size, is_local ? "a stack" : "parameters");
+        details->distance =
+            describe_miss(out, &r, window, size, is_local ? "a stack" : "parameters");
         return EMU_FAULT_LOCAL_BOUNDS;
     }
     const emu_allocation *allocation = details->allocation = allocation_to_blame(block, r.address);
@@ -198,7 +203,8 @@ static bool grow_to_hold(emu_block *block, const request *r) {
 static bool check_region(const emu_thread *thread, const request *r, emu_region *region) {
     emu_block *block = thread->warp->block;
     if (!(r->address & (r->alignment - 1)) &&
-        (find_region(block, r, region) || (grow_to_hold(block, r) && find_region(block, r, region))))
+        (find_region(block, r, region) ||
+         (grow_to_hold(block, r) && find_region(block, r, region))))
         return true;
     return raise_access(thread, r);
 }
@@ -294,7 +300,8 @@ static void fill_registers(const emu_op *op, const emu_warp *warp, unsigned lane
             emu_lanes64(warp, op->dst[i])[lane] = *(const emu_lane64 *)bytes;
         else if (size == 2)
             emu_lanes32(warp, op->dst[i])[lane] =
-                is_signed ? (uint32_t)(int16_t)*(const emu_lane16 *)bytes : *(const emu_lane16 *)bytes;
+                is_signed ? (uint32_t)(int16_t) * (const emu_lane16 *)bytes
+                          : *(const emu_lane16 *)bytes;
         else
             emu_lanes32(warp, op->dst[i])[lane] = is_signed ? (uint32_t)(int8_t)*bytes : *bytes;
     }
@@ -345,7 +352,8 @@ static void access_region(const emu_thread *thread, const request *r, const emu_
     if (r->kind == EMU_ACCESS_READ) {
         fill_registers(thread->op, thread->warp, thread->lane, bytes);
     } else if (r->kind == EMU_ACCESS_WRITE) {
-        b->event.unchanged |= store_registers(thread->op, thread->warp, thread->lane, bytes) ? own : 0;
+        b->event.unchanged |=
+            store_registers(thread->op, thread->warp, thread->lane, bytes) ? own : 0;
     } else {
         emu_warp alone = *thread->warp;
         alone.mask = own;

@@ -1,8 +1,8 @@
 /* Loads, stores and atomics as operations.
  *
  * The sources are a pointer, a base, and then any values. The address is the base, plus the
- * operation's `constant`, plus the pointer: a whole wide one, or a narrow index that is extended and
- * shifted. In a window, only the low 32 bits of that count. */
+ * operation's `constant`, plus the pointer: a whole wide one, or a narrow index that is extended
+ * and shifted. In a window, only the low 32 bits of that count. */
 #ifndef PTXA_EMULATOR_ACCESS_H
 #define PTXA_EMULATOR_ACCESS_H
 
@@ -71,7 +71,8 @@ EMU_INLINE uint64_t emu_lane_address(const emu_op *op, const emu_warp *warp, uns
     uint64_t pointer = emu_get(warp, op->src[EMU_POINTER], lane);
     if (op->src[EMU_POINTER].width == EMU_NARROW && access->is_signed)
         pointer = (uint64_t)(int32_t)pointer;
-    uint64_t address = (pointer << access->shift) + emu_get(warp, op->src[EMU_BASE], 0) + op->constant;
+    uint64_t address =
+        (pointer << access->shift) + emu_get(warp, op->src[EMU_BASE], 0) + op->constant;
     return access->window ? access->window + (uint32_t)address : address;
 }
 
@@ -90,8 +91,8 @@ typedef struct {
 /* Reads up to 8 aligned bytes at a generic address in any space. False after a fault. */
 bool emu_peek(const emu_thread *thread, uint64_t address, uint32_t size, void *out);
 
-/* Does an atomic for the lanes of the warp's mask, each at origin + offsets[lane]. Returns the lanes
- * whose comparison failed. */
+/* Does an atomic for the lanes of the warp's mask, each at origin + offsets[lane]. Returns the
+ * lanes whose comparison failed. */
 uint32_t emu_update_lanes(const emu_op *op, const emu_warp *warp, const emu_region *region,
                           uint8_t *origin, const uint32_t *offsets);
 

@@ -174,8 +174,8 @@ fatbin_error *emu_allocate_quietly(ptxa_device *device, const emu_allocation_req
     *out = NULL;
     emu_allocation_table *table = &device->allocations;
     uint64_t *total = total_for(table, request->kind);
-    uint64_t limit = request->kind == EMU_MEMORY_HEAP ? device->limits.heap_bytes
-                                                      : device->limits.memory_bytes;
+    uint64_t limit =
+        request->kind == EMU_MEMORY_HEAP ? device->limits.heap_bytes : device->limits.memory_bytes;
     uint64_t room = total ? limit - min_u64(*total, limit) : EMU_WINDOWS_START;
     if (request->size > min_u64(room, EMU_WINDOWS_START))
         return error_new(FATBIN_ERR_LIMIT,

@@ -90,8 +90,8 @@ static fatbin_errc code_of(emu_fault_kind kind) {
 }
 
 static fatbin_error *error_from_fault(const emu_fault *fault) {
-    fatbin_error *error = error_new(code_of(fault->kind), "%s: %s",
-                                    emu_fault_kind_name(fault->kind), fault->message);
+    fatbin_error *error =
+        error_new(code_of(fault->kind), "%s: %s", emu_fault_kind_name(fault->kind), fault->message);
     if (fault->place.source)
         error = error_wrap(error, "%s:%u", fault->place.source, fault->place.source_line);
     else

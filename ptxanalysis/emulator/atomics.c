@@ -1,4 +1,5 @@
-/* What atom and red compute. Memory that other host threads use is updated with the host's atomics. */
+/* What atom and red compute. Memory that other host threads use is updated with the host's atomics.
+ */
 #include "emulator/access.h"
 
 #include "emulator/float_format.h"
@@ -22,8 +23,11 @@ static uint64_t add_f64(uint64_t old, uint64_t value, bool is_global) {
     double sum = f64_value(old) + f64_value(value);
     if (!isnan(sum))
         return f64_bits(sum);
-    uint64_t quiet = is_global ? 0 : F64_QUIET;
-    return isnan(f64_value(value)) ? value | quiet : isnan(f64_value(old)) ? old | quiet : F64_NAN;
+    if (!isnan(f64_value(old)) && !isnan(f64_value(value)))
+        return F64_NAN;
+    if (is_global)
+        return isnan(f64_value(value)) ? value : old;
+    return (isnan(f64_value(old)) ? old : value) | F64_QUIET;
 }
 
 /* A sum that is rounded to f32 first still rounds correctly to 16 bits. */
@@ -95,7 +99,8 @@ EMU_INLINE bool replace_cell(uint8_t *cell, size_t size, uint64_t old, uint64_t 
 
 /* Each part of a vector is atomic on its own. */
 EMU_INLINE uint32_t update_part(const emu_op *op, const emu_warp *warp, const emu_region *region,
-                                uint8_t *origin, const uint32_t *offsets, unsigned part, size_t size) {
+                                uint8_t *origin, const uint32_t *offsets, unsigned part,
+                                size_t size) {
     const emu_memory_op access = *emu_memory_of(op);
     bool compares = access.operation == EMU_ATOMIC_SWAP_IF_EQUAL;
     uint32_t failed = 0;
@@ -107,7 +112,8 @@ EMU_INLINE uint32_t update_part(const emu_op *op, const emu_warp *warp, const em
         value = size == 2 ? (uint16_t)value : value;
         do
             old = read_cell(cell, size);
-        while (!replace_cell(cell, size, old, combine(&access, old, value, swapped, region->allocation),
+        while (!replace_cell(cell, size, old,
+                             combine(&access, old, value, swapped, region->allocation),
                              region->is_contended));
         failed |= (uint32_t)(compares && old != value) << lane;
         if (op->dst_count)

@@ -140,8 +140,8 @@ bool emu_block_bind(emu_block *block, emu_launch *launch) {
             return false;
         emu_reset_stack(&block->stacks[i], program->kernel_frame);
     }
-    block->shared = (emu_region){EMU_SHARED_WINDOW + EMU_SHARED_START, shared_size,
-                                 block->shared_bytes.bytes};
+    block->shared =
+        (emu_region){EMU_SHARED_WINDOW + EMU_SHARED_START, shared_size, block->shared_bytes.bytes};
     block->sites = block->site_bytes.bytes;
     clear_sites(block);
     memset(block->barriers, 0, sizeof block->barriers);
@@ -235,8 +235,9 @@ static uint64_t add_bytes(uint64_t hash, const void *bytes, size_t size) {
 
 uint64_t emu_block_signature(const emu_block *block) {
     const emu_program *program = block->program;
-    uint64_t hash = add_bytes(block->seen, (uint8_t *)block->registers.bytes + program->common_bytes,
-                              (size_t)block->warp_count * program->warp_bytes);
+    uint64_t hash =
+        add_bytes(block->seen, (uint8_t *)block->registers.bytes + program->common_bytes,
+                  (size_t)block->warp_count * program->warp_bytes);
     hash = add_bytes(hash, block->shared.bytes, block->shared.size);
     for (uint32_t i = 0; i < block->warp_count; i++)
         hash = add_bytes(hash, block->stacks[i].rows, (size_t)block->stacks[i].used * EMU_LANES);

@@ -1,8 +1,9 @@
 /* A block that is running: its registers and memory, and where its lanes are.
  *
- * A block's warps are split into teams, which take turns. A team is scheduled as if it were one wide
- * warp: its lanes form groups, one for each place in the code, and the group that is furthest behind
- * runs as a gang until it meets another. So warps stay in step, and share the cost of dispatch. */
+ * A block's warps are split into teams, which take turns. A team is scheduled as if it were one
+ * wide warp: its lanes form groups, one for each place in the code, and the group that is furthest
+ * behind runs as a gang until it meets another. So warps stay in step, and share the cost of
+ * dispatch. */
 #ifndef PTXA_EMULATOR_BLOCK_H
 #define PTXA_EMULATOR_BLOCK_H
 
@@ -14,7 +15,8 @@ enum { EMU_MAX_WARPS = 32, EMU_MAX_THREADS = EMU_MAX_WARPS * EMU_LANES };
 
 typedef enum {
     EMU_GROUP_READY,
-    EMU_GROUP_RESTING, /* it has been spinning, and lets the others run until the team's next turn */
+    EMU_GROUP_RESTING, /* it has been spinning, and lets the others run until the team's next turn
+                        */
     EMU_GROUP_AT_WARP, /* for other lanes of its warps */
     EMU_GROUP_AT_BARRIER,
 } emu_group_state;

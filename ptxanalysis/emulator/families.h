@@ -5,7 +5,8 @@
 
 /* Moving data, and control. */
 #define EMU_CORE_FAMILIES(VECTOR, GENERAL) \
-    GENERAL(move) GENERAL(load_store) GENERAL(atomic) GENERAL(control) GENERAL(barrier) GENERAL(system)
+    GENERAL(move)                          \
+    GENERAL(load_store) GENERAL(atomic) GENERAL(control) GENERAL(barrier) GENERAL(system)
 
 /* Computing. */
 #define EMU_COMPUTING_FAMILIES(VECTOR, GENERAL) \

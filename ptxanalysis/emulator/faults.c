@@ -95,7 +95,8 @@ static void describe_group(emu_block *block, const emu_team *team, const emu_gro
 }
 
 void emu_raise_deadlock(emu_block *block, size_t other_blocks) {
-    bool is_mask = find_waiter(block, EMU_GROUP_AT_WARP).op && !find_waiter(block, EMU_GROUP_RESTING).op;
+    bool is_mask =
+        find_waiter(block, EMU_GROUP_AT_WARP).op && !find_waiter(block, EMU_GROUP_RESTING).op;
     text message = {0};
     text_add(&message, is_mask ? "the mask names lanes that never come. Waiting: "
                                : "no thread can go on. Waiting: ");

@@ -9,14 +9,14 @@
 /* Instruction sets */
 
 #define DECLARE_GENERAL(name) extern const emu_family emu_family_##name;
-#define DECLARE_VECTOR(name)                                                                       \
-    extern const emu_family emu_family_##name##_baseline, emu_family_##name##_avx2,                \
+#define DECLARE_VECTOR(name)                                                        \
+    extern const emu_family emu_family_##name##_baseline, emu_family_##name##_avx2, \
         emu_family_##name##_avx512;
 EMU_FAMILIES(DECLARE_VECTOR, DECLARE_GENERAL)
 
 #define GENERAL_ROW(name) {&emu_family_##name, &emu_family_##name, &emu_family_##name},
 #if defined(__x86_64__)
-#define VECTOR_ROW(name)                                                                           \
+#define VECTOR_ROW(name) \
     {&emu_family_##name##_baseline, &emu_family_##name##_avx2, &emu_family_##name##_avx512},
 #else
 #define VECTOR_ROW(name) {&emu_family_##name##_baseline},

@@ -30,8 +30,8 @@ static fatbin_error *check_bounds(const emu_launch *launch, const ptx_function *
         return error_new(FATBIN_ERR_ARGUMENT, "its launch bounds allow %" PRIu64 " threads, not %u",
                          most, launch->thread_count);
     if (required[0] && memcmp(block, required, sizeof launch->view.block) != 0)
-        return error_new(FATBIN_ERR_ARGUMENT, "it requires a block of %u,%u,%u threads", required[0],
-                         required[1], required[2]);
+        return error_new(FATBIN_ERR_ARGUMENT, "it requires a block of %u,%u,%u threads",
+                         required[0], required[1], required[2]);
     if ((uint64_t)cluster[0] * cluster[1] * cluster[2] > 1)
         return error_new(FATBIN_ERR_UNSUPPORTED, "cannot emulate clusters of several blocks");
     uint64_t shared = (uint64_t)launch->program->facts.static_shared + launch->dynamic_shared;
@@ -64,7 +64,8 @@ static fatbin_error *set_shape(emu_launch *launch, const ptxa_launch_opts *opts)
     launch->thread_count = (uint32_t)threads;
     launch->dynamic_shared = opts->dynamic_shared;
     const emu_limits *limits = &launch->device->limits;
-    uint64_t per_sm = min_u64(limits->blocks_per_sm, limits->threads_per_sm / align_up(threads, EMU_LANES));
+    uint64_t per_sm =
+        min_u64(limits->blocks_per_sm, limits->threads_per_sm / align_up(threads, EMU_LANES));
     launch->resident_limit = max_u64(per_sm * limits->multiprocessors, SHUFFLE_WINDOW);
     launch->resident_target = opts->cooperative ? launch->block_count : 1;
     if (launch->resident_target > launch->resident_limit)
@@ -192,8 +193,9 @@ static void end_block(emu_launch *launch, emu_block *block) {
 void emu_count_steps(emu_block *block) {
     emu_launch *launch = block->launch;
     uint64_t limit = launch->device->options.max_steps, more = block->steps - block->counted_steps;
-    uint64_t total = launch->is_on_threads ? __atomic_add_fetch(&launch->steps, more, __ATOMIC_RELAXED)
-                                           : (launch->steps += more);
+    uint64_t total = launch->is_on_threads
+                         ? __atomic_add_fetch(&launch->steps, more, __ATOMIC_RELAXED)
+                         : (launch->steps += more);
     block->counted_steps = block->steps;
     block->step_limit = !limit ? UINT64_MAX : total < limit ? block->steps + (limit - total) : 0;
 }
@@ -287,7 +289,8 @@ emu_block_state emu_run_counted(emu_block *block) {
 }
 
 static bool make_room_for_more(emu_launch *launch) {
-    if (launch->next_block == launch->block_count || launch->resident.count >= launch->resident_limit)
+    if (launch->next_block == launch->block_count ||
+        launch->resident.count >= launch->resident_limit)
         return false;
     launch->resident_target = min_u64(2 * launch->resident.count, launch->resident_limit);
     launch->waiting_rounds = launch->watch.rounds = 0;
@@ -300,8 +303,8 @@ static bool is_worth_threads(const emu_launch *launch) {
         launch->device->allocations.growable_count)
         return false;
     /* How long a block takes is known from this launch, or else guessed from the last one. */
-    uint64_t per_block = launch->next_block ? launch->steps / launch->next_block
-                                            : launch->program->steps_per_block;
+    uint64_t per_block =
+        launch->next_block ? launch->steps / launch->next_block : launch->program->steps_per_block;
     return per_block >= STEPS_WORTH_THREADS / left + 1;
 }
 
@@ -319,7 +322,8 @@ static emu_launch_state run_blocks(emu_launch *launch) {
             launch->waiting_rounds = launch->watch.rounds = 0;
             continue;
         }
-        bool is_stuck = emu_watch_round(&launch->watch, launch->resident.items, launch->resident.count);
+        bool is_stuck =
+            emu_watch_round(&launch->watch, launch->resident.items, launch->resident.count);
         bool waits_for_others = polls & EMU_SERIAL;
         if (waits_for_others && (is_stuck || ++launch->waiting_rounds >= PATIENCE) &&
             make_room_for_more(launch))

@@ -11,7 +11,8 @@ static const emu_lane32 *member_masks(const emu_op *op, const emu_warp *warp) {
 static uint32_t same_party(const emu_lane32 *members, uint32_t lanes, uint32_t live) {
     uint32_t wanted = members[emu_first_lane(lanes)] & live, party = 0;
     for (uint32_t rest = lanes; rest; rest &= rest - 1)
-        party |= (uint32_t)((members[emu_first_lane(rest)] & live) == wanted) << emu_first_lane(rest);
+        party |= (uint32_t)((members[emu_first_lane(rest)] & live) == wanted)
+                 << emu_first_lane(rest);
     return party;
 }
 
@@ -75,7 +76,8 @@ void emu_report_meeting(const emu_op *op, const emu_gang *gang) {
     for (uint32_t i = 0; i < gang->count; i++) {
         emu_warp warp = emu_gang_warp(gang, i);
         for (uint32_t rest = warp.mask, party; rest; rest &= ~party) {
-            party = op->flags & EMU_ALIGNED ? rest : same_party(member_masks(op, &warp), rest, rest);
+            party =
+                op->flags & EMU_ALIGNED ? rest : same_party(member_masks(op, &warp), rest, rest);
             emu_report_sync(op, &warp, party, kind, 0);
         }
     }
@@ -87,15 +89,16 @@ void emu_report_meeting(const emu_op *op, const emu_gang *gang) {
 typedef struct {
     emu_block *block;
     emu_team *team;
-    uint32_t index;    /* of the warp, in the team */
-    const emu_op *op;  /* the first of them */
-    uint32_t members;  /* the live ones */
+    uint32_t index;   /* of the warp, in the team */
+    const emu_op *op; /* the first of them */
+    uint32_t members; /* the live ones */
 } party;
 
 static bool is_alike(const emu_op *a, const emu_op *b) {
     return (b->flags & EMU_MEMBERS) && a->run == b->run && a->warp == b->warp &&
            a->constant == b->constant && a->dst_count == b->dst_count &&
-           a->src_count == b->src_count && strcmp(a->place->instruction, b->place->instruction) == 0;
+           a->src_count == b->src_count &&
+           strcmp(a->place->instruction, b->place->instruction) == 0;
 }
 
 /* The lanes of a group that belong to the party. */
@@ -181,7 +184,8 @@ bool emu_meet_across(emu_block *block, emu_team *team, bool *has_met) {
             emu_warp warp = emu_block_warp(block, team->first_warp + index, 0);
             uint32_t live = block->warps[warp.number].live;
             for (uint32_t rest = group->mask[index]; rest;) {
-                party p = {block, team, index, op, member_masks(op, &warp)[emu_first_lane(rest)] & live};
+                party p = {block, team, index, op,
+                           member_masks(op, &warp)[emu_first_lane(rest)] & live};
                 *has_met = is_complete(&p);
                 if (*has_met)
                     return run_party(&p);

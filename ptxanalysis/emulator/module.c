@@ -35,10 +35,10 @@ static bool declare_functions(ptxa_module *module, emu_unit *unit) {
     for (uint32_t i = 0; i < unit->syntax->function_count; i++) {
         const ptx_function *syntax = unit->syntax->functions[i];
         uint64_t number = ++module->device->function_count;
-        unit->functions[i] = (emu_function){
-            .syntax = syntax,
-            .unit = unit,
-            .address = EMU_FUNCTION_WINDOW + number * FUNCTION_SPACING % EMU_WINDOW_SIZE};
+        unit->functions[i] = (emu_function){.syntax = syntax,
+                                            .unit = unit,
+                                            .address = EMU_FUNCTION_WINDOW +
+                                                       number * FUNCTION_SPACING % EMU_WINDOW_SIZE};
         if (!defines_function(syntax))
             continue;
         map_entry *entry = map_insert(&module->functions, syntax->name, strlen(syntax->name), NULL);

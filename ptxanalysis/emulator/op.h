@@ -85,8 +85,14 @@ enum {
     EMU_ORDERS_WARP = 1 << 12,
 };
 
-typedef enum { EMU_ROUND_NONE, EMU_ROUND_NEAREST, EMU_ROUND_ZERO, EMU_ROUND_DOWN, EMU_ROUND_UP,
-               EMU_ROUND_AWAY } emu_rounding;
+typedef enum {
+    EMU_ROUND_NONE,
+    EMU_ROUND_NEAREST,
+    EMU_ROUND_ZERO,
+    EMU_ROUND_DOWN,
+    EMU_ROUND_UP,
+    EMU_ROUND_AWAY
+} emu_rounding;
 
 struct emu_op {
     emu_handler *run;

@@ -43,7 +43,7 @@ typedef enum {
 
 typedef emu_handler *const emu_handler_table[];
 
-#define EMU_DECLARE_HANDLERS(name)                                                                 \
+#define EMU_DECLARE_HANDLERS(name) \
     extern emu_handler_table name##_baseline, name##_avx2, name##_avx512
 
 EMU_DECLARE_HANDLERS(emu_primitives);   /* by emu_primitive */
@@ -55,9 +55,10 @@ EMU_DECLARE_HANDLERS(emu_atomics);      /* just one */
 
 /* One of those tables, for an emu_simd. */
 #if defined(__x86_64__)
-#define EMU_HANDLERS(name, simd)                                                                   \
-    ((simd) == EMU_SIMD_AVX512 ? name##_avx512                                                     \
-                               : (simd) == EMU_SIMD_AVX2 ? name##_avx2 : name##_baseline)
+#define EMU_HANDLERS(name, simd)               \
+    ((simd) == EMU_SIMD_AVX512 ? name##_avx512 \
+     : (simd) == EMU_SIMD_AVX2 ? name##_avx2   \
+                               : name##_baseline)
 #else
 #define EMU_HANDLERS(name, simd) ((void)(simd), name##_baseline)
 #endif

@@ -1,5 +1,5 @@
-/* A kernel's printf. Its arguments lie in a buffer, each aligned to its own size. As with a GPU, the
- * host's C library formats each one. */
+/* A kernel's printf. Its arguments lie in a buffer, each aligned to its own size. As with a GPU,
+ * the host's C library formats each one. */
 #include "emulator/printf.h"
 
 #include "emulator/float_format.h"
@@ -127,7 +127,8 @@ static bool convert(text *out, const specification *spec, argument_reader *reade
     else if (conversion && strchr("diouxX", conversion))
         print_integer(out, spec, reader);
     else if (conversion && strchr("fFeEgGaA", conversion))
-        print_value(out, spec, "", spec->width, spec->precision, f64_value(next_argument(reader, 8)));
+        print_value(out, spec, "", spec->width, spec->precision,
+                    f64_value(next_argument(reader, 8)));
     else
         return false;
     return true;
@@ -141,7 +142,8 @@ bool emu_format(const emu_thread *thread, uint64_t format, uint64_t arguments, t
     text copy = {0};
     argument_reader reader = {thread, arguments};
     reader.has_faulted = !emu_read_string(thread, format, SIZE_MAX, &copy);
-    for (const char *at = text_string(&copy); *at && !reader.has_faulted && out->size < MAX_STRING;) {
+    for (const char *at = text_string(&copy);
+         *at && !reader.has_faulted && out->size < MAX_STRING;) {
         const char *start = at++;
         if (*start == '%') {
             specification spec = read_specification(&at, &reader);

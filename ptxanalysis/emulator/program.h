@@ -99,10 +99,10 @@ struct emu_program {
     uint32_t dynamic_shared_start; /* from the start of shared memory */
     bool is_serial;                /* its results may depend on the order of blocks */
     bool polls;                    /* global memory */
-    bool needs_one_thread; /* even if unordered: it prints, allocates, or swaps 128 bits */
+    bool needs_one_thread;         /* even if unordered: it prints, allocates, or swaps 128 bits */
 
     /* Launches keep these two. */
-    size_t launch_count; /* that exist now */
+    size_t launch_count;      /* that exist now */
     uint64_t steps_per_block; /* in the last one */
 };
 

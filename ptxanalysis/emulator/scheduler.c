@@ -49,7 +49,8 @@ void emu_gang_of(emu_block *block, const emu_team *team, const uint32_t *masks, 
 }
 
 /* `out` may be the gang itself. */
-static void select_lanes(const emu_gang *gang, const uint32_t *chosen, uint32_t flip, emu_gang *out) {
+static void select_lanes(const emu_gang *gang, const uint32_t *chosen, uint32_t flip,
+                         emu_gang *out) {
     uint32_t count = 0;
     for (uint32_t i = 0, total = gang->count; i < total; i++) {
         uint32_t mask = gang->mask[i] & (chosen[i] ^ flip);
@@ -116,7 +117,8 @@ static passing test_guard(const emu_op *op, const emu_gang *gang, uint32_t *pass
     const uint8_t *guard = gang->file + op->guard.offset;
     uint32_t per_warp = (uint32_t)op->guard.per_warp;
     for (uint32_t i = 0; i < gang->count; i++) {
-        passed[i] = (*(const emu_lane32 *)(guard + (gang->base[i] & per_warp)) ^ flip) & gang->mask[i];
+        passed[i] =
+            (*(const emu_lane32 *)(guard + (gang->base[i] & per_warp)) ^ flip) & gang->mask[i];
         any |= passed[i];
         missing |= passed[i] ^ gang->mask[i];
     }
@@ -131,7 +133,8 @@ static void note_poll(runner *r, const emu_op *op, const emu_gang *gang) {
     for (uint32_t i = 0; r->block->is_watched && i < gang->count; i++) {
         emu_warp warp = emu_gang_warp(gang, i);
         for (unsigned k = 0; k < op->dst_count; k++) {
-            size_t size = op->dst[k].width ? (size_t)op->dst[k].width * EMU_LANES : sizeof(uint32_t);
+            size_t size =
+                op->dst[k].width ? (size_t)op->dst[k].width * EMU_LANES : sizeof(uint32_t);
             r->block->seen += hash_bytes(emu_register(&warp, op->dst[k]), size);
         }
     }
@@ -201,7 +204,8 @@ static bool find_target(const emu_op *op, const emu_warp *warp, unsigned lane, u
         return emu_raise(op, warp, lane, EMU_FAULT_INVALID_JUMP,
                          "jump to entry %" PRIu64 " of a table of %zu", value, table->count);
     return emu_raise(op, warp, lane, EMU_FAULT_INVALID_JUMP,
-                     "call to 0x%" PRIx64 ", which is no function that takes these arguments", value);
+                     "call to 0x%" PRIx64 ", which is no function that takes these arguments",
+                     value);
 }
 
 static uint32_t lanes_holding(const emu_warp *warp, emu_reg reg, uint64_t value) {
@@ -214,7 +218,8 @@ static uint32_t lanes_holding(const emu_warp *warp, emu_reg reg, uint64_t value)
             return warp->mask;
     }
     for (uint32_t rest = warp->mask; rest; rest &= rest - 1)
-        lanes |= (uint32_t)(emu_get(warp, reg, emu_first_lane(rest)) == value) << emu_first_lane(rest);
+        lanes |= (uint32_t)(emu_get(warp, reg, emu_first_lane(rest)) == value)
+                 << emu_first_lane(rest);
     return lanes;
 }
 

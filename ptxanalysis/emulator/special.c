@@ -4,39 +4,39 @@
 #include "emulator/address_space.h"
 #include "emulator/launch.h"
 
-#define SPECIALS(X) /* id, spelling, level, has x, y and z */                                      \
-    X(THREAD, "%tid", EMU_BY_THREAD, true)                                                         \
-    X(BLOCK_SIZE, "%ntid", EMU_BY_LAUNCH, true)                                                    \
-    X(BLOCK, "%ctaid", EMU_BY_BLOCK, true)                                                         \
-    X(GRID_SIZE, "%nctaid", EMU_BY_LAUNCH, true)                                                   \
-    X(CLUSTER, "%clusterid", EMU_BY_BLOCK, true)                                                   \
-    X(CLUSTERS, "%nclusterid", EMU_BY_LAUNCH, true)                                                \
-    X(CLUSTER_BLOCK, "%cluster_ctaid", EMU_BY_LAUNCH, true)                                        \
-    X(CLUSTER_SIZE, "%cluster_nctaid", EMU_BY_LAUNCH, true)                                        \
-    X(CLUSTER_RANK, "%cluster_ctarank", EMU_BY_LAUNCH, false)                                      \
-    X(CLUSTER_RANKS, "%cluster_nctarank", EMU_BY_LAUNCH, false)                                    \
-    X(EXPLICIT_CLUSTER, "%is_explicit_cluster", EMU_BY_LAUNCH, false)                              \
-    X(LANE, "%laneid", EMU_BY_LAUNCH, false)                                                       \
-    X(LANE_EQ, "%lanemask_eq", EMU_BY_LAUNCH, false)                                               \
-    X(LANE_LT, "%lanemask_lt", EMU_BY_LAUNCH, false)                                               \
-    X(LANE_LE, "%lanemask_le", EMU_BY_LAUNCH, false)                                               \
-    X(LANE_GT, "%lanemask_gt", EMU_BY_LAUNCH, false)                                               \
-    X(LANE_GE, "%lanemask_ge", EMU_BY_LAUNCH, false)                                               \
-    X(WARP, "%warpid", EMU_BY_THREAD, false)                                                       \
-    X(WARPS, "%nwarpid", EMU_BY_LAUNCH, false)                                                     \
-    X(SM, "%smid", EMU_BY_BLOCK, false)                                                            \
-    X(SMS, "%nsmid", EMU_BY_LAUNCH, false)                                                         \
-    X(GRID, "%gridid", EMU_BY_LAUNCH, false)                                                       \
-    X(DYNAMIC_SHARED, "%dynamic_smem_size", EMU_BY_LAUNCH, false)                                  \
-    X(TOTAL_SHARED, "%total_smem_size", EMU_BY_LAUNCH, false)                                      \
-    X(ALL_SHARED, "%aggr_smem_size", EMU_BY_LAUNCH, false)                                         \
-    X(RESERVED_BEGIN, "%reserved_smem_offset_begin", EMU_BY_LAUNCH, false)                         \
-    X(RESERVED_END, "%reserved_smem_offset_end", EMU_BY_LAUNCH, false)                             \
-    X(RESERVED_CAP, "%reserved_smem_offset_cap", EMU_BY_LAUNCH, false)                             \
-    X(RESERVED_0, "%reserved_smem_offset_0", EMU_BY_LAUNCH, false)                                 \
-    X(RESERVED_1, "%reserved_smem_offset_1", EMU_BY_LAUNCH, false)                                 \
-    X(WORKSPACE_HIGH, "%envreg1", EMU_BY_LAUNCH, false)                                            \
-    X(WORKSPACE_LOW, "%envreg2", EMU_BY_LAUNCH, false)                                             \
+#define SPECIALS(X) /* id, spelling, level, has x, y and z */              \
+    X(THREAD, "%tid", EMU_BY_THREAD, true)                                 \
+    X(BLOCK_SIZE, "%ntid", EMU_BY_LAUNCH, true)                            \
+    X(BLOCK, "%ctaid", EMU_BY_BLOCK, true)                                 \
+    X(GRID_SIZE, "%nctaid", EMU_BY_LAUNCH, true)                           \
+    X(CLUSTER, "%clusterid", EMU_BY_BLOCK, true)                           \
+    X(CLUSTERS, "%nclusterid", EMU_BY_LAUNCH, true)                        \
+    X(CLUSTER_BLOCK, "%cluster_ctaid", EMU_BY_LAUNCH, true)                \
+    X(CLUSTER_SIZE, "%cluster_nctaid", EMU_BY_LAUNCH, true)                \
+    X(CLUSTER_RANK, "%cluster_ctarank", EMU_BY_LAUNCH, false)              \
+    X(CLUSTER_RANKS, "%cluster_nctarank", EMU_BY_LAUNCH, false)            \
+    X(EXPLICIT_CLUSTER, "%is_explicit_cluster", EMU_BY_LAUNCH, false)      \
+    X(LANE, "%laneid", EMU_BY_LAUNCH, false)                               \
+    X(LANE_EQ, "%lanemask_eq", EMU_BY_LAUNCH, false)                       \
+    X(LANE_LT, "%lanemask_lt", EMU_BY_LAUNCH, false)                       \
+    X(LANE_LE, "%lanemask_le", EMU_BY_LAUNCH, false)                       \
+    X(LANE_GT, "%lanemask_gt", EMU_BY_LAUNCH, false)                       \
+    X(LANE_GE, "%lanemask_ge", EMU_BY_LAUNCH, false)                       \
+    X(WARP, "%warpid", EMU_BY_THREAD, false)                               \
+    X(WARPS, "%nwarpid", EMU_BY_LAUNCH, false)                             \
+    X(SM, "%smid", EMU_BY_BLOCK, false)                                    \
+    X(SMS, "%nsmid", EMU_BY_LAUNCH, false)                                 \
+    X(GRID, "%gridid", EMU_BY_LAUNCH, false)                               \
+    X(DYNAMIC_SHARED, "%dynamic_smem_size", EMU_BY_LAUNCH, false)          \
+    X(TOTAL_SHARED, "%total_smem_size", EMU_BY_LAUNCH, false)              \
+    X(ALL_SHARED, "%aggr_smem_size", EMU_BY_LAUNCH, false)                 \
+    X(RESERVED_BEGIN, "%reserved_smem_offset_begin", EMU_BY_LAUNCH, false) \
+    X(RESERVED_END, "%reserved_smem_offset_end", EMU_BY_LAUNCH, false)     \
+    X(RESERVED_CAP, "%reserved_smem_offset_cap", EMU_BY_LAUNCH, false)     \
+    X(RESERVED_0, "%reserved_smem_offset_0", EMU_BY_LAUNCH, false)         \
+    X(RESERVED_1, "%reserved_smem_offset_1", EMU_BY_LAUNCH, false)         \
+    X(WORKSPACE_HIGH, "%envreg1", EMU_BY_LAUNCH, false)                    \
+    X(WORKSPACE_LOW, "%envreg2", EMU_BY_LAUNCH, false)                     \
     X(ZERO, "%current_graph_exec", EMU_BY_LAUNCH, false)
 
 #define AS_ENUM(id, spelling, level, has_components) SPECIAL_##id,

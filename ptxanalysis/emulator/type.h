@@ -5,40 +5,40 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define EMU_TYPES(X) /* id, spelling, bits, is signed */                                           \
-    X(NONE, "", 0, false)                                                                          \
-    X(PRED, "pred", 1, false)                                                                      \
-    X(B1, "b1", 1, false)                                                                          \
-    X(B8, "b8", 8, false)                                                                          \
-    X(B16, "b16", 16, false)                                                                       \
-    X(B32, "b32", 32, false)                                                                       \
-    X(B64, "b64", 64, false)                                                                       \
-    X(B128, "b128", 128, false)                                                                    \
-    X(U2, "u2", 2, false)                                                                          \
-    X(U4, "u4", 4, false)                                                                          \
-    X(U8, "u8", 8, false)                                                                          \
-    X(U16, "u16", 16, false)                                                                       \
-    X(U32, "u32", 32, false)                                                                       \
-    X(U64, "u64", 64, false)                                                                       \
-    X(S2, "s2", 2, true)                                                                           \
-    X(S4, "s4", 4, true)                                                                           \
-    X(S8, "s8", 8, true)                                                                           \
-    X(S16, "s16", 16, true)                                                                        \
-    X(S32, "s32", 32, true)                                                                        \
-    X(S64, "s64", 64, true)                                                                        \
-    X(U16X2, "u16x2", 32, false)                                                                   \
-    X(S16X2, "s16x2", 32, false)                                                                   \
-    X(F16, "f16", 16, false)                                                                       \
-    X(F16X2, "f16x2", 32, false)                                                                   \
-    X(BF16, "bf16", 16, false)                                                                     \
-    X(BF16X2, "bf16x2", 32, false)                                                                 \
-    X(TF32, "tf32", 32, false)                                                                     \
-    X(F32, "f32", 32, false)                                                                       \
-    X(F32X2, "f32x2", 64, false)                                                                   \
-    X(F64, "f64", 64, false)                                                                       \
-    X(E4M3, "e4m3", 8, false)                                                                      \
-    X(E5M2, "e5m2", 8, false)                                                                      \
-    X(E4M3X2, "e4m3x2", 16, false)                                                                 \
+#define EMU_TYPES(X) /* id, spelling, bits, is signed */ \
+    X(NONE, "", 0, false)                                \
+    X(PRED, "pred", 1, false)                            \
+    X(B1, "b1", 1, false)                                \
+    X(B8, "b8", 8, false)                                \
+    X(B16, "b16", 16, false)                             \
+    X(B32, "b32", 32, false)                             \
+    X(B64, "b64", 64, false)                             \
+    X(B128, "b128", 128, false)                          \
+    X(U2, "u2", 2, false)                                \
+    X(U4, "u4", 4, false)                                \
+    X(U8, "u8", 8, false)                                \
+    X(U16, "u16", 16, false)                             \
+    X(U32, "u32", 32, false)                             \
+    X(U64, "u64", 64, false)                             \
+    X(S2, "s2", 2, true)                                 \
+    X(S4, "s4", 4, true)                                 \
+    X(S8, "s8", 8, true)                                 \
+    X(S16, "s16", 16, true)                              \
+    X(S32, "s32", 32, true)                              \
+    X(S64, "s64", 64, true)                              \
+    X(U16X2, "u16x2", 32, false)                         \
+    X(S16X2, "s16x2", 32, false)                         \
+    X(F16, "f16", 16, false)                             \
+    X(F16X2, "f16x2", 32, false)                         \
+    X(BF16, "bf16", 16, false)                           \
+    X(BF16X2, "bf16x2", 32, false)                       \
+    X(TF32, "tf32", 32, false)                           \
+    X(F32, "f32", 32, false)                             \
+    X(F32X2, "f32x2", 64, false)                         \
+    X(F64, "f64", 64, false)                             \
+    X(E4M3, "e4m3", 8, false)                            \
+    X(E5M2, "e5m2", 8, false)                            \
+    X(E4M3X2, "e4m3x2", 16, false)                       \
     X(E5M2X2, "e5m2x2", 16, false)
 
 #define EMU_TYPE_AS_ENUM(id, spelling, bits, is_signed) EMU_TYPE_##id,

@@ -1,6 +1,6 @@
-/* A device's threads stay from launch to launch, since starting one takes longer than many a kernel.
- * Each takes runs of blocks in ascending order. After a fault the lower blocks still finish, so the
- * fault that is reported is the lowest block's, however the threads were timed. */
+/* A device's threads stay from launch to launch, since starting one takes longer than many a
+ * kernel. Each takes runs of blocks in ascending order. After a fault the lower blocks still
+ * finish, so the fault that is reported is the lowest block's, however the threads were timed. */
 #include "emulator/workers.h"
 
 #include "base/pool.h"

@@ -5,8 +5,8 @@ enum { MAX_PARTS = 8 };
 
 static size_t read_values(emu_lowering *lowering, const ptx_operand *operand,
                           const emu_memory_op *access, bool is_destination, emu_reg *out) {
-    size_t count = (is_destination ? emu_destinations : emu_sources)(lowering, operand, access->type,
-                                                                     out, access->parts);
+    size_t count = (is_destination ? emu_destinations : emu_sources)(
+        lowering, operand, access->type, out, access->parts);
     if (count != access->parts && !(is_destination && operand->kind == PTX_OPERAND_SINK))
         emu_refuse(lowering, "a vector of %zu elements", count);
     return count == access->parts ? count : 0;
@@ -38,19 +38,22 @@ static void lower_atomic(emu_lowering *lowering, const ptx_instruction *instruct
     emu_reg values[MAX_PARTS], results[MAX_PARTS];
     size_t value_count = 0;
     for (uint32_t i = 0; i < value_operands; i++)
-        value_count += read_values(lowering, &operands[1 + i], &access, false, values + value_count);
+        value_count +=
+            read_values(lowering, &operands[1 + i], &access, false, values + value_count);
     size_t result_count =
         has_result ? read_values(lowering, instruction->operands, &access, true, results) : 0;
     emu_emit_access(lowering, access, address, results, result_count, values, value_count);
 }
 
-#define QUALIFIERS                                                                                 \
-    "[.relaxed|.acquire|.release|.acq_rel][.cta|.cluster|.gpu|.sys]"                               \
+#define QUALIFIERS                                                   \
+    "[.relaxed|.acquire|.release|.acq_rel][.cta|.cluster|.gpu|.sys]" \
     "[.global|.shared|.shared::cta|.shared::cluster][.L2::cache_hint]"
 #define HALVES ".noftz[.v2|.v4|.v8](.f16|.f16x2|.bf16|.bf16x2)"
 
-#define ATOM(rest, operation) {"atom" QUALIFIERS rest, .lower = lower_atomic, .constant = (operation)}
-#define RED(rest, operation) {"red" QUALIFIERS rest, .lower = lower_atomic, .constant = (operation)}
+#define ATOM(rest, operation) \
+    { "atom" QUALIFIERS rest, .lower = lower_atomic, .constant = (operation) }
+#define RED(rest, operation) \
+    { "red" QUALIFIERS rest, .lower = lower_atomic, .constant = (operation) }
 #define BOTH(rest, operation) ATOM(rest, operation), RED(rest, operation)
 
 static const emu_form forms[] = {

@@ -28,7 +28,8 @@ static void lower_barrier(emu_lowering *lowering, const ptx_instruction *instruc
         return;
     }
     sources[2] = emu_source(lowering, &operands[1 + has_count], EMU_TYPE_PRED);
-    emu_reg result = emu_destination(lowering, instruction->operands, emu_prototype(lowering)->type[0]);
+    emu_reg result =
+        emu_destination(lowering, instruction->operands, emu_prototype(lowering)->type[0]);
     emit_barrier(lowering, &result, sources, 3);
 }
 
@@ -56,10 +57,12 @@ static bool fence(const emu_op *op, const emu_gang *gang) {
     return true;
 }
 
-#define BARRIERS(rest, kind)                                                                       \
-    {"bar[.cta]" rest, .lower = lower_barrier, .constant = (kind)},                                \
-        {"barrier[.cta][.aligned]" rest, .lower = lower_barrier, .constant = (kind)}
-#define FENCE(spelling, scope) {spelling, "", .run = fence, .flags = EMU_EFFECT, .constant = (scope)}
+#define BARRIERS(rest, kind)                                                       \
+    {"bar[.cta]" rest, .lower = lower_barrier, .constant = (kind)}, {              \
+        "barrier[.cta][.aligned]" rest, .lower = lower_barrier, .constant = (kind) \
+    }
+#define FENCE(spelling, scope) \
+    { spelling, "", .run = fence, .flags = EMU_EFFECT, .constant = (scope) }
 #define ORDERS "[.sc|.acq_rel|.acquire|.release]"
 
 static const emu_form forms[] = {
@@ -74,14 +77,16 @@ static const emu_form forms[] = {
     FENCE("membar.cta", EMU_SCOPE_BLOCK),
     FENCE("membar.gl", EMU_SCOPE_DEVICE),
     FENCE("membar.sys", EMU_SCOPE_SYSTEM),
-    FENCE("fence[.mbarrier_init][.sync_restrict::shared::cta|.sync_restrict::shared::cluster]" ORDERS
-          "(.cta|.cluster)",
-          EMU_SCOPE_BLOCK),
+    FENCE(
+        "fence[.mbarrier_init][.sync_restrict::shared::cta|.sync_restrict::shared::cluster]" ORDERS
+        "(.cta|.cluster)",
+        EMU_SCOPE_BLOCK),
     FENCE("fence" ORDERS ".gpu", EMU_SCOPE_DEVICE),
     FENCE("fence" ORDERS ".sys", EMU_SCOPE_SYSTEM),
     /* There is only one way to memory here, so proxies need no ordering. */
     {"membar.proxy.alias", .lower = emu_lower_nothing},
-    {"fence.proxy(.alias|.async)[.global|.shared::cta|.shared::cluster]", .lower = emu_lower_nothing},
+    {"fence.proxy(.alias|.async)[.global|.shared::cta|.shared::cluster]",
+     .lower = emu_lower_nothing},
 };
 
 EMU_FAMILY(barrier, "Barriers and fences", forms);

@@ -17,7 +17,8 @@ static void lower_branch(emu_lowering *lowering, const ptx_instruction *instruct
     const ptx_label *label = label_of(lowering, instruction->operands, PTX_LABEL_CODE);
     if (!label)
         return;
-    emu_op branch = {.role = EMU_ROLE_BRANCH, .site = lowering->function.block_at[label->instruction]};
+    emu_op branch = {.role = EMU_ROLE_BRANCH,
+                     .site = lowering->function.block_at[label->instruction]};
     emu_emit_core(lowering, branch, NULL, 0, NULL, 0);
 }
 
@@ -139,7 +140,8 @@ static void lower_alloca(emu_lowering *lowering, const ptx_instruction *instruct
     emu_reg size = emu_source(lowering, &instruction->operands[1], type);
     emu_reg results[] = {emu_destination(lowering, &instruction->operands[0], type),
                          emu_temporary(lowering, EMU_NARROW)};
-    emu_op push = {.warp = emu_push_frame, .constant = max_u64(alignment, DEFAULT_ALLOCA_ALIGNMENT)};
+    emu_op push = {.warp = emu_push_frame,
+                   .constant = max_u64(alignment, DEFAULT_ALLOCA_ALIGNMENT)};
     emu_emit_core(lowering, push, results, COUNT_OF(results), &size, 1);
 }
 

@@ -7,8 +7,10 @@ void emu_decode_order(const emu_lowering *lowering, emu_memory_op *access) {
     static const struct {
         const char *modifier;
         emu_order order;
-    } orders[] = {{"volatile", EMU_ORDER_VOLATILE}, {"relaxed", EMU_ORDER_RELAXED},
-                  {"acquire", EMU_ORDER_ACQUIRE},   {"release", EMU_ORDER_RELEASE},
+    } orders[] = {{"volatile", EMU_ORDER_VOLATILE},
+                  {"relaxed", EMU_ORDER_RELAXED},
+                  {"acquire", EMU_ORDER_ACQUIRE},
+                  {"release", EMU_ORDER_RELEASE},
                   {"acq_rel", EMU_ORDER_ACQUIRE_RELEASE}};
     const ptx_opcode *opcode = &lowering->match->opcode;
     access->scope = EMU_SCOPE_DEVICE;
@@ -49,7 +51,8 @@ static emu_handler *handler_for(const emu_memory_op *access, emu_simd simd) {
     if (access->space == PTX_SPACE_LOCAL)
         return (is_read ? EMU_HANDLERS(emu_local_loads, simd)
                         : EMU_HANDLERS(emu_local_stores, simd))[access->shape];
-    return (is_read ? EMU_HANDLERS(emu_loads, simd) : EMU_HANDLERS(emu_stores, simd))[access->shape];
+    return (is_read ? EMU_HANDLERS(emu_loads, simd)
+                    : EMU_HANDLERS(emu_stores, simd))[access->shape];
 }
 
 emu_op *emu_emit_access(emu_lowering *lowering, emu_memory_op access, emu_address address,
@@ -195,10 +198,10 @@ void emu_lower_nothing(emu_lowering *lowering, const ptx_instruction *instructio
 
 #define SCOPES "[.cta|.cluster|.gpu|.sys]"
 #define SHARED ".shared|.shared::cta|.shared::cluster"
-#define EVICTION                                                                                   \
-    "[.L1::evict_normal|.L1::evict_unchanged|.L1::evict_first|.L1::evict_last|.L1::no_allocate]"   \
+#define EVICTION                                                                                 \
+    "[.L1::evict_normal|.L1::evict_unchanged|.L1::evict_first|.L1::evict_last|.L1::no_allocate]" \
     "[.L2::evict_normal|.L2::evict_first|.L2::evict_last][.L2::cache_hint]"
-#define ELEMENTS                                                                                   \
+#define ELEMENTS \
     "[.v2|.v4|.v8](.b8|.b16|.b32|.b64|.b128|.u8|.u16|.u32|.u64|.s8|.s16|.s32|.s64|.f32|.f64)"
 
 static const emu_form forms[] = {

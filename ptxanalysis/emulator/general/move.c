@@ -4,7 +4,10 @@
 enum { MAX_PARTS = 8 };
 
 static emu_type bits_type(unsigned bits) {
-    return bits == 8 ? EMU_TYPE_B8 : bits == 16 ? EMU_TYPE_B16 : bits == 32 ? EMU_TYPE_B32 : EMU_TYPE_B64;
+    return bits == 8    ? EMU_TYPE_B8
+           : bits == 16 ? EMU_TYPE_B16
+           : bits == 32 ? EMU_TYPE_B32
+                        : EMU_TYPE_B64;
 }
 
 /* The bits of each element of a vector that packs into the instruction's type, or 0. */
@@ -23,12 +26,14 @@ static void pack(emu_lowering *lowering, emu_reg to, unsigned total, const emu_r
     if (bits == total)
         emu_emit_move(lowering, to, parts[0]);
     else if (total == 32 && bits == 16)
-        emu_emit_step(lowering, (emu_step){EMU_INSERT_FIELD, to, parts[0], parts[1], emu_field(16, 16)});
+        emu_emit_step(lowering,
+                      (emu_step){EMU_INSERT_FIELD, to, parts[0], parts[1], emu_field(16, 16)});
     else if (total <= 32)
         emu_emit_move(lowering, to, emu_pack_word(lowering, parts, per_word, bits));
     else
         emu_emit_step(lowering,
-                      (emu_step){EMU_JOIN_HALVES, to, emu_pack_word(lowering, parts, per_word, bits),
+                      (emu_step){EMU_JOIN_HALVES, to,
+                                 emu_pack_word(lowering, parts, per_word, bits),
                                  emu_pack_word(lowering, parts + per_word, per_word, bits)});
 }
 
@@ -40,7 +45,8 @@ static void unpack(emu_lowering *lowering, const emu_reg *parts, unsigned bits, 
             emu_emit_step(lowering, (emu_step){half, *parts, from});
             continue;
         }
-        emu_reg word = total > 32 && bits < 32 ? emu_emit_step(lowering, (emu_step){half, .a = from}) : from;
+        emu_reg word =
+            total > 32 && bits < 32 ? emu_emit_step(lowering, (emu_step){half, .a = from}) : from;
         if (position % 32 == 0)
             emu_emit_move(lowering, *parts, word);
         else
@@ -48,7 +54,8 @@ static void unpack(emu_lowering *lowering, const emu_reg *parts, unsigned bits, 
     }
 }
 
-/* The sources are copied first, in case the destinations are the same registers in another order. */
+/* The sources are copied first, in case the destinations are the same registers in another order.
+ */
 static void move_all(emu_lowering *lowering, const emu_reg *to, emu_reg *from, size_t count) {
     for (size_t i = 1; i < count; i++) {
         emu_reg copy = emu_temporary(lowering, from[i].width);
@@ -69,15 +76,19 @@ static void lower_move(emu_lowering *lowering, const ptx_instruction *instructio
     const ptx_operand *target = &instruction->operands[0], *source = &instruction->operands[1];
     emu_type type = emu_prototype(lowering)->type[0];
     bool is_vector = emu_prototype(lowering)->choice[0] != 0;
-    bool packs = !is_vector && is_packed_vector(source), unpacks = !is_vector && is_packed_vector(target);
-    unsigned bits = packs || unpacks ? element_bits(lowering, packs ? source : target) : emu_type_bits(type);
+    bool packs = !is_vector && is_packed_vector(source),
+         unpacks = !is_vector && is_packed_vector(target);
+    unsigned bits =
+        packs || unpacks ? element_bits(lowering, packs ? source : target) : emu_type_bits(type);
     if (!bits)
         return;
     /* A 128-bit value is two of 64 bits. */
     unsigned whole_bits = (unsigned)min_u64(emu_type_bits(type), 64);
     emu_reg to[MAX_PARTS], from[MAX_PARTS];
-    size_t from_count = emu_sources(lowering, source, packs ? bits_type(bits) : type, from, MAX_PARTS);
-    size_t to_count = emu_destinations(lowering, target, unpacks ? bits_type(bits) : type, to, MAX_PARTS);
+    size_t from_count =
+        emu_sources(lowering, source, packs ? bits_type(bits) : type, from, MAX_PARTS);
+    size_t to_count =
+        emu_destinations(lowering, target, unpacks ? bits_type(bits) : type, to, MAX_PARTS);
     size_t ratio = packs || unpacks ? whole_bits / bits : 1;
     if (from_count * (unpacks ? ratio : 1) != to_count * (packs ? ratio : 1) || (packs && unpacks))
         emu_refuse(lowering, "operands of different sizes");
@@ -116,8 +127,8 @@ static void lower_from_generic(emu_lowering *lowering, const ptx_instruction *in
     emu_reg from = emu_source(lowering, &instruction->operands[1], EMU_TYPE_U64);
     emu_reg to = emu_destination(lowering, &instruction->operands[0], EMU_TYPE_U64);
     if (window)
-        emu_emit_step(lowering,
-                      (emu_step){EMU_ADD_WIDE, to, from, emu_constant(lowering, EMU_WIDE, 0 - window)});
+        emu_emit_step(lowering, (emu_step){EMU_ADD_WIDE, to, from,
+                                           emu_constant(lowering, EMU_WIDE, 0 - window)});
     else
         emu_emit_move(lowering, to, from);
 }

@@ -38,7 +38,8 @@ static bool word_assertion(const emu_thread *thread, text *out, text *condition)
     for (size_t i = 0; i < COUNT_OF(arguments); i++)
         arguments[i] = emu_get(thread->warp, thread->op->src[i], thread->lane);
     uint32_t index[3];
-    emu_unflatten(thread->warp->number * EMU_LANES + thread->lane, block->launch->view.block, index);
+    emu_unflatten(thread->warp->number * EMU_LANES + thread->lane, block->launch->view.block,
+                  index);
     text_clear(condition);
     if (!emu_read_string(thread, arguments[MESSAGE], SIZE_MAX, condition) ||
         !emu_read_string(thread, arguments[FILE_NAME], SIZE_MAX, out))
@@ -96,8 +97,8 @@ static bool release(const emu_op *op, const emu_warp *warp) {
         bool is_from_malloc =
             allocation && allocation->address == address && allocation->kind == EMU_MEMORY_HEAP;
         if (!is_from_malloc || allocation->is_freed)
-            return emu_raise(op, warp, lane, EMU_FAULT_INVALID_FREE, "free of 0x%" PRIx64 ", which %s",
-                             address,
+            return emu_raise(op, warp, lane, EMU_FAULT_INVALID_FREE,
+                             "free of 0x%" PRIx64 ", which %s", address,
                              is_from_malloc ? "is already freed" : "did not come from malloc");
         emu_free(device, allocation, NULL);
     }
@@ -166,8 +167,8 @@ bool emu_lower_system_call(emu_lowering *lowering, const char *name, const emu_c
     return true;
 }
 
-/* Time. Each block has a clock of its own, in cycles of a nanosecond, so that runs repeat. Reading it
- * takes long, so that a loop that only waits for time to pass soon ends. */
+/* Time. Each block has a clock of its own, in cycles of a nanosecond, so that runs repeat. Reading
+ * it takes long, so that a loop that only waits for time to pass soon ends. */
 
 #define CYCLES_PER_READING 1024
 

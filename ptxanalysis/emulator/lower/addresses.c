@@ -1,5 +1,5 @@
-/* Addresses. Compilers spell a[i] as a 64-bit multiply and add. An access that knows the sum does it
- * on 32-bit indices and one base instead, and the arithmetic is then dropped as unused.
+/* Addresses. Compilers spell a[i] as a 64-bit multiply and add. An access that knows the sum does
+ * it on 32-bit indices and one base instead, and the arithmetic is then dropped as unused.
  *
  * The sum of a wide value is exact. That of a narrow one holds only in its low 32 bits, which is
  * all that an address in a window has. */
@@ -12,8 +12,8 @@
 /* False if the value is wide and varies, and nothing more is known. */
 static bool sum_of(const emu_lowering *lowering, emu_reg reg, emu_sum *out) {
     const emu_value *value = emu_value_of(lowering, reg);
-    bool is_known = value->fact == EMU_FACT_SUM &&
-                    emu_still_holds(lowering, reg.offset, value->sum.index);
+    bool is_known =
+        value->fact == EMU_FACT_SUM && emu_still_holds(lowering, reg.offset, value->sum.index);
     /* A narrow value that was computed ahead costs nothing as it is. */
     bool is_simpler = value->level == EMU_VARYING || reg.width == EMU_WIDE;
     if (value->is_constant)
@@ -155,22 +155,25 @@ emu_reg emu_sum_value(emu_lowering *lowering, emu_sum sum, emu_width width) {
     if (width == EMU_WIDE)
         index = emu_emit_step(lowering, (emu_step){EMU_WIDEN_UNSIGNED, .a = index});
     emu_primitive add = width == EMU_WIDE ? EMU_ADD_WIDE : EMU_ADD_NARROW;
-    return sum.displacement ? emu_emit_step(lowering, (emu_step){add, .a = index, .b = displacement})
-                            : index;
+    return sum.displacement
+               ? emu_emit_step(lowering, (emu_step){add, .a = index, .b = displacement})
+               : index;
 }
 
 static emu_address address_from_sum(emu_lowering *lowering, emu_sum sum, ptx_space space) {
     /* A generic address that is sure to be on the stack: code built with -G is full of them. */
-    if (space == PTX_SPACE_GENERIC && !sum.base && emu_space_of(sum.displacement) == PTX_SPACE_LOCAL &&
+    if (space == PTX_SPACE_GENERIC && !sum.base &&
+        emu_space_of(sum.displacement) == PTX_SPACE_LOCAL &&
         (!sum.index || sum.index == lowering->function.frame.offset))
         space = PTX_SPACE_LOCAL;
-    return (emu_address){
-        .pointer = sum.index ? emu_reg_of(lowering, sum.index) : emu_constant(lowering, EMU_NARROW, 0),
-        .base = sum.base ? emu_reg_of(lowering, sum.base) : emu_constant(lowering, EMU_WIDE, 0),
-        .displacement = sum.displacement,
-        .shift = sum.shift,
-        .is_signed = sum.is_signed,
-        .space = space};
+    return (emu_address){.pointer = sum.index ? emu_reg_of(lowering, sum.index)
+                                              : emu_constant(lowering, EMU_NARROW, 0),
+                         .base = sum.base ? emu_reg_of(lowering, sum.base)
+                                          : emu_constant(lowering, EMU_WIDE, 0),
+                         .displacement = sum.displacement,
+                         .shift = sum.shift,
+                         .is_signed = sum.is_signed,
+                         .space = space};
 }
 
 emu_address emu_frame_address(emu_lowering *lowering, uint32_t offset) {
@@ -186,9 +189,10 @@ typedef struct {
 } address_parts;
 
 static emu_reg pointer_value(emu_lowering *lowering, const ptx_operand *operand) {
-    bool is_narrow = operand->kind == PTX_OPERAND_REGISTER &&
-                     ptx_type_size(lowering->function.syntax->registers[operand->reg].variable->type) <=
-                         EMU_NARROW;
+    bool is_narrow =
+        operand->kind == PTX_OPERAND_REGISTER &&
+        ptx_type_size(lowering->function.syntax->registers[operand->reg].variable->type) <=
+            EMU_NARROW;
     if (operand->kind == EMU_OPERAND_VALUE)
         is_narrow = emu_reg_of(lowering, operand->reg).width == EMU_NARROW;
     return emu_source(lowering, operand, is_narrow ? EMU_TYPE_U32 : EMU_TYPE_U64);

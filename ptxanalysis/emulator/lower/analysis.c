@@ -68,8 +68,8 @@ static void mark_if_leaving(emu_lowering *lowering, uint32_t number, loop innerm
         return;
     bool may_leave = false;
     for (uint32_t i = block->first_edge; i < block->end_edge; i++)
-        may_leave |=
-            lowering->edges.items[i] <= innermost.first || lowering->edges.items[i] > innermost.last;
+        may_leave |= lowering->edges.items[i] <= innermost.first ||
+                     lowering->edges.items[i] > innermost.last;
     /* A conditional branch may be followed by a plain one. */
     for (uint32_t i = block->end_op; i-- > block->first_op;) {
         const emu_op *op = &lowering->ops.items[i];
@@ -83,7 +83,8 @@ static void mark_if_leaving(emu_lowering *lowering, uint32_t number, loop innerm
     }
 }
 
-/* Marks the conditions on which loops are left. Loops are contiguous, and end at a backward edge. */
+/* Marks the conditions on which loops are left. Loops are contiguous, and end at a backward edge.
+ */
 static void mark_loop_conditions(emu_lowering *lowering) {
     size_t count = lowering->blocks.count, depth = 0;
     uint32_t *loop_end = emu_scratch_alloc(lowering, count, sizeof *loop_end);
@@ -135,7 +136,8 @@ static void mark_polled(emu_lowering *lowering) {
             const emu_basic_block *block = &lowering->blocks.items[number];
             bool is_in_kernel = number >= lowering->routines.items[0].first_block;
             for (uint32_t i = block->end_op; i-- > block->first_op;)
-                if ((block->is_in_loop || !is_in_kernel) && !emu_is_dropped(&lowering->ops.items[i]))
+                if ((block->is_in_loop || !is_in_kernel) &&
+                    !emu_is_dropped(&lowering->ops.items[i]))
                     has_marked |= trace_back(lowering, &lowering->ops.items[i], is_in_kernel);
         }
     }
@@ -168,9 +170,10 @@ void emu_find_waits(emu_lowering *lowering) {
         if (is_update && !first_update)
             first_update = access;
         /* Different updates do not commute with each other, and may well be to the same cell. */
-        bool is_mixed = is_update && (access->operation != first_update->operation ||
-                                      (access->operation >= EMU_ATOMIC_MIN &&
-                                       access->type != first_update->type));
+        bool is_mixed =
+            is_update &&
+            (access->operation != first_update->operation ||
+             (access->operation >= EMU_ATOMIC_MIN && access->type != first_update->type));
         if ((is_global && (op->flags & EMU_POLLS)) || (is_update && !commutes(access)) || is_mixed)
             op->flags |= EMU_SERIAL;
         lowering->program->is_serial |= (op->flags & EMU_SERIAL) != 0;

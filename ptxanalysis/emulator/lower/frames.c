@@ -40,8 +40,8 @@ static void place_in_frame(emu_lowering *lowering, const ptx_variable *variable)
     emu_function_state *function = &lowering->function;
     uint64_t alignment = min_u64(max_u64(variable->alignment, EMU_NARROW), EMU_MAX_STACK);
     uint64_t offset = align_up(function->frame_bytes, alignment);
-    uint64_t size = variable->space == PTX_SPACE_PARAM ? align_up(variable->size, EMU_NARROW)
-                                                       : variable->size;
+    uint64_t size =
+        variable->space == PTX_SPACE_PARAM ? align_up(variable->size, EMU_NARROW) : variable->size;
     *home_of(lowering, variable) = (emu_home){.is_in_frame = true, .offset = (uint32_t)offset};
     /* A frame that is too large stays just so, and overflows the stack when it is entered. */
     function->frame_bytes =
@@ -129,8 +129,8 @@ static void access_frame(emu_lowering *lowering, emu_access_kind kind, uint64_t 
                          emu_type type, emu_reg value) {
     emu_memory_op access = {.kind = kind, .type = type, .parts = 1};
     bool is_read = kind == EMU_ACCESS_READ;
-    emu_emit_access(lowering, access, emu_frame_address(lowering, (uint32_t)offset), &value, is_read,
-                    &value, !is_read);
+    emu_emit_access(lowering, access, emu_frame_address(lowering, (uint32_t)offset), &value,
+                    is_read, &value, !is_read);
 }
 
 /* The word of a variable in values that holds the byte at `offset`. */
@@ -178,8 +178,8 @@ void emu_read_parameter(emu_lowering *lowering, const ptx_variable *variable, ui
     if (home->is_in_frame) {
         access_frame(lowering, EMU_ACCESS_READ, home->offset + offset, type, to);
     } else if (emu_type_bits(type) < 32) {
-        emu_unpack_field(lowering, to, word_at(lowering, variable, offset),
-                         offset % EMU_NARROW * 8, type);
+        emu_unpack_field(lowering, to, word_at(lowering, variable, offset), offset % EMU_NARROW * 8,
+                         type);
     } else if (to.width == EMU_NARROW) {
         emu_emit_move(lowering, to, word_at(lowering, variable, offset));
     } else if (chunk_width(variable) == EMU_WIDE) {
@@ -210,7 +210,8 @@ void emu_write_parameter(emu_lowering *lowering, const ptx_variable *variable, u
     } else if (chunk_width(variable) == EMU_WIDE) {
         emu_emit_move(lowering, emu_reg_of(lowering, home->first_value), from);
     } else {
-        emu_emit_step(lowering, (emu_step){EMU_LOW_HALF, word_at(lowering, variable, offset), from});
+        emu_emit_step(lowering,
+                      (emu_step){EMU_LOW_HALF, word_at(lowering, variable, offset), from});
         emu_emit_step(lowering, (emu_step){EMU_HIGH_HALF,
                                            word_at(lowering, variable, offset + EMU_NARROW), from});
     }
@@ -305,11 +306,13 @@ static void emit_with_list(emu_lowering *lowering, emu_role role, emu_warp_funct
                            emu_reg_list **list) {
     if (!*list)
         *list = emu_lowering_alloc(lowering, sizeof **list);
-    emu_emit_core(lowering, (emu_op){.role = role, .warp = function, .data = *list}, NULL, 0, NULL, 0);
+    emu_emit_core(lowering, (emu_op){.role = role, .warp = function, .data = *list}, NULL, 0, NULL,
+                  0);
 }
 
 void emu_emit_spill(emu_lowering *lowering, bool is_restore) {
-    emit_with_list(lowering, EMU_ROLE_SPILL, is_restore ? emu_restore_registers : emu_save_registers,
+    emit_with_list(lowering, EMU_ROLE_SPILL,
+                   is_restore ? emu_restore_registers : emu_save_registers,
                    &lowering->function.routine->spilled);
 }
 
@@ -369,5 +372,6 @@ void emu_emit_return(emu_lowering *lowering) {
         transfer_variable(lowering, &t, function->syntax->results[i]);
     if (function->has_frame)
         emu_emit_core(lowering, (emu_op){.warp = emu_pop_frame}, NULL, 0, &function->caller_top, 1);
-    emu_emit_core(lowering, (emu_op){.role = EMU_ROLE_RETURN}, NULL, 0, &function->return_address, 1);
+    emu_emit_core(lowering, (emu_op){.role = EMU_ROLE_RETURN}, NULL, 0, &function->return_address,
+                  1);
 }

@@ -1,4 +1,5 @@
-/* Lowering one function: its basic blocks are found and ordered, and each instruction is lowered. */
+/* Lowering one function: its basic blocks are found and ordered, and each instruction is lowered.
+ */
 #include "emulator/lower/lowering.h"
 
 #include "emulator/lower/graph.h"
@@ -116,7 +117,8 @@ static bool find_control_flow(emu_lowering *lowering, control_flow *flow) {
     for (uint32_t i = 0; i <= instruction_count; i++) {
         uint32_t number = function->block_at[i];
         if (number)
-            flow->blocks[number - 1].end = flow->blocks[number].first = flow->blocks[number].end = i;
+            flow->blocks[number - 1].end = flow->blocks[number].first = flow->blocks[number].end =
+                i;
     }
     for (uint32_t number = 0; number < flow->count; number++)
         if (!add_edges(function, flow, number))

@@ -149,7 +149,8 @@ static bool assemble(emu_lowering *lowering) {
 static void add_callees_stack(const emu_lowering *lowering, emu_routine *routine) {
     uint64_t deepest = 0;
     for (uint32_t i = routine->first_callee; i < routine->end_callee; i++)
-        deepest = max_u64(deepest, lowering->routines.items[lowering->callees.items[i]].stack_bytes);
+        deepest =
+            max_u64(deepest, lowering->routines.items[lowering->callees.items[i]].stack_bytes);
     routine->stack_bytes = min_u64(routine->stack_bytes + deepest, UINT32_MAX);
 }
 

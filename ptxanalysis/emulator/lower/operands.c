@@ -138,8 +138,8 @@ emu_sum emu_variable_address(emu_lowering *lowering, const ptx_variable *variabl
     *space = variable->space;
     if (definition && definition->allocation)
         return (emu_sum){.displacement = definition->allocation->address - emu_window_of(*space)};
-    if (*space == PTX_SPACE_SHARED && (definition || variable->scope == PTX_SCOPE_BODY ||
-                                       variable->size == 0))
+    if (*space == PTX_SPACE_SHARED &&
+        (definition || variable->scope == PTX_SCOPE_BODY || variable->size == 0))
         return shared_address(lowering, definition ? definition->syntax : variable);
     if (variable->scope == PTX_SCOPE_PARAMETER && function->syntax->is_kernel)
         return (emu_sum){.displacement = variable->offset};
@@ -213,7 +213,8 @@ emu_reg emu_destination(emu_lowering *lowering, const ptx_operand *operand, emu_
     if (!find_register(lowering, operand, &reg) || reg.width < width ||
         (reg.width != width && width == EMU_PREDICATE))
         return refuse_operand(lowering, type);
-    bool is_wider = width != EMU_PREDICATE && declared_bits(lowering, operand) > emu_type_bits(type);
+    bool is_wider =
+        width != EMU_PREDICATE && declared_bits(lowering, operand) > emu_type_bits(type);
     if (reg.width == width && (!is_wider || width == EMU_WIDE))
         return reg;
     emu_extension extension = {reg, emu_temporary(lowering, width), type};
@@ -224,8 +225,8 @@ emu_reg emu_destination(emu_lowering *lowering, const ptx_operand *operand, emu_
 void emu_unpack_field(emu_lowering *lowering, emu_reg to, emu_reg word, unsigned position,
                       emu_type type) {
     emu_primitive field = emu_type_is_signed(type) ? EMU_FIELD_SIGNED : EMU_FIELD_UNSIGNED;
-    emu_emit_step(lowering,
-                  (emu_step){field, to, word, .constant = emu_field(position, emu_type_bits(type))});
+    emu_emit_step(lowering, (emu_step){field, to, word,
+                                       .constant = emu_field(position, emu_type_bits(type))});
 }
 
 emu_reg emu_pack_word(emu_lowering *lowering, const emu_reg *parts, size_t count, unsigned bits) {

@@ -32,10 +32,10 @@ static uint32_t slot_bytes(size_t pool) {
 
 typedef struct {
     uint32_t start, end;
-    uint32_t stretch;           /* the one in which it appears; NONE if there are several */
-    uint32_t latest_block;      /* that reads or writes it, from 1 */
-    uint32_t latest_kill;       /* likewise, that overwrites it */
-    uint32_t exposed, killed;   /* lists of blocks that read it first, or overwrite it */
+    uint32_t stretch;              /* the one in which it appears; NONE if there are several */
+    uint32_t latest_block;         /* that reads or writes it, from 1 */
+    uint32_t latest_kill;          /* likewise, that overwrites it */
+    uint32_t exposed, killed;      /* lists of blocks that read it first, or overwrite it */
     uint32_t next_start, next_end; /* lists of values, from 1 */
     bool appears, needs_clearing;
 } lifetime;
@@ -241,7 +241,8 @@ static bool fill_lists(allocator *a, slot_pool *lasting) {
     emu_reg *found = arena_alloc(&a->memory, count, sizeof *found);
     bool *is_listed[WIDTHS];
     for (size_t pool = 0; pool < WIDTHS; pool++)
-        if (!found || !(is_listed[pool] = arena_alloc(&a->memory, lasting[pool].next, sizeof(bool))))
+        if (!found ||
+            !(is_listed[pool] = arena_alloc(&a->memory, lasting[pool].next, sizeof(bool))))
             return false;
     size_t cleared_count = 0, spilled_count = 0;
     for (uint32_t i = 0; cleared && i < count; i++)
@@ -249,7 +250,8 @@ static bool fill_lists(allocator *a, slot_pool *lasting) {
             found[cleared_count++] = emu_reg_of(a->lowering, a->routine->first_value + i);
     arena *memory = &a->lowering->program->memory;
     if (cleared)
-        *cleared = (emu_reg_list){cleared_count, arena_copy(memory, found, cleared_count, sizeof *found)};
+        *cleared =
+            (emu_reg_list){cleared_count, arena_copy(memory, found, cleared_count, sizeof *found)};
     for (uint32_t i = 0; spilled && i < count; i++) {
         const emu_value *value = &a->lowering->values.items[a->routine->first_value + i];
         if (value->area == AREA_LASTING && !is_listed[pool_of(value)][value->slot]) {
@@ -258,7 +260,8 @@ static bool fill_lists(allocator *a, slot_pool *lasting) {
         }
     }
     if (spilled)
-        *spilled = (emu_reg_list){spilled_count, arena_copy(memory, found, spilled_count, sizeof *found)};
+        *spilled =
+            (emu_reg_list){spilled_count, arena_copy(memory, found, spilled_count, sizeof *found)};
     return (!cleared || cleared->regs) && (!spilled || spilled->regs);
 }
 
@@ -279,7 +282,8 @@ static bool assign_routine(allocator *a, layout *l) {
         uint32_t *end = &head_of(a->lowering, a->routine)->slot_end[pool];
         *end = (uint32_t)max_u64(*end, pools[AREA_LASTING][pool].next);
         for (area kind = AREA_PASSING; kind <= AREA_LASTING; kind++)
-            l->counts[kind][pool] = (uint32_t)max_u64(l->counts[kind][pool], pools[kind][pool].next);
+            l->counts[kind][pool] =
+                (uint32_t)max_u64(l->counts[kind][pool], pools[kind][pool].next);
     }
     return fill_lists(a, pools[AREA_LASTING]);
 }

@@ -7,16 +7,19 @@ EMU_INLINE vu32 read_small(const uint8_t *from, emu_shape shape) {
     __m128i bytes = {0};
     if (part_size(shape) == 1) {
         memcpy(&bytes, from, EMU_NARROW_LANES);
-        return (vu32)(shape == EMU_SHAPE_U8 ? X86(cvtepu8_epi32)(bytes) : X86(cvtepi8_epi32)(bytes));
+        return (vu32)(shape == EMU_SHAPE_U8 ? X86(cvtepu8_epi32)(bytes)
+                                            : X86(cvtepi8_epi32)(bytes));
     }
     typedef long long halves __attribute__((vector_size(EMU_VECTOR_BYTES / 2)));
     halves packed;
     memcpy(&packed, from, sizeof packed);
-    return (vu32)(shape == EMU_SHAPE_U16 ? X86(cvtepu16_epi32)(packed) : X86(cvtepi16_epi32)(packed));
+    return (vu32)(shape == EMU_SHAPE_U16 ? X86(cvtepu16_epi32)(packed)
+                                         : X86(cvtepi16_epi32)(packed));
 #else
     size_t size = part_size(shape);
     return (vu32){(uint32_t)read_part(from, shape), (uint32_t)read_part(from + size, shape),
-                  (uint32_t)read_part(from + 2 * size, shape), (uint32_t)read_part(from + 3 * size, shape)};
+                  (uint32_t)read_part(from + 2 * size, shape),
+                  (uint32_t)read_part(from + 3 * size, shape)};
 #endif
 }
 
@@ -25,9 +28,10 @@ EMU_INLINE void load_adjacent(parts to, unsigned half, const uint8_t *from, emu_
     unsigned count = part_count(shape), vectors = HALF_VECTORS * part_width(shape) / EMU_NARROW;
     UNROLLED for (unsigned i = 0; i < vectors; i++) {
         vu32 v[4];
-        UNROLLED for (unsigned k = 0; k < count; k++)
-            v[k] = part_size(shape) < 4 ? read_small(from + (size_t)i * EMU_NARROW_LANES * part_size(shape), shape)
-                                        : ((const loose_vector *)from)[i * count + k];
+        UNROLLED for (unsigned k = 0; k < count; k++) v[k] =
+            part_size(shape) < 4
+                ? read_small(from + (size_t)i * EMU_NARROW_LANES * part_size(shape), shape)
+                : ((const loose_vector *)from)[i * count + k];
         if (count >= 2)
             unzip(&v[0], &v[1], part_width(shape) == EMU_WIDE);
         if (count == 4) {
@@ -35,19 +39,21 @@ EMU_INLINE void load_adjacent(parts to, unsigned half, const uint8_t *from, emu_
             unzip(&v[0], &v[2], false);
             unzip(&v[1], &v[3], false);
         }
-        UNROLLED for (unsigned k = 0; k < count; k++)
-            ((vu32 *)to.part[k])[half * vectors + i] = v[k];
+        UNROLLED for (unsigned k = 0; k < count; k++)((vu32 *)to.part[k])[half * vectors + i] =
+            v[k];
     }
 }
 
-EMU_INLINE void load_same(parts to, unsigned half, uint32_t mask, const uint8_t *from, emu_shape shape) {
+EMU_INLINE void load_same(parts to, unsigned half, uint32_t mask, const uint8_t *from,
+                          emu_shape shape) {
     unsigned lanes = EMU_VECTOR_BYTES / part_width(shape), vectors = HALF_LANES / lanes;
     UNROLLED for (unsigned k = 0; k < part_count(shape); k++) {
         uint64_t value = read_part(from + (size_t)k * part_size(shape), shape);
         UNROLLED for (unsigned i = 0; i < vectors; i++) {
             vu32 *place = (vu32 *)to.part[k] + (half * vectors + i);
             if (mask == WHOLE_HALF)
-                *place = part_width(shape) == EMU_WIDE ? (vu32)all_64(value) : all_32((uint32_t)value);
+                *place =
+                    part_width(shape) == EMU_WIDE ? (vu32)all_64(value) : all_32((uint32_t)value);
             else if (part_width(shape) == EMU_WIDE)
                 store_masked_64(place, all_64(value), mask >> (i * lanes));
             else
@@ -66,8 +72,8 @@ EMU_INLINE void load_lane(parts to, unsigned lane, const uint8_t *from, emu_shap
     }
 }
 
-EMU_INLINE void load_scattered(parts to, unsigned half, const uint8_t *origin, const uint32_t *offsets,
-                               emu_shape shape) {
+EMU_INLINE void load_scattered(parts to, unsigned half, const uint8_t *origin,
+                               const uint32_t *offsets, emu_shape shape) {
     if (part_count(shape) == 1) {
         UNROLLED for (unsigned i = 0; i < HALF_LANES; i++)
             load_lane(to, half * HALF_LANES + i, origin + offsets[i], shape);
@@ -80,11 +86,12 @@ EMU_INLINE void load_scattered(parts to, unsigned half, const uint8_t *origin, c
 }
 
 /* Whether the active lanes of a half all have this offset. The others have 0. */
-EMU_INLINE bool all_have(const warp_offsets *offsets, unsigned half, uint32_t mask, uint32_t offset) {
+EMU_INLINE bool all_have(const warp_offsets *offsets, unsigned half, uint32_t mask,
+                         uint32_t offset) {
     vu32 differences = {0};
-    UNROLLED for (unsigned i = 0; i < HALF_VECTORS; i++)
-        differences |= offsets->vectors[half * HALF_VECTORS + i] ^
-                       ((vu32)condition_32(mask >> (i * EMU_NARROW_LANES)) & offset);
+    UNROLLED for (unsigned i = 0; i < HALF_VECTORS; i++) differences |=
+        offsets->vectors[half * HALF_VECTORS + i] ^
+        ((vu32)condition_32(mask >> (i * EMU_NARROW_LANES)) & offset);
     return !has_bits(differences, UINT32_MAX);
 }
 
@@ -105,13 +112,14 @@ EMU_INLINE void load_warp(const emu_op *op, const emu_warp *warp, uint8_t *origi
             load_same(to, half, mask, origin + own[emu_first_lane(mask)], shape);
         else
             for (; mask; mask &= mask - 1)
-                load_lane(to, half * HALF_LANES + emu_first_lane(mask), origin + own[emu_first_lane(mask)], shape);
+                load_lane(to, half * HALF_LANES + emu_first_lane(mask),
+                          origin + own[emu_first_lane(mask)], shape);
     }
 }
 
-#define DEFINE_LOAD(shape)                                                                         \
-    static bool load_##shape(const emu_op *op, const emu_gang *gang) {                             \
-        return run_access(op, gang, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, load_warp);  \
+#define DEFINE_LOAD(shape)                                                                        \
+    static bool load_##shape(const emu_op *op, const emu_gang *gang) {                            \
+        return run_access(op, gang, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, load_warp); \
     }
 EACH_SHAPE(DEFINE_LOAD)
 

@@ -3,7 +3,8 @@
 #include "emulator/vector/memory_lanes.h"
 
 /* False unless all active lanes are within their stacks, and aligned. */
-EMU_INLINE bool find_stack_offsets(const emu_op *op, const emu_warp *warp, uint32_t size, warp_offsets *out) {
+EMU_INLINE bool find_stack_offsets(const emu_op *op, const emu_warp *warp, uint32_t size,
+                                   warp_offsets *out) {
     const emu_memory_op *access = emu_memory_of(op);
     const vu32 *pointers = emu_register(warp, op->src[EMU_POINTER]);
     const vu32 *tops = (const vu32 *)warp->block->stacks[warp->number].top;
@@ -19,7 +20,8 @@ EMU_INLINE bool find_stack_offsets(const emu_op *op, const emu_warp *warp, uint3
             unzip(&low, &high, false);
         }
         vu32 outside = (low | (low + size) | (tops[i] - size - low)) & SIGN_32;
-        wrong |= (high | outside | (low & (size - 1))) & (vu32)condition_32(warp->mask >> (i * EMU_NARROW_LANES));
+        wrong |= (high | outside | (low & (size - 1))) &
+                 (vu32)condition_32(warp->mask >> (i * EMU_NARROW_LANES));
         out->vectors[i] = low;
     }
     return !has_bits(wrong, UINT32_MAX);
@@ -27,12 +29,13 @@ EMU_INLINE bool find_stack_offsets(const emu_op *op, const emu_warp *warp, uint3
 
 EMU_INLINE bool all_at(const warp_offsets *offsets, uint32_t mask, uint32_t offset) {
     vu32 differences = {0};
-    UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++)
-        differences |= (offsets->vectors[i] ^ offset) & (vu32)condition_32(mask >> (i * EMU_NARROW_LANES));
+    UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) differences |=
+        (offsets->vectors[i] ^ offset) & (vu32)condition_32(mask >> (i * EMU_NARROW_LANES));
     return !has_bits(differences, UINT32_MAX);
 }
 
-EMU_INLINE void load_rows(uint8_t *reg, const vu32 *row, uint32_t offset, uint32_t mask, emu_shape shape) {
+EMU_INLINE void load_rows(uint8_t *reg, const vu32 *row, uint32_t offset, uint32_t mask,
+                          emu_shape shape) {
     UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++, mask >>= EMU_NARROW_LANES) {
         vu32 low = row[i];
         if (part_size(shape) < 4)
@@ -49,7 +52,8 @@ EMU_INLINE void load_rows(uint8_t *reg, const vu32 *row, uint32_t offset, uint32
     }
 }
 
-EMU_INLINE void store_rows(const uint8_t *reg, vu32 *row, uint32_t offset, uint32_t mask, emu_shape shape) {
+EMU_INLINE void store_rows(const uint8_t *reg, vu32 *row, uint32_t offset, uint32_t mask,
+                           emu_shape shape) {
     UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++, mask >>= EMU_NARROW_LANES) {
         vu32 low = ((const vu32 *)reg)[i * part_width(shape) / EMU_NARROW];
         if (part_size(shape) < 4) {
@@ -69,16 +73,19 @@ EMU_INLINE void store_rows(const uint8_t *reg, vu32 *row, uint32_t offset, uint3
 EMU_INLINE void move_lane(parts regs, unsigned lane, uint8_t *word, bool is_load, emu_shape shape) {
     unsigned words_per_part = part_width(shape) / EMU_NARROW;
     UNROLLED for (size_t k = 0; k < part_count(shape) * words_per_part; k++) {
-        emu_lane32 *in_register = (emu_lane32 *)regs.part[k / words_per_part] + lane * words_per_part + k % words_per_part;
+        emu_lane32 *in_register = (emu_lane32 *)regs.part[k / words_per_part] +
+                                  lane * words_per_part + k % words_per_part;
         uint8_t *in_stack = word + k * EMU_LANES * EMU_NARROW;
         if (is_load)
-            *in_register = (uint32_t)read_part(in_stack, part_size(shape) < 4 ? shape : EMU_SHAPE_WORD);
+            *in_register =
+                (uint32_t)read_part(in_stack, part_size(shape) < 4 ? shape : EMU_SHAPE_WORD);
         else
             memcpy(in_stack, in_register, part_size(shape) < 4 ? part_size(shape) : 4);
     }
 }
 
-EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_load, emu_shape shape) {
+EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_load,
+                             emu_shape shape) {
     for (uint32_t i = 0; i < gang->count; i++) {
         emu_warp warp = emu_gang_warp(gang, i);
         const emu_stack stack = {.rows = warp.block->stacks[warp.number].rows};
@@ -94,7 +101,8 @@ EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_loa
         if (!all_at(&offsets, warp.mask, first)) {
             for (uint32_t rest = warp.mask; rest; rest &= rest - 1) {
                 unsigned lane = emu_first_lane(rest);
-                move_lane(regs, lane, emu_stack_byte(&stack, lane, offsets.lanes[lane]), is_load, shape);
+                move_lane(regs, lane, emu_stack_byte(&stack, lane, offsets.lanes[lane]), is_load,
+                          shape);
             }
             continue;
         }
@@ -109,12 +117,12 @@ EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_loa
     return true;
 }
 
-#define DEFINE_LOCAL(shape)                                                                        \
-    static bool load_##shape(const emu_op *op, const emu_gang *gang) {                             \
-        return access_local(op, gang, true, EMU_SHAPE_##shape);                                    \
-    }                                                                                              \
-    static bool store_##shape(const emu_op *op, const emu_gang *gang) {                            \
-        return access_local(op, gang, false, EMU_SHAPE_##shape);                                   \
+#define DEFINE_LOCAL(shape)                                             \
+    static bool load_##shape(const emu_op *op, const emu_gang *gang) {  \
+        return access_local(op, gang, true, EMU_SHAPE_##shape);         \
+    }                                                                   \
+    static bool store_##shape(const emu_op *op, const emu_gang *gang) { \
+        return access_local(op, gang, false, EMU_SHAPE_##shape);        \
     }
 EACH_SHAPE(DEFINE_LOCAL)
 
@@ -134,9 +142,11 @@ static bool is_all_local(const emu_op *op, const emu_warp *warp) {
 
 bool EMU_VARIANT(emu_access_elsewhere)(const emu_op *op, const emu_warp *warp) {
     const emu_memory_op *access = emu_memory_of(op);
-    if (access->space != PTX_SPACE_GENERIC || access->kind == EMU_ACCESS_ATOMIC || !is_all_local(op, warp))
+    if (access->space != PTX_SPACE_GENERIC || access->kind == EMU_ACCESS_ATOMIC ||
+        !is_all_local(op, warp))
         return emu_access_lanes(op, warp);
     emu_gang alone = {warp->file, warp->block, 1, {warp->mask}, {warp->base}, {warp->number}};
-    return (access->kind == EMU_ACCESS_READ ? EMU_VARIANT(emu_local_loads)
-                                            : EMU_VARIANT(emu_local_stores))[access->shape](op, &alone);
+    return (access->kind == EMU_ACCESS_READ
+                ? EMU_VARIANT(emu_local_loads)
+                : EMU_VARIANT(emu_local_stores))[access->shape](op, &alone);
 }

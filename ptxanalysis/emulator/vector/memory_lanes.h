@@ -21,7 +21,9 @@ typedef uint32_t loose_vector __attribute__((vector_size(EMU_VECTOR_BYTES), may_
 /* Shuffles */
 
 #if EMU_VECTOR_BYTES == 64
-#define EACH_WORD(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), f(15)
+#define EACH_WORD(f)                                                                               \
+    f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), \
+        f(15)
 #elif EMU_VECTOR_BYTES == 32
 #define EACH_WORD(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
 #else
@@ -70,11 +72,16 @@ EMU_INLINE bool has_bits(vu32 value, uint32_t bits) {
 /* Shapes. These fold, since a handler's shape is a constant. */
 
 EMU_INLINE unsigned part_count(emu_shape shape) {
-    return shape == EMU_SHAPE_4_WORDS ? 4 : shape == EMU_SHAPE_2_WORDS || shape == EMU_SHAPE_2_WIDE ? 2 : 1;
+    return shape == EMU_SHAPE_4_WORDS                                ? 4
+           : shape == EMU_SHAPE_2_WORDS || shape == EMU_SHAPE_2_WIDE ? 2
+                                                                     : 1;
 }
 
 EMU_INLINE unsigned part_size(emu_shape shape) {
-    return shape >= EMU_SHAPE_WIDE ? 8 : shape >= EMU_SHAPE_WORD ? 4 : shape >= EMU_SHAPE_U16 ? 2 : 1;
+    return shape >= EMU_SHAPE_WIDE   ? 8
+           : shape >= EMU_SHAPE_WORD ? 4
+           : shape >= EMU_SHAPE_U16  ? 2
+                                     : 1;
 }
 
 EMU_INLINE unsigned shape_size(emu_shape shape) {
@@ -91,7 +98,7 @@ EMU_INLINE uint64_t read_part(const uint8_t *from, emu_shape shape) {
     case EMU_SHAPE_U8: return *from;
     case EMU_SHAPE_S8: return (uint32_t)(int8_t)*from;
     case EMU_SHAPE_U16: return *(const emu_lane16 *)from;
-    case EMU_SHAPE_S16: return (uint32_t)(int16_t)*(const emu_lane16 *)from;
+    case EMU_SHAPE_S16: return (uint32_t)(int16_t) * (const emu_lane16 *)from;
     default: return part_size(shape) == 4 ? *(const emu_lane32 *)from : *(const emu_lane64 *)from;
     }
 }
@@ -103,8 +110,8 @@ typedef struct {
 
 EMU_INLINE parts parts_of(const emu_warp *warp, const emu_reg *regs, emu_shape shape) {
     parts p = {0};
-    UNROLLED for (unsigned i = 0; i < part_count(shape); i++)
-        p.part[i] = emu_register(warp, regs[i]);
+    UNROLLED for (unsigned i = 0; i < part_count(shape); i++) p.part[i] =
+        emu_register(warp, regs[i]);
     return p;
 }
 
@@ -115,7 +122,8 @@ typedef union {
     uint32_t lanes[EMU_LANES];
 } warp_offsets;
 
-/* What the check needs of an operation and its site, where the compiler can keep it in registers. */
+/* What the check needs of an operation and its site, where the compiler can keep it in registers.
+ */
 typedef struct {
     emu_reg pointer;
     unsigned shift;
@@ -125,11 +133,13 @@ typedef struct {
 } bounds;
 
 EMU_INLINE bounds bounds_of(const emu_op *op, const emu_site *site) {
-    return (bounds){op->src[EMU_POINTER], emu_memory_of(op)->shift, site->origin, site->first, site->span};
+    return (bounds){op->src[EMU_POINTER], emu_memory_of(op)->shift, site->origin, site->first,
+                    site->span};
 }
 
 /* False unless all active lanes are within the site, and aligned. The others get the offset 0. */
-EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t size, warp_offsets *out) {
+EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t size,
+                             warp_offsets *out) {
     const vu32 *pointers = emu_register(warp, b->pointer);
     vu32 outside = {0}, joined = {0};
     UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) {
@@ -157,8 +167,8 @@ EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t siz
 EMU_INLINE bool has_step(const warp_offsets *offsets, unsigned half, uint32_t step) {
     const vu32 *vectors = &offsets->vectors[half * HALF_VECTORS];
     vu32 differences = {0};
-    UNROLLED for (unsigned i = 0; i < HALF_VECTORS; i++)
-        differences |= vectors[i] ^ (vectors[0][0] + (lane_numbers_32() + i * EMU_NARROW_LANES) * step);
+    UNROLLED for (unsigned i = 0; i < HALF_VECTORS; i++) differences |=
+        vectors[i] ^ (vectors[0][0] + (lane_numbers_32() + i * EMU_NARROW_LANES) * step);
     return !has_bits(differences, UINT32_MAX);
 }
 
@@ -167,7 +177,8 @@ EMU_INLINE bool has_step(const warp_offsets *offsets, unsigned half, uint32_t st
 typedef void transfer_function(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                                const warp_offsets *offsets, emu_shape shape);
 
-/* Does a generic access that has turned out to be to the stack, or else one that needs every check. */
+/* Does a generic access that has turned out to be to the stack, or else one that needs every check.
+ */
 bool EMU_VARIANT(emu_access_elsewhere)(const emu_op *op, const emu_warp *warp);
 
 EMU_INLINE bool run_access(const emu_op *op, const emu_gang *gang, uint32_t size, emu_shape shape,

@@ -1,6 +1,6 @@
 /* The small operations from which the core builds moves, packing and addresses. */
-#include "emulator/address_space.h"
 #include "emulator/primitives.h"
+#include "emulator/address_space.h"
 #include "emulator/vector/integer_lanes.h"
 
 EMU_SLICE_HANDLER(move_predicate, EMU_LANES) {

@@ -3,13 +3,15 @@
 
 EMU_INLINE void store_lane(parts from, unsigned lane, uint8_t *to, emu_shape shape) {
     UNROLLED for (size_t k = 0; k < part_count(shape); k++)
-        memcpy(to + k * part_size(shape), from.part[k] + (size_t)lane * part_width(shape), part_size(shape));
+        memcpy(to + k * part_size(shape), from.part[k] + (size_t)lane * part_width(shape),
+               part_size(shape));
 }
 
 /* The low bytes or halves of a vector's words, one after another. */
 EMU_INLINE void write_small(uint8_t *to, vu32 words, emu_shape shape) {
     typedef uint8_t bytes __attribute__((vector_size(EMU_NARROW_LANES), may_alias, aligned(1)));
-    typedef uint16_t halves __attribute__((vector_size(2 * EMU_NARROW_LANES), may_alias, aligned(1)));
+    typedef uint16_t halves
+        __attribute__((vector_size(2 * EMU_NARROW_LANES), may_alias, aligned(1)));
     if (part_size(shape) == 1)
         *(bytes *)to = __builtin_convertvector(words, bytes);
     else
@@ -20,8 +22,8 @@ EMU_INLINE void store_adjacent(parts from, unsigned half, uint8_t *to, emu_shape
     unsigned count = part_count(shape), vectors = HALF_VECTORS * part_width(shape) / EMU_NARROW;
     UNROLLED for (unsigned i = 0; i < vectors; i++) {
         vu32 v[4];
-        UNROLLED for (unsigned k = 0; k < count; k++)
-            v[k] = ((const vu32 *)from.part[k])[half * vectors + i];
+        UNROLLED for (unsigned k = 0; k < count; k++) v[k] =
+            ((const vu32 *)from.part[k])[half * vectors + i];
         if (count == 4) {
             zip(&v[0], &v[2], false);
             zip(&v[1], &v[3], false);
@@ -32,8 +34,7 @@ EMU_INLINE void store_adjacent(parts from, unsigned half, uint8_t *to, emu_shape
         if (part_size(shape) < 4)
             write_small(to + (size_t)i * EMU_NARROW_LANES * part_size(shape), v[0], shape);
         else
-            UNROLLED for (unsigned k = 0; k < count; k++)
-                ((loose_vector *)to)[i * count + k] = v[k];
+            UNROLLED for (unsigned k = 0; k < count; k++)((loose_vector *)to)[i * count + k] = v[k];
     }
 }
 
@@ -62,7 +63,8 @@ EMU_INLINE void store_warp(const emu_op *op, const emu_warp *warp, uint8_t *orig
             store_scattered(from, half, origin, own, shape);
         else
             for (; mask; mask &= mask - 1)
-                store_lane(from, half * HALF_LANES + emu_first_lane(mask), origin + own[emu_first_lane(mask)], shape);
+                store_lane(from, half * HALF_LANES + emu_first_lane(mask),
+                           origin + own[emu_first_lane(mask)], shape);
     }
 }
 
