@@ -29,3 +29,7 @@ foreach(file ${python_tests})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1800 ENVIRONMENT
         "FATINSPECT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+
+add_executable(parse_ptx bench/parse_ptx.c)
+set_target_properties(parse_ptx PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(parse_ptx PRIVATE fatbin)

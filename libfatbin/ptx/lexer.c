@@ -1,6 +1,7 @@
 /* The PTX lexer. The text need not end in NUL, so every read is checked against its end. */
 #include "ptx/lexer.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,11 +12,16 @@ static bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
-/* Letters, digits, '_' and '$', as a bit for each ASCII character. */
 static bool is_name_part(char c) {
-    static const uint64_t members[4] = {0x03FF001000000000, 0x07FFFFFE87FFFFFE};
-    unsigned char byte = (unsigned char)c;
-    return members[byte / 64] >> (byte % 64) & 1;
+    // clang-format off
+    static const bool members[UCHAR_MAX + 1] = {
+        ['$'] = 1, ['_'] = 1,
+        ['0'] = 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
+        ['A'] = 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
+        ['a'] = 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
+    };
+    // clang-format on
+    return members[(unsigned char)c];
 }
 
 static unsigned digit_value(char c) {
@@ -252,28 +258,49 @@ void ptx_lexer_init(ptx_lexer *lexer, const char *text, size_t size) {
     lexer->token = (ptx_token){.kind = TOKEN_END, .line = 1, .text = text};
 }
 
-void ptx_lexer_advance(ptx_lexer *lexer) {
-    const char *at = skip_space(lexer, lexer->next);
+static bool is_lone_mark(char c) {
+    return c == ',' || c == ';' || c == '[' || c == ']' || c == '{' || c == '}';
+}
+
+static __attribute__((noinline)) void read_any_token(ptx_lexer *lexer, const char *from) {
+    const char *at = skip_space(lexer, from);
     lexer->token.text = at;
     lexer->token.line = lexer->line;
-    if (at == lexer->end) {
-        finish(lexer, TOKEN_END, at);
-        return;
-    }
-    char c = *at;
+    char c = peek(lexer, at, 0);
     char second = peek(lexer, at, 1);
-    if (c == ',' || c == ';' || c == '[' || c == ']' || c == '{' || c == '}')
-        finish(lexer, c, at + 1);
+    if (at == lexer->end)
+        finish(lexer, TOKEN_END, at);
     else if (is_digit(c) || (c == '.' && is_digit(second)))
         read_number(lexer, at);
     else if (is_name_part(c) || (c == '%' && is_name_part(second) && !is_digit(second)))
         finish(lexer, TOKEN_NAME, end_of_name(lexer, at + 1));
     else if (c == '.' && is_name_part(second))
         finish(lexer, TOKEN_DIRECTIVE, end_of_modifier(lexer, at + 1));
+    else if (is_lone_mark(c))
+        finish(lexer, c, at + 1);
     else if (c == '"')
         read_string(lexer, at);
     else
         read_operator(lexer, at);
+}
+
+/* Most tokens are registers and the marks between them, and those take a short way. */
+void ptx_lexer_advance(ptx_lexer *lexer) {
+    const char *at = lexer->next;
+    if (lexer->end - at < 4) {
+        read_any_token(lexer, at);
+        return;
+    }
+    at += *at == ' ';
+    at += *at == '\t';
+    lexer->token.text = at;
+    lexer->token.line = lexer->line;
+    if (at[0] == '%' && at[1] >= 'a' && at[1] <= 'z')
+        finish(lexer, TOKEN_NAME, end_of_name(lexer, at + 2));
+    else if (is_lone_mark(*at))
+        finish(lexer, *at, at + 1);
+    else
+        read_any_token(lexer, at);
 }
 
 void ptx_lexer_take_modifiers(ptx_lexer *lexer) {

@@ -19,6 +19,8 @@
     X(size)         \
     X(diff)         \
     X(report)       \
+    X(run)          \
+    X(verify)       \
     X(cuobjdump)
 // clang-format on
 

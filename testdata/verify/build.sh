@@ -1,0 +1,15 @@
+#!/bin/sh
+# Builds this folder's binaries with nvcc 13.0.
+set -eu
+cd "$(dirname "$0")"
+nvcc -ptx -lineinfo -arch=compute_80 patterns.cu -o patterns.ptx
+sed -i -e 's|\(\.file.*"\).*/\(patterns\.cu\)|\1\2|' \
+    -e 's|\(\.file.*"\).*/include/|\1/usr/local/cuda/include/|' patterns.ptx
+nvcc -fatbin --compress-mode=size -gencode arch=compute_75,code=compute_75 \
+    -gencode arch=compute_80,code=compute_80 kernels.cu -o kernels.fatbin
+nvcc -fatbin --compress-mode=size -gencode arch=compute_75,code=compute_75 \
+    -gencode arch=compute_80,code=sm_80 signatures.cu -o signatures.fatbin
+for name in divergence error_handling hello index_1d index_2d shared_memory vector_add; do
+    nvcc -arch=sm_80 -cudart shared -cudadevrt none -Xlinker -s \
+        "../programs/tutorial/$name.cu" -o "tutorial/$name"
+done

@@ -1,0 +1,213 @@
+// Ways to synchronise, right and wrong. Each kernel is launched as 2 blocks of 64 threads, with two
+// buffers of 256 zeros. A line where a checker must report something ends in the finding's kind.
+#define KERNEL(name) extern "C" __global__ void name(int *data, int *flags)
+#define T threadIdx.x
+#define MINE (blockIdx.x * 64 + threadIdx.x)
+
+KERNEL(barrier) {
+    __shared__ int tile[64];
+    tile[T] = T;
+    __syncthreads();
+    data[MINE] = tile[63 - T];
+}
+
+KERNEL(no_barrier_before_reuse) {
+    __shared__ int tile[64];
+    tile[T] = T;
+    __syncthreads();
+    data[MINE] = tile[63 - T];
+    tile[T] = 100 + T;  // shared-race
+    __syncthreads();
+    flags[MINE] = tile[T ^ 1];
+}
+
+KERNEL(warp_barrier) {
+    __shared__ int tile[64];
+    tile[T] = T;
+    __syncwarp();
+    data[MINE] = tile[T ^ 1];
+}
+
+KERNEL(warp_barrier_across_warps) {
+    __shared__ int tile[64];
+    tile[T] = -1;
+    __syncthreads();
+    tile[T] = T;
+    __syncwarp();
+    data[MINE] = tile[T ^ 32];  // shared-race
+}
+
+KERNEL(half_warp_barrier) {
+    __shared__ int tile[64];
+    tile[T] = T;
+    __syncwarp(T & 16 ? 0xffff0000 : 0xffff);
+    data[MINE] = tile[T ^ 15];
+}
+
+KERNEL(half_warp_barrier_across_halves) {
+    __shared__ int tile[64];
+    tile[T] = -1;
+    __syncthreads();
+    tile[T] = T;
+    __syncwarp(T & 16 ? 0xffff0000 : 0xffff);
+    data[MINE] = tile[T ^ 16];  // shared-race
+}
+
+KERNEL(shuffle_is_no_barrier) {
+    __shared__ int tile[64];
+    tile[T] = -1;
+    __syncthreads();
+    tile[T] = T;
+    int other = __shfl_xor_sync(~0u, T, 1);
+    data[MINE] = tile[other];  // shared-race
+}
+
+KERNEL(producer_and_consumer) {
+    __shared__ int tile[32];
+    if (T < 32) {
+        tile[T] = T;
+        asm volatile("bar.arrive 1, 64;" ::: "memory");
+    } else {
+        asm volatile("bar.sync 1, 64;" ::: "memory");
+        data[MINE] = tile[T - 32];
+    }
+}
+
+KERNEL(write_after_arriving) {
+    __shared__ int tile[32];
+    if (T < 32) {
+        tile[T] = -1;
+        asm volatile("bar.arrive 1, 64;" ::: "memory");
+        tile[T] = T;
+    } else {
+        asm volatile("bar.sync 1, 64;" ::: "memory");
+        data[MINE] = tile[T - 32];  // shared-race
+    }
+}
+
+KERNEL(neighbouring_bytes) {
+    data[64 + MINE] = 1;
+    ((char *)data)[MINE] = T + 1;
+}
+
+KERNEL(byte_inside_a_word) {
+    if (MINE == 0) data[0] = -1;
+    if (MINE == 64) ((char *)data)[2] = 5;  // global-race
+}
+
+KERNEL(same_value_from_all) { flags[0] = 1; }
+
+KERNEL(different_values_from_all) {
+    flags[0] = MINE + 1;  // global-race
+}
+
+KERNEL(atomics) { atomicAdd(data, T); }
+
+KERNEL(atomics_of_block_scope) {
+    atomicAdd_block(data, T);  // global-race
+}
+
+KERNEL(atomics_after_a_plain_write) {
+    __shared__ int total;
+    if (T == 0) total = 0;
+    atomicAdd(&total, 1);  // shared-race
+    __syncthreads();
+    data[MINE] = total;
+}
+
+KERNEL(read_among_atomics) {
+    atomicAdd(flags, 1);
+    if (MINE == 127) data[0] = flags[0];  // global-race
+}
+
+KERNEL(compare_and_swap_loop) {
+    int old = *data, assumed;
+    do {
+        assumed = old;
+        old = atomicCAS(data, assumed, assumed + 3);
+    } while (old != assumed);
+}
+
+template <int FENCE>
+__device__ __forceinline__ bool is_last_block(int *data, int *flags) {
+    __shared__ bool is_last;
+    data[MINE] = MINE + 1;
+    if (FENCE == 1) __threadfence_block();
+    if (FENCE == 2) __threadfence();
+    __syncthreads();
+    if (T == 0) is_last = atomicAdd(flags, 1) == gridDim.x - 1;
+    __syncthreads();
+    return is_last;
+}
+
+KERNEL(last_block) {
+    if (is_last_block<2>(data, flags)) data[128 + T] = data[T] + data[64 + T];
+}
+
+KERNEL(last_block_with_a_narrow_fence) {
+    if (is_last_block<1>(data, flags)) data[128 + T] = data[T] + data[64 + T];  // global-race
+}
+
+KERNEL(last_block_with_no_fence) {
+    if (is_last_block<0>(data, flags)) data[128 + T] = data[T] + data[64 + T];  // global-race
+}
+
+KERNEL(lock) {
+    while (atomicCAS(flags, 0, 1) != 0) {}
+    __threadfence();
+    data[0] += 1;
+    __threadfence();
+    atomicExch(flags, 0);
+}
+
+KERNEL(write_after_unlocking) {
+    while (atomicCAS(flags, 0, 1) != 0) {}
+    __threadfence();
+    atomicExch(flags, 0);
+    data[0] += 1;  // global-race
+}
+
+KERNEL(polled_flag) {
+    volatile int *flag = flags;
+    if (MINE == 0) {
+        data[0] = 42;
+        __threadfence();
+        *flag = 1;
+    } else if (MINE == 64) {
+        while (*flag == 0) {}
+        data[1] = data[0];
+    }
+}
+
+KERNEL(volatile_read_once) {
+    volatile int *flag = flags;
+    if (MINE == 0) *flag = 1;
+    if (MINE == 64) data[0] = *flag;  // global-race
+}
+
+KERNEL(release_and_acquire) {
+    int seen = 0;
+    if (MINE == 64) {
+        data[0] = 42;
+        asm volatile("st.release.gpu.u32 [%0], 1;" ::"l"(flags) : "memory");
+    } else if (MINE == 0) {
+        while (!seen) asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(seen) : "l"(flags) : "memory");
+        data[1] = data[0];
+    }
+}
+
+KERNEL(half_written_tile) {
+    __shared__ int tile[64];
+    if (T < 32) tile[T] = T;
+    __syncthreads();
+    data[MINE] = tile[63 - T];  // uninitialised-shared
+}
+
+KERNEL(unwritten_heap) {
+    if (MINE != 0) return;
+    volatile int *scratch = (int *)malloc(8);
+    scratch[0] = 1;
+    data[0] = scratch[0];
+    data[1] = scratch[1];  // uninitialised-global
+    free((void *)scratch);
+}
