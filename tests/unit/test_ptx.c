@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 #define HEADER ".version 8.8\n.target sm_80\n.address_size 64\n"
-#define KERNEL(body) HEADER ".entry k(.param .u64 p) {\n.reg .b32 %r<9>; .reg .pred %p;\n" body "\n}\n"
+#define KERNEL(body) \
+    HEADER ".entry k(.param .u64 p) {\n.reg .b32 %r<9>; .reg .pred %p;\n" body "\n}\n"
 
 static ptx_module *parse_as(const char *source, ptx_parse_mode mode) {
     ptx_module *module;
@@ -52,7 +53,8 @@ static void constant_expressions_are_folded(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         text source = {0};
-        text_printf(&source, HEADER ".entry k() { .reg .b64 x; mov.b64 x, %s; }", cases[i].expression);
+        text_printf(&source, HEADER ".entry k() { .reg .b64 x; mov.b64 x, %s; }",
+                    cases[i].expression);
         ptx_module *module = parse(text_string(&source));
         assert_int_equal(code_of(module)[0].operands[1].bits, cases[i].bits);
         ptx_module_free(module);
@@ -82,7 +84,8 @@ static void names_resolve_to_the_innermost_declaration(void **state) {
 
 static void a_huge_family_costs_only_its_used_members(void **state) {
     (void)state;
-    ptx_module *module = parse(KERNEL(".reg .b32 x<999999999>; mov.b32 x999999998, x3; mov.b32 x3, x999999998;"));
+    ptx_module *module =
+        parse(KERNEL(".reg .b32 x<999999999>; mov.b32 x999999998, x3; mov.b32 x3, x999999998;"));
     assert_int_equal(code_of(module)[0].operands[0].reg, code_of(module)[1].operands[1].reg);
     assert_int_equal(ptx_find_function(module, "k")->register_count, 2);
     ptx_module_free(module);
@@ -110,11 +113,12 @@ static void a_label_belongs_to_its_block(void **state) {
 
 static void operands_of_every_form_are_read(void **state) {
     (void)state;
-    ptx_module *module = parse(KERNEL(".local .u32 a[8]; .reg .b64 t;\n"
-                                      "new.op .L1::no_allocate.v2 {%r0, _}|%p, [t+-8], a[3], -%r1.b0;\n"
-                                      "tex.2d.v4.f32.s32 {%r0,%r1,%r2,%r3}, [t, {%r4, %r5}];\n"
-                                      "ld.local.u32 %r0, a[2];\n"
-                                      "ld.local.u32 %r0, a[%r1-1];"));
+    ptx_module *module =
+        parse(KERNEL(".local .u32 a[8]; .reg .b64 t;\n"
+                     "new.op .L1::no_allocate.v2 {%r0, _}|%p, [t+-8], a[3], -%r1.b0;\n"
+                     "tex.2d.v4.f32.s32 {%r0,%r1,%r2,%r3}, [t, {%r4, %r5}];\n"
+                     "ld.local.u32 %r0, a[2];\n"
+                     "ld.local.u32 %r0, a[%r1-1];"));
     const ptx_instruction *code = code_of(module);
     assert_string_equal(code[0].opcode->text, "new.op.L1::no_allocate.v2");
     assert_true(ptx_has_modifier(code[0].opcode, "L1::no_allocate"));
@@ -162,15 +166,16 @@ static void initialisers_become_bytes_and_relocations(void **state) {
 
 static void functions_keep_their_signatures(void **state) {
     (void)state;
-    ptx_module *module = parse(HEADER ".func (.param .b32 r) f(.param .b32 a);\n"
-                                      ".func (.param .b32 r) g(.param .b32 a);\n"
-                                      ".visible .entry k(.param .u8 a, .param .align 16 .b8 s[20],\n"
-                                      "  .param .u64 .ptr.global.align 1 p) .maxntid 16, 4 .minnctapersm 2 {\n"
-                                      "  .param .b32 x; .reg .b64 t;\n"
-                                      "  P: .callprototype (.param .b32 _) _ (.param .b32 _);\n"
-                                      "  call (x), t, (x), P; call.uni (x), f, (x); }\n"
-                                      ".func (.param .b32 r) f(.param .b32 a) { ret; }\n"
-                                      ".alias g, f;\n");
+    ptx_module *module =
+        parse(HEADER ".func (.param .b32 r) f(.param .b32 a);\n"
+                     ".func (.param .b32 r) g(.param .b32 a);\n"
+                     ".visible .entry k(.param .u8 a, .param .align 16 .b8 s[20],\n"
+                     "  .param .u64 .ptr.global.align 1 p) .maxntid 16, 4 .minnctapersm 2 {\n"
+                     "  .param .b32 x; .reg .b64 t;\n"
+                     "  P: .callprototype (.param .b32 _) _ (.param .b32 _);\n"
+                     "  call (x), t, (x), P; call.uni (x), f, (x); }\n"
+                     ".func (.param .b32 r) f(.param .b32 a) { ret; }\n"
+                     ".alias g, f;\n");
     const ptx_function *kernel = ptx_find_function(module, "k");
     const ptx_function *f = ptx_find_function(module, "f");
     assert_int_equal(module->function_count, 3);
@@ -188,12 +193,13 @@ static void functions_keep_their_signatures(void **state) {
 
 static void the_users_line_is_found_through_inlining(void **state) {
     (void)state;
-    ptx_module *module = parse(KERNEL(".loc 1 20 3\n"
-                                      ".loc 1 7 1, function_name $L__s0, inlined_at 1 20 3\n"
-                                      ".loc 2 99 5, function_name .debug_str+4, inlined_at 1 7 1\n"
-                                      "trap;") ".file 1 \"src\" \"caf\\303\\251.cu\"\n"
-                                               ".file 2 \"/usr/local/cuda/bin/../include/mma.h\", 0, 0\n"
-                                               ".section .debug_str { $L__s0: .b8 95, 0 }\n");
+    ptx_module *module =
+        parse(KERNEL(".loc 1 20 3\n"
+                     ".loc 1 7 1, function_name $L__s0, inlined_at 1 20 3\n"
+                     ".loc 2 99 5, function_name .debug_str+4, inlined_at 1 7 1\n"
+                     "trap;") ".file 1 \"src\" \"caf\\303\\251.cu\"\n"
+                              ".file 2 \"/usr/local/cuda/bin/../include/mma.h\", 0, 0\n"
+                              ".section .debug_str { $L__s0: .b8 95, 0 }\n");
     const ptx_location *location = ptx_user_location(code_of(module)[0].location);
     assert_string_equal(location->file->path, "src/caf\303\251.cu");
     assert_int_equal(location->line, 7);
@@ -203,22 +209,23 @@ static void the_users_line_is_found_through_inlining(void **state) {
 
 static void an_outline_knows_bodies_and_shared_memory(void **state) {
     (void)state;
-    static const char source[] =
-        HEADER ".extern .func __assertfail();\n"
-               ".func helper() { .shared .align 8 .b8 own[8]; ret; }\n"
-               ".entry empty(.param .u32 a) { .reg .b32 x; ld.param.u32 x, [a]; ret; }\n"
-               ".entry traps() { trap; }\n"
-               ".entry asserts() { call __assertfail; ret; }\n"
-               ".entry maybe() { .reg .pred p; @p trap; ret; }\n"
-               ".entry calls() { .shared .b8 s[3]; bar.sync /* ; } */ 0; bar.sync 0; call helper; }\n"
-               ".shared .b32 common[4]; .shared .b32 unused[100]; .extern .shared .b8 dynamic[];\n"
-               ".entry uses() { .reg .b32 x; bar.sync 0; mov.u32 x, common; mov.u32 x, dynamic; }\n";
+    static const char source[] = HEADER
+        ".extern .func __assertfail();\n"
+        ".func helper() { .shared .align 8 .b8 own[8]; ret; }\n"
+        ".entry empty(.param .u32 a) { .reg .b32 x; ld.param.u32 x, [a]; ret; }\n"
+        ".entry traps() { trap; }\n"
+        ".entry asserts() { call __assertfail; ret; }\n"
+        ".entry maybe() { .reg .pred p; @p trap; ret; }\n"
+        ".entry calls() { .shared .b8 s[3]; bar.sync /* ; } */ 0; bar.sync 0; call helper; }\n"
+        ".shared .b32 common[4]; .shared .b32 unused[100]; .extern .shared .b8 dynamic[];\n"
+        ".entry uses() { .reg .b32 x; bar.sync 0; mov.u32 x, common; mov.u32 x, dynamic; }\n";
     static const struct {
         const char *name;
         ptx_body body;
         uint64_t shared;
-    } kernels[] = {{"empty", PTX_BODY_EMPTY, 0}, {"traps", PTX_BODY_TRAPS, 0},  {"asserts", PTX_BODY_TRAPS, 0},
-                   {"maybe", PTX_BODY_WORKS, 0}, {"calls", PTX_BODY_WORKS, 16}, {"uses", PTX_BODY_WORKS, 16}};
+    } kernels[] = {{"empty", PTX_BODY_EMPTY, 0},   {"traps", PTX_BODY_TRAPS, 0},
+                   {"asserts", PTX_BODY_TRAPS, 0}, {"maybe", PTX_BODY_WORKS, 0},
+                   {"calls", PTX_BODY_WORKS, 16},  {"uses", PTX_BODY_WORKS, 16}};
     for (ptx_parse_mode mode = PTX_PARSE_ALL; mode <= PTX_PARSE_OUTLINE; mode++) {
         ptx_module *module = parse_as(source, mode);
         assert_false(ptx_has_variables(module));

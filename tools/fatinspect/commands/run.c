@@ -42,8 +42,8 @@ static void warn_of_types(const spec_launch *launch, const ptx_function *kernel,
             continue;
         bool are_integers = given->kind != ELEMENT_FLOAT && field->type->kind != ELEMENT_FLOAT;
         if (are_integers ? given->size != field->type->size : given != field->type)
-            note("warning: argument %u holds %s, and the kernel takes %s; %s=@FILE converts a file", i,
-                 given->name, types->spellings[i], field->type->name);
+            note("warning: argument %u holds %s, and the kernel takes %s; %s=@FILE converts a file",
+                 i, given->name, types->spellings[i], field->type->name);
     }
 }
 
@@ -120,10 +120,11 @@ static void explain_no_run(invocation *in, const binary *b, const load_unit *uni
         text_add(&why, "cannot run the kernel: ");
         explain_missing_ptx(b->file, &why);
     } else if (load_works(plan->load)) {
-        text_printf(&why,
-                    "sm_%u would run a cubin, and the PTX is for other GPUs; name one of those with "
-                    "--gpu, or the PTX with --target",
-                    on.gpu);
+        text_printf(
+            &why,
+            "sm_%u would run a cubin, and the PTX is for other GPUs; name one of those with "
+            "--gpu, or the PTX with --target",
+            on.gpu);
     } else {
         text_printf(&why, "the kernel would not load on sm_%u: module %zu ", on.gpu,
                     unit->module->index);
@@ -192,7 +193,8 @@ static fatbin_error *find_and_run(invocation *in, binary *b, request *r, const c
              b->label, option_value(in, "module"));
     else if (!error && copies.count > 1)
         explain_copies(in, b, &copies);
-    else if (!error && copies.count == 1 && in->filter.targets.count && unit_has_ptx(copies.items[0].unit))
+    else if (!error && copies.count == 1 && in->filter.targets.count &&
+             unit_has_ptx(copies.items[0].unit))
         error = run_chosen_target(in, b, r, &copies.items[0]);
     else if (!error && copies.count == 1)
         error = run_as_loaded(in, b, r, &copies.items[0]);
@@ -265,15 +267,17 @@ const command run_command = {
     .name = "run",
     .question = "What does this kernel compute?",
     .usage = "[OPTION]... FILE KERNEL [ARG]...",
-    .help = "Runs one launch of a kernel's PTX on the CPU. It prints the kernel's printf output, and "
-            "then the buffers that changed.\n\n"
-            "Give the arguments in the kernel's order. A scalar is 1024 or 2.5. A buffer is f32:16 "
-            "(zeros), f32:16=iota, f32:16=random, f32:16=7.5, f32=1,2,3, @a.npy or @raw.bin. A "
-            "struct is '{3 2.5 f32:16}'. The types are " ELEMENT_TYPE_NAMES ".\n\n"
-            "It exits 1 if the kernel goes wrong, and 3 if there is no PTX or the kernel reaches an "
-            "instruction that the emulator lacks.",
-    .examples = "fatinspect run app saxpy --block 8 8 2.0 f32:8=iota f32:8=1\n"
-                "fatinspect run ops.so softmax --grid 64 --block 128 @x.npy f32:64x781 781 --save out",
+    .help =
+        "Runs one launch of a kernel's PTX on the CPU. It prints the kernel's printf output, and "
+        "then the buffers that changed.\n\n"
+        "Give the arguments in the kernel's order. A scalar is 1024 or 2.5. A buffer is f32:16 "
+        "(zeros), f32:16=iota, f32:16=random, f32:16=7.5, f32=1,2,3, @a.npy or @raw.bin. A "
+        "struct is '{3 2.5 f32:16}'. The types are " ELEMENT_TYPE_NAMES ".\n\n"
+        "It exits 1 if the kernel goes wrong, and 3 if there is no PTX or the kernel reaches an "
+        "instruction that the emulator lacks.",
+    .examples =
+        "fatinspect run app saxpy --block 8 8 2.0 f32:8=iota f32:8=1\n"
+        "fatinspect run ops.so softmax --grid 64 --block 128 @x.npy f32:64x781 781 --save out",
     .options = options,
     .more_options = emulation_options,
     .traits = TAKES_FORMAT | TAKES_OUTPUT | TAKES_TARGET | TAKES_THREADS | TAKES_NUMBERS,

@@ -64,8 +64,11 @@ static void verify_binary(invocation *in, binary *b, void *context) {
     }
     verify_depth depth = v->plan.depth;
     v->plan.depth = v->has_spec ? VERIFY_IMAGES : depth;
-    pool_run(&(pool_job){.count = v->units.count, .threads = in->threads, .context = v,
-                         .produce = produce, .consume = consume});
+    pool_run(&(pool_job){.count = v->units.count,
+                         .threads = in->threads,
+                         .context = v,
+                         .produce = produce,
+                         .consume = consume});
     v->plan.depth = depth;
     load_units_free(&v->units);
     if (v->has_spec)
@@ -82,7 +85,8 @@ static void verify_named_ptx(verification *v) {
         char *path = (char *)spec_launch_ptx(s, i, &paths);
         bool is_new = false;
         if (!path)
-            fail_usage(v->in, "give the file to verify: launch %zu of %s names no \"ptx\"", i, s->path);
+            fail_usage(v->in, "give the file to verify: launch %zu of %s names no \"ptx\"", i,
+                       s->path);
         else if (!map_insert(&seen, path, strlen(path), &is_new))
             fail_with(v->in, STATUS_ERROR, error_no_memory());
         v->replay.only_ptx = path;
@@ -107,8 +111,9 @@ static void write_spec(verification *v, const char *path) {
     if (error)
         fail_with(v->in, STATUS_ERROR, error);
     else
-        note("wrote %zu launch%s to %s; set the real shapes and inputs, and add \"expected\" values",
-             count, count == 1 ? "" : "es", path);
+        note(
+            "wrote %zu launch%s to %s; set the real shapes and inputs, and add \"expected\" values",
+            count, count == 1 ? "" : "es", path);
 }
 
 /* A spec holds a person's work, so it is not replaced unasked. */
@@ -168,7 +173,8 @@ static void verify_inputs(verification *v) {
 }
 
 static void run_verify(invocation *in) {
-    verification v = {.in = in, .plan = {.filter = &in->filter, .filter_lock = PTHREAD_MUTEX_INITIALIZER}};
+    verification v = {.in = in,
+                      .plan = {.filter = &in->filter, .filter_lock = PTHREAD_MUTEX_INITIALIZER}};
     if (prepare(&v))
         verify_inputs(&v);
     replay_close(&v.replay);
@@ -180,7 +186,8 @@ static const option options[] = {
     {"spec", "FILE", "run these launches, and compare with their expected outputs"},
     {"write-spec", "FILE", "write the made-up launches, as the start of a spec"},
     {"force", NULL, "let --write-spec replace a file"},
-    {"no-run", NULL, "only say whether each kernel can be run, and list all that the emulator lacks"},
+    {"no-run", NULL,
+     "only say whether each kernel can be run, and list all that the emulator lacks"},
     {0},
 };
 
@@ -188,12 +195,13 @@ const command verify_command = {
     .name = "verify",
     .question = "Is the device code sound?",
     .usage = "[OPTION]... FILE...\n--spec FILE [OPTION]... [FILE]...",
-    .help = "Checks that every image decodes, and that cubins and PTX agree on kernels and parameters. "
-            "Then it runs each kernel's PTX with the race and init checks, on each PTX target and two "
-            "schedules, and compares the results. Cubins are not run.\n\n"
-            "With --spec it runs the launches that the spec describes, against their expected outputs. "
-            "Without one it makes up arguments, and a fault that may come of those fails nothing.\n\n"
-            "It exits 1 if a kernel failed or images disagree, and 3 if a kernel could not be run.",
+    .help =
+        "Checks that every image decodes, and that cubins and PTX agree on kernels and parameters. "
+        "Then it runs each kernel's PTX with the race and init checks, on each PTX target and two "
+        "schedules, and compares the results. Cubins are not run.\n\n"
+        "With --spec it runs the launches that the spec describes, against their expected outputs. "
+        "Without one it makes up arguments, and a fault that may come of those fails nothing.\n\n"
+        "It exits 1 if a kernel failed or images disagree, and 3 if a kernel could not be run.",
     .examples = "fatinspect verify app\n"
                 "fatinspect verify app --write-spec app.json\n"
                 "fatinspect verify app --spec app.json --format junit -o verify.xml\n"

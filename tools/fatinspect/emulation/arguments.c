@@ -71,7 +71,8 @@ static fatbin_error *parse_data(arena *a, const element_type *type, const char *
     value->contents.shape = sized.shape ? sized.shape : value->contents.shape;
     return sized.size == value->contents.size
                ? NULL
-               : error_new(FATBIN_ERR_ARGUMENT, "it has %" PRIu64 " values for %" PRIu64 " elements",
+               : error_new(FATBIN_ERR_ARGUMENT,
+                           "it has %" PRIu64 " values for %" PRIu64 " elements",
                            value->contents.size / type->size, sized.size / type->size);
 }
 
@@ -83,12 +84,14 @@ static fatbin_error *parse_buffer(arena *a, const char *word, size_t index, laun
     size_t length = strcspn(word, ":=");
     const element_type *type = element_type_named(word, length);
     if (!type)
-        return error_new(FATBIN_ERR_ARGUMENT, "'%.*s' is no type; the types are " ELEMENT_TYPE_NAMES,
+        return error_new(FATBIN_ERR_ARGUMENT,
+                         "'%.*s' is no type; the types are " ELEMENT_TYPE_NAMES,
                          (int)min_u64(length, 40), word);
     const char *data = strchr(word, '=');
     if (word[length] == ':') {
         char *size = arena_strndup(a, word + length + 1, strcspn(word + length + 1, "="));
-        fatbin_error *error = size ? parse_size(a, type, size, &value->contents) : error_no_memory();
+        fatbin_error *error =
+            size ? parse_size(a, type, size, &value->contents) : error_no_memory();
         if (error || !data)
             return error;
     }
@@ -190,9 +193,10 @@ static fatbin_error *parse_struct(parsing *p, char *word, const ptx_variable *pa
         return error_new(FATBIN_ERR_ARGUMENT, "a struct needs its '}', and quotes round it all");
     word[length - 1] = '\0';
     value->pointers = arena_alloc(p->arena, length, sizeof *value->pointers);
-    fatbin_error *error = value->pointers ? array_create(p->arena, element_type_of(ELEMENT_UNSIGNED, 1),
-                                                         parameter->size, &value->contents)
-                                          : error_no_memory();
+    fatbin_error *error = value->pointers
+                              ? array_create(p->arena, element_type_of(ELEMENT_UNSIGNED, 1),
+                                             parameter->size, &value->contents)
+                              : error_no_memory();
     uint64_t end = 0;
     char *rest = word + 1;
     for (char *member = strsep(&rest, " "); member && !error; member = strsep(&rest, " ")) {
@@ -203,8 +207,9 @@ static fatbin_error *parse_struct(parsing *p, char *word, const ptx_variable *pa
             error = parse_member(p, member, value, &end);
     }
     if (!error && align_up(end, parameter->alignment) < parameter->size)
-        error = error_new(FATBIN_ERR_ARGUMENT, "the members fill %" PRIu64 " of its %" PRIu64 " bytes",
-                          end, parameter->size);
+        error =
+            error_new(FATBIN_ERR_ARGUMENT, "the members fill %" PRIu64 " of its %" PRIu64 " bytes",
+                      end, parameter->size);
     return error;
 }
 
@@ -269,7 +274,8 @@ fatbin_error *arguments_parse(arena *a, const ptx_function *kernel, const signat
 static void describe_example(text *out, const ptx_variable *parameter,
                              const signature_field *field) {
     if (!field)
-        text_printf(out, "a struct: '{1 2.5 f32:16}', or u8:%" PRIu64 " for zeros", parameter->size);
+        text_printf(out, "a struct: '{1 2.5 f32:16}', or u8:%" PRIu64 " for zeros",
+                    parameter->size);
     else if (field->is_pointer)
         text_printf(out, "a buffer: %s:1024, %s:1024=iota, @data.npy", field->type->name,
                     field->type->name);

@@ -92,7 +92,8 @@ static fatbin_error *parse_image(program *p, image_reader *reader, const fatbin_
     return error_no_memory();
 }
 
-static fatbin_error *load(program *p, const image_list *images, const emulation_settings *settings) {
+static fatbin_error *load(program *p, const image_list *images,
+                          const emulation_settings *settings) {
     image_reader reader = {0};
     fatbin_error *error = NULL;
     for (size_t i = 0; i < images->count && !error; i++)
@@ -223,8 +224,8 @@ static fatbin_error *check_arguments(const ptx_function *kernel, const spec_laun
         uint64_t size = is_buffer ? sizeof(uint64_t) : value->contents.size;
         if (size != kernel->parameters[i]->size)
             return error_new(FATBIN_ERR_ARGUMENT,
-                             "argument %u is %s%" PRIu64 " byte%s, and the kernel takes %" PRIu64, i,
-                             is_buffer ? "a buffer, whose address is " : "", size, plural(size),
+                             "argument %u is %s%" PRIu64 " byte%s, and the kernel takes %" PRIu64,
+                             i, is_buffer ? "a buffer, whose address is " : "", size, plural(size),
                              kernel->parameters[i]->size);
     }
     return NULL;
@@ -239,7 +240,8 @@ static fatbin_error *set_up(program *p, const ptx_function *kernel, const spec_l
     }
     for (size_t i = 0; i < launch->value_count; i++) {
         const launch_value *value = &launch->values[i];
-        uint8_t *parameter = i < launch->argument_count ? parameters + kernel->parameters[i]->offset : NULL;
+        uint8_t *parameter =
+            i < launch->argument_count ? parameters + kernel->parameters[i]->offset : NULL;
         if (!memory[i] && parameter)
             place_value(parameter, value, memory);
         else if (parameter)

@@ -46,7 +46,8 @@ static void add_row(table *t, const spec_launch *launch, size_t index, const ele
     uint64_t count = array->size / array->type->size;
     cell *cells = arena_alloc(&a, count, sizeof *cells);
     for (uint64_t i = 0; cells && i < count; i++) {
-        cells[i] = element_cell(&a, &scratch, array->type, element_load(array->type, array->bytes, i));
+        cells[i] =
+            element_cell(&a, &scratch, array->type, element_load(array->type, array->bytes, i));
         t->document->failed |= cells[i].type == CELL_NULL;
     }
     int64_t offset;
@@ -83,8 +84,8 @@ static void add_summary(text *out, const element_array *array, uint64_t count) {
         most = fmax(most, value);
         sum += value;
     }
-    text_printf(out, "\n  least %.10g, most %.10g, sum %.15g; --json or --save gives them all", least,
-                most, sum);
+    text_printf(out, "\n  least %.10g, most %.10g, sum %.15g; --json or --save gives them all",
+                least, most, sum);
 }
 
 static void describe_buffer(document *d, const char *name, const element_array *array) {
@@ -170,7 +171,8 @@ static bool is_an_input(const invocation *in, const char *path) {
     return false;
 }
 
-static fatbin_error *save_buffer(const invocation *in, const char *path, const element_array *array) {
+static fatbin_error *save_buffer(const invocation *in, const char *path,
+                                 const element_array *array) {
     if (is_an_input(in, path))
         return error_new(FATBIN_ERR_ARGUMENT, "--save would overwrite the input %s", path);
     destination file;

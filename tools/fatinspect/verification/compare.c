@@ -40,9 +40,11 @@ static bool elements_match(const element_type *type, uint64_t actual, uint64_t w
     if (type->kind == ELEMENT_FLOAT)
         return is_near(element_as_double(type, actual), wanted_value, allowed.absolute,
                        allowed.relative);
-    uint64_t gap = (uint64_t)element_as_signed(type, actual) - (uint64_t)element_as_signed(type, wanted);
+    uint64_t gap =
+        (uint64_t)element_as_signed(type, actual) - (uint64_t)element_as_signed(type, wanted);
     return (double)min_u64(gap, -gap) <= allowed.absolute + allowed.relative * fabs(wanted_value) ||
-           (allowed.may_be_floats && type->size == sizeof(float) && are_near_as_floats(actual, wanted));
+           (allowed.may_be_floats && type->size == sizeof(float) &&
+            are_near_as_floats(actual, wanted));
 }
 
 /* Each run has its memory at new addresses, so two addresses are not told apart. */
@@ -56,7 +58,8 @@ static bool hold_addresses(const element_type *type, span a, span b, uint64_t of
 /* A buffer that grew less than the other ends in zeros. */
 static bool buffers_match(const launch_value *value, size_t index, span actual, span wanted,
                           tolerance allowed, text *difference) {
-    if (actual.size == wanted.size && (!actual.size || span_starts_with(actual, wanted.data, wanted.size)))
+    if (actual.size == wanted.size &&
+        (!actual.size || span_starts_with(actual, wanted.data, wanted.size)))
         return true;
     const element_type *type = value->contents.type;
     uint64_t count = max_u64(actual.size, wanted.size) / type->size;

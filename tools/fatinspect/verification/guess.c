@@ -1,4 +1,5 @@
-/* Guesses. Buffers start small and grow on demand, so only the shape and the numbers can be wrong. */
+/* Guesses. Buffers start small and grow on demand, so only the shape and the numbers can be wrong.
+ */
 #include "verification/guess.h"
 
 #include "device/gpu.h"
@@ -33,7 +34,8 @@ static bool choose_block(const guess_subject *subject, size_t index, uint32_t bl
     }
     if (index == 0) {
         memcpy(block, directives->max_threads, sizeof directives->max_threads);
-        return bound > 0 && bound <= GPU_THREADS_PER_BLOCK && (rank <= 1 || block[1] > 1 || bound < 64);
+        return bound > 0 && bound <= GPU_THREADS_PER_BLOCK &&
+               (rank <= 1 || block[1] > 1 || bound < 64);
     }
     memcpy(block, shapes[rank][index - 1], sizeof shapes[rank][0]);
     uint64_t threads = (uint64_t)block[0] * block[1] * block[2];

@@ -30,20 +30,24 @@ static void compare_parameters(const image_check *c, const char *cubin, const ch
                                const fatbin_kernel *compiled, const ptx_function *declared) {
     if (compiled->parameter_count != declared->parameter_count) {
         verdicts_add_problem(c->verdicts, SEVERITY_ERROR, "image-mismatch", compiled->name,
-                             "it has %zu parameter%s in %s, and %u in %s", compiled->parameter_count,
-                             plural(compiled->parameter_count), cubin, declared->parameter_count, ptx);
+                             "it has %zu parameter%s in %s, and %u in %s",
+                             compiled->parameter_count, plural(compiled->parameter_count), cubin,
+                             declared->parameter_count, ptx);
         return;
     }
     for (uint32_t i = 0; i < declared->parameter_count; i++) {
         const kernel_parameter *ours = &compiled->parameters[i];
         const ptx_variable *theirs = declared->parameters[i];
-        /* ptxas aligns a parameter within its constant bank, where the buffer starts at 16 bytes. */
-        if (ours->size != theirs->size || (ours->offset != theirs->offset && theirs->alignment <= 16)) {
-            verdicts_add_problem(c->verdicts, SEVERITY_ERROR, "image-mismatch", compiled->name,
-                                 "parameter %u is %u bytes at offset %u in %s, and %ju bytes at offset "
-                                 "%ju in %s",
-                                 i, ours->size, ours->offset, cubin, (uintmax_t)theirs->size,
-                                 (uintmax_t)theirs->offset, ptx);
+        /* ptxas aligns a parameter within its constant bank, where the buffer starts at 16 bytes.
+         */
+        if (ours->size != theirs->size ||
+            (ours->offset != theirs->offset && theirs->alignment <= 16)) {
+            verdicts_add_problem(
+                c->verdicts, SEVERITY_ERROR, "image-mismatch", compiled->name,
+                "parameter %u is %u bytes at offset %u in %s, and %ju bytes at offset "
+                "%ju in %s",
+                i, ours->size, ours->offset, cubin, (uintmax_t)theirs->size,
+                (uintmax_t)theirs->offset, ptx);
             return;
         }
         if (ours->offset != theirs->offset)
@@ -52,8 +56,8 @@ static void compare_parameters(const image_check *c, const char *cubin, const ch
 }
 
 /* Built from other PTX, a cubin may rightly have other kernels, for the host to choose among. */
-static void report_missing(const image_check *c, bool is_source, const char *name, const char *holder,
-                           const char *other) {
+static void report_missing(const image_check *c, bool is_source, const char *name,
+                           const char *holder, const char *other) {
     if (c->unit->inputs.count == 0 && plan_keeps_kernel(c->plan, name)) /* linking drops and adds */
         verdicts_add_problem(c->verdicts, is_source ? SEVERITY_ERROR : SEVERITY_WARNING,
                              "image-mismatch", name, "it is in %s, and not in %s", holder, other);
@@ -87,7 +91,8 @@ static void note_unrunnable(image_check *c, target t, const fatbin_kernels *cont
     for (const fatbin_kernel *k = contents->kernels; k < contents->kernels + contents->count; k++) {
         size_t newest = 0;
         size_t length = strlen(k->name);
-        if (trial_find(c->targets, k->name, &newest) || map_find(&c->cubin_only_names, k->name, length))
+        if (trial_find(c->targets, k->name, &newest) ||
+            map_find(&c->cubin_only_names, k->name, length))
             continue;
         const char *name = arena_strdup(&c->verdicts->arena, k->name);
         c->verdicts->failed |= !name || !map_insert(&c->cubin_only_names, name, length, NULL) ||
@@ -107,7 +112,8 @@ static bool is_loaded(const image_check *c, target t) {
 static bool is_listed(const image_check *c, const fatbin_image *image) {
     const gpu *named = c->plan->settings.gpu.gpu;
     if (image->target.kind == FATBIN_PTX)
-        return named && !target_runs_on(image->target, named->number) && !is_loaded(c, image->target);
+        return named && !target_runs_on(image->target, named->number) &&
+               !is_loaded(c, image->target);
     return image->target.kind == FATBIN_CUBIN;
 }
 

@@ -8,8 +8,8 @@
 
 typedef struct {
     spec spec;
-    bool *is_found;        /* by launch: some binary has had its kernel */
-    const char *only_ptx;  /* if not NULL, the launches that name other PTX are passed over */
+    bool *is_found;       /* by launch: some binary has had its kernel */
+    const char *only_ptx; /* if not NULL, the launches that name other PTX are passed over */
 } replay;
 
 /* For replay_close(), even on failure. */

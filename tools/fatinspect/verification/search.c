@@ -116,7 +116,8 @@ static uint64_t limit_steps(const target_programs *targets, uint64_t steps) {
 static void end_search(verdicts *v, search *s, const target_programs *targets, const char *name,
                        fatbin_error *error) {
     if (error)
-        verdicts_add_run(v, (run_verdict){targets->items[0].target, name, -1, false, RUN_UNSUPPORTED},
+        verdicts_add_run(v,
+                         (run_verdict){targets->items[0].target, name, -1, false, RUN_UNSUPPORTED},
                          "%s", fatbin_error_message(error));
     fatbin_error_free(error);
     arena_free(&s->arena);

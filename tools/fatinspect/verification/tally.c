@@ -27,15 +27,19 @@ static const column run_columns[] = {
 };
 
 static const column shown_columns[] = {
-    {NULL, "launch", STYLE_PLAIN, true}, {NULL, "status"}, {NULL, "target"},
-    {NULL, "kernel", STYLE_CODE},        {NULL, "note", STYLE_PLAIN, true},
+    {NULL, "launch", STYLE_PLAIN, true},
+    {NULL, "status"},
+    {NULL, "target"},
+    {NULL, "kernel", STYLE_CODE},
+    {NULL, "note", STYLE_PLAIN, true},
 };
 
 static const column lack_columns[] = {{NULL, "kernels"}, {NULL, "need"}};
 
 void tally_start(tally *t, invocation *in) {
     *t = (tally){.in = in};
-    t->rows = document_table(&in->document, "runs", run_columns, COUNT_OF(run_columns), FOR_PROGRAMS);
+    t->rows =
+        document_table(&in->document, "runs", run_columns, COUNT_OF(run_columns), FOR_PROGRAMS);
 }
 
 static void check_memory(tally *t, bool succeeded) {
@@ -61,7 +65,8 @@ static const char *short_name(tally *t, const char *mangled) {
 
 static void add_case(tally *t, const run_verdict *run) {
     text name = {0};
-    text_printf(&name, "%s on %s", run->name ? run->name : "all kernels", target_name(run->target).text);
+    text_printf(&name, "%s on %s", run->name ? run->name : "all kernels",
+                target_name(run->target).text);
     if (run->launch >= 0)
         text_printf(&name, ", launch %jd", (intmax_t)run->launch);
     /* A kernel that was tried, and that no guess suited, has shown nothing. */
@@ -83,7 +88,8 @@ static void add_run(tally *t, const fatbin_module *module, run_verdict run) {
     t->executed |= run.executed;
     t->total_runs++;
     size_t earlier = t->runs[run.status]++;
-    if (needs_attention(run.status) ? earlier < MOST_ROWS_SHOWN : t->shown.count <= MOST_ROWS_SHOWN) {
+    if (needs_attention(run.status) ? earlier < MOST_ROWS_SHOWN
+                                    : t->shown.count <= MOST_ROWS_SHOWN) {
         run.name = keep(t, run.name);
         run.reason = keep(t, run.reason[0] ? run.reason : NULL);
         check_memory(t, array_push(&t->shown, run));
@@ -106,17 +112,19 @@ static void add_module_finding(tally *t, const fatbin_module *module, const modu
     const verify_finding *finding = &kept->finding;
     if (!is_new_finding(t, finding))
         return;
-    add_finding(t->in, &(finding_row){kept->severity, finding->kind, finding->message, t->binary->path,
-                                      binary_member(t->binary, module), finding->kernel,
-                                      finding->source, finding->line});
+    add_finding(t->in, &(finding_row){kept->severity, finding->kind, finding->message,
+                                      t->binary->path, binary_member(t->binary, module),
+                                      finding->kernel, finding->source, finding->line});
     text lines = {0};
     text_printf(&lines, "%s: ", labels[kept->severity]);
     if (finding->kernel && !finding->line)
         text_printf(&lines, "%s: ", short_name(t, finding->kernel));
     verify_finding_describe(&lines, finding);
     bool has_no_row = strcmp(finding->kind, "image-mismatch") == 0;
-    if (kept->severity == SEVERITY_ERROR ? has_no_row : kept->severity == SEVERITY_WARNING && t->in->strict)
-        document_case(&t->in->document, t->binary->label, finding->kind, CASE_FAILED, text_string(&lines));
+    if (kept->severity == SEVERITY_ERROR ? has_no_row
+                                         : kept->severity == SEVERITY_WARNING && t->in->strict)
+        document_case(&t->in->document, t->binary->label, finding->kind, CASE_FAILED,
+                      text_string(&lines));
     if (t->descriptions.count < MOST_FINDINGS_SHOWN)
         check_memory(t, array_push(&t->descriptions, keep(t, text_string(&lines))));
     else
@@ -163,8 +171,9 @@ static size_t write_headline(tally *t, const binary *b) {
         total += t->runs[s];
     }
     document_headline(&t->in->document, t->runs[RUN_FAILED] ? TONE_BAD : TONE_STRONG,
-                      "%s: %s; %zu image%s read", b->label, total ? text_string(&counts) : "no kernel was tried",
-                      t->images_read, plural(t->images_read));
+                      "%s: %s; %zu image%s read", b->label,
+                      total ? text_string(&counts) : "no kernel was tried", t->images_read,
+                      plural(t->images_read));
     text_free(&counts);
     return total;
 }
@@ -181,7 +190,8 @@ static void write_rows(tally *t, size_t total) {
                       cell_text(run->reason));
     }
     if (shown->rows.count < total)
-        document_line(d, "%zu rows are left out; --json gives them all.", total - shown->rows.count);
+        document_line(d, "%zu rows are left out; --json gives them all.",
+                      total - shown->rows.count);
 }
 
 static void write_lacks(tally *t, const binary *b) {
@@ -192,8 +202,8 @@ static void write_lacks(tally *t, const binary *b) {
         const map_entry *entry = map_find(&t->kernels_by_lack, what, strlen(what));
         size_t kernels = entry ? entry->number : 0;
         table_add(needs, cell_count(kernels), cell_text(what));
-        const char *message = arena_printf(&t->arena, "%zu kernel%s %s %s", kernels, plural(kernels),
-                                           kernels == 1 ? "needs" : "need", what);
+        const char *message = arena_printf(&t->arena, "%zu kernel%s %s %s", kernels,
+                                           plural(kernels), kernels == 1 ? "needs" : "need", what);
         add_finding(t->in, &(finding_row){SEVERITY_NOTE, "unsupported", message ? message : what,
                                           b->path, b->member});
     }
@@ -206,12 +216,14 @@ void tally_finish_binary(tally *t, binary *b, bool made_up_arguments) {
     for (size_t i = 0; i < t->descriptions.count && !d->failed; i++)
         document_verbatim(d, t->descriptions.items[i]);
     if (t->hidden_findings)
-        document_line(d, "%zu more findings are left out; --json gives them all.", t->hidden_findings);
+        document_line(d, "%zu more findings are left out; --json gives them all.",
+                      t->hidden_findings);
     if (t->executed)
         document_line(d, "The PTX was run; cubins were not.%s",
-                      made_up_arguments ? " The arguments were made up, so no result is known to be "
-                                          "right: --write-spec starts a spec that can say."
-                                        : "");
+                      made_up_arguments
+                          ? " The arguments were made up, so no result is known to be "
+                            "right: --write-spec starts a spec that can say."
+                          : "");
     array_free(&t->shown);
     array_free(&t->descriptions);
     array_free(&t->lacks);

@@ -68,11 +68,12 @@ static bool is_suspicious(const char *kind) {
 
 static void add_guess_finding(comparison *c, verify_finding finding) {
     const ptxa_launch_opts *shape = &c->launch->shape;
-    finding.message = arena_printf(&c->arena,
-                                   "%s\nthis may come of the made-up launch (--grid %u,%u,%u --block "
-                                   "%u,%u,%u); a --spec would settle it",
-                                   finding.message, shape->grid[0], shape->grid[1], shape->grid[2],
-                                   shape->block[0], shape->block[1], shape->block[2]);
+    finding.message =
+        arena_printf(&c->arena,
+                     "%s\nthis may come of the made-up launch (--grid %u,%u,%u --block "
+                     "%u,%u,%u); a --spec would settle it",
+                     finding.message, shape->grid[0], shape->grid[1], shape->grid[2],
+                     shape->block[0], shape->block[1], shape->block[2]);
     c->verdicts->failed |= !finding.message;
     if (finding.message)
         verdicts_add_finding(c->verdicts, SEVERITY_WARNING, &finding);
@@ -86,7 +87,8 @@ static void judge_unclean(comparison *c, run_verdict run, const outcome *o) {
     for (const found *f = o->findings; f; f = f->next) {
         bool is_fault = f->finding.verdict == VERIFY_FAULT;
         if (!c->is_guess)
-            verdicts_add_finding(c->verdicts, is_fault ? SEVERITY_ERROR : SEVERITY_NOTE, &f->finding);
+            verdicts_add_finding(c->verdicts, is_fault ? SEVERITY_ERROR : SEVERITY_NOTE,
+                                 &f->finding);
         else if (is_suspicious(f->finding.kind))
             add_guess_finding(c, f->finding);
     }
@@ -186,7 +188,7 @@ static fatbin_error *judge_target(comparison *c, program *p, ptxa_kernel *kernel
 }
 
 fatbin_error *trial_launch(verdicts *v, const target_programs *targets, const spec_launch *launch,
-                            int64_t index) {
+                           int64_t index) {
     comparison c = {v, launch, .is_guess = index < 0, .is_repeatable = true};
     fatbin_error *error = NULL;
     ptxa_kernel *kernel;
@@ -200,11 +202,13 @@ fatbin_error *trial_launch(verdicts *v, const target_programs *targets, const sp
         if (error && c.is_guess) { /* this target's parameters or bounds are others */
             run.executed = false;
             run.status = RUN_RUNNABLE;
-            verdicts_add_run(v, run, "no made-up launch suited it: %s", fatbin_error_message(error));
+            verdicts_add_run(v, run, "no made-up launch suited it: %s",
+                             fatbin_error_message(error));
             v->failed |= fatbin_error_code(error) == FATBIN_ERR_NO_MEMORY;
             fatbin_error_free(error);
             error = NULL;
-        } else if (!error && !v->failed && v->runs.items[v->runs.count - 1].status == RUN_UNSUPPORTED) {
+        } else if (!error && !v->failed &&
+                   v->runs.items[v->runs.count - 1].status == RUN_UNSUPPORTED) {
             text_clear(&c.detail);
             error = list_lacks(v, kernel, &c.detail);
         }
