@@ -90,8 +90,8 @@ static void add_summary(text *out, const element_array *array, uint64_t count) {
 
 static void describe_buffer(document *d, const char *name, const element_array *array) {
     uint64_t count = array->size / array->type->size;
-    document_headline(d, TONE_STRONG, "%s: %s:%" PRIu64, name, array->type->name, count);
     text lines = {0};
+    text_printf(&lines, "%s: %" PRIu64 " x %s", name, count, array->type->name);
     add_values(&lines, array, 0, count > MOST_SHOWN ? SHOWN_AT_EACH_END : count);
     if (count > MOST_SHOWN) {
         text_add(&lines, "\n  ...");

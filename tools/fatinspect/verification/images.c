@@ -123,6 +123,8 @@ static void check_image(image_check *c, const fatbin_image *image) {
     if ((image->target.kind == FATBIN_PTX && !is_listed(c, image)) ||
         !plan_keeps_target(c->plan, image->target))
         return;
+    if (image->opaque && image->target.kind != FATBIN_CUBIN)
+        return;
     fatbin_error *error = is_listed(c, image) ? contents_read(&c->reader, image, 0, &contents)
                                               : image_load(&c->reader, image, &bytes);
     if (error) {

@@ -153,6 +153,8 @@ void tally_add(tally *t, binary *b, verdicts *v) {
     check_memory(t, !v->failed);
     if (v->failed)
         return;
+    if (v->is_unjudged)
+        raise_status(t->in, STATUS_UNJUDGED);
     t->images_read += v->images_read;
     for (size_t i = 0; i < v->runs.count; i++)
         add_run(t, v->module, v->runs.items[i]);

@@ -2,6 +2,7 @@
 #include "verification/unit.h"
 
 #include "base/demangle.h"
+#include "compat/run_plan.h"
 
 bool plan_keeps_target(verify_plan *plan, target t) {
     pthread_mutex_lock(&plan->filter_lock);
@@ -100,6 +101,11 @@ static void verify_kernels(verify_plan *plan, const target_programs *targets, ve
     }
 }
 
+static bool is_unlistable(const verify_plan *plan, const load_unit *unit) {
+    return unit->module->image_count > 0 && !smallest_readable_image(unit->module) &&
+           !unit_has_ptx(unit) && plan->filter->kernels.count + plan->filter->targets.count == 0;
+}
+
 void verify_unit(verify_plan *plan, const load_unit *unit, verdicts *out) {
     *out = (verdicts){.module = unit->module};
     if (plan->writes_spec) {
@@ -115,6 +121,12 @@ void verify_unit(verify_plan *plan, const load_unit *unit, verdicts *out) {
     for (size_t i = 0; i < cubin_only.count && plan->depth != VERIFY_IMAGES && !lost_ptx; i++) {
         if (plan_keeps_kernel(plan, cubin_only.items[i].name))
             add_unrunnable(plan, unit, out, cubin_only.items[i]);
+    }
+    if (plan->depth != VERIFY_IMAGES && is_unlistable(plan, unit)) {
+        out->is_unjudged = true;
+        verdicts_add_problem(out, SEVERITY_NOTE, "no-ptx", NULL,
+                             "some modules hold only LTO-IR or obfuscated code, whose kernels "
+                             "cannot be listed or run");
     }
     array_free(&cubin_only);
     close_targets(&targets);

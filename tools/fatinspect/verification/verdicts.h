@@ -40,6 +40,7 @@ typedef struct {
     ARRAY(fatbin_error *) damage; /* images that do not decode */
     json_t *launches;             /* for --write-spec */
     size_t images_read;
+    bool is_unjudged; /* it has code for which there can be no row */
     arena arena;
     bool failed;
 } verdicts;
