@@ -1,4 +1,5 @@
 add_subdirectory(spec)
+add_subdirectory(runtime)
 add_subdirectory(fatinspect)
 if(FATINSPECT_TESTS)
     add_subdirectory(sass-lab)

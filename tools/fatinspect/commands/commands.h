@@ -21,6 +21,7 @@
     X(report)       \
     X(run)          \
     X(verify)       \
+    X(exec)         \
     X(cuobjdump)
 // clang-format on
 
