@@ -23,6 +23,7 @@
     GENERAL(any_conversion)                     \
     GENERAL(video)                              \
     VECTOR(warp)                                \
+    GENERAL(async_copy)                         \
     GENERAL(mbarrier)                           \
     GENERAL(matrix_move)                        \
     VECTOR(mma)                                 \

@@ -11,8 +11,8 @@
  *     };
  *     EMU_FAMILY(integer, "Integer arithmetic", forms);
  *
- * A SPELLING is the opcode, and then its modifiers: `.word` must be there, one of `(.a|.b)` must be,
- * and one of `[.a|.b]` may be. Brackets of either kind fill the operation's `choice`, in order.
+ * A SPELLING is the opcode, and then its modifiers: `.word` must be there, one of `(.a|.b)` must
+ * be, and one of `[.a|.b]` may be. Brackets of either kind fill the operation's `choice`, in order.
  * Types, .row and .col must come in the order given, and other modifiers may come in any.
  *
  * OPERANDS has a word for each operand: the destinations, then `=`, then the sources. With no `=`
@@ -65,8 +65,8 @@ typedef struct {
 #define EMU_VARIANT(name) name
 #endif
 
-#define EMU_FAMILY(name, title, forms)                                                             \
-    const emu_family EMU_VARIANT(emu_family_##name) = {title, forms,                               \
+#define EMU_FAMILY(name, title, forms)                               \
+    const emu_family EMU_VARIANT(emu_family_##name) = {title, forms, \
                                                        sizeof(forms) / sizeof((forms)[0])}
 
 /* Every family in the order of families.h, as the baseline has them; NULL past the last. */
@@ -108,6 +108,9 @@ size_t emu_sources(emu_lowering *lowering, const ptx_operand *operand, emu_type 
                    size_t capacity);
 size_t emu_destinations(emu_lowering *lowering, const ptx_operand *operand, emu_type type,
                         emu_reg *out, size_t capacity);
+
+/* Whether it is a predicate register, for an operand that may be of either kind. */
+bool emu_is_predicate(const emu_lowering *lowering, const ptx_operand *operand);
 
 /* The space that the instruction names, or PTX_SPACE_GENERIC. */
 ptx_space emu_named_space(const emu_lowering *lowering);

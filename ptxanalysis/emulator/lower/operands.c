@@ -30,6 +30,11 @@ ptx_space emu_named_space(const emu_lowering *lowering) {
     return lowering->match->space;
 }
 
+bool emu_is_predicate(const emu_lowering *lowering, const ptx_operand *operand) {
+    return operand->kind == PTX_OPERAND_REGISTER &&
+           lowering->function.syntax->registers[operand->reg].variable->type == PTX_TYPE_PRED;
+}
+
 static emu_reg refuse_operand(emu_lowering *lowering, emu_type type) {
     emu_refuse(lowering, "an operand of the wrong kind or size");
     return emu_temporary(lowering, emu_width_of(type));
