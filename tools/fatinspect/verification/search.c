@@ -4,7 +4,7 @@
 #include "verification/trial.h"
 
 /* Warp instructions, unless --max-steps says otherwise. A wrong guess can mean an endless loop. */
-enum { STEPS_FOR_A_GUESS = 2000000 };
+enum { STEPS_FOR_A_GUESS = 1000000 };
 
 /* From the best to the worst. */
 typedef enum { FIT_CLEAN, FIT_FINDINGS, FIT_FAULT, FIT_TOO_LONG, FIT_REFUSED } fit;
