@@ -83,6 +83,7 @@ enum {
     EMU_CONTROL = 1 << 10, /* the scheduler runs it: see program.h */
     EMU_POLLED = 1 << 11,
     EMU_ORDERS_WARP = 1 << 12,
+    EMU_GUARDS_NEXT = 1 << 13, /* lanes that skip it skip the next operation too */
 };
 
 typedef enum {

@@ -298,8 +298,9 @@ static bool run_with_care(runner *r, const emu_op *op) {
     uint32_t passed[EMU_GANG_WARPS];
     passing pass = op->flags & EMU_GUARDED ? test_guard(op, &r->gang, passed) : PASS_ALL;
     emu_gang part;
+    uint32_t skipped_to = r->pc + (op->flags & EMU_GUARDS_NEXT ? 2 : 1);
     if (pass == PASS_NONE) {
-        r->pc++;
+        r->pc = skipped_to;
         return true;
     }
     if (pass == PASS_SOME && !(op->flags & (EMU_CONTROL | EMU_MEMBERS | EMU_ALIGNED))) {
@@ -315,7 +316,7 @@ static bool run_with_care(runner *r, const emu_op *op) {
     if (pass == PASS_SOME) {
         select_lanes(&r->gang, passed, EMU_ALL_LANES, &part);
         select_lanes(&r->gang, passed, 0, &r->gang);
-        leave_behind(r, &part, r->pc + 1);
+        leave_behind(r, &part, skipped_to);
     }
     if (op->flags & EMU_CONTROL)
         return run_control(r, op);

@@ -54,9 +54,15 @@ static void emit_call(emu_lowering *lowering, const emu_call *call, emu_op op,
     emu_send(lowering, &call->arguments);
     if (may_recurse)
         emu_emit_spill(lowering, false);
+    op.flags = may_recurse ? EMU_GUARDS_NEXT : 0;
     emu_emit_core(lowering, op, &return_address, 1, pointer, pointer ? 1 : 0);
-    if (may_recurse)
+    if (may_recurse) {
+        /* The callee may have overwritten the guard, until this puts it back. */
+        uint32_t guard_flags = lowering->guard_flags;
+        lowering->guard_flags = 0;
         emu_emit_spill(lowering, true);
+        lowering->guard_flags = guard_flags;
+    }
     emu_receive(lowering, &call->results);
 }
 

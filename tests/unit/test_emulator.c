@@ -1,0 +1,209 @@
+/* The emulator's API, its checks on memory, calls, linking, and fusing. */
+#include "emulated.h"
+
+#include "base/common.h"
+
+#include <stdio.h>
+
+static const ptxa_device_opts defaults;
+
+static void test_bad_accesses_are_named(void **state) {
+    (void)state;
+    static const struct {
+        const char *body;
+        emu_fault_kind kind;
+        const char *part;
+        uint32_t thread;
+    } cases[] = {
+        {"mov.u64 %x0, g; mad.wide.u32 %x0, %t, 4, %x0; st.global.u32 [%x0], 1;",
+         EMU_FAULT_GLOBAL_BOUNDS, "0 bytes after g of 160 bytes", 40},
+        {"sub.s32 %r0, 50, %t; mov.u64 %x0, g; mad.wide.s32 %x0, %r0, 1, %x0; ld.u8 %r1, [%x0];",
+         EMU_FAULT_GLOBAL_BOUNDS, "1 byte before g", 51},
+        /* An index that is in bounds only if it is taken as signed. */
+        {"sub.s32 %r0, 1, %t; mad.wide.u32 %x0, %r0, 4, %words; ld.u32 %r1, [%x0+1024];",
+         EMU_FAULT_GLOBAL_BOUNDS, "read of 4 bytes", 2},
+        {"mov.u64 %x0, 0; ld.u32 %r0, [%x0+8];", EMU_FAULT_GLOBAL_BOUNDS, "null pointer", 0},
+        {"mad.wide.u32 %x0, %t, 4, %words; ld.u64 %x1, [%x0];", EMU_FAULT_MISALIGNED, "to 8 bytes",
+         1},
+        {".shared .b32 s[33]; mov.u32 %r0, s; mad.lo.s32 %r0, %t, 4, %r0; st.shared.u32 [%r0], 1;",
+         EMU_FAULT_SHARED_BOUNDS, "0 bytes after shared memory of 132 bytes", 33},
+        {".local .b32 l[9]; mov.u64 %x0, l; mad.wide.u32 %x0, %t, 4, %x0; st.local.u32 [%x0], 1;",
+         EMU_FAULT_LOCAL_BOUNDS, "0 bytes after a stack of 36 bytes", 9},
+        {"cvta.const.u64 %x0, c; st.u32 [%x0], 1;", EMU_FAULT_INVALID_ADDRESS_SPACE, "const", 0},
+        {"call (%x0), malloc, (8); call free, (%x0); ld.u32 %r0, [%x0];", EMU_FAULT_USE_AFTER_FREE,
+         "that was freed", 0},
+        {"call (%x0), malloc, (8); call free, (%x0); call free, (%x0);", EMU_FAULT_INVALID_FREE,
+         "already freed", 0},
+        {"T: .branchtargets A, A; brx.idx %t, T; A:", EMU_FAULT_INVALID_JUMP, "entry 2 of", 2},
+        {"P: .callprototype _ (); call %words, P;", EMU_FAULT_INVALID_JUMP, "no function", 0},
+        {"call endless;", EMU_FAULT_STACK_OVERFLOW, "stack", 0},
+        {"setp.eq.u32 %p0, %t, 9; @%p0 wgmma.fence.sync.aligned;", EMU_FAULT_UNSUPPORTED,
+         "instruction wgmma.fence.sync.aligned", 9},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        emulated e = emulate(defaults,
+                             ".global .b32 g[40]; .const .b32 c; .func endless { call endless; }"
+                             ".extern .func (.param .b64 r) malloc(.param .b64 n);"
+                             ".extern .func free(.param .b64 p);",
+                             cases[i].body);
+        assert_faults(&e, 1, 64, cases[i].kind, cases[i].part);
+        assert_int_equal(e.fault.thread[0], cases[i].thread);
+        emulated_free(&e);
+    }
+}
+
+static void test_all_that_is_lacking_is_listed_and_harmless_until_reached(void **state) {
+    (void)state;
+    emulated e = emulate(defaults, ".extern .func missing; .extern .global .b32 absent;",
+                         "setp.lt.u32 %p0, %t, 99; @%p0 ret; frob.b32 %r0; frob.b32 %r1;"
+                         "call missing; ld.u32 %r0, [absent]; add.u32 %r0, %r0;");
+    const emu_kernel_facts *facts;
+    assert_ok(emu_kernel_lower(e.kernel, &facts));
+    assert_int_equal(facts->lack_count, 4);
+    assert_string_equal(facts->lacks[0].what, "instruction frob.b32");
+    assert_string_equal(facts->lacks[1].what, "undefined function missing");
+    assert_string_equal(facts->lacks[2].what, "undefined variable absent");
+    assert_string_equal(facts->lacks[3].what, "instruction add.u32 with 2 operands");
+    assert_runs(&e, 1, 32);
+    emulated_free(&e);
+}
+
+static uint32_t fibonacci(uint32_t n) {
+    uint32_t a = 0, b = 1;
+    for (; n; n--) {
+        b += a;
+        a = b - a;
+    }
+    return a;
+}
+
+static void test_recursion_under_guards_keeps_each_lanes_frames(void **state) {
+    (void)state;
+    emulated e = emulate(defaults,
+                         ".func (.reg .b32 y) fib(.reg .b32 n) { .reg .b32 a, b; .reg .pred p;"
+                         ".local .b8 odd[3]; .reg .b64 w; cvt.u64.u32 w, n; st.local.u8 [odd+2], n;"
+                         "setp.gt.u32 p, n, 1; mov.u32 y, n; sub.u32 a, n, 1;"
+                         "@p call (a), fib, (a); ld.local.u8 b, [odd+2]; sub.u32 b, b, 2;"
+                         "@p call (b), fib, (b); @p add.u32 y, a, b;"
+                         "cvt.u32.u64 a, w; setp.ne.u32 p, a, n; @p trap; }",
+                         "rem.u32 %r0, %t, 13; call (%r1), fib, (%r0); st.u32 [%own], %r1;");
+    assert_runs(&e, 1, 100);
+    for (uint32_t t = 0; t < 100; t++)
+        assert_int_equal(e.words[t], fibonacci(t % 13));
+    emulated_free(&e);
+}
+
+static void test_alloca_is_given_back_on_return(void **state) {
+    (void)state;
+    emulated e =
+        emulate(defaults,
+                ".func (.reg .b32 y) f(.reg .b32 n) { .reg .b64 p, size;"
+                "mad.wide.u32 size, n, 4, 4000; alloca.u64 p, size, 16; add.u64 p, p, size;"
+                "cvta.local.u64 p, p; st.u32 [p+-4], n; ld.u32 y, [p+-4]; }",
+                "mov.u32 %r0, 0; mov.u32 %r2, 0; L: call (%r1), f, (%t); add.u32 %r2, %r2, %r1;"
+                "add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 200; @%p0 bra L;"
+                "st.u32 [%own], %r2;");
+    assert_runs(&e, 1, 40);
+    assert_int_equal(e.words[39], 39 * 200);
+    emulated_free(&e);
+}
+
+static void test_units_are_linked_by_name_and_strength(void **state) {
+    (void)state;
+    static const char *const texts[] = {
+        PTX_HEADER ".extern .func (.reg .b32 y) get; .global .b32 own = 1;"
+                   ".weak .global .b32 value = 10; .visible .global .b32 out;"
+                   ".visible .entry k { .reg .b32 a, b; call (a), get; ld.u32 b, [own];"
+                   "add.u32 a, a, b; ld.u32 b, [value]; add.u32 a, a, b; st.u32 [out], a; }",
+        PTX_HEADER ".global .b32 own = 200; .visible .global .b32 value = 3000;"
+                   ".visible .func (.reg .b32 y) get { ld.u32 y, [own]; }"};
+    ptx_module *units[2];
+    for (size_t i = 0; i < 2; i++)
+        assert_ok(ptx_parse(texts[i], strlen(texts[i]), PTX_PARSE_ALL, &units[i]));
+    ptxa_device *device;
+    ptxa_module *module;
+    ptxa_address address;
+    uint32_t out;
+    assert_ok(ptxa_device_create(NULL, &device));
+    assert_ok(emu_module_link(device, (const ptx_module *const *)units, 2, &module));
+    assert_ok(ptxa_launch(emu_find_kernel(module, "k"), NULL, NULL));
+    assert_ok(ptxa_module_variable(module, "out", &address, NULL));
+    assert_ok(ptxa_read(device, &out, address, sizeof out));
+    assert_int_equal(out, 3201);
+    ptxa_device_destroy(device);
+    ptx_module_free(units[0]);
+    ptx_module_free(units[1]);
+}
+
+/* Whether ptxas 13.0 makes an FFMA of each. (1 + 2^-12)^2 - (1 + 2^-11) is 2^-24 fused, else 0. */
+static void test_multiplies_and_adds_fuse_as_in_ptxas(void **state) {
+    (void)state;
+    static const struct {
+        const char *body;
+        bool fuses;
+    } cases[] = {
+        {"mul.f32 %f2, %f0, %f0; sub.f32 %f3, %f2, %f1;", true},
+        {"mul.f32 %f0, %f0, %f0; neg.f32 %f0, %f0; add.f32 %f3, %f1, %f0;", true},
+        {"mul.f32 %f2, %f0, %f0; sub.f32 %f3, %f1, %f2; add.f32 %f4, %f2, %f0;", true},
+        {"mul.f32 %f2, %f0, %f0; sub.f32 %f3, %f2, %f1; st.f32 [%words+8], %f2;", false},
+        {"mul.f32 %f2, %f0, %f0; @%p0 bra L; sub.f32 %f3, %f2, %f1; L:", false},
+        {"mul.rn.f32 %f2, %f0, %f0; sub.f32 %f3, %f2, %f1;", false},
+        {"mul.ftz.f32 %f2, %f0, %f0; sub.f32 %f3, %f2, %f1;", false},
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        char body[256];
+        (void)snprintf(
+            body, sizeof body,
+            "ld.v2.f32 {%%f0, %%f1}, [%%words]; %s abs.f32 %%f3, %%f3; st.f32 [%%words], %%f3;",
+            cases[i / 2].body);
+        emulated e =
+            emulate((ptxa_device_opts){.flags = i % 2 ? PTXA_DEVICE_NO_FUSE : 0}, "", body);
+        e.words[0] = 0x3f800800;
+        e.words[1] = 0x3f801000;
+        assert_runs(&e, 1, 1);
+        assert_int_equal(e.words[0], cases[i / 2].fuses && i % 2 == 0 ? 0x33800000 : 0);
+        emulated_free(&e);
+    }
+}
+
+static void test_the_api_refuses_mistakes_and_stays_usable(void **state) {
+    (void)state;
+    emulated e = emulate(defaults, "", "st.u32 [%own], %i;");
+    ptxa_kernel *kernel;
+    ptxa_module *module;
+    ptxa_address address;
+    uint32_t words[5];
+    void *arguments[] = {&address};
+    assert_error(ptxa_module_load(e.device, "hello", 5, &module), FATBIN_ERR_SYNTAX, "1");
+    assert_error(ptxa_module_kernel(e.module, "other", &kernel), FATBIN_ERR_NOT_FOUND, "other");
+    assert_error(ptxa_alloc(e.device, SIZE_MAX, NULL, &address), FATBIN_ERR_LIMIT, "do not fit");
+    assert_ok(ptxa_alloc(e.device, 16, NULL, &address));
+    ptxa_launch_opts shape = {.size = sizeof shape, .block = {1024, 2}};
+    assert_error(ptxa_launch(e.kernel, &shape, arguments), FATBIN_ERR_ARGUMENT, "not 2048");
+    shape = (ptxa_launch_opts){.size = sizeof shape, .block = {5}};
+    assert_error(
+        ptxa_launch(e.kernel, &shape, arguments), FATBIN_ERR_FAULT,
+        "test, block (0,0,0), thread (4,0,0): PTX line 7: global-out-of-bounds: write of 4");
+    shape.block[0] = 4;
+    assert_ok(ptxa_launch(e.kernel, &shape, arguments));
+    assert_error(ptxa_read(e.device, words, address, 20), FATBIN_ERR_ARGUMENT, "one allocation");
+    assert_ok(ptxa_read(e.device, words, address, 16));
+    assert_int_equal(words[3], 3);
+    assert_ok(ptxa_free(e.device, address));
+    assert_error(ptxa_free(e.device, address), FATBIN_ERR_ARGUMENT, "not a live");
+    assert_error(ptxa_launch(e.kernel, &shape, arguments), FATBIN_ERR_FAULT, "use-after-free");
+    emulated_free(&e);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_bad_accesses_are_named),
+        cmocka_unit_test(test_all_that_is_lacking_is_listed_and_harmless_until_reached),
+        cmocka_unit_test(test_recursion_under_guards_keeps_each_lanes_frames),
+        cmocka_unit_test(test_alloca_is_given_back_on_return),
+        cmocka_unit_test(test_units_are_linked_by_name_and_strength),
+        cmocka_unit_test(test_multiplies_and_adds_fuse_as_in_ptxas),
+        cmocka_unit_test(test_the_api_refuses_mistakes_and_stays_usable),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
