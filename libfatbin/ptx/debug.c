@@ -66,8 +66,10 @@ void ptx_read_file(ptx_parser *p) {
     }
     while (ptx_accept(p, ','))
         ptx_take(p, TOKEN_INTEGER, "a number");
+    /* Reproducible builds, such as Bazel's, spell a relative path this way. */
+    static const char here[] = "/proc/self/cwd/";
     if (file)
-        file->path = path;
+        file->path = path && starts_with(path, here) ? path + strlen(here) : path;
 }
 
 /* place = integer integer integer */
