@@ -12,7 +12,9 @@
 #include <elfutils/libdw.h>
 #include <errno.h>
 #include <execinfo.h>
+#include <fcntl.h>
 #include <link.h>
+#include <unistd.h>
 
 /* Thrust's allocators are about twenty calls deep without optimisation. */
 #define MAX_FRAMES 40
@@ -109,9 +111,13 @@ static void follow_inlining(Dwarf_Die *parent, uint64_t address, Dwarf_Files *fi
     } while (dwarf_siblingof(&entry, &entry) == 0);
 }
 
-static host_site find_line(const elf_file *elf, uint64_t address) {
+/* libdw opens the file by itself, because it decompresses sections in place. */
+static host_site find_line(const char *path, uint64_t address) {
     host_site site = {0};
-    Dwarf *debug = dwarf_begin_elf(elf->handle, DWARF_C_READ, NULL);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return site;
+    Dwarf *debug = dwarf_begin(file, DWARF_C_READ);
     Dwarf_Die unit;
     Dwarf_Files *files;
     if (debug && find_unit(debug, address, &unit) && dwarf_getsrcfiles(&unit, &files, NULL) == 0) {
@@ -122,8 +128,11 @@ static host_site find_line(const elf_file *elf, uint64_t address) {
         else
             follow_inlining(&unit, address, files, 0, &site);
     }
+    if (site.source && starts_with(site.source, "./"))
+        site.source += strlen("./");
     site.source = site.source ? arena_strdup(&kept, site.source) : NULL;
     dwarf_end(debug);
+    close(file);
     return site;
 }
 
@@ -151,14 +160,14 @@ static const char *find_function(const elf_file *elf, uint64_t address) {
 }
 
 static host_site describe_frame(frame where) {
-    host_site site = {0};
+    host_site site = find_line(where.path, where.address);
     mapping file = {0};
     elf_file elf;
     fatbin_error *error = mapping_open(where.path, &file);
     if (!error)
         error = elf_file_open(file.bytes, &elf);
     if (!error) {
-        site = find_line(&elf, where.address);
+
         site.description = find_function(&elf, where.address);
         elf_file_close(&elf);
     }

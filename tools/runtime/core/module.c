@@ -1,6 +1,7 @@
 /* Decides whether a module loads, parses its PTX, and places it on the device. */
 #include "core/module.h"
 
+#include "base/demangle.h"
 #include "core/context.h"
 #include "core/device.h"
 #include "core/memory.h"
@@ -17,8 +18,23 @@ typedef struct placement {
     ARRAY(allocation *) variables;
 } placement;
 
-static const char *module_name(CUmodule module) {
-    return module->symbols.count ? module->symbols.items[0]->name : NULL;
+/* nvcc registers the last kernel of a file first. */
+static const char *first_symbol(CUmodule module) {
+    const char *name = NULL;
+    for (size_t i = 0; i < module->symbols.count; i++)
+        if (!name || module->symbols.items[i]->kind == SYMBOL_KERNEL)
+            name = module->symbols.items[i]->name;
+    return name;
+}
+
+/* A module has no name, so people know it by what it holds. */
+static void add_readable(text *out, const char *before, const char *symbol) {
+    arena scratch = {0};
+    const char *demangled = demangle(&scratch, symbol);
+    span name = demangled_without_template(demangled ? demangled : symbol);
+    text_add(out, before);
+    text_append(out, name.data, name.size);
+    arena_free(&scratch);
 }
 
 static CUresult refuse(CUmodule module, const load_unit *unit, load_choice choice) {
@@ -110,10 +126,14 @@ static CUresult read_units(CUmodule module) {
 
 /* The program gets its error, and many never look at it: so the user is told too. */
 static CUresult explain(CUmodule module, CUresult status) {
-    const char *name = module_name(module);
-    if (module->complaint.size)
-        report_note("%s%s does not load: %s", name ? "the module of " : "a module",
-                    name ? name : "", text_string(&module->complaint));
+    if (!module->complaint.size)
+        return status;
+    text name = {0};
+    if (first_symbol(module))
+        add_readable(&name, "the module with ", first_symbol(module));
+    report_note("%s does not load: %s", name.size ? text_string(&name) : "a module",
+                text_string(&module->complaint));
+    text_free(&name);
     return status;
 }
 
@@ -234,14 +254,16 @@ CUresult module_unload(CUmodule module) {
 }
 
 CUresult module_lacks_ptx(CUmodule module, const char *name) {
-    text targets = {0};
+    text targets = {0}, readable = {0};
+    add_readable(&readable, "", name);
     load_describe_targets(&targets, &module->units.items[0]);
     report_problem(VERIFY_UNJUDGED, "no-ptx",
                    "there is no PTX to run for %s: its module has %s\n"
                    "fix: add -gencode arch=compute_%u,code=compute_%u, or build with -arch=sm_%u",
-                   name, text_string(&targets), module->ptx_number, module->ptx_number,
-                   module->binary_number);
+                   text_string(&readable), text_string(&targets), module->ptx_number,
+                   module->ptx_number, module->binary_number);
     text_free(&targets);
+    text_free(&readable);
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
@@ -310,7 +332,8 @@ static CUresult place(CUmodule module, CUcontext context) {
 CUresult module_place(CUmodule module, CUcontext context, ptxa_module **out) {
     CUresult status = module_read(module);
     if (!status && !module->trees.count)
-        status = module_lacks_ptx(module, module_name(module) ? module_name(module) : "a variable");
+        status =
+            module_lacks_ptx(module, first_symbol(module) ? first_symbol(module) : "a variable");
     emulator();
     if (!status && !module->placement)
         status = place(module, context);

@@ -1,0 +1,267 @@
+"""`exec` and the stand-in libraries, with no CUDA toolkit."""
+
+import json
+import platform
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support import BUILD, DATA, FATINSPECT, fatinspect, oracle, run
+
+RUNTIME = DATA / "runtime"
+SCALE = DATA / "samples" / "scale"
+STAND_INS = BUILD / "lib" / "fatinspect"
+BUG = "scale.cu:7: global-out-of-bounds"
+# A sanitized build's leak checker would blame the shell and Python for their own leaks.
+FOREIGN = {"ASAN_OPTIONS": "detect_leaks=0"}
+
+prebuilt = pytest.mark.skipif(
+    platform.machine() != "x86_64", reason="the committed programs are for x86-64"
+)
+
+
+def execute(*arguments, env=None, **options):
+    return fatinspect("exec", *arguments, env={**FOREIGN, **(env or {})}, **options)
+
+
+def recorded(program):
+    """What an H100 printed for each scenario of a probe."""
+    sections = re.split("(?m)^== ", (RUNTIME / f"{program}.out").read_text())[1:]
+    parts = (section.split("\n", 1) for section in sections)
+    return [pytest.param(program, name, text, id=f"{program}-{name}") for name, text in parts]
+
+
+def drive(script, *options, **more):
+    """Runs Python against the stand-in driver, with a context and these few helpers."""
+    return execute(*options, "--", sys.executable, "-c", DRIVER_PRELUDE + script, **more)
+
+
+DRIVER_PRELUDE = """
+from ctypes import *
+cuda, context = CDLL("libcuda.so.1"), c_void_p()
+cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(byref(context), 0), cuda.cuCtxSetCurrent(context)
+
+def load(body):
+    module, kernel = c_void_p(), c_void_p()
+    text = f".version 7.0 .target sm_75 .address_size 64 .entry k(.param .u64 p) {{{body}}}"
+    assert cuda.cuModuleLoadData(byref(module), text.replace(" .t", "\\n.t").encode()) == 0
+    cuda.cuModuleGetFunction(byref(kernel), module, b"k")
+    return kernel
+
+def launch(kernel, address, stream=None):
+    arguments = (c_void_p * 1)(addressof(address))
+    return cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, None)
+
+word = c_uint64()
+cuda.cuMemAlloc_v2(byref(word), c_size_t(4)), cuda.cuMemsetD32_v2(word, 0, c_size_t(1))
+AWAIT = '''.reg .b64 %a; .reg .b32 %v; .reg .pred %p; ld.param.u64 %a, [p];
+    again: ld.volatile.u32 %v, [%a]; setp.eq.u32 %p, %v, 0; @%p bra again; ret;'''
+RAISE = ".reg .b64 %a; ld.param.u64 %a, [p]; st.volatile.u32 [%a], 1; ret;"
+"""
+
+
+@prebuilt
+@pytest.mark.parametrize(
+    ("program", "scenario", "expected"), recorded("runtime_api") + recorded("driver_api")
+)
+def test_the_api_answers_as_an_h100(program, scenario, expected):
+    gpu = ["--gpu", "H100", "--driver", "580"]
+    result = execute(*gpu, "--", RUNTIME / program, scenario, status=int(scenario == "sticky"))
+    assert result.stdout == expected
+
+
+@prebuilt
+@pytest.mark.parametrize("way", ["shared", "jit", "no-jit"])
+def test_modules_load_as_on_an_h100(way):
+    """Each fatbin's images write their own position, so the PTX that ran shows too."""
+    variable = {"jit": "CUDA_FORCE_PTX_JIT", "no-jit": "CUDA_DISABLE_PTX_JIT"}.get(way)
+    folder = DATA / "compat" / "h100"
+    rows = [row.split("\t") for row in (folder / "loads.tsv").read_text().splitlines()]
+    rows = [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+    rows = [row for row in rows if row["env"].startswith(variable or "-")]
+    script = f"""
+for name in {[row["file"] for row in rows]}:
+    module, words = c_void_p(), c_char_p()
+    cuda.cuGetErrorName(cuda.cuModuleLoad(byref(module), name.encode()), byref(words))
+    print(words.value.decode())
+"""
+    settings = {variable: "1"} if variable else {}
+    result = drive(script, "--gpu", "H100", "--driver", "580", cwd=folder, env=settings)
+    got = dict(zip((row["file"] for row in rows), result.stdout.split(), strict=True))
+    # A cubin is not linked here, so one that lacks a symbol goes unnoticed. It could not run anyway.
+    del got["rdc-unresolved-cubin-90.fatbin"]
+    assert len(got) > 70
+    assert got == {row["file"]: row["result"] for row in rows if row["file"] in got}
+
+
+@prebuilt
+def test_a_fault_names_its_line_and_its_allocation():
+    result = execute("--", SCALE, status=1)
+    assert BUG in result.stderr
+    assert "scale.cu:14" in result.stderr
+    assert result.stdout == "an illegal memory access was encountered\n"
+
+
+@prebuilt
+def test_the_exit_code_after_a_finding_can_be_chosen():
+    execute("--error-exitcode", "42", "--", SCALE, status=42)
+    assert BUG in execute("--error-exitcode", "0", "--", SCALE, status=0).stderr
+
+
+@prebuilt
+def test_findings_can_go_to_a_file(tmp_path):
+    result = execute("--json", "-o", tmp_path / "found.json", "--", SCALE, status=1)
+    assert "out-of-bounds" not in result.stderr
+    [finding] = json.loads((tmp_path / "found.json").read_text())["findings"]
+    assert (finding["kind"], finding["line"]) == ("global-out-of-bounds", 7)
+    assert finding["name"] == "_Z5scalePfif"
+
+
+@prebuilt
+def test_a_childs_finding_fails_it_and_the_run_and_cannot_be_hidden():
+    result = execute("--", "sh", "-c", f"'{SCALE}' >/dev/null 2>&1; echo $?", status=1)
+    assert result.stdout == "1\n"
+    assert result.stderr.count(BUG) == 1
+
+
+@prebuilt
+def test_another_gpu_gives_the_error_that_it_would():
+    result = execute("--gpu", "T4", "--", RUNTIME / "runtime_api", "graphs")
+    assert "cudaGraphAddKernelNode(&child, parent, nullptr, 0, &adding) -> 209" in result.stdout
+    assert "on sm_75, it has sm_90" in result.stderr
+    properties = execute("--gpu", "RTX 4090", "--", RUNTIME / "runtime_api", "devices").stdout
+    assert properties.startswith("NVIDIA RTX 4090 8.9 132 85017493504 101376 1024")
+
+
+@prebuilt
+def test_a_cubin_with_no_ptx_cannot_be_judged():
+    result = execute("--gpu", "A100", "--", DATA / "samples" / "app", status=3)
+    assert "no-ptx" in result.stderr
+    assert "code=compute_80" in result.stderr
+
+
+@prebuilt
+def test_recorded_launches_replay(tmp_path):
+    program, spec = DATA / "samples" / "app", tmp_path / "app.json"
+    execute("--record", spec, "--", program)
+    runs = json.loads(fatinspect("verify", "--json", "--spec", spec, program).stdout)["runs"]
+    assert {row["status"] for row in runs} == {"passed"}
+
+
+def test_tritons_kernels_run_from_python():
+    folder = DATA / "programs" / "triton"
+    launches = sorted(folder.glob("*.json"))
+    printed = execute(sys.executable, folder / "launch.py", *launches).stdout
+    assert printed.count(": 0 of ") == len(launches) == 5
+
+
+def test_the_programs_streams_and_exit_code_pass_through():
+    result = execute("sh", "-c", "cat; echo err >&2; exit 7", input="in", status=7)
+    assert (result.stdout, result.stderr) == ("in", "err\n")
+    execute("sh", "-c", "kill -KILL $$", status=128 + signal.SIGKILL)
+
+
+def test_a_signal_to_exec_reaches_the_program():
+    command = [FATINSPECT, "exec", "sh", "-c", "echo started; exec sleep 100"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+
+
+def test_a_missing_program_is_wrong_usage(tmp_path):
+    assert "which program" in execute(status=2).stderr
+    assert "No such file" in execute("--", tmp_path / "absent", status=2).stderr
+    assert "did you mean ./scale" in execute("scale", cwd=SCALE.parent, status=2).stderr
+
+
+def test_a_call_that_we_lack_names_itself():
+    result = drive("print(cuda.cuIpcGetMemHandle())", status=3)
+    assert result.stdout == "801\n"
+    assert "cuIpcGetMemHandle is not emulated" in result.stderr
+
+
+def test_a_kernel_may_wait_for_a_later_one():
+    script = """
+first, second = c_void_p(), c_void_p()
+cuda.cuStreamCreate(byref(first), 1), cuda.cuStreamCreate(byref(second), 1)
+launch(load(AWAIT), word, first), launch(load(RAISE), word, second)
+print(cuda.cuCtxSynchronize())
+"""
+    assert drive(script).stdout == "0\n"
+
+
+def test_a_kernel_that_waits_for_nobody_is_a_deadlock():
+    result = drive("launch(load(AWAIT), word); print(cuda.cuCtxSynchronize())", status=1)
+    assert result.stdout == "702\n"
+    assert "deadlock" in result.stderr
+
+
+def test_work_that_nobody_waits_for_is_still_judged():
+    assert "out-of-bounds" in drive("launch(load(RAISE), c_uint64(64))", status=1).stderr
+    assert "unfinished" in drive("launch(load(AWAIT), word)", status=3).stderr
+
+
+def test_leaks_are_reported_only_when_asked_for():
+    drive("")
+    assert "leak" in drive("", "--check", "leak", status=1).stderr
+    drive("cuda.cuMemFree_v2(word)", "--check", "leak")
+
+
+def test_hidden_devices_are_absent():
+    script = "import ctypes; print(ctypes.CDLL('libcuda.so.1').cuInit(0))"
+    result = execute(sys.executable, "-c", script, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert result.stdout == "100\n"
+
+
+def build_fake(output, *flags):
+    run(oracle("cc"), RUNTIME / "fake_runtime.c", "-o", output, *flags)
+    return output
+
+
+@pytest.mark.parametrize(
+    ("flags", "major"), [([], 13), (["-DOLDER"], 12), (["-no-pie", "-rdynamic"], 13)]
+)
+def test_a_static_runtime_is_replaced(tmp_path, flags, major):
+    program = build_fake(tmp_path / "program", *flags)
+    assert run(program).stdout == "CUDA 0, 105 device, helper 35\n"
+    assert execute(program).stdout == f"CUDA {major}, 1 device, helper 35\n"
+
+
+def test_a_static_runtime_is_replaced_in_libraries_linked_or_opened(tmp_path):
+    library = build_fake(tmp_path / "libfake.so", "-DLIBRARY", "-DOLDER", "-shared", "-fPIC")
+    program = build_fake(tmp_path / "program", "-Wl,--no-as-needed", library)
+    older, newer = (f"CUDA {major}, 1 device, helper 35\n" for major in (12, 13))
+    assert execute(program).stdout == older + newer
+    twice = f"import _ctypes as c\nfor _ in 1, 2: c.dlclose(c.dlopen({str(library)!r}))"
+    assert execute(sys.executable, "-c", twice).stdout == older + older
+
+
+def test_the_stand_ins_are_found_after_a_move_to_an_awkward_path(tmp_path):
+    prefix = tmp_path / "my tools: 中"
+    shutil.copytree(STAND_INS, prefix / "lib" / "fatinspect", symlinks=True)
+    (prefix / "bin").mkdir()
+    command = shutil.copy(FATINSPECT, prefix / "bin")
+    program = build_fake(tmp_path / "program")
+    assert run(command, "exec", program).stdout.startswith("CUDA 13, 1 device")
+    shutil.rmtree(prefix / "lib")
+    assert "stand-in libraries are missing" in run(command, "exec", program, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("library", "prefixes"),
+    [
+        ("libcuda.so.1", ("cu", "fatinspect_", "__gmon_start__")),
+        ("libcudart.so.12", ("cuda", "__cuda", "libcudart.so.12")),
+        ("libcudart.so.13", ("cuda", "__cuda", "libcudart.so.13")),
+    ],
+)
+def test_only_cudas_names_are_exported(library, prefixes):
+    listing = run(oracle("nm"), "-D", "--defined-only", STAND_INS / library).stdout
+    names = [line.split()[-1] for line in listing.splitlines()]
+    assert len(names) > 400
+    assert [name for name in names if not name.startswith(prefixes)] == []

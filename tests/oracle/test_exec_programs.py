@@ -1,0 +1,100 @@
+"""Builds whole programs with nvcc, and compares what they print under `exec` with an H100."""
+
+import json
+import shlex
+
+import pytest
+
+from support import DATA, FULL, fatinspect, oracle, read_tsv, run, sample, toolkit, toolkit_library
+
+PROGRAMS = DATA / "programs"
+HELLO = PROGRAMS / "tutorial" / "hello.cu"
+QUICK = {"llvm_add_host", "api_errors", "separate_compilation"}
+FAULTY = {"assert_failure": "assertion", "sticky_error": "global-out-of-bounds"}
+SOURCES = [
+    source
+    for folder in ("tutorial", "apps")
+    for source in sorted((PROGRAMS / folder).glob("*.cu"))
+    if FULL or source.stem in QUICK
+]
+
+
+def nvcc(*arguments, **options):
+    run(
+        oracle("nvcc"),
+        f"-L{toolkit()}/lib/stubs",
+        f"-L{toolkit()}/lib64/stubs",
+        *arguments,
+        **options,
+    )
+
+
+def flags_of(source):
+    return shlex.split(source.read_text().splitlines()[0].removeprefix("// nvcc"))
+
+
+@pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
+def test_a_program_prints_what_an_h100_printed(source, tmp_path):
+    flags = flags_of(source)
+    arrange = sorted if "\n// unordered\n" in source.read_text() else list
+    expected = arrange(source.with_suffix(".out").read_text().splitlines())
+    # Compiling is what takes the time, so it is done once for both runtimes where it can be.
+    parts = [source.name]
+    if "-rdc=true" not in flags:
+        parts = [tmp_path / "program.o"]
+        nvcc(*flags, "-c", source.name, "-o", parts[0], cwd=source.parent)
+    for runtime in ("static", "shared"):
+        program = tmp_path / runtime
+        nvcc(*flags, *parts, "-cudart", runtime, "-o", program, cwd=source.parent)
+        fault = FAULTY.get(source.stem)
+        checks = ["--check=all"] if runtime == "shared" else []
+        result = fatinspect("exec", *checks, program, cwd=source.parent, status=1 if fault else 0)
+        assert arrange(result.stdout.splitlines()) == expected
+        assert not fault or fault in result.stderr
+
+
+@pytest.mark.parametrize(
+    "fault", sample(read_tsv(PROGRAMS / "faulty" / "faults.tsv"), 2), ids=lambda row: row["program"]
+)
+def test_a_planted_fault_is_found_at_its_line(fault, tmp_path):
+    source = PROGRAMS / "faulty" / f"{fault['program']}.cu"
+    nvcc(*flags_of(source), source, "-o", tmp_path / "program")
+    report = tmp_path / "found.json"
+    fatinspect("exec", "--check=all", "--json", "-o", report, tmp_path / "program", status=1)
+    [finding] = json.loads(report.read_text())["findings"]
+    assert (finding["kind"], finding["source"]) == (fault["kind"], str(source))
+    assert str(finding["line"]) in (fault["line"], fault["other_line"])
+
+
+@pytest.fixture(scope="module")
+def hello(tmp_path_factory):
+    path = tmp_path_factory.mktemp("hello") / "hello.o"
+    nvcc("-arch=sm_80", "--default-stream=per-thread", "-Xcompiler=-fPIC", "-c", HELLO, "-o", path)
+    return path
+
+
+def test_a_library_with_its_own_runtime_runs(hello, tmp_path):
+    """main() is in the library, so the program itself has no CUDA."""
+    nvcc("-shared", hello, "-o", tmp_path / "libhello.so")
+    run(oracle("cc"), tmp_path / "libhello.so", "-o", tmp_path / "program")
+    printed = fatinspect("exec", tmp_path / "program").stdout.splitlines()
+    assert sorted(printed) == sorted(HELLO.with_suffix(".out").read_text().splitlines())
+
+
+def test_a_stripped_static_runtime_is_refused_however_it_is_started(hello, tmp_path):
+    nvcc(hello, "-Xlinker=-s", "-o", tmp_path / "program")
+    direct = fatinspect("exec", tmp_path / "program", status=3)
+    assert direct.stdout == ""
+    child = fatinspect("exec", "env", tmp_path / "program", status=3)
+    assert all("-cudart shared" in result.stderr for result in (direct, child))
+
+
+def test_a_program_that_needs_cublas_is_told_so(tmp_path):
+    library = toolkit_library("libcublas")
+    source = tmp_path / "blas.c"
+    source.write_text("int cublasCreate_v2(void **); int main() { void *h; cublasCreate_v2(&h); }")
+    run(oracle("cc"), source, library, f"-Wl,-rpath,{library.parent}", "-o", tmp_path / "program")
+    result = fatinspect(
+        "exec", tmp_path / "program", status=3, env={"ASAN_OPTIONS": "detect_leaks=0"}
+    )
+    assert "needs cuBLAS" in result.stderr
