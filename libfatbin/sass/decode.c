@@ -117,7 +117,7 @@ static bool read_operand(const sass_instruction *instruction, const sass_operand
     int64_t shown = spec->kind == SASS_OPERAND_REGISTER ? out->registers[0].number : out->value;
     bool omitted = spec->omitted >= 0 && shown == spec->omitted && !(out->flags & SASS_INVERT);
     bool nameless = spec->kind == SASS_OPERAND_KEYWORD && !out->name;
-    if (omitted || nameless || spec->style & SASS_STYLE_HIDDEN)
+    if (omitted || nameless)
         out->flags |= SASS_HIDDEN;
     return true;
 }

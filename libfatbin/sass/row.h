@@ -36,18 +36,16 @@ typedef struct {
 typedef enum {
     SASS_STYLE_SIGNED = 1 << 0, /* `value` has a sign */
     SASS_STYLE_JOINED = 1 << 1, /* follows a space, not a comma: BRX R2 -0x10 */
-    SASS_STYLE_HIDDEN = 1 << 2,
-    SASS_STYLE_INSIDE = 1 << 3,     /* |R0.H1|, not |R0|.H1 */
-    SASS_STYLE_LIST = 1 << 4,       /* the numbers of the set bits: {2,1} */
-    SASS_STYLE_DESCRIPTOR = 1 << 5, /* an address shows its descriptor */
-    SASS_STYLE_QUIET_URZ = 1 << 6,  /* an address leaves out +URZ */
-    SASS_STYLE_KEEP_BASE = 1 << 7,  /* an address shows a base of RZ */
-    SASS_STYLE_LONE_MINUS = 1 << 8, /* an offset with no register keeps its sign */
+    SASS_STYLE_INSIDE = 1 << 2,     /* |R0.H1|, not |R0|.H1 */
+    SASS_STYLE_LIST = 1 << 3,       /* the numbers of the set bits: {2,1} */
+    SASS_STYLE_DESCRIPTOR = 1 << 4, /* an address shows its descriptor */
+    SASS_STYLE_QUIET_URZ = 1 << 5,  /* an address leaves out +URZ */
+    SASS_STYLE_KEEP_BASE = 1 << 6,  /* an address shows a base of RZ */
+    SASS_STYLE_LONE_MINUS = 1 << 7, /* an offset with no register keeps its sign */
 } sass_style;
 
 typedef struct {
-    uint8_t kind, role, type;
-    uint16_t style;
+    uint8_t kind, role, type, style;
     uint8_t negate_bit, absolute_bit, invert_bit, reuse_bit; /* 0: none */
     uint8_t scale;
     int16_t omitted; /* the number or value that is not printed; -1: none */

@@ -34,3 +34,9 @@ ELF file    1: cut.1.sm_*.cubin
 *
 ! cuobjdump fatal   : *cut.fatbin: *cut short*
 [exit 1]
+
+# -elf gives the tables and the attributes, here as cuobjdump printed them.
+$ fatinspect cuobjdump -elf "$DATA"/corpus/cu130_sm90a.cubin | grep -e ELF: -e 'PROGBITS.*text.scale' -e 'count: 8'
+64-bit ELF: type=ET_EXEC, ABI=8, sm=90a, toolkit=13.0, flags=0x6005a04
+    f    a80    200  0 80                     PROGBITS        6    3        c .text.scale
+	Value:	function: scale(0xc)	register count: 8

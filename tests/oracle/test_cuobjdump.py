@@ -58,6 +58,15 @@ def test_machine_code_of_a_library_on_each_target(tmp_path):
         assert assert_same("-sass", paths[len(paths) // 2 if FULL else 0])
 
 
+@pytest.mark.parametrize("path", sample(FILES, 12), ids=lambda path: path.name)
+def test_each_part_of_elf_that_we_print_is_cuobjdumps(path):
+    status, theirs, _ = answer(oracle("cuobjdump"), "-elf", path=path)
+    ours = answer(FATINSPECT, "cuobjdump", "-elf", path=path)[1]
+    assert ours.count("\n.nv.info") >= theirs.count("\n.nv.info")
+    for paragraph in ours.split("\n\n") if status == 0 else []:
+        assert paragraph.strip("\n") in theirs
+
+
 @pytest.mark.parametrize("flags", ["-xelf all -xptx all", "-xtext scale", "-xelf sm_90"])
 def test_extracted_files(flags, tmp_path):
     results = []

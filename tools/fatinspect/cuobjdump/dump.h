@@ -62,4 +62,7 @@ MUST_USE fatbin_error *print_sass(dump *d, const chosen_cubin *c);
 MUST_USE fatbin_error *print_symbols(dump *d, const chosen_cubin *c);
 MUST_USE fatbin_error *print_elf(dump *d, const chosen_cubin *c);
 
+/* attributes.c: the records of one .nv.info section, for print_elf(). */
+void print_attributes(text *out, const cubin *c, span records);
+
 #endif

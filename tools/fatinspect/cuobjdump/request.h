@@ -13,7 +13,7 @@
 // clang-format off
 #define CUOBJDUMP_FLAGS(X)                                                                          \
     X(ALL,       "all-fatbin",          "all",       NULL,       "also show the device linker's input") \
-    X(ELF,       "dump-elf",            "elf",       NULL,       "print each cubin's sections")     \
+    X(ELF,       "dump-elf",            "elf",       NULL,       "print sections, symbols and .nv.info")\
     X(SYMBOLS,   "dump-elf-symbols",    "symbols",   NULL,       "print each cubin's symbols")      \
     X(PTX,       "dump-ptx",            "ptx",       NULL,       "print the PTX")                   \
     X(RESOURCES, "dump-resource-usage", "res-usage", NULL,       "print registers and memory")      \
