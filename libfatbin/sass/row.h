@@ -34,8 +34,8 @@ typedef struct {
 } sass_register_spec;
 
 typedef enum {
-    SASS_STYLE_SIGNED = 1 << 0, /* `value` has a sign */
-    SASS_STYLE_JOINED = 1 << 1, /* follows a space, not a comma: BRX R2 -0x10 */
+    SASS_STYLE_SIGNED = 1 << 0,     /* `value` has a sign */
+    SASS_STYLE_JOINED = 1 << 1,     /* follows a space, not a comma: BRX R2 -0x10 */
     SASS_STYLE_INSIDE = 1 << 2,     /* |R0.H1|, not |R0|.H1 */
     SASS_STYLE_LIST = 1 << 3,       /* the numbers of the set bits: {2,1} */
     SASS_STYLE_DESCRIPTOR = 1 << 4, /* an address shows its descriptor */

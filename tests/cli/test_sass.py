@@ -1,4 +1,4 @@
-"""fatinspect sass: its labels, notes and formats. The instructions' text is tested in tests/unit."""
+"""fatinspect sass: its labels, notes and formats. tests/unit checks the instructions' text."""
 
 import os
 import pty

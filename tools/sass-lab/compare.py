@@ -94,15 +94,14 @@ def report(results: list[Result], weighted: bool) -> None:
         print(f"sm_{sm:<5}{total['words']:>9}{figures}{100 * total['exact'] / total['all']:>10.4f}")
     for (verdict, where), count in counts.most_common():
         example = examples[verdict, where]
-        print(
-            f"\n{verdict}: {where}, {count} times\n{example.sm} {example.word:032x} {example.theirs}"
-        )
+        print(f"\n{verdict}: {where}, {count} times")
+        print(f"{example.sm} {example.word:032x} {example.theirs}")
         if verdict != "unknown":
             print(f"{'we print':>{len(str(example.sm)) + 33}} {example.ours}")
 
 
 def write_samples(results: list[Result], path: Path) -> None:
-    """One word for each row: the first that nvdisasm takes, on each target in turn across the rows."""
+    """For each row, the first word that nvdisasm takes. The rows take their targets in turn."""
     accepted: dict[int, dict[int, Result]] = defaultdict(dict)
     for result in results:
         if result.verdict == "exact":

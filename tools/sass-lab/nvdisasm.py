@@ -1,4 +1,4 @@
-"""Asks nvdisasm for the text of raw instruction words. It is a black box: we only read its output."""
+"""Asks nvdisasm for the text of raw words. It is a black box: we only read its output."""
 
 import re
 import shutil
@@ -44,7 +44,7 @@ def _run(sm: int, words: Sequence[int]) -> subprocess.CompletedProcess[str]:
 
 
 def _batch(sm: int, words: list[int], illegal: set[int]) -> dict[int, str]:
-    """One illegal word suppresses the listing, so those are swapped for NOPs and the rest is rerun."""
+    """One illegal word suppresses the listing, so those become NOPs and the rest is rerun."""
     while True:
         result = _run(sm, [NOP if i in illegal else word for i, word in enumerate(words)])
         if result.returncode == 0:

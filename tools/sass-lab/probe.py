@@ -7,7 +7,7 @@ Reads lines of `SM WORD` (as `sass-words` and compare.py print them) and describ
        16:8=#0 24:8=#1 72[|#1 -R1] 78:2[|.RM|.RP|.RZ] ~81:21
 
 `16:8=#0` is the number in operand 0. `78:2[...]` lists what each value of a field prints, with `x`
-for a value that nvdisasm refuses. `~` marks bits that change nothing, and `!` bits that may not change.
+for a value that nvdisasm refuses. `~` marks bits that change nothing, and `!` those that are fixed.
 """
 
 import argparse

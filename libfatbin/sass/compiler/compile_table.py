@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compiles the SASS table to the C arrays that row.h declares: compile_table.py OUTPUT.c TABLE..."""
+"""Compiles the SASS table to the C arrays of row.h: compile_table.py OUTPUT.c TABLE..."""
 
 import bisect
 import sys

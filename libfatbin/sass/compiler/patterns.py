@@ -109,7 +109,7 @@ def row_patterns(
 
 
 def compile_patterns(table: Table) -> list[tuple[Pattern, int]]:
-    """Each pattern with the mask of encodings that have it, by key and then in the table's order."""
+    """Each pattern with the mask of its encodings, by key and then in the table's order."""
     isas: dict[tuple[int, int, Pattern], int] = defaultdict(int)
     for index, sm in enumerate(table.isas):
         enums = Enums(

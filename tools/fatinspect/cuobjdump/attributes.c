@@ -1,5 +1,5 @@
-/* The records of an .nv.info section, as -elf prints them. A record with no layout of its own here is
- * printed as numbers, which is what cuobjdump does for most. */
+/* The records of an .nv.info section, as -elf prints them. A record with no layout of its own here
+ * is printed as numbers, which is what cuobjdump does for most. */
 #include "cuobjdump/dump.h"
 
 #define WORD_SIZE 4
@@ -88,19 +88,30 @@ static void print_pairs(const printer *p) {
 static void print_branches(const printer *p) {
     for (size_t at = 0; at + 3 <= word_count(p);) {
         unsigned count = word(p, at + 2);
-        text_printf(p->out, "\n\t\tOffset of Indirect Branch: 0x%x%s\t Number of targets: %u\n\t\tTargets: ",
-                    word(p, at), word(p, at + 1) == 1 ? " (kind_call)" : "", count);
+        text_printf(
+            p->out,
+            "\n\t\tOffset of Indirect Branch: 0x%x%s\t Number of targets: %u\n\t\tTargets: ",
+            word(p, at), word(p, at + 1) == 1 ? " (kind_call)" : "", count);
         for (at += 3; count && at < word_count(p); count--)
             text_printf(p->out, "0x%x ", word(p, at++));
         text_add_char(p->out, '\n');
     }
 }
 
-/* Each instruction is its offset, a register, a displacement, and its kind, sign and uniform register. */
+/* Each instruction is its offset, a register, a displacement, and its kind, sign and uniform
+ * register. */
 static void print_barriers(const printer *p) {
-    static const char *const kinds[] = {
-        "INIT", "ARRIVE", "ARRIVE_NOCOMPLETE", "ARRIVE_DROP", "ARRIVE_DROP_NOCOMPLETE", "TEST_WAIT",
-        "TEST_WAIT_PARITY", "CP_ASYNC_ARRIVE", "INVAL", "TRY_WAIT", "TRY_WAIT_PARITY"};
+    static const char *const kinds[] = {"INIT",
+                                        "ARRIVE",
+                                        "ARRIVE_NOCOMPLETE",
+                                        "ARRIVE_DROP",
+                                        "ARRIVE_DROP_NOCOMPLETE",
+                                        "TEST_WAIT",
+                                        "TEST_WAIT_PARITY",
+                                        "CP_ASYNC_ARRIVE",
+                                        "INVAL",
+                                        "TRY_WAIT",
+                                        "TRY_WAIT_PARITY"};
     for (size_t at = 0; at + 4 <= word_count(p); at += 4) {
         unsigned packed = word(p, at + 3), kind = packed & 0xff, displacement = word(p, at + 2);
         bool known = kind < COUNT_OF(kinds);
@@ -114,17 +125,20 @@ static void print_barriers(const printer *p) {
 }
 
 static void print_fragments(const printer *p) {
-    static const char *const names[] = {NULL, "TEST1", "TEST2", "TEST3", "TMEM_CTA1", "TMEM_CTA2", "TMEM_CTA1_V2", "TMEM_CTA2_V2"};
+    static const char *const names[] = {NULL,        "TEST1",     "TEST2",        "TEST3",
+                                        "TMEM_CTA1", "TMEM_CTA2", "TMEM_CTA1_V2", "TMEM_CTA2_V2"};
     text_add(p->out, "At Entry Fragments :\t");
     for (size_t i = 0; i < word_count(p); i++) {
         const char *name = word(p, i) < COUNT_OF(names) ? names[word(p, i)] : NULL;
-        text_printf(p->out, " %s%s", name ? "AT_ENTRY_FRAGMENT_" : "unknown Attribute", name ? name : "");
+        text_printf(p->out, " %s%s", name ? "AT_ENTRY_FRAGMENT_" : "unknown Attribute",
+                    name ? name : "");
     }
     text_add_char(p->out, '\n');
 }
 
 static void print_languages(const printer *p) {
-    static const char *const names[] = {"UNKNOWN", "SASS", "NVSAL", "PTX", "NVVM", "CUDA_C++", "CUDA_C++_Tile", "TILEIR", "CUTILE"};
+    static const char *const names[] = {"UNKNOWN",  "SASS",          "NVSAL",  "PTX",   "NVVM",
+                                        "CUDA_C++", "CUDA_C++_Tile", "TILEIR", "CUTILE"};
     text_add(p->out, "Language:\t");
     for (size_t i = 0; i < word_count(p); i++)
         text_printf(p->out, " %s", names[word(p, i) < COUNT_OF(names) ? word(p, i) : 0]);
@@ -132,7 +146,8 @@ static void print_languages(const printer *p) {
 }
 
 static void print_sparse_variants(const printer *p) {
-    static const char *const names[] = {"QGMMA.SP", "HGMMA.SP", "IGMMA.SP", "QMMA.SP", "HMMA.SP", "IMMA.SP", "UTC*MMASparse", "OMMA.SP"};
+    static const char *const names[] = {"QGMMA.SP", "HGMMA.SP", "IGMMA.SP",      "QMMA.SP",
+                                        "HMMA.SP",  "IMMA.SP",  "UTC*MMASparse", "OMMA.SP"};
     text_add(p->out, p->record.value ? "Used Sparse Variants :" : "0x0");
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (p->record.value >> i & 1)
@@ -261,7 +276,10 @@ static const struct {
 };
 
 void print_attributes(text *out, const cubin *c, span records) {
-    static const char *const formats[] = {[FORMAT_NO_VALUE] = "NVAL", [FORMAT_BYTE] = "BVAL", [FORMAT_HALF] = "HVAL", [FORMAT_SIZED] = "SVAL"};
+    static const char *const formats[] = {[FORMAT_NO_VALUE] = "NVAL",
+                                          [FORMAT_BYTE] = "BVAL",
+                                          [FORMAT_HALF] = "HVAL",
+                                          [FORMAT_SIZED] = "SVAL"};
     printer p = {.cubin = c, .out = out};
     size_t number = 0;
     for (cursor at = cursor_at(records, 0); attribute_next(&at, &p.record);) {
@@ -269,7 +287,8 @@ void print_attributes(text *out, const cubin *c, span records) {
         const char *format = p.record.format < COUNT_OF(formats) ? formats[p.record.format] : NULL;
         /* The number is decimal, whatever its "0x" says. */
         text_printf(out, "\t<0x%zu>\n\tAttribute:\t%s%s\n\tFormat:\tEIFMT_%s\n", ++number,
-                    name ? "EIATTR_" : "unknown Attribute", name ? name : "", format ? format : "ERROR");
+                    name ? "EIATTR_" : "unknown Attribute", name ? name : "",
+                    format ? format : "ERROR");
         if (!format || p.record.format == FORMAT_NO_VALUE)
             continue;
         text_add(out, "\tValue:\t");

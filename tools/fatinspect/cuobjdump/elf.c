@@ -77,30 +77,35 @@ static void print_header(text *out, const cubin *c) {
     unsigned abi = header->e_ident[EI_ABIVERSION];
     if (c->new_layout)
         text_printf(out, "\n64-bit ELF: type=%s, ABI=%u, sm=%s, toolkit=%u.%u, flags=0x%x\n",
-                    c->relocatable ? "ET_REL" : "ET_EXEC", abi, sm, c->toolkit / 10, c->toolkit % 10,
-                    header->e_flags);
+                    c->relocatable ? "ET_REL" : "ET_EXEC", abi, sm, c->toolkit / 10,
+                    c->toolkit % 10, header->e_flags);
     else
         text_printf(out, "\n64bit elf: type=%u, abi=%u, sm=%s, toolkit=%u, flags = 0x%x\n",
                     header->e_type, abi, sm, c->toolkit, header->e_flags);
 }
 
 static void print_sections(dump *d, const elf_file *elf) {
-    text_printf(&d->out, "Sections:\nIndex Offset   Size ES Align %25s    Flags Link     Info Name\n", "Type");
+    text_printf(&d->out,
+                "Sections:\nIndex Offset   Size ES Align %25s    Flags Link     Info Name\n",
+                "Type");
     for (size_t i = 1; i < elf->section_count; i++) {
         const GElf_Shdr *header = &elf->sections[i].header;
         char type[32];
         spell_type(header->sh_type, type, sizeof type);
         text_printf(&d->out,
-                    "%5zx %6" PRIx64 " %6" PRIx64 " %2" PRIx64 " %2" PRIx64 " %28s %8" PRIx64 " %4x %8x %s\n",
+                    "%5zx %6" PRIx64 " %6" PRIx64 " %2" PRIx64 " %2" PRIx64 " %28s %8" PRIx64
+                    " %4x %8x %s\n",
                     i, header->sh_offset, header->sh_size, header->sh_entsize, header->sh_addralign,
-                    type, header->sh_flags, header->sh_link, header->sh_info, elf->sections[i].name);
+                    type, header->sh_flags, header->sh_link, header->sh_info,
+                    elf->sections[i].name);
         dump_flush_if_full(d);
     }
 }
 
 static void print_symbol_table(dump *d, const cubin *c) {
-    text_add(&d->out, "\n.section .strtab\n\n.section .shstrtab\n\n.section .symtab\n"
-                      " index           value           size      info    other  shndx    name  \n");
+    text_add(&d->out,
+             "\n.section .strtab\n\n.section .shstrtab\n\n.section .symtab\n"
+             " index           value           size      info    other  shndx    name  \n");
     for (size_t i = 0; i < c->symbol_count; i++) {
         const cubin_symbol *symbol = &c->symbols[i];
         text_printf(&d->out, " %#3zx %#15" PRIx64 " %#15" PRIx64 " %#8x %#8x %#6zx     %s\n", i,
