@@ -284,6 +284,12 @@ bool order_has_fenced(const order_block *block, uint32_t thread) {
            warp->lanes[thread % ORDER_LANES].fenced[FENCED_IN_BLOCK];
 }
 
+bool order_is_quiet(order_block *block, const emu_access_event *event) {
+    const order_warp *warp = &block->warps[event->actor.warp];
+    return flags_for(block, event)->by_address.count == 0 && !warp->informed &&
+           !warp->shared.fenced[FENCED_IN_BLOCK] && !block->shared.fenced[FENCED_IN_BLOCK];
+}
+
 static bool clock_covers(const vector_clock *clock, order_stamp access) {
     uint32_t warp_actor = FIRST_WARP_ACTOR + access.thread / ORDER_LANES;
     return clock && (access.time < clock_time_of(clock, actor_of(access.block, BLOCK_ACTOR)) ||

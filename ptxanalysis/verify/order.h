@@ -73,6 +73,9 @@ void order_release(order_block *block, const emu_access_event *event, unsigned l
 /* Whether a fence comes before the thread's present place. */
 bool order_has_fenced(const order_block *block, uint32_t thread);
 
+/* Whether a relaxed atomic of these lanes would acquire nothing and release nothing. */
+bool order_is_quiet(order_block *block, const emu_access_event *event);
+
 /* Who made an access, and when. */
 typedef struct {
     uint32_t block; /* from 1 */

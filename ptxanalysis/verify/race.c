@@ -19,6 +19,9 @@ typedef enum {
     KIND_COUNT,
 } access_kind;
 
+/* Inlined into the loop over lanes, where the kind of access is a constant. */
+#define HOT static inline __attribute__((always_inline))
+
 #define KIND_BIT(name) (1U << KIND_##name)
 #define ALL_KINDS ((1U << KIND_COUNT) - 1)
 
@@ -64,11 +67,13 @@ struct race_launch {
     shadow_pool *pages;
     const emu_launch_view *view;
     bool is_exhausted;
+    bool has_block_atomics; /* on global memory */
     order_launch order;
     arena memory;
     map page_by_address;
     page_record *recent_pages[64];
     map place_by_pointer;
+    place_record *recent_places[256];
     ARRAY(place_record *) places;
     race_block *spare_blocks;
 };
@@ -103,6 +108,10 @@ static bool writes(access_kind kind) {
     return kind >= KIND_WRITE;
 }
 
+static bool is_exclusive(access_kind kind) {
+    return kind == KIND_WRITE || kind == KIND_VOLATILE_WRITE;
+}
+
 static void exhaust(race_launch *launch) {
     launch->is_exhausted = true;
     report_exhaustion(launch->reporter, "race");
@@ -125,6 +134,14 @@ static place_record *record_place(race_launch *launch, const emu_place *place) {
     if (entry)
         entry->pointer = record;
     return entry ? record : NULL;
+}
+
+static const place_record *find_place(race_launch *launch, const emu_place *place) {
+    place_record **recent =
+        &launch->recent_places[(uintptr_t)place / sizeof *place % COUNT_OF(launch->recent_places)];
+    if (!*recent || (*recent)->place != place)
+        *recent = record_place(launch, place);
+    return *recent;
 }
 
 static page_record *record_page(race_launch *launch, page_address address) {
@@ -206,33 +223,44 @@ static inline bool races(const lane_access *access, shadow_access earlier) {
 }
 
 /* How much it would take to order two accesses: nothing, __syncwarp, __syncthreads, or more. */
-static inline unsigned distance(const order_block *order, shadow_access now,
-                                shadow_access earlier) {
-    if (earlier.block != now.block)
-        return earlier.block ? 3 : 0;
-    uint32_t differing = thread_of(now) ^ thread_of(earlier);
-    if (!differing || earlier.time < order->barrier_time)
+HOT unsigned distance(shadow_access now, uint32_t barrier_time, const shadow_access *earlier) {
+    if (earlier->block != now.block)
+        return earlier->block ? 3 : 0;
+    uint32_t differing = thread_of(now) ^ thread_of(*earlier);
+    if (!differing || earlier->time < barrier_time)
         return 0;
     return differing < ORDER_LANES ? 1 : 2;
 }
 
+/* Field by field, because a cell is often read again at once, and a wider copy would stall. */
+static inline void record_access(shadow_access *to, uint32_t block, uint32_t time,
+                                 uint32_t details) {
+    to->block = block;
+    to->time = time;
+    to->details = details;
+}
+
 /* Any number of threads may read at once, and a cell holds two: the latest, and the one furthest
  * from it. Whatever barrier a writer has passed, it covers all the readers if it covers these. */
-static inline void remember_concurrent(const lane_access *access, shadow_cell *cell) {
-    const order_block *order = &access->block->order;
-    shadow_access latest = cell->concurrent[0];
-    unsigned kept = distance(order, access->record, cell->concurrent[1]);
-    if (distance(order, access->record, latest) > kept ||
-        (kept == 0 && kind_of(latest) != access->kind))
-        cell->concurrent[1] = latest;
-    cell->concurrent[0] = access->record;
+HOT void remember(shadow_cell *cell, shadow_access now, access_kind kind, uint32_t barrier_time) {
+    if (is_exclusive(kind)) {
+        record_access(&cell->exclusive, now.block, now.time, now.details);
+        memset(cell->concurrent, 0, sizeof cell->concurrent);
+        return;
+    }
+    shadow_access *latest = &cell->concurrent[0];
+    if (latest->block) {
+        unsigned kept = distance(now, barrier_time, &cell->concurrent[1]);
+        if (distance(now, barrier_time, latest) > kept || (kept == 0 && kind_of(*latest) != kind))
+            record_access(&cell->concurrent[1], latest->block, latest->time, latest->details);
+    }
+    record_access(latest, now.block, now.time, now.details);
 }
 
 static inline void check_cell(const lane_access *access, shadow_cell *cell) {
-    bool is_exclusive = access->kind == KIND_WRITE || access->kind == KIND_VOLATILE_WRITE;
     if (races(access, cell->exclusive)) {
         /* Threads that all store the same value, such as a "changed" flag, agree in any order. */
-        if (is_exclusive && access->event->unchanged >> access->lane & 1) {
+        if (is_exclusive(access->kind) && access->event->unchanged >> access->lane & 1) {
             cell->exclusive = access->record;
             return;
         }
@@ -242,10 +270,7 @@ static inline void check_cell(const lane_access *access, shadow_cell *cell) {
         if (races(access, cell->concurrent[i]))
             report(access, cell->concurrent[i]);
     }
-    if (is_exclusive)
-        *cell = (shadow_cell){.exclusive = access->record};
-    else
-        remember_concurrent(access, cell);
+    remember(cell, access->record, access->kind, access->block->order.barrier_time);
 }
 
 static inline bool check_bytes(const lane_access *access, uint64_t offset, uint64_t size) {
@@ -304,21 +329,90 @@ static bool check_strong_lane(lane_access *access, const place_record *place) {
     return succeeded;
 }
 
+HOT bool is_plainly_harmless(shadow_access now, access_kind kind, uint32_t barrier_time,
+                             const shadow_access *earlier) {
+    return !earlier->block || !(kind_table[kind].conflicts >> kind_of(*earlier) & 1) ||
+           distance(now, barrier_time, earlier) == 0;
+}
+
+HOT bool is_plainly_safe(const shadow_cell *cell, shadow_access now, access_kind kind,
+                         uint32_t barrier_time) {
+    return is_plainly_harmless(now, kind, barrier_time, &cell->exclusive) &&
+           is_plainly_harmless(now, kind, barrier_time, &cell->concurrent[0]) &&
+           is_plainly_harmless(now, kind, barrier_time, &cell->concurrent[1]);
+}
+
+/* The common case, where nearly all the time goes: each lane covers one cell, and __syncthreads
+ * alone shows that it is safe. It stops at the first lane that needs more, and returns those left.
+ * Of lanes that read one address in a row, two stand for the rest. */
+HOT uint32_t check_easy_lanes(race_block *block, const emu_access_event *event, uint32_t lanes,
+                              uint32_t place_number, access_kind kind) {
+    const order_block *order = &block->order;
+    uint32_t barrier_time = order->barrier_time;
+    uint32_t details = event->actor.warp * ORDER_LANES | (uint32_t)kind << KIND_SHIFT |
+                       place_number << PLACE_SHIFT;
+    shadow_access now = {order->number, order->time};
+    unsigned shift = (unsigned)__builtin_ctz(event->size);
+    uint64_t page_index = UINT64_MAX;
+    shadow_page *page = NULL;
+    uint64_t previous[2] = {UINT64_MAX, UINT64_MAX};
+    for (; lanes; lanes &= lanes - 1) {
+        unsigned lane = (unsigned)__builtin_ctz(lanes);
+        uint64_t offset = event->offsets[lane];
+        if (kind == KIND_READ && offset == previous[0] && offset == previous[1])
+            continue;
+        previous[1] = previous[0];
+        previous[0] = offset;
+        if (!page || offset / SHADOW_PAGE_BYTES != page_index) {
+            page_index = offset / SHADOW_PAGE_BYTES;
+            shadow_page **slot = find_page(block, event->allocation, page_index);
+            page = slot ? *slot : NULL;
+            if (!page || 1U << page->shift != event->size || offset % event->size != 0)
+                break;
+        }
+        shadow_cell *cell = &page->cells[offset % SHADOW_PAGE_BYTES >> shift];
+        now.details = details | lane;
+        if (!is_plainly_safe(cell, now, kind, barrier_time))
+            break;
+        remember(cell, now, kind, barrier_time);
+    }
+    return lanes;
+}
+
+/* An atomic is easy too, as long as there is nothing for it to acquire or to release. */
+static uint32_t check_easy(race_block *block, const emu_access_event *event, uint32_t lanes,
+                           const place_record *place) {
+    if (event->order == EMU_ORDER_WEAK && event->kind == EMU_ACCESS_READ)
+        return check_easy_lanes(block, event, lanes, place->number, KIND_READ);
+    if (event->order == EMU_ORDER_WEAK && event->kind == EMU_ACCESS_WRITE)
+        return check_easy_lanes(block, event, lanes, place->number, KIND_WRITE);
+    if (event->order == EMU_ORDER_RELAXED && event->kind == EMU_ACCESS_ATOMIC &&
+        !place->is_compare_and_swap && !block->launch->has_block_atomics &&
+        order_is_quiet(&block->order, event))
+        return check_easy_lanes(block, event, lanes, place->number, KIND_ATOMIC_WRITE);
+    return lanes;
+}
+
 void race_check_access(race_block *block, const emu_access_event *event) {
     if (!block || block->launch->is_exhausted)
         return;
-    const place_record *place = record_place(block->launch, event->actor.place);
+    race_launch *launch = block->launch;
+    const place_record *place = find_place(launch, event->actor.place);
     bool is_plain = event->order == EMU_ORDER_WEAK && event->kind != EMU_ACCESS_ATOMIC;
+    launch->has_block_atomics |= !is_plain && event->allocation && event->scope == EMU_SCOPE_BLOCK;
     lane_access access = {.block = block, .event = event};
     access.kind = event->kind == EMU_ACCESS_READ ? KIND_READ : KIND_WRITE;
     bool succeeded = place != NULL;
     for (uint32_t lanes = event->actor.lanes; lanes && succeeded; lanes &= lanes - 1) {
+        lanes = check_easy(block, event, lanes, place);
+        if (!lanes)
+            break;
         access.lane = (unsigned)__builtin_ctz(lanes);
         access.thread = event->actor.warp * ORDER_LANES + access.lane;
         succeeded = is_plain ? check_lane(&access, place) : check_strong_lane(&access, place);
     }
-    if (!succeeded || block->launch->order.clocks.failed)
-        exhaust(block->launch);
+    if (!succeeded || launch->order.clocks.failed)
+        exhaust(launch);
 }
 
 void race_synchronise(race_block *block, const emu_sync_event *event) {

@@ -13,9 +13,9 @@ static const char *const spec_keys[] = {"schema", "launches", NULL};
 static const char *const launch_keys[] = {"entry",   "module",         "ptx",         "grid",
                                           "block",   "dynamic_shared", "cooperative", "arguments",
                                           "buffers", "variables",      "schema",      NULL};
-static const char *const value_keys[] = {"name",     "kind",     "type",     "value",    "values",
-                                         "file",     "fill",     "shape",    "count",    "bytes",
-                                         "pointers", "expected", "absolute", "relative", NULL};
+static const char *const value_keys[] = {
+    "name",  "kind",  "type",     "value",    "values",   "file",     "fill", "shape",
+    "count", "bytes", "pointers", "expected", "absolute", "relative", "heap", NULL};
 static const char *const data_keys[] = {"values", "file", "fill", NULL};
 static const char *const pointer_keys[] = {"at", "to", "offset", NULL};
 
@@ -306,6 +306,7 @@ static fatbin_error *read_value(reading *r, json_t *object, value_role role, boo
         !is_word(kind, "output") && !is_word(kind, "inout"))
         return invalid("\"kind\" must be %sinput, output or inout", is_argument ? "scalar, " : "");
     value->role = is_scalar ? VALUE_BY_VALUE : role;
+    value->is_heap = json_is_true(member(object, "heap"));
     value->name = json_string_value(member(object, "name"));
     if (!value->name && !is_argument)
         return invalid("\"name\" is missing");

@@ -134,6 +134,7 @@ static recorded_memory *add_memory(spec_recording *r, const emu_allocation *allo
     launch_value value = {
         .name = is_variable ? arena_strdup(&r->arena, allocation->name)
                             : arena_printf(&r->arena, "buffer%zu", r->values.count),
+        .is_heap = allocation->kind == EMU_MEMORY_HEAP,
         .role = is_variable ? VALUE_VARIABLE : VALUE_BUFFER,
         .contents = copy_bytes(r, type, (span){allocation->bytes, allocation->size}),
     };

@@ -155,6 +155,8 @@ static json_t *value_json(writing *w, const launch_value *value) {
         else
             set_data(w, object, contents->type, bytes);
     }
+    if (value->is_heap)
+        set(w, object, "heap", json_true());
     if (value->pointer_count)
         set(w, object, "pointers", pointers_json(w, value));
     if (value->expected) {

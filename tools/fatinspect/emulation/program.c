@@ -192,7 +192,7 @@ static fatbin_error *allocate(program *p, const spec_launch *launch, size_t inde
     if (value->role != VALUE_BUFFER)
         return value->role == VALUE_VARIABLE ? find_variable(p, value, out) : NULL;
     emu_allocation_request request = {
-        .kind = EMU_MEMORY_DEVICE,
+        .kind = value->is_heap ? EMU_MEMORY_HEAP : EMU_MEMORY_DEVICE,
         .size = value->contents.size,
         .tag = index < launch->argument_count ? arena_printf(&p->arena, "argument %zu", index)
                                               : arena_strdup(&p->arena, value->name),
@@ -206,11 +206,11 @@ static void store_address(uint8_t *at, uint64_t address) {
 }
 
 /* Copies a value, with the addresses that it holds. */
-static void place_value(uint8_t *to, const launch_value *value, emu_allocation *const *memory) {
+static void place_value(uint8_t *to, const launch_value *value, const uint64_t *addresses) {
     if (value->contents.size)
         memcpy(to, value->contents.bytes, value->contents.size);
     for (const value_pointer *p = value->pointers; p < value->pointers + value->pointer_count; p++)
-        store_address(to + p->at, memory[p->target]->address + p->offset);
+        store_address(to + p->at, addresses[p->target] + p->offset);
 }
 
 static fatbin_error *check_arguments(const ptx_function *kernel, const spec_launch *launch) {
@@ -232,28 +232,30 @@ static fatbin_error *check_arguments(const ptx_function *kernel, const spec_laun
 }
 
 static fatbin_error *set_up(program *p, const ptx_function *kernel, const spec_launch *launch,
-                            emu_allocation **memory, uint8_t *parameters) {
+                            uint64_t *addresses, uint8_t *parameters) {
     for (size_t i = 0; i < launch->value_count; i++) {
-        fatbin_error *error = allocate(p, launch, i, &memory[i]);
+        emu_allocation *allocation = NULL;
+        fatbin_error *error = allocate(p, launch, i, &allocation);
         if (error)
             return error;
+        addresses[i] = allocation ? allocation->address : 0;
     }
     for (size_t i = 0; i < launch->value_count; i++) {
         const launch_value *value = &launch->values[i];
         uint8_t *parameter =
             i < launch->argument_count ? parameters + kernel->parameters[i]->offset : NULL;
-        if (!memory[i] && parameter)
-            place_value(parameter, value, memory);
+        if (!addresses[i] && parameter)
+            place_value(parameter, value, addresses);
         else if (parameter)
-            store_address(parameter, memory[i]->address);
-        if (memory[i] && value->contents.size && !value->is_undefined)
-            place_value(emu_host_access(p->device, memory[i]->address, value->contents.size, true),
-                        value, memory);
+            store_address(parameter, addresses[i]);
+        if (addresses[i] && value->contents.size && !value->is_undefined)
+            place_value(emu_host_access(p->device, addresses[i], value->contents.size, true), value,
+                        addresses);
     }
     return NULL;
 }
 
-static bool collect(program *p, const spec_launch *launch, emu_allocation *const *memory,
+static bool collect(program *p, const spec_launch *launch, const uint64_t *addresses,
                     outcome *out) {
     size_t size;
     const char *printed = ptxa_take_output(p->device, &size);
@@ -265,11 +267,12 @@ static bool collect(program *p, const spec_launch *launch, emu_allocation *const
     for (size_t i = 0; i < launch->value_count; i++) {
         element_array *result = &out->results[i];
         *result = launch->values[i].contents;
-        if (!memory[i])
+        const emu_allocation *allocation = emu_find_allocation(p->device, addresses[i]);
+        if (!allocation || allocation->is_freed)
             continue;
         if (launch->values[i].is_guess)
-            result->size = memory[i]->size - memory[i]->size % result->type->size;
-        result->bytes = arena_copy(p->results, memory[i]->bytes, result->size, 1);
+            result->size = allocation->size - allocation->size % result->type->size;
+        result->bytes = arena_copy(p->results, allocation->bytes, result->size, 1);
         if (!result->bytes)
             return false;
     }
@@ -279,13 +282,12 @@ static bool collect(program *p, const spec_launch *launch, emu_allocation *const
 static fatbin_error *execute(program *p, ptxa_kernel *kernel, const spec_launch *launch,
                              outcome *out) {
     const ptx_function *declaration = emu_kernel_declaration(kernel);
-    emu_allocation **memory =
-        (emu_allocation **)arena_alloc(p->results, launch->value_count, sizeof(void *));
+    uint64_t *addresses = arena_alloc(p->results, launch->value_count, sizeof *addresses);
     uint8_t *parameters = arena_alloc(p->results, declaration->parameter_bytes, 1);
-    if (!memory || !parameters)
+    if (!addresses || !parameters)
         return error_no_memory();
     emu_launch *running = NULL;
-    fatbin_error *error = set_up(p, declaration, launch, memory, parameters);
+    fatbin_error *error = set_up(p, declaration, launch, addresses, parameters);
     if (!error)
         error = emu_launch_create(kernel, &launch->shape, parameters, &running);
     if (error)
@@ -294,7 +296,7 @@ static fatbin_error *execute(program *p, ptxa_kernel *kernel, const spec_launch 
     if (emu_launch_fault(running))
         checker_report_fault(p->checker, emu_launch_fault(running));
     emu_launch_destroy(running);
-    return collect(p, launch, memory, out) ? NULL : error_no_memory();
+    return collect(p, launch, addresses, out) ? NULL : error_no_memory();
 }
 
 fatbin_error *program_run(program *p, ptxa_kernel *kernel, const spec_launch *launch, arena *a,
