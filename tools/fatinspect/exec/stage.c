@@ -82,7 +82,7 @@ static fatbin_error *make_folder(stage *s) {
 
 fatbin_error *stage_set(stage *out) {
     *out = (stage){0};
-    char folder[PATH_MAX];
+    char folder[PATH_MAX] = "";
     fatbin_error *error = find_stand_ins(folder);
     if (!error)
         error = make_folder(out);

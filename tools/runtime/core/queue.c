@@ -8,7 +8,13 @@
 #include "core/pool.h"
 
 #include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define THREAD_NAME "emulated GPU"
 
 /* In seconds. Only another thread or launch can free a stuck kernel, and there is no telling
  * whether one will: so it gets a moment if all of them are waiting too, and else a long while. */
@@ -161,15 +167,27 @@ static bool advance(work *w) {
     return true;
 }
 
+/* The emulator's workers are started by the device thread, and so have its name. */
+static bool is_our_thread(DIR *tasks, const char *number) {
+    char path[NAME_MAX + sizeof "/comm"], name[sizeof THREAD_NAME] = "";
+    snprintf(path, sizeof path, "%s/comm", number);
+    int file = openat(dirfd(tasks), path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool is_ours = read(file, name, sizeof name - 1) > 0 && strcmp(name, THREAD_NAME) == 0;
+    close(file);
+    return is_ours;
+}
+
 static size_t count_program_threads(void) {
     DIR *tasks = opendir("/proc/self/task");
     if (!tasks)
         return SIZE_MAX;
     size_t count = 0;
     for (const struct dirent *task; (task = readdir(tasks));)
-        count += task->d_name[0] != '.';
+        count += task->d_name[0] != '.' && !is_our_thread(tasks, task->d_name);
     closedir(tasks);
-    return count - queue.has_device_thread - queue.has_caller_thread;
+    return count;
 }
 
 static bool is_deadlocked(size_t stuck_kernels) {
@@ -254,6 +272,8 @@ static bool start_once(bool *started, void *(*body)(void *)) {
     pthread_sigmask(SIG_SETMASK, &blocked, &old);
     pthread_t thread;
     *started = pthread_create(&thread, NULL, body, NULL) == 0 && pthread_detach(thread) == 0;
+    if (*started)
+        pthread_setname_np(thread, THREAD_NAME);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     return *started;
 }
@@ -344,14 +364,18 @@ void queue_await_pause(void) {
     pthread_cond_signal(&queue.to_device);
 }
 
+static bool can_go_on(void) {
+    return queue.is_running || (queue.length && !queue.is_resting);
+}
+
 bool queue_drain(void) {
-    static double end; /* every module drains as it goes, and they share one allowance */
+    static bool has_given_up; /* every module drains as it goes, and one long wait is enough */
     if (is_forked_child())
         return false;
-    if (queue.length && (end == 0 || !queue.is_running))
-        end = seconds_now() + LONG_PATIENCE;
-    while ((queue.is_running || (queue.length && !queue.is_resting)) && seconds_now() < end)
+    double end = seconds_now() + LONG_PATIENCE;
+    while (!has_given_up && can_go_on() && seconds_now() < end)
         core_wait(&queue.to_host, POLL_INTERVAL);
+    has_given_up = can_go_on();
     return !queue.is_running;
 }
 

@@ -8,8 +8,9 @@
 
 /* The two APIs number their errors alike, so one type serves both. */
 typedef enum {
-#define BOTH(number, driver, runtime, text) driver = (number), runtime = (number),
 #define DRIVER(number, name, text) name = (number),
+#define BOTH(number, driver, runtime, text) \
+    DRIVER(number, driver, text) DRIVER(number, runtime, text)
 #define RUNTIME DRIVER
 #include "cuda/errors.def"
 #undef BOTH

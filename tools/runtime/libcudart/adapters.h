@@ -34,7 +34,7 @@ typedef struct {
 
 request line_copy(CUdeviceptr to, CUdeviceptr from, size_t size, cudaMemcpyKind kind);
 request plane_copy(plane to, plane from, size_t width, size_t height, cudaMemcpyKind kind);
-request volume_copy(const cudaMemcpy3DParms *copy);
+request volume_copy(const cudaMemcpy3DParms *params);
 request copy_to_symbol(const void *symbol, CUdeviceptr from, size_t size, size_t offset,
                        cudaMemcpyKind kind);
 request copy_from_symbol(CUdeviceptr to, const void *symbol, size_t size, size_t offset,

@@ -10,11 +10,11 @@ static int attribute(CUdevice_attribute which) {
 }
 
 static void fill_properties(cudaDeviceProp *out) {
-#define PROPERTY(type, field, name) out->field = (type)attribute(CU_DEVICE_ATTRIBUTE_##name);
-#define PROPERTY_2(field, first, second) \
-    PROPERTY(int, field[0], first) PROPERTY(int, field[1], second)
+#define FILL(place, name) (place) = attribute(CU_DEVICE_ATTRIBUTE_##name);
+#define PROPERTY(type, field, name) FILL(out->field, name)
+#define PROPERTY_2(field, first, second) FILL(out->field[0], first) FILL(out->field[1], second)
 #define PROPERTY_3(field, first, second, third) \
-    PROPERTY_2(field, first, second) PROPERTY(int, field[2], third)
+    PROPERTY_2(field, first, second) FILL(out->field[2], third)
 #include "cuda/properties.def"
 }
 

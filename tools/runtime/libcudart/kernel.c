@@ -16,10 +16,10 @@ static bool is_within(dim3 sides, CUdevice_attribute first_limit) {
 
 /* CUDA 12 has its own error for a shape that no kernel can have. CUDA 13 passes on the driver's. */
 static CUresult explain_refusal(const cudaLaunchConfig_t *config, CUresult status) {
-    dim3 block = config->blockDim;
-    int threads = 0;
     if (CUDART_MAJOR >= 13 || status != cudaErrorInvalidValue)
         return status;
+    dim3 block = config->blockDim;
+    int threads = 0;
     cuDeviceGetAttribute(&threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0);
     bool is_possible = is_within(config->gridDim, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X) &&
                        is_within(block, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X) &&
