@@ -72,10 +72,6 @@ enum {
     EMU_ALIGNED = 1 << 2, /* .sync.aligned: it runs when all of a warp's live lanes are there */
     EMU_POLLS = 1 << 3,   /* a loop around this may be waiting for another thread */
     EMU_SERIAL = 1 << 4,  /* results may depend on the order of blocks, so they run in turn */
-    /* An f32 or f64 operation that names no rounding, and that ptxas is thus free to fuse. */
-    EMU_FUSABLE_MUL = 1 << 5,
-    EMU_FUSABLE_ADD = 1 << 6,
-    EMU_FUSABLE_SUB = 1 << 7,
 
     /* The rest are the core's. */
     EMU_GUARDED = 1 << 8,

@@ -13,12 +13,12 @@ static float_number number_of_integer(uint64_t bits, emu_type type) {
     return (float_number){.is_negative = is_negative, .significand = is_negative ? -value : value};
 }
 
-/* .ftz concerns f32 alone. */
+/* .ftz concerns f32 alone, and not even that on its way to f16. */
 static float_number source_number(const emu_op *op, uint64_t bits) {
     const float_format *format = float_format_of(op->type[1]);
     if (!format)
         return number_of_integer(bits, op->type[1]);
-    bool is_flushed = op->ftz && op->type[1] == EMU_TYPE_F32;
+    bool is_flushed = op->ftz && op->type[1] == EMU_TYPE_F32 && op->type[0] != EMU_TYPE_F16;
     return float_unpack(format, is_flushed ? float_flush(format, bits) : bits);
 }
 
@@ -55,13 +55,20 @@ static uint64_t converted_nan(const emu_op *op, float_number nan) {
     return float_sign(to) - 1;
 }
 
+/* Whether it is below the least normal value once rounded with an unbounded exponent. */
+static bool is_tiny(const float_format *format, float_number number, emu_rounding rounding) {
+    number.exponent++;
+    uint64_t doubled = float_pack(format, number, rounding) & (float_sign(format) - 1);
+    return doubled >> format->fraction_bits < 2;
+}
+
 static uint64_t packed_float(const emu_op *op, float_number number) {
     const float_format *to = float_format_of(op->type[0]);
     if (number.kind == NUMBER_NAN)
         return op->sat ? 0 : converted_nan(op, number);
     uint64_t bits = float_pack(to, number, op->rounding);
-    if (op->ftz && op->type[0] == EMU_TYPE_F32)
-        bits = float_flush(to, bits);
+    if (op->ftz && op->type[0] == EMU_TYPE_F32 && is_tiny(to, number, op->rounding))
+        bits &= float_sign(to);
     if (!op->sat)
         return bits;
     uint64_t one = float_pack(to, (float_number){.significand = 1}, EMU_ROUND_NEAREST);

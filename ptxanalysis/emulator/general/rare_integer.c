@@ -81,6 +81,8 @@ static void find_nth_bit(const emu_op *op, const uint64_t *in, uint64_t *out) {
     (void)op;
     int64_t n = (int32_t)in[2], left = n < 0 ? -n : n;
     out[0] = n == 0 && in[1] < 32 && (in[0] >> in[1] & 1) ? in[1] : UINT32_MAX;
+    if (n == INT32_MIN) /* which has no size */
+        out[0] = 0;
     for (uint64_t place = in[1]; left && place < 32; place += n < 0 ? UINT64_MAX : 1)
         if ((in[0] >> place & 1) && --left == 0)
             out[0] = place;

@@ -36,7 +36,7 @@ static float level_of(const image_access *at) {
 static bool fetch_for_lane(const image_access *at) {
     const emu_op *op = at->op;
     sample_point point = {image_geometry_of(op), .layer = image_source(at, IMAGE_LAYER),
-                          .level = level_of(at)};
+                          .level = level_of(at), .clamps_indices = op->constant == AT_LEVEL};
     int32_t index[3];
     for (unsigned axis = 0; axis < 3; axis++) {
         point.place[axis] = float_source(at, IMAGE_COORDINATES + axis);
@@ -47,7 +47,7 @@ static bool fetch_for_lane(const image_access *at) {
     uint32_t results[TEXEL_CHANNELS + 1] = {[TEXEL_CHANNELS] = true};
     bool is_done = op->constant == GATHER ? sampler_gather(at, &point, op->choice[1] - 1u, results)
                    : op->type[1] == EMU_TYPE_S32
-                       ? sampler_load(at, &point, index, (int32_t)image_source(at, LEVEL), results)
+                       ? sampler_load(at, &point, index, image_source(at, LEVEL), results)
                        : sampler_filter(at, &point, results);
     for (unsigned i = 0; i < op->dst_count && is_done; i++)
         emu_set(at->warp, op->dst[i], at->lane, results[i]);

@@ -95,7 +95,7 @@ static int64_t saturated_scalar(const video_form *form, int64_t value) {
         uint64_t greatest = low_bits_mask(bits - form->is_signed[0]);
         return (uint64_t)value > greatest ? (int64_t)greatest : value;
     }
-    return form->is_signed[0] ? clamp_to_bits(value, 32, true) : value < 0 ? 0 : (uint32_t)value;
+    return form->is_signed[0] ? clamp_to_bits(value, 32, true) : value < 0 ? 0 : value;
 }
 
 static void on_scalar(const emu_op *op, const uint64_t *in, uint64_t *out) {

@@ -69,7 +69,11 @@ static bool answer_query(const image_access *at) {
     const texture_level none = {0}, *level = number < at->object.level_count
                                                  ? &at->object.levels[number]
                                                  : &none;
-    const uint32_t extents[] = {level->width, level->height, level->depth};
+    uint32_t extents[] = {level->width, level->height, 0}, flags = at->object.flags;
+    /* Layers count as the next dimension. */
+    if (flags & TEXTURE_LAYERED || at->object.dimensions == 3)
+        extents[at->object.dimensions == 1 ? 1 : 2] =
+            level->depth / (flags & TEXTURE_CUBEMAP ? 6 : 1);
     emu_set(at->warp, at->op->dst[0], at->lane, extents[at->op->choice[0] - 1]);
     return true;
 }

@@ -1,5 +1,5 @@
 /* The texture unit's addressing. Places become fixed point: a normalised coordinate keeps 21 bits
- * of fraction, and a place among texels or levels keeps 8. */
+ * or so of fraction, and a place among texels or levels keeps 8. */
 #include "emulator/image/sampler.h"
 
 #include "emulator/integer_value.h"
@@ -9,7 +9,12 @@
 
 enum { CUBE_FACES = 6, OUTSIDE = -1 };
 
+/* The finest step of a normalised coordinate is the inverse of this. */
 #define NORMALISED_ONE 0x1p21
+
+static double steps_in_one(int axis, int64_t extent) {
+    return extent > (axis == 2 ? 2048 : 8192) ? 0x1p22 : NORMALISED_ONE;
+}
 
 /* A fetch within one level. A texture of one dimension is one of two, read at y = 0, unless
  * it has layers. */
@@ -60,11 +65,11 @@ static double plain_number(float coordinate) {
     return fabsf(coordinate) >= FLT_MIN ? coordinate : 0;
 }
 
-static double normalised_place(double coordinate, texture_addressing addressing) {
+static double normalised_place(double coordinate, double steps, texture_addressing addressing) {
     bool repeats = addressing == TEXTURE_WRAP || addressing == TEXTURE_MIRROR;
     if (fabs(coordinate) > 0x1p24)
         return repeats ? 0 : copysign(0x1p24, coordinate);
-    double place = floor(coordinate * NORMALISED_ONE) / NORMALISED_ONE;
+    double place = floor(coordinate * steps) / steps;
     return repeats ? place - 2 * floor(place / 2) : place;
 }
 
@@ -89,17 +94,21 @@ static level_view view_of(const image_access *at, const sample_point *point, uns
             project((const double[]){point->place[0], point->place[1], point->place[2]}, on_face);
         double last = view.is_seamless ? 1 - 1 / NORMALISED_ONE : 1;
         for (int i = 0; i < 2; i++)
-            place[i] = fmin(
-                fmax(normalised_place(plain_number((float)on_face[i]) / 2, TEXTURE_CLAMP) + 0.5, 0),
-                last);
+            place[i] = fmin(fmax(normalised_place(plain_number((float)on_face[i]) / 2,
+                                                  NORMALISED_ONE, TEXTURE_CLAMP) +
+                                     0.5,
+                                 0),
+                            last);
     }
     for (int axis = 0; axis < 3; axis++) {
         texture_addressing mode = object->addressing[axis] & 3;
         view.addressing[axis] = is_normalised || mode == TEXTURE_BORDER ? mode : TEXTURE_CLAMP;
         view.place[axis] =
             point->offset[axis] +
-            (is_normalised ? normalised_place(place[axis], mode) * (double)view.extent[axis]
-                           : fmin(fmax(place[axis], -0x1p32), 0x1p32));
+            (is_normalised
+                 ? normalised_place(place[axis], steps_in_one(axis, view.extent[axis]), mode) *
+                       (double)view.extent[axis]
+                 : fmin(fmax(place[axis], -0x1p32), 0x1p32));
     }
     if (point->geometry.axes == 1 && point->geometry.has_layer)
         view.place[1] = 0.5;
@@ -260,6 +269,8 @@ static bool is_filtered(const texture_descriptor *object) {
 }
 
 bool sampler_filter(const image_access *at, const sample_point *point, uint32_t *results) {
+    if (at->object.flags & TEXTURE_LINEAR_MEMORY)
+        return true;
     int64_t level = chosen_level(&at->object, point->level);
     int coarser = (int)(level % WEIGHT_ONE);
     texel_quad quads[MOST_QUADS];
@@ -294,9 +305,10 @@ bool sampler_gather(const image_access *at, const sample_point *point, unsigned 
 }
 
 bool sampler_load(const image_access *at, const sample_point *point, const int32_t index[3],
-                  int32_t level, uint32_t *results) {
-    level_view view =
-        view_of(at, point, (unsigned)clamp_between(level, 0, at->object.level_count - 1));
+                  uint32_t level, uint32_t *results) {
+    if (level >= at->object.level_count)
+        return true;
+    level_view view = view_of(at, point, level);
     bool needs_linear_memory = point->geometry.axes == 1 && !point->geometry.has_layer;
     if (point->layer >= view.extent[2] ||
         (needs_linear_memory && !(at->object.flags & TEXTURE_LINEAR_MEMORY)))
@@ -304,6 +316,8 @@ bool sampler_load(const image_access *at, const sample_point *point, const int32
     int64_t wanted[3];
     for (int axis = 0; axis < 3; axis++) {
         wanted[axis] = (int64_t)index[axis] + point->offset[axis];
+        if (point->clamps_indices)
+            wanted[axis] = clamp_between(wanted[axis], 0, view.extent[axis] - 1);
         if (is_outside(&view, wanted, axis))
             return true;
     }

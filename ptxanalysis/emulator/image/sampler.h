@@ -11,9 +11,10 @@ typedef struct {
     int32_t offset[3];
     uint32_t layer;
     float level;
+    bool clamps_indices; /* as a load does if it names a level */
 } sample_point;
 
-/* Each gives four results, or returns false after a fault. */
+/* Each is given four results that are zero, and returns false after a fault. */
 
 bool sampler_filter(const image_access *at, const sample_point *point, uint32_t *results);
 
@@ -21,10 +22,10 @@ bool sampler_filter(const image_access *at, const sample_point *point, uint32_t 
 bool sampler_gather(const image_access *at, const sample_point *point, unsigned channel,
                     uint32_t *results);
 
-/* The texel with these indices, instead of the point's place and level. Out of range, it leaves
- * the results alone. */
+/* The texel with these indices, instead of the point's place and level. Out of range, it is zero.
+ */
 bool sampler_load(const image_access *at, const sample_point *point, const int32_t index[3],
-                  int32_t level, uint32_t *results);
+                  uint32_t level, uint32_t *results);
 
 /* The level at which a step along the gradients, in x and in y, is about one texel. */
 float sampler_level(const image_access *at, const float gradients[2][3]);

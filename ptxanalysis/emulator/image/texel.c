@@ -38,7 +38,8 @@ static bool is_normalised(const texture_descriptor *object) {
 
 static bool is_srgb(const texture_descriptor *object, unsigned channel) {
     return object->flags & TEXTURE_SRGB && is_normalised(object) &&
-           object->kind == TEXEL_UNSIGNED && object->channel_bytes == 1 && channel < 3;
+           object->kind == TEXEL_UNSIGNED && object->channel_bytes == 1 &&
+           channel < (object->channels == 4 ? 3 : 1);
 }
 
 static int64_t integer_value(const texture_descriptor *object, uint32_t bits) {
@@ -64,16 +65,24 @@ texel texel_from_bytes(const texture_descriptor *object, const uint8_t *bytes) {
     return value;
 }
 
+/* The colour is cut to four bits more than the format has, and then rounded. */
+static uint32_t normalised_border(const texture_descriptor *object, unsigned channel) {
+    double colour = fminf(fmaxf(object->border[channel], object->kind == TEXEL_SIGNED ? -1 : 0), 1);
+    double scale = full_scale(object, object->channel_bytes), steps = 16 * (scale + 1);
+    if (is_srgb(object, channel))
+        colour = colour < 0.0031308 ? colour * 12.92 : 1.055 * pow(colour, 1 / 2.4) - 0.055;
+    else
+        colour = trunc(colour * steps) / steps;
+    return (uint32_t)lround(colour * scale);
+}
+
 /* The border is first brought into the texture's own format. */
 texel texel_of_border(const texture_descriptor *object) {
     texel value = {0};
     for (unsigned i = 0; i < object->channels; i++) {
         uint32_t bits = f32_bits(object->border[i]);
         if (is_normalised(object)) {
-            float least = object->kind == TEXEL_SIGNED ? -1 : 0;
-            double scaled = (double)fminf(fmaxf(object->border[i], least), 1) *
-                            full_scale(object, object->channel_bytes);
-            bits = (uint32_t)(int32_t)scaled;
+            bits = normalised_border(object, i);
         } else if (object->kind == TEXEL_FLOAT && object->channel_bytes == 2) {
             bits = (uint32_t)float_pack(float_format_of(EMU_TYPE_F16),
                                         float_unpack(float_format_of(EMU_TYPE_F32), bits),

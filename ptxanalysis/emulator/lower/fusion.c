@@ -5,6 +5,8 @@
  * first. The add becomes an fma on copies of the factors, and the multiply is then unused. */
 #include "emulator/lower/lowering.h"
 
+#include "emulator/compose.h"
+
 #include <stdio.h>
 
 /* A register that holds the result of a multiply, or its negation. */
@@ -170,12 +172,14 @@ void emu_plan_fusion(emu_lowering *lowering, uint32_t first, uint32_t end) {
 }
 
 static emu_reg negate(emu_lowering *lowering, emu_reg value, emu_type type) {
+    if (type == EMU_TYPE_F64) /* whose NaNs keep their signs */
+        return emu_compute(lowering, "neg.f64", EMU_WIDE, &value, 1);
     uint64_t sign = UINT64_C(1) << (emu_type_bits(type) - 1);
     if (type == EMU_TYPE_F16X2 || type == EMU_TYPE_BF16X2)
         sign |= sign >> 16;
     emu_reg operands[] = {emu_temporary(lowering, value.width), value,
                           emu_constant(lowering, value.width, sign)};
-    emu_emit_as(lowering, value.width == EMU_WIDE ? "xor.b64" : "xor.b32", operands, 3);
+    emu_emit_as(lowering, "xor.b32", operands, 3);
     return operands[0];
 }
 

@@ -224,15 +224,19 @@ EMU_INLINE vf32 factor(vs32 condition, float scale) {
     return select_f32(condition, all_f32(scale), all_f32(1));
 }
 
-EMU_INLINE vf32 flushed(const emu_op *op, vf32 x) {
-    return flush_below(x, op->ftz ? FLT_MIN : 0);
+EMU_INLINE vf32 product(vf32 a, vf32 b, vf32 unused) {
+    (void)unused;
+    return a * b;
 }
 
 /* With `is_full`, a divisor is also scaled if its reciprocal would be too small. */
 EMU_INLINE vf32 quotient(const emu_op *op, vf32 a, vf32 b, bool is_full) {
     vf32 scale = factor(is_scaled(op, b), 0x1p24f) *
                  factor(magnitude_f32(b) > (is_full ? 0x1p126f : INFINITY), 0.25f);
-    return flushed(op, flushed(op, a * scale) * unit_reciprocal(b * scale));
+    vf32 dividend = a * scale, inverse = unit_reciprocal(b * scale);
+    if (!op->ftz)
+        return dividend * inverse;
+    return flushed_result(product, true, flushed_result(product, true, a, scale, a), inverse, a);
 }
 
 EMU_NARROW_HANDLER(divide) {

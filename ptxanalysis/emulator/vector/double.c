@@ -76,12 +76,12 @@ EMU_WIDE_HANDLER(extreme) {
 }
 
 static const emu_form forms[] = {
-    {"add.f64", "T = T T", .run = add, .flags = EMU_FUSABLE_ADD},
-    {"add" ROUNDINGS ".f64", "T = T T", .run = add_rounded},
-    {"sub.f64", "T = T T", .run = subtract, .flags = EMU_FUSABLE_SUB},
-    {"sub" ROUNDINGS ".f64", "T = T T", .run = subtract_rounded},
-    {"mul.f64", "T = T T", .run = multiply, .flags = EMU_FUSABLE_MUL},
-    {"mul" ROUNDINGS ".f64", "T = T T", .run = multiply_rounded},
+    {"add[.rn].f64", "T = T T", .run = add},
+    {"add(.rz|.rm|.rp).f64", "T = T T", .run = add_rounded},
+    {"sub[.rn].f64", "T = T T", .run = subtract},
+    {"sub(.rz|.rm|.rp).f64", "T = T T", .run = subtract_rounded},
+    {"mul[.rn].f64", "T = T T", .run = multiply},
+    {"mul(.rz|.rm|.rp).f64", "T = T T", .run = multiply_rounded},
     {"fma.rn.f64", "T = T T T", .run = multiply_add},
     {"fma(.rz|.rm|.rp).f64", "T = T T T", .run = multiply_add_rounded},
     {"mad" ROUNDINGS ".f64", "T = T T T", .run = multiply_add_rounded},

@@ -52,6 +52,21 @@ EMU_INLINE vf32 flush_f32(vf32 x) {
     return flush_below(x, FLT_MIN);
 }
 
+/* Those of fewer operands ignore the rest. */
+typedef vf32 f32_operation(vf32 a, vf32 b, vf32 c);
+
+/* .ftz flushes a result that is tiny once rounded with an unbounded exponent, though as a subnormal
+ * it may have been rounded up to the least normal value. Doubling shows which it was. */
+EMU_INLINE vf32 flushed_result(f32_operation *compute, bool can_underflow, vf32 a, vf32 b, vf32 c) {
+    vf32 result = compute(a, b, c);
+    vs32 is_least = magnitude_f32(result) == FLT_MIN;
+    if (can_underflow && __builtin_expect(bits_32(is_least), 0)) {
+        vs32 is_tiny = is_least & (magnitude_f32(compute(a + a, b, c + c)) < 2 * FLT_MIN);
+        result = select_f32(is_tiny, (vf32)sign_f32(result), result);
+    }
+    return flush_f32(result);
+}
+
 /* Into [+0, 1]; NaN becomes +0. */
 EMU_INLINE vf32 saturate_f32(vf32 x) {
     return (vf32)least_s32((vs32)x & (x > 0), (vs32)all_f32(1));

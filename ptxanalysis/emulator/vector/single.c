@@ -3,9 +3,6 @@
 #include "emulator/compose.h"
 #include "emulator/vector/float_lanes.h"
 
-/* Those of fewer operands ignore the rest. */
-typedef vf32 operation(vf32 a, vf32 b, vf32 c);
-
 EMU_INLINE vf32 root_of(vf32 x) {
 #if defined(X86)
     return X86(sqrt_ps)(x);
@@ -16,20 +13,8 @@ EMU_INLINE vf32 root_of(vf32 x) {
 #endif
 }
 
-/* .ftz flushes a result that is tiny once rounded with an unbounded exponent, though as a subnormal
- * it may have been rounded up to the least normal value. Doubling shows which it was. */
-EMU_INLINE vf32 flushed_result(operation *compute, bool can_underflow, vf32 a, vf32 b, vf32 c) {
-    vf32 result = compute(a, b, c);
-    vs32 is_least = magnitude_f32(result) == FLT_MIN;
-    if (can_underflow && __builtin_expect(bits_32(is_least), 0)) {
-        vs32 is_tiny = is_least & (magnitude_f32(compute(a + a, b, c + c)) < 2 * FLT_MIN);
-        result = select_f32(is_tiny, (vf32)sign_f32(result), result);
-    }
-    return flush_f32(result);
-}
-
-EMU_INLINE vu32 modified_result(const emu_op *op, operation *compute, bool can_underflow, vf32 a,
-                                vf32 b, vf32 c) {
+EMU_INLINE vu32 modified_result(const emu_op *op, f32_operation *compute, bool can_underflow,
+                                vf32 a, vf32 b, vf32 c) {
     vf32 result =
         op->ftz ? flushed_result(compute, can_underflow, flush_f32(a), flush_f32(b), flush_f32(c))
                 : compute(a, b, c);
@@ -125,17 +110,11 @@ EMU_NARROW_HANDLER(extreme) {
 #define MIXED(sources) "[.sat].f32(.f16|.bf16)", .lower = lower_mixed, .constant = (sources)
 
 static const emu_form forms[] = {
-    {"add.f32", "T = T T", .run = add, .flags = EMU_FUSABLE_ADD},
-    {"add.ftz.f32", "T = T T", .run = add_modified, .flags = EMU_FUSABLE_ADD},
-    {"add.rn.f32", "T = T T", .run = add},
+    {"add[.rn].f32", "T = T T", .run = add},
     {"add" ANY_ROUNDING MODIFIERS, "T = T T", .run = add_modified_rounded},
-    {"sub.f32", "T = T T", .run = subtract, .flags = EMU_FUSABLE_SUB},
-    {"sub.ftz.f32", "T = T T", .run = subtract_modified, .flags = EMU_FUSABLE_SUB},
-    {"sub.rn.f32", "T = T T", .run = subtract},
+    {"sub[.rn].f32", "T = T T", .run = subtract},
     {"sub" ANY_ROUNDING MODIFIERS, "T = T T", .run = subtract_modified_rounded},
-    {"mul.f32", "T = T T", .run = multiply, .flags = EMU_FUSABLE_MUL},
-    {"mul.ftz.f32", "T = T T", .run = multiply_modified, .flags = EMU_FUSABLE_MUL},
-    {"mul.rn.f32", "T = T T", .run = multiply},
+    {"mul[.rn].f32", "T = T T", .run = multiply},
     {"mul" ANY_ROUNDING MODIFIERS, "T = T T", .run = multiply_modified_rounded},
     {"fma.rn.f32", "T = T T T", .run = multiply_add},
     {"fma" ROUNDINGS MODIFIERS, "T = T T T", .run = multiply_add_modified_rounded},
