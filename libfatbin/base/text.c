@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 bool text_reserve(text *t, size_t more) {
     if (t->failed)
@@ -75,6 +76,20 @@ void text_separate(text *t, const char *separator) {
         text_add(t, separator);
 }
 
+void text_add_count(text *out, uint64_t count) {
+    uint64_t unit = 1;
+    while (count / unit >= 1000)
+        unit *= 1000;
+    text_printf(out, "%u", (unsigned)(count / unit));
+    for (unit /= 1000; unit; unit /= 1000)
+        text_printf(out, ",%03u", (unsigned)(count / unit % 1000));
+}
+
+void text_add_list_separator(text *out, size_t index, size_t count) {
+    if (index > 0)
+        text_add(out, index + 1 == count ? " and " : ", ");
+}
+
 void text_add_size(text *t, uint64_t bytes) {
     static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
     if (bytes < KIB) {
@@ -88,8 +103,24 @@ void text_add_size(text *t, uint64_t bytes) {
     text_printf(t, "%.1f %s", value, units[unit]);
 }
 
+uint64_t size_unit(const char *unit) {
+    static const struct {
+        const char *name;
+        uint64_t factor;
+    } units[] = {{"", 1},      {"K", KIB}, {"KiB", KIB}, {"M", MIB},
+                 {"MiB", MIB}, {"G", GIB}, {"GiB", GIB}};
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strcasecmp(unit, units[i].name) == 0)
+            return units[i].factor;
+    return 0;
+}
+
 const char *text_string(const text *t) {
     return t->data ? t->data : "";
+}
+
+span text_span(const text *t) {
+    return (span){(const uint8_t *)text_string(t), t->size};
 }
 
 void text_clear(text *t) {

@@ -23,11 +23,20 @@ PRINTF_LIKE(2, 3) void text_printf(text *t, const char *format, ...);
 PRINTF_LIKE(2, 0) void text_vprintf(text *t, const char *format, va_list args);
 /* Adds `separator` unless the text is empty: the step between the items of a list. */
 void text_separate(text *t, const char *separator);
+/* Adds what goes before item `index` of `count` in "a, b and c". */
+void text_add_list_separator(text *out, size_t index, size_t count);
+/* "2,782". */
+void text_add_count(text *out, uint64_t count);
 /* "512 B", "12.4 KiB". */
 void text_add_size(text *t, uint64_t bytes);
 
+/* What a unit that people type after a number stands for: "", "K" or "KiB", and so on to "GiB", in
+ * any case. 0 for any other text. */
+uint64_t size_unit(const char *unit);
+
 /* Never NULL. It borrows from the text until the next change. */
 const char *text_string(const text *t);
+span text_span(const text *t);
 /* Empties the text and keeps its memory. */
 void text_clear(text *t);
 /* Hands over the string, for free(), and leaves the text empty. NULL if memory ran out. */

@@ -57,6 +57,12 @@ struct fatbin_image {
 
 typedef ARRAY(const fatbin_image *) image_list;
 
+/* Whether we can tell what it holds: a cubin or PTX that is not obfuscated. */
+static inline bool image_is_readable(const fatbin_image *image) {
+    return (image->target.kind == FATBIN_CUBIN || image->target.kind == FATBIN_PTX) &&
+           !image->opaque;
+}
+
 struct fatbin_module {
     fatbin_file *file;
     size_t index; /* in the file, from 0, on through the members of an archive */

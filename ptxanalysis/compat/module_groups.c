@@ -12,15 +12,6 @@ typedef struct module_group {
     const char *first_kernel;
 } module_group;
 
-void text_add_count(text *out, uint64_t count) {
-    uint64_t unit = 1;
-    while (count / unit >= 1000)
-        unit *= 1000;
-    text_printf(out, "%u", (unsigned)(count / unit));
-    for (unit /= 1000; unit; unit /= 1000)
-        text_printf(out, ",%03u", (unsigned)(count / unit % 1000));
-}
-
 bool describe_share(text *out, size_t part, size_t whole, const char *noun) {
     if (whole == 1) {
         text_printf(out, "its %s", noun);

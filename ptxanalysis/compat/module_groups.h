@@ -21,8 +21,7 @@ void module_groups_finish(module_groups *g, const survey *s, text *lines);
 
 /* Adds "module 17 (flash_fwd and 11 more kernels)". */
 void describe_module(text *out, const survey *s, const fatbin_module *module);
-/* Adds "2,782". */
-void text_add_count(text *out, uint64_t count);
+
 /* Adds "1 of 41 modules", "all 41 modules" or "its module", and returns whether that is plural. */
 bool describe_share(text *out, size_t part, size_t whole, const char *noun);
 

@@ -99,7 +99,7 @@ typedef struct {
 } reading;
 
 static void enqueue(reading *r, const fatbin_image *image, bool within_budget) {
-    if (!image || image->opaque || image->target.kind > FATBIN_PTX)
+    if (!image || !image_is_readable(image))
         return;
     survey *s = r->survey;
     image_record *record = record_of(s, image);

@@ -29,11 +29,6 @@ const target *target_set_first(const target_set *set, fatbin_kind kind) {
     return NULL;
 }
 
-void text_add_list_separator(text *out, size_t index, size_t count) {
-    if (index > 0)
-        text_add(out, index + 1 == count ? " and " : ", ");
-}
-
 void target_set_describe(text *out, const target_set *set) {
     for (size_t i = 0; i < set->count; i++) {
         text_add_list_separator(out, i, set->count);

@@ -22,7 +22,4 @@ void target_set_describe(text *out, const target_set *set);
 /* The module's targets, with the PTX that its link inputs lend it. */
 target_set unit_targets(const load_unit *unit);
 
-/* Adds what goes before item `index` of `count` in "a, b and c". */
-void text_add_list_separator(text *out, size_t index, size_t count);
-
 #endif

@@ -60,8 +60,7 @@ const fatbin_image *smallest_readable_image(const fatbin_module *module) {
     const fatbin_image *smallest = NULL;
     for (size_t i = 0; i < module->image_count; i++) {
         const fatbin_image *image = &module->images[i];
-        bool readable = image->target.kind == FATBIN_CUBIN || image->target.kind == FATBIN_PTX;
-        if (readable && !image->opaque && (!smallest || is_cheaper(image, smallest)))
+        if (image_is_readable(image) && (!smallest || is_cheaper(image, smallest)))
             smallest = image;
     }
     return smallest;

@@ -32,8 +32,7 @@ static kernel_coverage *count_on(coverage *c, side s, const build_kernel *kernel
                                  const kernel_coverage *on_any, target t) {
     const uint64_t words[] = {(uintptr_t)on_any, t.kind, t.number, (uint8_t)t.suffix};
     const char *name = kernel->identity->stable;
-    span key = on_any ? (span){(const uint8_t *)words, sizeof words}
-                      : (span){(const uint8_t *)name, strlen(name)};
+    span key = on_any ? (span){(const uint8_t *)words, sizeof words} : span_of_string(name);
     map *records = on_any ? &c->by_name_and_target : &c->by_name;
     map_entry *entry = map_find(records, key.data, key.size);
     if (!entry) {

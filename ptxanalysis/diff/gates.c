@@ -47,24 +47,16 @@ static fatbin_error *find_gate(const char *name, diff_field *out) {
 }
 
 static bool parse_tolerance(const char *typed, diff_field field, gate *out) {
-    static const struct {
-        const char *name;
-        size_t factor;
-    } units[] = {{"", 1},    {"%", 1},     {"K", KIB}, {"KiB", KIB},
-                 {"M", MIB}, {"MiB", MIB}, {"G", GIB}, {"GiB", GIB}};
     char *unit;
     double number = strtod(typed, &unit);
     if (!isdigit((unsigned char)*typed) || strspn(typed, "0123456789.") != (size_t)(unit - typed))
         return false;
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (strcasecmp(unit, units[i].name) == 0) {
-            out->tolerance = number * (double)units[i].factor;
-            /* Occupancy is a percentage itself, so its tolerance is in points. */
-            out->relative = *unit == '%' && field != FIELD_OCCUPANCY;
-            return true;
-        }
-    }
-    return false;
+    bool is_percentage = strcmp(unit, "%") == 0;
+    uint64_t factor = is_percentage ? 1 : size_unit(unit);
+    out->tolerance = number * (double)factor;
+    /* Occupancy is a percentage itself, so its tolerance is in points. */
+    out->relative = is_percentage && field != FIELD_OCCUPANCY;
+    return factor != 0;
 }
 
 static fatbin_error *parse_gate(char *item, gate gates[FIELD_COUNT]) {

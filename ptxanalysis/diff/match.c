@@ -30,9 +30,8 @@ static void spell_key(text *key, const build_kernel *kernel, unsigned same) {
         int64_t figures[] = {f->registers, f->stack, f->shared, f->code_bytes};
         text_append(key, figures, sizeof figures);
     }
-    span name = same & SAME_SIGNATURE
-                    ? (span){(const uint8_t *)identity->stable, strlen(identity->stable)}
-                    : demangled_without_signature(identity->stable);
+    span name = same & SAME_SIGNATURE ? span_of_string(identity->stable)
+                                      : demangled_without_signature(identity->stable);
     text_append(key, name.data, name.size);
 }
 

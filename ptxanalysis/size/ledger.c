@@ -33,13 +33,9 @@ typedef struct {
     image_reader readers[POOL_MAX_THREADS];
 } accountant;
 
-static bool is_readable(const fatbin_image *image) {
-    return (image->target.kind == FATBIN_CUBIN || image->target.kind == FATBIN_PTX) &&
-           !image->opaque;
-}
-
 static bool could_be_smaller(const fatbin_image *image) {
-    return is_readable(image) && !image->module->bare && image->compression != COMPRESSION_ZSTD;
+    return image_is_readable(image) && !image->module->bare &&
+           image->compression != COMPRESSION_ZSTD;
 }
 
 static uint64_t compressed_size(span bytes) {
@@ -54,7 +50,7 @@ static void *measure_image(void *context, size_t index, unsigned worker) {
     accountant *a = context;
     const fatbin_image *image = a->images.items[index];
     image_outcome *outcome = calloc(1, sizeof *outcome);
-    if (!outcome || !is_readable(image))
+    if (!outcome || !image_is_readable(image))
         return outcome;
     span bytes;
     if ((outcome->error = image_load(&a->readers[worker], image, &bytes)))
@@ -211,7 +207,7 @@ static bool account_for_image(void *context, size_t index, void *result) {
     a->source->reached(a->source->context, image);
     if (outcome->error)
         a->source->failed(a->source->context, outcome->error);
-    if (outcome->error || !is_readable(image)) {
+    if (outcome->error || !image_is_readable(image)) {
         image_parts_free(&outcome->parts);
         outcome->parts.rest[PART_UNREAD] = image->size;
     }

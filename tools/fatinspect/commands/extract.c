@@ -44,7 +44,7 @@ typedef struct {
 static void add_safe_name(text *out, const char *path) {
     const char *slash = strrchr(path, '/');
     const char *base = slash ? slash + 1 : path;
-    for (span rest = {(const uint8_t *)base, strlen(base)}; rest.size && out->size < MAX_STEM;) {
+    for (span rest = span_of_string(base); rest.size && out->size < MAX_STEM;) {
         uint32_t c;
         size_t size = utf8_next(rest, &c);
         bool is_letter =

@@ -110,7 +110,7 @@ static bool show_image(void *context, const fatbin_image *image, span source, fa
     if (!error && s->in->filter.kernels.count) {
         error = cut_other_kernels(s, source);
         error = error ? image_error(image, error) : NULL;
-        source = (span){(const uint8_t *)text_string(&s->excerpt), s->excerpt.size};
+        source = text_span(&s->excerpt);
     }
     if (!error && !s->excerpt.failed)
         show(s, image, source);

@@ -3,6 +3,7 @@
 #include "commands/commands.h"
 #include "output/shorten.h"
 #include "size/accounts.h"
+#include "size/advice.h"
 
 #include <sys/stat.h>
 
@@ -85,10 +86,6 @@ static row_values values_of(sizing *s, const size_row *row, unsigned by) {
     return v;
 }
 
-static cell share_of(const sizing *s, uint64_t bytes) {
-    return cell_real(100.0 * (double)bytes / (double)max_u64(s->total, 1));
-}
-
 static void add_rows_for_programs(sizing *s, const size_rows *rows, unsigned by) {
     static const column columns[] = {
         {"file"},   {"member"}, {"module"}, {"kind"},   {"target"}, {"template"},
@@ -149,12 +146,12 @@ static void add_rows_for_people(sizing *s, size_rows *rows, unsigned by, size_t 
     for (size_t i = 0; i < rows->count; i++) {
         const size_row *row = &rows->items[i];
         bytes += row->bytes;
-        table_add(t, cell_count(row->stored_bytes), share_of(s, row->stored_bytes),
+        table_add(t, cell_count(row->stored_bytes), share_cell(row->stored_bytes, s->total),
                   cell_count(row->bytes), row->copies ? cell_count(row->copies) : cell_null(),
                   cell_toned(row_label(s, row, by), row->apart ? TONE_FAINT : TONE_PLAIN));
     }
-    table_add(t, cell_count(s->total), share_of(s, s->total), cell_count(bytes), cell_null(),
-              cell_toned("total", TONE_STRONG));
+    table_add(t, cell_count(s->total), share_cell(s->total, s->total), cell_count(bytes),
+              cell_null(), cell_toned("total", TONE_STRONG));
 }
 
 static fatbin_error *show_breakdown(sizing *s, unsigned by, audience readers, size_t top) {
@@ -167,90 +164,6 @@ static fatbin_error *show_breakdown(sizing *s, unsigned by, audience readers, si
     if (!error && s->ledger.binaries.count)
         add_rows_for_people(s, &rows, by, top);
     array_free(&rows);
-    return error;
-}
-
-static void show_duplicates(sizing *s, const size_duplicates *duplicates) {
-    static const column for_programs[] = {
-        {"file"},  {"member"},      {"target"},
-        {"name"},  {"demangled"},   {"copies"},
-        {"bytes"}, {"saved_bytes"}, {"saved_stored_bytes"},
-    };
-    static const column for_people[] = {
-        {NULL, "would save", STYLE_BYTES},
-        {NULL, "copies"},
-        {NULL, "target"},
-        {NULL, "file", .optional = true},
-        {NULL, "kernel", STYLE_CODE},
-    };
-    document *d = &s->in->document;
-    size_t top = s->top ? s->top : ROWS_IN_OVERVIEW;
-    if (duplicates->count)
-        document_headline(d, TONE_STRONG, "Duplicated kernels");
-    table *all =
-        document_table(d, "duplicates", for_programs, COUNT_OF(for_programs), FOR_PROGRAMS);
-    table *shown = document_table(d, "duplicates", for_people, COUNT_OF(for_people), FOR_PEOPLE);
-    for (size_t i = 0; i < duplicates->count; i++) {
-        const size_duplicate *duplicate = &duplicates->items[i];
-        const size_entry *e = &duplicate->first;
-        target_spelling name = target_name(e->target);
-        table_add(all, cell_text(e->binary->path), cell_text(e->binary->member),
-                  cell_text(name.text), cell_text(e->kernel->name), cell_text(e->kernel->demangled),
-                  cell_count(duplicate->copies), cell_count(e->bytes),
-                  cell_count(duplicate->saved_bytes), cell_count(duplicate->saved_stored_bytes));
-        const char *file = e->binary->member ? e->binary->member : e->binary->path;
-        if (i < top)
-            table_add(shown, cell_count(duplicate->saved_stored_bytes),
-                      cell_count(duplicate->copies), cell_text(name.text),
-                      cell_text(s->ledger.binaries.count > 1 ? basename(file) : NULL),
-                      cell_text(shorten(&s->scratch, e->kernel->demangled)));
-    }
-    if (duplicates->count > top)
-        document_line(d, "and %zu more: see --top", duplicates->count - top);
-}
-
-static void show_savings(sizing *s, const size_savings *savings) {
-    static const column columns[] = {
-        {"action"},
-        {"target"},
-        {"saved_bytes", "would save", STYLE_BYTES},
-        {NULL, "share", STYLE_PERCENT},
-        {"estimated"},
-        {NULL, "if you"},
-        {"note", "note"},
-    };
-    document *d = &s->in->document;
-    if (savings->count)
-        document_headline(d, TONE_STRONG, "Savings, each on its own");
-    table *t = document_table(d, "savings", columns, COUNT_OF(columns), FOR_ALL);
-    text what = {0};
-    for (size_t i = 0; i < savings->count; i++) {
-        const size_saving *saving = &savings->items[i];
-        text_clear(&what);
-        describe_saving(&what, saving);
-        text_add(&what, saving->estimated ? " (estimate)" : "");
-        table_add(t, cell_text(saving->action),
-                  cell_text(saving->target ? target_name(*saving->target).text : NULL),
-                  cell_count(saving->saved_bytes), share_of(s, saving->saved_bytes),
-                  cell_bool(saving->estimated), cell_text(text_string(&what)),
-                  cell_text(saving->note));
-    }
-    d->failed |= what.failed;
-    text_free(&what);
-}
-
-static fatbin_error *show_advice(sizing *s) {
-    size_duplicates duplicates;
-    size_savings savings = {0};
-    fatbin_error *error = size_find_duplicates(&s->ledger, &duplicates);
-    if (!error)
-        error = size_find_savings(&s->ledger, &duplicates, &savings);
-    if (!error) {
-        show_duplicates(s, &duplicates);
-        show_savings(s, &savings);
-    }
-    array_free(&duplicates);
-    array_free(&savings);
     return error;
 }
 
@@ -311,7 +224,7 @@ static void run_size(invocation *in) {
     show_headline(&s);
     fatbin_error *error = by ? show_breakdown(&s, by, FOR_ALL, ROWS_FOR_PEOPLE) : show_overview(&s);
     if (!error)
-        error = show_advice(&s);
+        error = show_advice(&in->document, &s.ledger, s.total, s.top ? s.top : ROWS_IN_OVERVIEW);
     if (error)
         fail_with(in, STATUS_ERROR, error);
     ledger_free(&s.ledger);

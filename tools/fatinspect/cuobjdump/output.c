@@ -5,17 +5,13 @@
 
 #define FLUSH_SIZE (256 * KIB)
 
-static span span_of(const text *t) {
-    return (span){(const uint8_t *)text_string(t), t->size};
-}
-
 void dump_flush(dump *d) {
     if (!d->terminal) { /* a file or a pipe gets the very bytes */
         flush_text(&d->out, d->stream);
         return;
     }
     text escaped = {0};
-    escape_lines(&escaped, span_of(&d->out));
+    escape_lines(&escaped, text_span(&d->out));
     text_clear(&d->out);
     d->out.failed |= !finish_text(&escaped, d->stream);
 }
@@ -32,7 +28,7 @@ void dump_message(dump *d, const char *level, const char *format, ...) {
     text_vprintf(&raw, format, args);
     va_end(args);
     text_printf(&line, "cuobjdump %-8s: ", level);
-    escape_lines(&line, span_of(&raw));
+    escape_lines(&line, text_span(&raw));
     text_add_char(&line, '\n');
     dump_flush(d);
     fflush(d->stream);

@@ -16,7 +16,7 @@ PRINTF_LIKE(1, 0) static void print_message(const char *format, va_list args) {
     text line = {0};
     text_vprintf(&raw, format, args);
     text_add(&line, "fatinspect: ");
-    escape_lines(&line, (span){(const uint8_t *)text_string(&raw), raw.size});
+    escape_lines(&line, text_span(&raw));
     text_add_char(&line, '\n');
     progress_clear();
     fflush(stdout); /* keeps the two streams in order where they are one */

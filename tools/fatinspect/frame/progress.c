@@ -33,7 +33,7 @@ static size_t terminal_width(void) {
 
 /* The end of a path says the most. */
 static span fitting_end(const text *name, size_t width) {
-    span rest = {(const uint8_t *)text_string(name), name->size};
+    span rest = text_span(name);
     for (size_t taken = display_width(rest); taken > width && rest.size;) {
         uint32_t character;
         size_t length = utf8_next(rest, &character);

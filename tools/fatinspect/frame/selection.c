@@ -82,8 +82,7 @@ void select_by_kernel(invocation *in, binary *b, image_list *images) {
         return;
     size_t readable = 0;
     for (size_t i = 0; i < images->count; i++)
-        if (images->items[i]->target.kind == FATBIN_CUBIN ||
-            images->items[i]->target.kind == FATBIN_PTX)
+        if (image_is_readable(images->items[i]))
             images->items[readable++] = images->items[i];
     images->count = readable;
     image_list kept = {0};

@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <strings.h>
 
 const char *option_value_at(const invocation *in, const char *name, size_t index) {
     for (size_t i = 0; i < in->options.count; i++)
@@ -31,16 +30,9 @@ static const char *read_digits(const char *string, uint64_t *out) {
 }
 
 static bool parse_number(const char *string, uint64_t *out) {
-    static const struct {
-        const char *name;
-        uint64_t factor;
-    } units[] = {{"", 1},      {"K", KIB}, {"KiB", KIB}, {"M", MIB},
-                 {"MiB", MIB}, {"G", GIB}, {"GiB", GIB}};
     const char *unit = read_digits(string, out);
-    for (size_t i = 0; unit && i < COUNT_OF(units); i++)
-        if (strcasecmp(unit + (*unit == ' '), units[i].name) == 0)
-            return !__builtin_mul_overflow(*out, units[i].factor, out);
-    return false;
+    uint64_t factor = unit ? size_unit(unit + (*unit == ' ')) : 0;
+    return factor && !__builtin_mul_overflow(*out, factor, out);
 }
 
 bool option_number(invocation *in, const char *name, uint64_t least, uint64_t most, uint64_t *out) {

@@ -19,21 +19,6 @@ tone status_tone(ptxa_status status) {
     return statuses[status].tone;
 }
 
-const char *document_keep(document *d, text *t) {
-    const char *copy = t->size ? arena_strdup(&d->arena, text_string(t)) : NULL;
-    d->failed |= t->failed || (t->size && !copy);
-    text_free(t);
-    return copy;
-}
-
-void document_details(document *d, const char *prefix, const char *lines) {
-    while (lines && *lines) {
-        size_t length = strcspn(lines, "\n");
-        document_detail(d, "%s%.*s", prefix, (int)length, lines);
-        lines += length + (lines[length] != '\0');
-    }
-}
-
 /* Tegra chips lie between the others and follow rules of their own. So ranges pass over them, and
  * one is named only where it differs from the GPU before it. */
 static size_t next_in_range(size_t index) {

@@ -38,11 +38,6 @@ typedef struct {
 
 void shared_place_add(shared_place *place, const char *label);
 
-/* Consumes the text, and gives a copy that lasts as long as the document; NULL if it is empty. */
-const char *document_keep(document *d, text *t);
-/* Adds each line, after `prefix`, as a detail. `lines` may be NULL. */
-void document_details(document *d, const char *prefix, const char *lines);
-
 tone status_tone(ptxa_status status);
 
 #endif

@@ -4,7 +4,7 @@
 #include "output/render.h"
 
 static void escape_field(text *out, const char *string) {
-    escape_lines(out, (span){(const uint8_t *)string, strlen(string)});
+    escape_lines(out, span_of_string(string));
 }
 
 /* Spreadsheets run a field that starts with one of these, unless it is a number. */

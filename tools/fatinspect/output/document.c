@@ -99,6 +99,14 @@ void document_detail(document *d, const char *format, ...) {
     va_end(args);
 }
 
+void document_details(document *d, const char *prefix, const char *lines) {
+    while (lines && *lines) {
+        size_t length = strcspn(lines, "\n");
+        document_detail(d, "%s%.*s", prefix, (int)length, lines);
+        lines += length + (lines[length] != '\0');
+    }
+}
+
 void document_line(document *d, const char *format, ...) {
     va_list args;
     va_start(args, format);
@@ -114,6 +122,13 @@ void document_case(document *d, const char *suite, const char *name, case_outcom
                    const char *message) {
     gate_case c = {copy_string(d, suite), copy_string(d, name), copy_string(d, message), outcome};
     d->failed |= !array_push(&d->cases, c);
+}
+
+const char *document_keep(document *d, text *t) {
+    const char *copy = t->size ? arena_strdup(&d->arena, text_string(t)) : NULL;
+    d->failed |= t->failed || (t->size && !copy);
+    text_free(t);
+    return copy;
 }
 
 void document_free(document *d) {

@@ -8,6 +8,7 @@
 
 #include "base/arena.h"
 #include "base/array.h"
+#include "base/text.h"
 
 typedef enum { CELL_NULL, CELL_BOOL, CELL_INTEGER, CELL_REAL, CELL_TEXT, CELL_LIST } cell_type;
 
@@ -140,12 +141,17 @@ void table_add_cells(table *t, const cell *cells, size_t count);
 PRINTF_LIKE(3, 4) void document_headline(document *d, tone t, const char *format, ...);
 PRINTF_LIKE(2, 3) void document_detail(document *d, const char *format, ...);
 PRINTF_LIKE(2, 3) void document_line(document *d, const char *format, ...);
+/* Adds each line, after `prefix`, as a detail. `lines` may be NULL. */
+void document_details(document *d, const char *prefix, const char *lines);
 /* Lines whose layout matters, such as a plot or code. Markdown fences them. */
 void document_verbatim(document *d, const char *lines);
 
 /* One judgement of a gate, which only JUnit shows. `message` may be NULL. */
 void document_case(document *d, const char *suite, const char *name, case_outcome outcome,
                    const char *message);
+
+/* Consumes the text, and gives a copy that lasts as long as the document; NULL if it is empty. */
+const char *document_keep(document *d, text *t);
 
 void document_free(document *d);
 

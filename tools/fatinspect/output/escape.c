@@ -7,10 +7,6 @@
 #include <locale.h>
 #include <wchar.h>
 
-static span span_of(const char *string) {
-    return (span){(const uint8_t *)string, strlen(string)};
-}
-
 /* Control codes, and the characters that reorder or break a line, or that XML forbids. */
 static bool is_unsafe(uint32_t c) {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
@@ -49,7 +45,7 @@ static void escape_unsafe(text *out, span bytes, const char *passing) {
 }
 
 void escape_line(text *out, const char *string) {
-    escape_unsafe(out, span_of(string), "");
+    escape_unsafe(out, span_of_string(string), "");
 }
 
 void escape_lines(text *out, span bytes) {
@@ -81,7 +77,7 @@ static void spell_xml(text *out, const char *at) {
 
 void escape_xml(text *out, const char *string) {
     text safe = {0};
-    escape_lines(&safe, span_of(string));
+    escape_lines(&safe, span_of_string(string));
     replace(out, &safe, "&<>\"'\n", spell_xml);
 }
 
@@ -120,7 +116,7 @@ static int append_json(const char *piece, size_t size, void *out) {
 }
 
 void escape_json(text *out, const char *string) {
-    span bytes = span_of(string);
+    span bytes = span_of_string(string);
     if (printable_prefix(bytes) == bytes.size && !strpbrk(string, "\"\\")) {
         text_add_char(out, '"');
         text_append(out, string, bytes.size);

@@ -16,10 +16,6 @@ typedef struct {
     size_t column_count;
 } printer;
 
-static span bytes_of(const text *t) {
-    return (span){(const uint8_t *)text_string(t), t->size};
-}
-
 static void add_toned(printer *p, span bytes, tone t) {
     static const char *const codes[] = {
         [TONE_GOOD] = "32",  [TONE_WARNING] = "33", [TONE_BAD] = "1;31",
@@ -46,12 +42,12 @@ static size_t spell_cell(printer *p, const cell *row, const shown_column *shown)
         spell_for_people(&p->cell, &row[shown->index], shown->column->style, escape_line);
     else
         text_add(&p->cell, shown->column->heading);
-    return display_width(bytes_of(&p->cell));
+    return display_width(text_span(&p->cell));
 }
 
 /* Ends the cell with "..." so that it takes `width` columns at most, and returns what it takes. */
 static size_t cut_cell(printer *p, size_t width) {
-    span bytes = bytes_of(&p->cell);
+    span bytes = text_span(&p->cell);
     size_t size = 0;
     size_t taken = strlen("...");
     while (size < bytes.size) {
@@ -78,7 +74,7 @@ static void print_row(printer *p, const cell *row) {
         bool is_last = i + 1 == p->column_count;
         size_t padding = p->widths[i] - min_u64(width, p->widths[i]);
         text_repeat(&p->line, ' ', GAP + (shown->is_numeric ? padding : 0));
-        add_toned(p, bytes_of(&p->cell), row ? row[shown->index].tone : TONE_FAINT);
+        add_toned(p, text_span(&p->cell), row ? row[shown->index].tone : TONE_FAINT);
         text_repeat(&p->line, ' ', shown->is_numeric || is_last ? 0 : padding);
     }
     end_line(p);
@@ -151,7 +147,7 @@ static void print_table(printer *p, const table *t) {
         bool starts = !row || strcmp(text_string(&groups[0]), text_string(&groups[1])) != 0;
         if (starts && grouped) {
             text_add(&p->line, row ? "\n" : "");
-            add_toned(p, bytes_of(group), TONE_STRONG);
+            add_toned(p, text_span(group), TONE_STRONG);
             end_line(p);
         }
         if (starts && has_headings)
@@ -172,7 +168,7 @@ static void print_prose(printer *p, const block *b) {
         escape_line(&p->cell, b->text);
     }
     text_repeat(&p->line, ' ', b->kind == BLOCK_DETAIL ? GAP : 0);
-    add_toned(p, bytes_of(&p->cell), b->tone);
+    add_toned(p, text_span(&p->cell), b->tone);
     end_line(p);
 }
 
