@@ -15,6 +15,9 @@
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
 
+/* Of a section, a symbol or a PTX identifier. The longest real ones have some thousand bytes. */
+#define MAX_NAME_SIZE MIB
+
 /* Borrowed bytes. */
 typedef struct {
     const uint8_t *data;

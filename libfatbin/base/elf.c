@@ -3,6 +3,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+/* Sections and their symbols may share a name, and one name may be the end of another. */
+#define NAME_BYTES_PER_FILE_BYTE 8
+
 static void start_libelf(void) {
     elf_version(EV_CURRENT);
 }
@@ -13,6 +16,20 @@ const char *elf_string_at(span table, uint64_t offset) {
     const uint8_t *start = table.data + offset;
     bool ends = !table.data[table.size - 1] || memchr(start, 0, table.size - offset);
     return ends ? (const char *)start : NULL;
+}
+
+fatbin_error *elf_file_count_name(elf_file *elf, const char *name) {
+    size_t size = strnlen(name, MAX_NAME_SIZE + 1);
+    uint64_t offset = (uint64_t)((const uint8_t *)name - elf->bytes.data);
+    elf->name_bytes += size;
+    if (size > MAX_NAME_SIZE)
+        return error_at(FATBIN_ERR_LIMIT, offset, "a name is longer than the limit of 1 MiB");
+    if (elf->name_bytes / NAME_BYTES_PER_FILE_BYTE > elf->bytes.size)
+        return error_at(
+            FATBIN_ERR_LIMIT, offset,
+            "names overlap, and add up to more than the limit of %d times the ELF file's size",
+            NAME_BYTES_PER_FILE_BYTE);
+    return NULL;
 }
 
 static fatbin_error *read_sections(elf_file *elf) {
@@ -48,6 +65,9 @@ static fatbin_error *read_sections(elf_file *elf) {
         const char *name =
             elf_string_at(elf->sections[names].bytes, elf->sections[i].header.sh_name);
         elf->sections[i].name = name ? name : "";
+        fatbin_error *error = name ? elf_file_count_name(elf, name) : NULL;
+        if (error)
+            return error;
     }
     return NULL;
 }

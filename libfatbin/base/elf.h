@@ -18,6 +18,7 @@ typedef struct {
     GElf_Ehdr header;
     elf_section *sections; /* by ELF index */
     size_t section_count;
+    uint64_t name_bytes; /* counted so far */
 } elf_file;
 
 /* Everything borrows from `bytes`. On failure there is nothing to close. */
@@ -25,6 +26,10 @@ MUST_USE fatbin_error *elf_file_open(span bytes, elf_file *out);
 void elf_file_close(elf_file *elf);
 /* The first section of that name, or NULL. */
 const elf_section *elf_file_section(const elf_file *elf, const char *name);
+/* Holds a name from one of the file's string tables to the limits. Without them, names that share
+ * their bytes would make the work grow with the square of the file. Sections' are counted already.
+ */
+MUST_USE fatbin_error *elf_file_count_name(elf_file *elf, const char *name);
 /* The NUL-terminated string at `offset` of a string table, or NULL. */
 const char *elf_string_at(span table, uint64_t offset);
 

@@ -15,7 +15,8 @@
 static fatbin_error *read_all(int descriptor, text *content) {
     while (content->size <= MAX_STREAM) {
         if (!text_reserve(content, MIB))
-            return error_no_memory();
+            return error_new(FATBIN_ERR_NO_MEMORY, "out of memory after reading %zu MiB of it",
+                             content->size / MIB);
         ssize_t got = read(descriptor, content->data + content->size, MIB);
         if (got == 0)
             return NULL;
@@ -24,7 +25,8 @@ static fatbin_error *read_all(int descriptor, text *content) {
         else if (errno != EINTR)
             return error_from_errno(errno, "cannot read");
     }
-    return error_new(FATBIN_ERR_LIMIT, "a stream may hold 4 GiB at most: save it as a file");
+    return error_new(FATBIN_ERR_LIMIT,
+                     "the stream is longer than the limit of 4 GiB: save it as a file");
 }
 
 fatbin_error *mapping_from_descriptor(int descriptor, mapping *out) {

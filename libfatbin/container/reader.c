@@ -60,7 +60,8 @@ static fatbin_error *decompress(image_reader *reader, const fatbin_image *image,
     size_t size = image->size + (image->target.kind == FATBIN_PTX);
     if (!image_reader_reserve(reader, size) ||
         (image->compression == COMPRESSION_ZSTD && !image_reader_zstd(reader)))
-        return error_no_memory();
+        return error_at(FATBIN_ERR_NO_MEMORY, image->offset,
+                        "out of memory for the %zu bytes that it claims when decompressed", size);
     bool sound = decoders[image->compression](reader, image->payload, size);
     image_release(image);
     if (!sound)

@@ -77,6 +77,9 @@ static fatbin_error *read_symbols(cubin *c) {
         if (!symbol->name || symbol->section >= c->elf.section_count)
             return error_at(FATBIN_ERR_DAMAGED, table->header.sh_offset + i * sizeof(Elf64_Sym),
                             "symbol %zu is damaged", i);
+        fatbin_error *error = elf_file_count_name(&c->elf, symbol->name);
+        if (error)
+            return error;
     }
     return NULL;
 }

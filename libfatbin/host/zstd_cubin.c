@@ -4,6 +4,7 @@
 
 #include "cubin/cubin.h"
 
+#include <inttypes.h>
 #include <zstd.h>
 
 #define FIRST_STEP ZSTD_BLOCKSIZE_MAX /* zstd decodes a whole block in any case */
@@ -41,7 +42,9 @@ static fatbin_error *decode_enough(frame_decoder *d, uint64_t limit, fatbin_imag
             return cubin_identify(decoded_so_far(d), &image->target, &length);
         }
         if (d->decoded->size > limit)
-            return error_new(FATBIN_ERR_LIMIT, "it is larger than the limit when decompressed");
+            return error_new(FATBIN_ERR_LIMIT,
+                             "it is larger than the limit of %" PRIu64 " bytes when decompressed",
+                             limit);
         size_t size = d->decoded->size;
         if (!decode_more(d, size < FIRST_STEP ? FIRST_STEP - size : size))
             return d->decoded->failed ? error_no_memory()

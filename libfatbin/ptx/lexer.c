@@ -1,6 +1,8 @@
 /* The PTX lexer. The text need not end in NUL, so every read is checked against its end. */
 #include "ptx/lexer.h"
 
+#include "base/common.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -113,6 +115,14 @@ static void finish(ptx_lexer *lexer, int kind, const char *end) {
 static void reject(ptx_lexer *lexer, const char *problem) {
     lexer->problem = problem;
     finish(lexer, TOKEN_ERROR, lexer->token.text);
+}
+
+static void read_name(ptx_lexer *lexer, const char *at) {
+    const char *end = end_of_name(lexer, at + 1);
+    if ((size_t)(end - at) > MAX_NAME_SIZE)
+        reject(lexer, "this name is longer than the limit of 1 MiB");
+    else
+        finish(lexer, TOKEN_NAME, end);
 }
 
 /* Reads digits into the token's bits. Returns their end, or NULL if they need over 64 bits. */
@@ -273,7 +283,7 @@ static __attribute__((noinline)) void read_any_token(ptx_lexer *lexer, const cha
     else if (is_digit(c) || (c == '.' && is_digit(second)))
         read_number(lexer, at);
     else if (is_name_part(c) || (c == '%' && is_name_part(second) && !is_digit(second)))
-        finish(lexer, TOKEN_NAME, end_of_name(lexer, at + 1));
+        read_name(lexer, at);
     else if (c == '.' && is_name_part(second))
         finish(lexer, TOKEN_DIRECTIVE, end_of_modifier(lexer, at + 1));
     else if (is_lone_mark(c))

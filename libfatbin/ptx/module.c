@@ -152,11 +152,13 @@ static fatbin_error *parse_utf8(span source, ptx_parse_mode mode, ptx_module **o
     ptx_lexer_init(&parser.lexer, source.size ? (const char *)source.data : "", source.size);
     read_module(&parser);
     free_parser(&parser);
-    if (parser.error)
+    if (parser.error) {
         ptx_module_free(&parser.tree->module);
-    else
-        *out = &parser.tree->module;
-    return parser.error;
+        return parser.error;
+    }
+    ptx_tree_finish(parser.tree);
+    *out = &parser.tree->module;
+    return NULL;
 }
 
 fatbin_error *ptx_parse(const void *data, size_t size, ptx_parse_mode mode, ptx_module **out) {

@@ -25,7 +25,11 @@ typedef struct {
     arena memory;
     map functions; /* by name */
     map variables;
+    bool only_kernels_share; /* no device function declares or names a .shared variable */
 } ptx_tree;
+
+/* The last step in making a tree. */
+void ptx_tree_finish(ptx_tree *tree);
 
 typedef struct ptx_name ptx_name;
 

@@ -44,6 +44,23 @@ const ptx_variable *ptx_find_variable(const ptx_module *module, const char *name
     return find_by_name(&((const ptx_tree *)module)->variables, name);
 }
 
+static bool any_is_shared(const ptx_variable *const *variables, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (variables[i]->space == PTX_SPACE_SHARED && variables[i]->size > 0)
+            return true;
+    return false;
+}
+
+void ptx_tree_finish(ptx_tree *tree) {
+    tree->only_kernels_share = true;
+    for (uint32_t i = 0; i < tree->module.function_count; i++) {
+        const ptx_function *f = tree->module.functions[i];
+        if (!f->is_kernel && (any_is_shared(f->variables, f->variable_count) ||
+                              any_is_shared(f->used_variables, f->used_variable_count)))
+            tree->only_kernels_share = false;
+    }
+}
+
 /* A walk over all that a kernel calls. `seen` is keyed by the functions' and variables' names. */
 typedef struct {
     map seen;
@@ -84,10 +101,11 @@ static bool visit_function(shared_walk *walk, const ptx_function *function) {
 
 fatbin_error *ptx_static_shared(const ptx_module *module, const ptx_function *kernel,
                                 uint64_t *bytes) {
-    (void)module;
+    /* Where many kernels call one large library, each would walk all of it. */
+    size_t most = ((const ptx_tree *)module)->only_kernels_share ? 1 : SIZE_MAX;
     shared_walk walk = {0};
     bool succeeded = queue_function(&walk, kernel);
-    for (size_t next = 0; succeeded && next < walk.waiting.count; next++)
+    for (size_t next = 0; succeeded && next < min_u64(walk.waiting.count, most); next++)
         succeeded = visit_function(&walk, walk.waiting.items[next]);
     *bytes = walk.bytes;
     map_free(&walk.seen);

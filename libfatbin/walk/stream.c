@@ -15,9 +15,13 @@ fatbin_error *meter_charge(stream_meter *meter, uint64_t size) {
     if (!meter->refused)
         return NULL;
     return error_new(FATBIN_ERR_LIMIT,
-                     "it unpacks to more than 1 GiB plus %d times its size: if that is meant, "
-                     "unpack it and give the folder",
+                     "it unpacks to more than the limit of 1 GiB plus %d times its size: if that "
+                     "is meant, unpack it and give the folder",
                      WALK_UNPACK_RATIO);
+}
+
+static uint64_t meter_left(const stream_meter *meter) {
+    return meter->allowed - min_u64(meter->used, meter->allowed);
 }
 
 static fatbin_error *fill_from_mapping(stream *s, uint8_t *buffer, size_t capacity, size_t *got) {
@@ -139,13 +143,18 @@ static size_t next_capacity(const stream *s, size_t capacity) {
     size_t doubled = max_u64(2 * capacity, COLLECT_STEP);
     uint64_t most =
         s->expected_size >= capacity && s->expected_size ? s->expected_size : UINT64_MAX;
+    /* One more step, so that it is the meter that refuses, and not a lack of memory. */
+    most = min_u64(most, capacity + meter_left(s->meter) + COLLECT_STEP);
     return min_u64(doubled, min_u64(most, WALK_MAX_MEMBER) + 1);
 }
 
 static fatbin_error *read_all(stream *s, uint8_t **data, size_t *size) {
+    if (s->expected_size <= WALK_MAX_MEMBER && s->expected_size > s->meter->allowed)
+        return meter_charge(s->meter, s->expected_size);
     for (size_t capacity = 0; !at_end(s);) {
         if (max_u64(*size, s->expected_size) > WALK_MAX_MEMBER)
-            return error_new(FATBIN_ERR_LIMIT, "a member may hold 4 GiB at most: unpack it first");
+            return error_new(FATBIN_ERR_LIMIT,
+                             "the member is larger than the limit of 4 GiB: unpack it first");
         if (*size == capacity) {
             capacity = next_capacity(s, capacity);
             uint8_t *larger = realloc(*data, capacity);

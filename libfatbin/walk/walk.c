@@ -126,7 +126,8 @@ static fatbin_error *walk_package(walker *w, const package_format *format, strea
                                   unsigned layers) {
     if (++layers > WALK_MAX_LAYERS)
         return error_new(FATBIN_ERR_LIMIT,
-                         "more than %d layers of packages and compression: unpack the outer ones",
+                         "more than %d layers of packages and compression, which is the limit: "
+                         "unpack the outer ones",
                          WALK_MAX_LAYERS);
     if (format->shape == PACKAGE_GZIP)
         return walk_gzip(w, s, layers);

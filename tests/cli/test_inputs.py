@@ -289,7 +289,7 @@ def test_a_package_that_multiplies_itself_is_refused(tmp_path):
         package = make_zip({str(number): package for number in range(16)})
     result = listed(written(tmp_path / "bomb.zip", package), status=2)
     assert len(result.stderr.splitlines()) == 1
-    assert "it unpacks to more than 1 GiB" in result.stderr
+    assert "more than the limit of 1 GiB" in result.stderr
 
 
 def test_libarchive_stays_out_of_start_up():
