@@ -169,7 +169,7 @@ static void compare_targets(comparer *c) {
     }
 }
 
-/* The gate is on the total. The targets' own sizes say where it went. */
+/* The gate is on the total. Where there are several targets, their own sizes say where it went. */
 static void compare_sizes(comparer *c) {
     change total = {.field = FIELD_SIZE, .direction = CHANGE_NEUTRAL};
     for (size_t i = 0; i < c->coverage.targets.count; i++) {
@@ -180,7 +180,7 @@ static void compare_sizes(comparer *c) {
                         .target = t->target};
         for (side s = OLD; s < SIDES; s++)
             total.numbers[s] += found.numbers[s] = (double)t->stored_bytes[s];
-        if (found.numbers[OLD] != found.numbers[NEW])
+        if (found.numbers[OLD] != found.numbers[NEW] && c->coverage.targets.count > 1)
             add_change(c, found);
     }
     c->result->tallies[FIELD_SIZE].judged =

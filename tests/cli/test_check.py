@@ -208,3 +208,14 @@ def test_thorough_finds_damage_deep_in_a_large_binary(tmp_path):
     fatinspect("check", tmp_path / "large.fatbin", "--gpu", "80")
     result = fatinspect("check", tmp_path / "large.fatbin", "--gpu", "80", "--thorough", status=2)
     assert "module 2000" in result.stderr
+
+
+def test_ignore_passes_over_damage_and_not_over_the_folders_above(tmp_path):
+    folder = tmp_path / "tests" / "dist"
+    (folder / "tests").mkdir(parents=True)
+    (folder / "good.o").write_bytes((CORPUS / "cu130_default.o").read_bytes())
+    (folder / "tests" / "cut.o").write_bytes((CORPUS / "cu130_default.o").read_bytes()[:500])
+    fatinspect("check", folder, "--gpu", "90", status=2)
+    for glob in ["tests", "cut*", "dist/tests", folder / "tests" / "cut.o"]:
+        verdicts = tables("check", folder, "--gpu", "90", "--ignore", glob)["verdicts"]
+        assert [verdict["file"] for verdict in verdicts] == [str(folder / "good.o")]

@@ -162,3 +162,9 @@ def test_a_saving_says_what_it_costs():
 def test_a_misspelt_dimension_gets_the_right_spelling():
     result = fatinspect("size", FILES[0], "--by", "kind,kernal", status=2)
     assert "did you mean kernel?" in result.stderr
+
+
+def test_a_file_with_no_device_code_adds_up():
+    path = CORPUS / "host_only.o"
+    (row,) = tables("size", path)["sizes"]
+    assert (row["kind"], row["stored_bytes"]) == ("host", path.stat().st_size)

@@ -6,6 +6,7 @@
 #include "frame/progress.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -54,6 +55,24 @@ static bool open_output(invocation *in, destination *file) {
     return true;
 }
 
+/* A CI system shows a JUnit report with no failure in it as green, whatever the exit code. */
+static void add_case_for_status(invocation *in) {
+    const document *d = &in->document;
+    bool is_shown = in->status == STATUS_OK;
+    for (size_t i = 0; i < d->cases.count; i++)
+        is_shown |=
+            d->cases.items[i].outcome == CASE_FAILED || d->cases.items[i].outcome == CASE_ERROR;
+    if (is_shown)
+        return;
+    static const char *const messages[] = {
+        [STATUS_FINDING] = "there is a finding: see the log",
+        [STATUS_ERROR] = "not all of the input could be read: see the log",
+        [STATUS_UNJUDGED] = "it could not be judged: see the log",
+    };
+    document_case(&in->document, in->command->name, "judged",
+                  in->status == STATUS_FINDING ? CASE_FAILED : CASE_ERROR, messages[in->status]);
+}
+
 /* False if there is no result to keep. */
 static bool render_result(invocation *in) {
     if (in->misused)
@@ -64,6 +83,7 @@ static bool render_result(invocation *in) {
     fatbin_error *error = excused ? NULL : filter_check(&in->filter);
     if (!error && in->command->traits & TAKES_FORMAT) {
         finish_findings(in);
+        add_case_for_status(in);
         error = render(&in->document, &in->output);
     }
     if (error)
@@ -71,14 +91,21 @@ static bool render_result(invocation *in) {
     return !error;
 }
 
+/* A run that failed keeps what it could show, unless that is nothing, or would cost a good file. */
+static bool is_worth_keeping(const invocation *in, const destination *file) {
+    if (in->status != STATUS_OK && file->temporary && ftello(file->stream) == 0)
+        return false;
+    return in->status != STATUS_ERROR || !file->replaces;
+}
+
 static void close_output(invocation *in, destination *file, bool has_result) {
-    if (has_result && (in->status != STATUS_ERROR || !file->replaces)) {
+    if (has_result && is_worth_keeping(in, file)) {
         fatbin_error *error = destination_commit(file);
         if (error)
             fail_with(in, STATUS_ERROR, error);
         return;
     }
-    if (has_result)
+    if (has_result && file->replaces)
         note("%s is left as it was, because of the errors above", file->name);
     destination_discard(file);
 }
@@ -123,9 +150,23 @@ static void answer_help(invocation *in, const char *topic) {
         fail(in, STATUS_ERROR, "there is no command %s; `fatinspect --help` lists them", topic);
 }
 
+/* Lets the options that all commands share come first, as in `fatinspect --json list app`. */
+static void move_command_to_front(int argc, char **argv) {
+    int at = first_operand(commands[0], argc, argv);
+    if (at == argc || !find_command(argv[at]))
+        return;
+    char *name = argv[at];
+    for (; at > 1; at--)
+        argv[at] = argv[at - 1];
+    argv[1] = name;
+}
+
 static void dispatch(invocation *in, int argc, char **argv) {
+    bool is_cuobjdump = argc && strcmp(basename(argv[0]), "cuobjdump") == 0;
+    if (argc > 1 && !is_cuobjdump)
+        move_command_to_front(argc, argv);
     const char *first = argc > 1 ? argv[1] : NULL;
-    if (argc && strcmp(basename(argv[0]), "cuobjdump") == 0) {
+    if (is_cuobjdump) {
         in->command = find_command("cuobjdump");
         carry_out(in, argc, argv);
     } else if (!first) {
@@ -148,7 +189,14 @@ static void dispatch(invocation *in, int argc, char **argv) {
     }
 }
 
+/* Past `ulimit -f` a write then fails, as on a full disk. Unlike SIG_IGN, this does not reach the
+ * programs that we start. */
+static void let_write_fail(int number) {
+    (void)number;
+}
+
 int main(int argc, char **argv) {
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = let_write_fail}, NULL);
     static char buffer[64 * KIB];
     if (!isatty(STDOUT_FILENO))
         setvbuf(stdout, buffer, _IOFBF, sizeof buffer);

@@ -86,7 +86,7 @@ static void judge_files(invocation *in, gate *g, fatbin_error *refusal) {
              "what -arch=native builds depends on the build machine; name the targets instead");
         return;
     }
-    inputs_visit_operands(in, gate_judge, g);
+    inputs_visit_chosen(in, (input_choice){.ignored = &g->ignored}, gate_judge, g);
     gate_finish(in, g);
 }
 

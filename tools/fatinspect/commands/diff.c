@@ -100,14 +100,14 @@ static void run_diff(invocation *in) {
     }
     /* Against a side that could not be read at all, everything would seem added or removed. */
     comparison result = {0};
-    if (comparable || in->status != STATUS_ERROR) {
-        fatbin_error *error =
+    fatbin_error *error = NULL;
+    if (comparable || in->status != STATUS_ERROR)
+        error =
             compare_builds((const build *const[]){&builds[OLD], &builds[NEW]}, &options, &result);
-        if (error)
-            fail_with(in, STATUS_ERROR, error);
-        else
-            show_comparison(in, &result, options.gates, top);
-    }
+    if (error)
+        fail_with(in, STATUS_ERROR, error);
+    else
+        show_comparison(in, &result, options.gates, top);
     comparison_free(&result);
     build_free(&builds[OLD]);
     build_free(&builds[NEW]);

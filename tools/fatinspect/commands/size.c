@@ -220,7 +220,7 @@ static void run_size(invocation *in) {
     unsigned by = 0;
     if (!parse_dimensions(in, &by) || !option_number(in, "top", 1, UINT32_MAX, &s.top))
         return;
-    inputs_visit_operands(in, add_binary, &s.ledger);
+    inputs_visit_chosen(in, (input_choice){.even_empty = true}, add_binary, &s.ledger);
     show_headline(&s);
     fatbin_error *error = by ? show_breakdown(&s, by, FOR_ALL, ROWS_FOR_PEOPLE) : show_overview(&s);
     if (!error)

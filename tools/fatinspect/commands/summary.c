@@ -100,6 +100,6 @@ const command summary_command = {
             "With --target, it shows the binary as if it had only those images.",
     .examples = "fatinspect app\n"
                 "fatinspect summary .venv --format markdown",
-    .traits = TAKES_USUAL,
+    .traits = TAKES_USUAL | TAKES_STRICT,
     .run = run_summary,
 };

@@ -195,7 +195,10 @@ static void add_gates(invocation *in, const comparison *result, const gate gates
 static void add_headline(invocation *in, const comparison *c) {
     const char *old = in->operands.items[OLD], *new = in->operands.items[NEW];
     document *d = &in->document;
-    if (!c->matched)
+    if (!c->matched && in->status == STATUS_ERROR)
+        document_headline(d, TONE_WARNING, "%s to %s: not all of the input could be read", old,
+                          new);
+    else if (!c->matched)
         document_headline(d, TONE_WARNING, "%s to %s: no kernel is in both, for the same target",
                           old, new);
     else if (!c->changes.count)

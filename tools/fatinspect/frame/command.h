@@ -33,6 +33,7 @@ typedef enum {
     TAKES_PROGRAM = 64,  /* options end at the first operand, which starts another command line */
     TAKES_NUMBERS = 128, /* an operand may be a negative number */
     TAKES_RAW = 256,     /* the frame parses nothing: every word is an operand */
+    TAKES_STRICT = 512,  /* --strict, for a command that warns but is no gate */
     TAKES_USUAL = TAKES_FORMAT | TAKES_OUTPUT | TAKES_TARGET | TAKES_KERNEL | TAKES_THREADS,
 } command_traits;
 

@@ -27,7 +27,7 @@ static void swap_unfinished(const char *from, const char *to) {
 }
 
 static void remove_on_signals(const char *temporary) {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM, SIGPIPE, SIGXFSZ};
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM, SIGPIPE};
     swap_unfinished(NULL, temporary);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         struct sigaction action;

@@ -122,6 +122,23 @@ bool filter_keeps_any_kernel(filter *f, const fatbin_kernels *contents) {
     return kept;
 }
 
+static bool path_matches(const char *glob, const char *tail) {
+    while (fnmatch(glob, tail, FNM_LEADING_DIR) != 0) {
+        const char *slash = strchr(tail, '/');
+        if (!slash)
+            return false;
+        tail = slash + 1;
+    }
+    return true;
+}
+
+bool path_is_ignored(const glob_list *ignored, const char *path, size_t start) {
+    for (size_t i = 0; ignored && path && i < ignored->count; i++)
+        if (path_matches(ignored->items[i], strchr(ignored->items[i], '/') ? path : path + start))
+            return true;
+    return false;
+}
+
 static int compare_targets(const void *a, const void *b) {
     return target_compare(*(const target *)a, *(const target *)b);
 }

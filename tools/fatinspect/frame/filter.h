@@ -43,6 +43,13 @@ bool filter_keeps_any_kernel(filter *f, const fatbin_kernels *contents);
  * without its namespaces and template arguments. */
 bool kernel_name_matches(const char *pattern, const char *name, const char *demangled);
 
+/* The globs of --ignore. */
+typedef ARRAY(const char *) glob_list;
+
+/* Whether a glob matches the path or a folder in it, from any slash on. A glob with no slash of its
+ * own sees the path only from `start`. The list and the path may be NULL. */
+bool path_is_ignored(const glob_list *ignored, const char *path, size_t start);
+
 /* An error for the first pattern that matched nothing, or NULL. The frame calls it. */
 MUST_USE fatbin_error *filter_check(filter *f);
 void filter_free(filter *f);

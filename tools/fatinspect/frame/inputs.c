@@ -38,6 +38,8 @@ typedef struct {
     binary_visitor *visit;
     data_visitor *visit_data;
     void *context;
+    input_choice choice;
+    size_t name_at; /* where this operand's own name starts, after the folders that lead to it */
     size_t visited;
     bool accounted_for; /* something has been shown or said of this operand */
 } traversal;
@@ -49,8 +51,19 @@ static binary binary_at(const walk_place *place) {
     return b;
 }
 
+static bool is_ignored(traversal *t, const walk_place *place) {
+    bool ignored = path_is_ignored(t->choice.ignored, place->path, t->name_at) ||
+                   path_is_ignored(t->choice.ignored, place->member, 0);
+    t->accounted_for |= ignored;
+    return ignored;
+}
+
 static void report_unreadable(void *context, const walk_place *place, fatbin_error *error) {
     traversal *t = context;
+    if (is_ignored(t, place)) {
+        fatbin_error_free(error);
+        return;
+    }
     binary b = binary_at(place);
     binary_fail(t->in, &b, error);
     arena_free(&b.arena);
@@ -60,8 +73,8 @@ static void report_unreadable(void *context, const walk_place *place, fatbin_err
 static void open_and_visit(void *context, const walk_place *place, mapping bytes) {
     traversal *t = context;
     t->accounted_for |= place->named;
-    if (place->named && t->visit_data &&
-        t->visit_data(t->in, place->path, bytes.bytes, t->context)) {
+    if (is_ignored(t, place) || (place->named && t->visit_data &&
+                                 t->visit_data(t->in, place->path, bytes.bytes, t->context))) {
         mapping_close(&bytes);
         return;
     }
@@ -76,11 +89,11 @@ static void open_and_visit(void *context, const walk_place *place, mapping bytes
     b.file = file;
     for (size_t i = 0; i < file->problems.count; i++)
         binary_fail(t->in, &b, error_copy(file->problems.items[i]));
-    if (file->modules.count) {
+    if (!file->modules.count && place->named && !b.damaged)
+        note("%s: no device code in this %s", b.label, format_name(file->format));
+    if (file->modules.count || (place->named && t->choice.even_empty)) {
         t->visit(t->in, &b, t->context);
         t->visited++;
-    } else if (place->named && !b.damaged) {
-        note("%s: no device code in this %s", b.label, format_name(file->format));
     }
     t->accounted_for |= file->modules.count || b.damaged;
     fatbin_close(file);
@@ -92,30 +105,48 @@ static void show_progress(void *context, const walk_place *place, double done) {
     progress_show(place->path, place->member, done);
 }
 
-static void traverse(traversal *t, const char *path) {
+static size_t start_of_name(const char *path) {
+    size_t at = strlen(path);
+    while (at && path[at - 1] == '/')
+        at--;
+    while (at && path[at - 1] != '/')
+        at--;
+    return at;
+}
+
+static void traverse_path(traversal *t, const char *path) {
     t->accounted_for = false;
+    t->name_at = start_of_name(path);
     walk_path(path, &(walk_visitor){t, open_and_visit, report_unreadable, show_progress});
     if (!t->accounted_for)
         note("%s: no device code in any of its files", path);
+    progress_clear();
+}
+
+static size_t traverse(traversal t, char *const *paths, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        traverse_path(&t, paths[i]);
+    return t.visited;
 }
 
 size_t inputs_visit(invocation *in, char *const *paths, size_t count, binary_visitor *visit,
                     void *context) {
-    traversal t = {.in = in, .visit = visit, .context = context};
-    for (size_t i = 0; i < count; i++)
-        traverse(&t, paths[i]);
-    progress_clear();
-    return t.visited;
+    return traverse((traversal){in, visit, NULL, context}, paths, count);
 }
 
 void inputs_visit_or_read(invocation *in, const char *path, binary_visitor *visit,
                           data_visitor *visit_data, void *context) {
-    traverse(&(traversal){in, visit, visit_data, context}, path);
-    progress_clear();
+    traverse_path(&(traversal){in, visit, visit_data, context}, path);
+}
+
+size_t inputs_visit_chosen(invocation *in, input_choice choice, binary_visitor *visit,
+                           void *context) {
+    if (!in->operands.count)
+        fail_usage(in, "%s needs a file", in->command->name);
+    return traverse((traversal){in, visit, NULL, context, choice}, in->operands.items,
+                    in->operands.count);
 }
 
 size_t inputs_visit_operands(invocation *in, binary_visitor *visit, void *context) {
-    if (!in->operands.count)
-        fail_usage(in, "%s needs a file", in->command->name);
-    return inputs_visit(in, in->operands.items, in->operands.count, visit, context);
+    return inputs_visit_chosen(in, (input_choice){0}, visit, context);
 }

@@ -26,6 +26,14 @@ size_t inputs_visit(invocation *in, char *const *paths, size_t count, binary_vis
 /* The same for all the operands; none is wrong usage. */
 size_t inputs_visit_operands(invocation *in, binary_visitor *visit, void *context);
 
+typedef struct {
+    const glob_list *ignored; /* files and members to pass over, damaged or not; may be NULL */
+    bool even_empty;          /* a file that was named is visited even with no device code */
+} input_choice;
+
+size_t inputs_visit_chosen(invocation *in, input_choice choice, binary_visitor *visit,
+                           void *context);
+
 /* Sees a named file's bytes first. True if it has dealt with them. */
 typedef bool data_visitor(invocation *in, const char *path, span bytes, void *context);
 

@@ -23,10 +23,10 @@ static const struct {
      {"kernel", "PATTERN",
       "keep the kernels with this plain name, or whose mangled or demangled name matches this "
       "glob; repeats"}},
-    {TAKES_GATE, {"strict", NULL, "exit 1 for a warning too"}},
+    {TAKES_GATE | TAKES_STRICT, {"strict", NULL, "exit 1 for a warning too"}},
     {TAKES_FORMAT, {"format", "F", "text, json, csv or markdown; for a gate, junit too"}},
     {TAKES_FORMAT, {"json", NULL, "short for --format json"}},
-    {TAKES_FORMAT, {"table", "NAME", "the table that CSV prints (default: the first)"}},
+    {TAKES_FORMAT, {"table", "NAME", "print this table as CSV (default: the first)"}},
     {TAKES_OUTPUT, {"output", "FILE", "write the result there, and not to standard output", 'o'}},
     {TAKES_THREADS, {"threads", "N", "use at most N threads (default: one for each core)"}},
     {0, {"help", NULL, "show this help", 'h'}},
@@ -77,6 +77,32 @@ static const option *option_of_code(const syntax *s, int code) {
         if (code == FIRST_LONG + (int)i || (code && code == s->options[i]->letter))
             return s->options[i];
     return NULL;
+}
+
+static const option *option_of_word(const syntax *s, const char *word) {
+    if (!starts_with(word, "--"))
+        return option_of_code(s, word[1]);
+    size_t length = strcspn(word + 2, "=");
+    for (size_t i = 0; i < s->count; i++)
+        if (strlen(s->options[i]->name) == length && starts_with(word + 2, s->options[i]->name))
+            return s->options[i];
+    return NULL;
+}
+
+int first_operand(const command *c, int argc, char **argv) {
+    syntax s;
+    describe_syntax(c, &s);
+    for (int at = 1; at < argc; at++) {
+        const char *word = argv[at];
+        if (word[0] != '-' || !word[1])
+            return at;
+        const option *o = option_of_word(&s, word);
+        if (!o)
+            break;
+        bool holds_value = word[1] == '-' ? strchr(word, '=') != NULL : word[2] != '\0';
+        at += o->value && !holds_value;
+    }
+    return argc;
 }
 
 static bool refuse_option(invocation *in, const syntax *s, const char *word, int code) {
@@ -177,6 +203,8 @@ bool parse_arguments(invocation *in, int argc, char **argv) {
     in->strict = option_given(in, "strict");
     in->output.table = option_value(in, "table");
     in->output.title = in->command->name;
+    if (in->output.table && !option_given(in, "format") && !option_given(in, "json"))
+        in->output.format = OUTPUT_CSV;
     if (in->output.table && in->output.format != OUTPUT_CSV)
         return fail_usage(in, "--table goes with --format csv");
     return true;

@@ -186,8 +186,7 @@ static fatbin_error *judge_survey(invocation *in, gate *g, binary *b, survey *s)
 
 void gate_judge(invocation *in, binary *b, void *context) {
     gate *g = context;
-    if (binary_is_ignored(b, &g->ignored))
-        return;
+
     survey s;
     /* With no units left, the filters have dropped all of it. */
     if (survey_binary(in, b, g->survey, &g->ignored, &s) && s.units.count) {

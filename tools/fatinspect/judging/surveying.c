@@ -3,33 +3,11 @@
 
 #include "frame/selection.h"
 
-#include <fnmatch.h>
-
 typedef struct {
     invocation *in;
     const glob_list *ignored;
     bool *dropped; /* by module */
 } sieve;
-
-static bool path_matches(const char *glob, const char *path) {
-    for (const char *tail = path; tail; tail = strchr(tail, '/')) {
-        tail += *tail == '/';
-        if (fnmatch(glob, tail, FNM_LEADING_DIR) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool path_is_ignored(const char *path, const glob_list *ignored) {
-    for (size_t i = 0; ignored && i < ignored->count; i++)
-        if (path_matches(ignored->items[i], path))
-            return true;
-    return false;
-}
-
-bool binary_is_ignored(const binary *b, const glob_list *ignored) {
-    return path_is_ignored(b->path, ignored) || path_is_ignored(b->member, ignored);
-}
 
 /* Reading every module's kernels is slow, so it is not done for what is plainly a path. */
 static bool may_name_kernels(const glob_list *ignored) {
@@ -80,7 +58,7 @@ static bool sift_modules(sieve *s, binary *b) {
         const fatbin_module *module = file->modules.items[i];
         const fatbin_image *sample = by_kernels ? smallest_readable_image(module) : NULL;
         s->dropped[i] =
-            path_is_ignored(module->member, s->ignored) || (has_kernel_filter && !sample);
+            path_is_ignored(s->ignored, module->member, 0) || (has_kernel_filter && !sample);
         if (sample && !s->dropped[i])
             samples.items[samples.count++] = sample;
     }

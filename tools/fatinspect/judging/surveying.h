@@ -5,12 +5,6 @@
 #include "compat/survey.h"
 #include "frame/inputs.h"
 
-/* The globs of --ignore. */
-typedef ARRAY(const char *) glob_list;
-
-/* Whether a glob matches the binary's path or its path in a package, whole or from any slash. */
-bool binary_is_ignored(const binary *b, const glob_list *ignored);
-
 /* Applies --target, --kernel and the globs, which may be NULL, on top of `opts`. If it returns
  * false, the error is reported. `*out` is for survey_close() either way. */
 bool survey_binary(invocation *in, binary *b, survey_opts opts, const glob_list *ignored,
