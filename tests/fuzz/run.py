@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import os
 import re
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from pathlib import Path
 from seeds import KEPT, LARGEST, ROOT, TARGETS, seeds
 
 BUILD = ROOT / "build-fuzz"
+# A large allocation fails, as under a memory cap, and the product must cope.
+SANITIZER = {"ASAN_OPTIONS": "allocator_may_return_null=1:max_allocation_size_mb=256"}
 
 
 def fuzz(target: str, seconds: int) -> bool:
@@ -36,7 +39,9 @@ def fuzz(target: str, seconds: int) -> bool:
             f"-artifact_prefix={work}/",
             corpus,
         ]
-        status = subprocess.run(command, stderr=log, check=False).returncode
+        status = subprocess.run(
+            command, stderr=log, env=os.environ | SANITIZER, check=False
+        ).returncode
     text = (work / "log").read_text(errors="replace")
     if status:
         print(text[-6000:])

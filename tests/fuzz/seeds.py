@@ -1,5 +1,6 @@
 """The first inputs of each fuzz target, made from the test data."""
 
+import re
 import struct
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -28,20 +29,42 @@ def machine_code(cubin: Path) -> Iterator[bytes]:
             yield bytes([number]) + content[offset : offset + min(size, 512)]
 
 
+def single_kernels(ptx: Iterable[bytes]) -> list[bytes]:
+    """Each kernel as a module of its own, so that a mutation is likely to be run."""
+    modules = set()
+    for text in ptx:
+        head, *kernels = re.split(rb"(?m)^(?=(?:\.visible )?\.entry)", text)
+        modules |= {head + kernel for kernel in kernels if len(head + kernel) <= LARGEST // 4}
+    return sorted(modules)
+
+
+def specs() -> list[bytes]:
+    launches = small(DATA.glob("programs/triton/*.json"))
+    spelt_out = b"""{"schema": 1, "launches": [{"entry": "k", "grid": [2, 1], "block": 4, "arguments": [
+        {"kind": "scalar", "type": "u64", "value": "4"},
+        {"kind": "input", "type": "bf16", "count": 4, "fill": "random"},
+        {"kind": "inout", "type": "f32", "values": [1, "nan"], "expected": [1, 3], "absolute": 0.5}]}]}"""
+    header = b"{'descr': '<f4', 'fortran_order': False, 'shape': (2, 2), }".ljust(117) + b"\n"
+    return [*launches, spelt_out, b"\x93NUMPY\x01\x00\x76\x00" + header + bytes(16)]
+
+
 def seeds(target: str, fatinspect: Path, scratch: Path) -> list[bytes]:
     """`scratch` is a folder for the images that are taken out of the binaries."""
     images = scratch / "images"
     if not images.exists():
-        binaries = [*DATA.glob("corpus/*_*"), DATA / "samples/app"]
+        binaries = [*DATA.glob("corpus/*_*"), DATA / "samples/app", DATA / "programs"]
         subprocess.run(
             [fatinspect, "extract", "-o", images, *binaries], capture_output=True, check=True
         )
     cubins = sorted(images.glob("*.cubin"))
+    ptx = sorted([*images.glob("*.ptx"), *DATA.rglob("*.ptx")])
     own = {
         "host": small(DATA.glob("corpus/*_*")),
         "container": small(DATA.rglob("*.fatbin")),
         "cubin": small(cubins),
-        "ptx": small([*images.glob("*.ptx"), *DATA.rglob("*.ptx")]),
+        "ptx": small(ptx),
+        "spec": specs(),
+        "emulator": single_kernels(path.read_bytes() for path in ptx),
         "sass": [code for cubin in cubins for code in machine_code(cubin)],
     }
     return own[target] + small(KEPT.glob(f"{target}/*"))
