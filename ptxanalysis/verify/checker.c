@@ -61,12 +61,20 @@ static void on_launch_ended(void *context, emu_launch_view *launch) {
     launch->shadow = NULL;
 }
 
+/* These libraries read past the end of a tile on purpose, and drop the value. No caller can give
+ * their kernels' shared memory a first value, so there is nothing for a user to mend. */
+static bool is_library_kernel(const emu_launch_view *launch) {
+    const char *name = emu_kernel_declaration(launch->kernel)->name;
+    return starts_with(name, "_ZN3cub") || starts_with(name, "_ZN6thrust");
+}
+
 static void on_block_started(void *context, emu_block_view *block) {
     checker *c = context;
     block_checks *checks = malloc(sizeof *checks);
     if (checks)
-        *checks = (block_checks){race_block_start(block->launch->shadow, block),
-                                 watch_writes(c, block->shared_bytes)};
+        *checks = (block_checks){
+            race_block_start(block->launch->shadow, block),
+            watch_writes(c, is_library_kernel(block->launch) ? 0 : block->shared_bytes)};
     else
         report_exhaustion(&c->reporter, is_on(c, CHECK_RACE) ? "race" : "init");
     block->shadow = checks;

@@ -3,10 +3,12 @@
 
 enum { FENCED_IN_BLOCK, FENCED_IN_DEVICE };
 
-/* A clock's actors are a block's threads, then its warps, then the block as a whole. */
+/* A clock's actors are a block's threads, then its warps, then the block as a whole, and
+ * last the block's reads alone. */
 enum {
     FIRST_WARP_ACTOR = ORDER_LANES * ORDER_MAX_WARPS,
     BLOCK_ACTOR = FIRST_WARP_ACTOR + ORDER_MAX_WARPS,
+    BLOCK_READS_ACTOR,
     ACTOR_BITS = 11,
 };
 
@@ -252,13 +254,26 @@ void order_acquire(order_block *block, const emu_access_event *event, unsigned l
         acquire_lanes(block, warp, 1U << lane, released_at(flags, address_of(event, lane, 0)));
 }
 
+/* A flag that is stored with no fence publishes no writes. But reads that were done before the
+ * block's last barrier cannot see what anyone writes after seeing the flag. Single-pass algorithms
+ * that work in place, such as CUB's, count on that. */
+static void release_past_reads(order_block *block, const order_warp *warp, unsigned lane,
+                               vector_clock **into) {
+    clock_pool *pool = &block->launch->clocks;
+    clock_raise(pool, into, actor_of(block->number, BLOCK_READS_ACTOR), block->barrier_time);
+    clock_join(pool, into, block->shared.known);
+    clock_join(pool, into, warp->shared.known);
+    clock_join(pool, into, warp->lanes[lane].known);
+}
+
 static void publish(order_block *block, const emu_access_event *event, unsigned lane, size_t scope,
                     bool everything) {
     clock_pool *pool = &block->launch->clocks;
     const order_warp *warp = &block->warps[event->actor.warp];
     vector_clock *fenced[] = {block->shared.fenced[scope], warp->shared.fenced[scope],
                               warp->lanes[lane].fenced[scope]};
-    if (!everything && !fenced[0] && !fenced[1] && !fenced[2])
+    bool is_flag = event->kind == EMU_ACCESS_WRITE && scope == FENCED_IN_DEVICE;
+    if (!everything && !is_flag && !fenced[0] && !fenced[1] && !fenced[2])
         return;
     uint32_t audience = scope == FENCED_IN_BLOCK ? block->number : 0;
     vector_clock **released =
@@ -267,6 +282,8 @@ static void publish(order_block *block, const emu_access_event *event, unsigned 
         return;
     if (everything)
         release_lanes(block, event->actor.warp, 1U << lane, released);
+    else if (is_flag)
+        release_past_reads(block, warp, lane, released);
     for (size_t i = 0; i < COUNT_OF(fenced); i++)
         clock_join(pool, released, fenced[i]);
 }
@@ -291,10 +308,13 @@ bool order_is_quiet(order_block *block, const emu_access_event *event) {
 }
 
 static bool clock_covers(const vector_clock *clock, order_stamp access) {
-    uint32_t warp_actor = FIRST_WARP_ACTOR + access.thread / ORDER_LANES;
-    return clock && (access.time < clock_time_of(clock, actor_of(access.block, BLOCK_ACTOR)) ||
-                     access.time < clock_time_of(clock, actor_of(access.block, warp_actor)) ||
-                     access.time < clock_time_of(clock, actor_of(access.block, access.thread)));
+    const uint32_t members[] = {BLOCK_ACTOR, FIRST_WARP_ACTOR + access.thread / ORDER_LANES,
+                                access.thread, BLOCK_READS_ACTOR};
+    for (size_t i = 0; clock && i < COUNT_OF(members) - !access.is_read; i++) {
+        if (access.time < clock_time_of(clock, actor_of(access.block, members[i])))
+            return true;
+    }
+    return false;
 }
 
 bool order_clocks_hold(const order_block *block, uint32_t thread, order_stamp earlier) {

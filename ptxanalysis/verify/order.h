@@ -81,6 +81,7 @@ typedef struct {
     uint32_t block; /* from 1 */
     uint32_t thread;
     uint32_t time;
+    bool is_read;
 } order_stamp;
 
 bool order_clocks_hold(const order_block *block, uint32_t thread, order_stamp earlier);

@@ -195,8 +195,9 @@ static __attribute__((cold)) void report(const lane_access *access, shadow_acces
 }
 
 static inline bool is_ordered(const lane_access *access, shadow_access earlier) {
-    return order_holds(&access->block->order, access->thread,
-                       (order_stamp){earlier.block, thread_of(earlier), earlier.time});
+    return order_holds(
+        &access->block->order, access->thread,
+        (order_stamp){earlier.block, thread_of(earlier), earlier.time, !writes(kind_of(earlier))});
 }
 
 static bool shares_warp(shadow_access a, shadow_access b) {

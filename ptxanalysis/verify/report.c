@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+enum { LONGEST_NAME = 160 }; /* beyond it, template arguments are left out */
+
 /* With line information a place is a line of source, however often it was inlined or unrolled. */
 static bool is_new_place(reporter *r, const char *kind, const emu_place *place) {
     text key = {0};
@@ -25,7 +27,12 @@ static void add_function(text *out, const char *mangled) {
     arena names = {0};
     const char *name = demangle(&names, mangled);
     span shown = demangled_without_signature(name ? name : mangled);
-    text_append(out, shown.data, shown.size);
+    if (shown.size > LONGEST_NAME && name) {
+        shown = demangled_without_template(name);
+        text_printf(out, "%.*s<...>", (int)min_u64(shown.size, KIB), (const char *)shown.data);
+    } else {
+        text_append(out, shown.data, shown.size);
+    }
     arena_free(&names);
 }
 

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { BITS = 64, WORD_BYTES = 4, WARP_SIZE = 32 };
+enum { BITS = 64, WARP_SIZE = 32 };
 
 struct written_bytes {
     uint64_t size;    /* what lies beyond, in a buffer that has grown, counts as written */
@@ -35,8 +35,9 @@ void written_mark(written_bytes *written, uint64_t offset, uint64_t size) {
 }
 
 /* Compilers copy a struct in words, padding and all, so a word counts if any of it is written. */
-static bool is_written(const written_bytes *written, uint64_t offset, uint32_t size) {
-    uint32_t step = size < WORD_BYTES ? size : WORD_BYTES;
+static bool is_written(const written_bytes *written, uint64_t offset, uint32_t size,
+                       uint32_t word_size) {
+    uint32_t step = size < word_size ? size : word_size;
     for (uint64_t end = min_u64(offset + size, written->size); offset < end; offset += step) {
         if (!(written->bits[offset / BITS] & mask_of(offset, step)))
             return false;
@@ -44,11 +45,17 @@ static bool is_written(const written_bytes *written, uint64_t offset, uint32_t s
     return true;
 }
 
+static bool has_wide_words(const emu_place *place) {
+    return strstr(place->instruction, ".u64") || strstr(place->instruction, ".b64");
+}
+
 static void check_reads(const written_bytes *written, reporter *r, const emu_access_event *event) {
     const emu_actor *actor = &event->actor;
     for (uint32_t lanes = actor->lanes; lanes; lanes &= lanes - 1) {
         unsigned lane = (unsigned)__builtin_ctz(lanes);
-        if (is_written(written, event->offsets[lane], event->size))
+        if (is_written(written, event->offsets[lane], event->size, sizeof(uint32_t)) ||
+            (has_wide_words(actor->place) &&
+             is_written(written, event->offsets[lane], event->size, sizeof(uint64_t))))
             continue;
         bool is_atomic = event->kind == EMU_ACCESS_ATOMIC;
         if (is_atomic && strstr(actor->place->instruction, ".exch"))

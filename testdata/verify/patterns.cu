@@ -196,6 +196,17 @@ KERNEL(release_and_acquire) {
     }
 }
 
+KERNEL(in_place_after_a_relaxed_flag) {
+    int seen = 0, value = data[MINE];
+    if (blockIdx.x == 0) flags[64 + T] = value + 1;
+    __syncthreads();
+    if (MINE == 0) asm volatile("st.relaxed.gpu.u32 [%0], 1;" ::"l"(flags) : "memory");
+    if (blockIdx.x == 0) return;
+    while (!seen) asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(seen) : "l"(flags) : "memory");
+    data[T] = value + 1;
+    data[128 + T] = flags[64 + T];  // global-race
+}
+
 KERNEL(half_written_tile) {
     __shared__ int tile[64];
     if (T < 32) tile[T] = T;
