@@ -92,7 +92,7 @@ for name in {[row["file"] for row in rows]}:
     settings = {variable: "1"} if variable else {}
     result = drive(script, "--gpu", "H100", "--driver", "580", cwd=folder, env=settings)
     got = dict(zip((row["file"] for row in rows), result.stdout.split(), strict=True))
-    # A cubin is not linked here, so one that lacks a symbol goes unnoticed. It could not run anyway.
+    # Cubins are not linked here, so a missing symbol goes unnoticed. It could not run anyway.
     del got["rdc-unresolved-cubin-90.fatbin"]
     assert len(got) > 70
     assert got == {row["file"]: row["result"] for row in rows if row["file"] in got}
@@ -204,6 +204,12 @@ def test_a_kernel_that_waits_for_nobody_is_a_deadlock():
 def test_work_that_nobody_waits_for_is_still_judged():
     assert "out-of-bounds" in drive("launch(load(RAISE), c_uint64(64))", status=1).stderr
     assert "unfinished" in drive("launch(load(AWAIT), word)", status=3).stderr
+
+
+def test_a_blocking_launch_returns_its_kernels_fault():
+    script = "print(launch(load(RAISE), c_uint64(64)))"
+    assert drive(script, status=1).stdout == "0\n"
+    assert drive(script, status=1, env={"CUDA_LAUNCH_BLOCKING": "1"}).stdout == "700\n"
 
 
 def test_leaks_are_reported_only_when_asked_for():

@@ -140,7 +140,10 @@ CUresult launch_kernel(const CUlaunchConfig *config, CUfunction function, void *
     operation_free(&op);
     if (status && stream->capture)
         return capture_spoil(stream->capture, status);
-    return status ? status : record_launch_events(config, stream);
+    if (!status)
+        status = record_launch_events(config, stream);
+    return !status && settings()->launches_block && !stream->capture ? stream_synchronise(stream)
+                                                                     : status;
 }
 
 static void start_recording(running_kernel *kernel, ptxa_module *module, const ptxa_kernel *code,

@@ -58,15 +58,20 @@ static work *head_of(CUstream stream) {
     return STAILQ_FIRST(&stream->work);
 }
 
-/* The legacy default stream and the blocking streams of its context wait for each other. */
-static bool are_coupled(CUstream a, CUstream b) {
-    return a == b || (a->context == b->context && (a->is_legacy || b->is_legacy) &&
-                      !((a->flags | b->flags) & CU_STREAM_NON_BLOCKING));
+static bool starts_before(CUstream stream, uint64_t serial) {
+    return stream && head_of(stream) && head_of(stream)->serial < serial;
 }
 
+/* The legacy default stream and the blocking streams of its context wait for each other. */
 static bool has_work_before(CUstream stream, uint64_t serial) {
+    if (stream->flags & CU_STREAM_NON_BLOCKING)
+        return starts_before(stream, serial);
+    if (!stream->is_legacy)
+        return starts_before(stream, serial) ||
+               starts_before(stream->context->legacy_stream, serial);
     for (CUstream other = LIST_FIRST(&queue.busy); other; other = LIST_NEXT(other, busy))
-        if (head_of(other)->serial < serial && are_coupled(stream, other))
+        if (other->context == stream->context && !(other->flags & CU_STREAM_NON_BLOCKING) &&
+            starts_before(other, serial))
             return true;
     return false;
 }
@@ -324,15 +329,14 @@ bool queue_is_clear(CUstream stream) {
 void queue_wait_for_stream(CUstream stream) {
     uint64_t end = queue.submitted + 1;
     object_retain(stream);
-    while (stream->is_legacy ? has_work_before(stream, end)
-                             : head_of(stream) && head_of(stream)->serial < end)
+    while (stream->is_legacy ? has_work_before(stream, end) : starts_before(stream, end))
         wait_for_progress();
     object_release(stream);
 }
 
 static bool context_has_work_before(CUcontext context, uint64_t serial) {
     for (CUstream stream = LIST_FIRST(&queue.busy); stream; stream = LIST_NEXT(stream, busy))
-        if ((!context || stream->context == context) && head_of(stream)->serial < serial)
+        if ((!context || stream->context == context) && starts_before(stream, serial))
             return true;
     return false;
 }

@@ -48,6 +48,7 @@ const run_settings *settings(void) {
                    .seed = number_setting(SETTING_SEED, 0),
                    .max_steps = number_setting(SETTING_MAX_STEPS, 0)},
         .exit_code = (int)number_setting(SETTING_EXIT_CODE, 1),
+        .launches_block = number_setting("CUDA_LAUNCH_BLOCKING", 0) == 1,
         .is_quiet = number_setting(SETTING_QUIET, 0),
     };
     return &given;

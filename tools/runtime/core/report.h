@@ -14,8 +14,9 @@ typedef struct {
     const char *report;       /* the path of the file that exec reads, or NULL */
     unsigned checks;
     ptxa_device_opts device;
-    int exit_code; /* after a finding; 0 leaves the program's own */
-    bool is_quiet; /* findings go to the file alone */
+    int exit_code;       /* after a finding; 0 leaves the program's own */
+    bool launches_block; /* CUDA_LAUNCH_BLOCKING */
+    bool is_quiet;       /* findings go to the file alone */
 } run_settings;
 
 const run_settings *settings(void);
