@@ -159,7 +159,8 @@ static fatbin_error *read_all(stream *s, uint8_t **data, size_t *size) {
             capacity = next_capacity(s, capacity);
             uint8_t *larger = realloc(*data, capacity);
             if (!larger)
-                return error_no_memory();
+                return error_new(FATBIN_ERR_NO_MEMORY,
+                                 "out of memory after unpacking %zu MiB of it", *size / MIB);
             *data = larger;
         }
         size_t got;

@@ -114,3 +114,16 @@ def test_ptx_as_windows_saves_it(tmp_path, encoding):
         return [{**kernel, "file": None} for kernel in tables("kernels", file)["kernels"]]
 
     assert figures(path) == figures(original) != []
+
+
+@pytest.mark.parametrize("command", [["list"], ["ptx"], ["kernels"], ["extract", "-o", "images"]])
+def test_a_cut_ptx_file_is_reported_once(tmp_path, command):
+    source = (CORPUS / "cu124_compute80.ptx").read_text()
+    (tmp_path / "cut.ptx").write_text(source[: source.rindex("ret;")])
+    message = fatinspect(*command, "cut.ptx", status=2, cwd=tmp_path).stderr
+    assert message.count("fatinspect: cut.ptx: line ") == 1
+
+
+def test_the_summary_counts_no_kernels_where_some_may_be_lost(tmp_path):
+    output, _ = listed(tmp_path, FATBIN[:-100], "summary")
+    assert output["binaries"][0]["kernels"] is None

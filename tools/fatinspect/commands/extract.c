@@ -138,6 +138,7 @@ static void extract_binary(invocation *in, binary *b, void *context) {
     e->binary = b;
     image_list images = select_images(in, b, SELECT_ALL);
     select_by_kernel(in, b, &images);
+    check_ptx_file(in, b, &images);
     fatbin_error *error = choose_stem(e, b) ? NULL : error_no_memory();
     for (size_t i = 0; i < images.count && !error; i++) {
         const char *path = path_of(e, images.items[i]);

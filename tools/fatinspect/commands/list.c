@@ -21,6 +21,7 @@ static void note_unknown_kinds(const binary *b, const image_list *images) {
 static void list_binary(invocation *in, binary *b, void *rows) {
     image_list images = select_images(in, b, SELECT_ALL);
     select_by_kernel(in, b, &images);
+    check_ptx_file(in, b, &images);
     images_add(rows, b, &images);
     note_unknown_kinds(b, &images);
     array_free(&images);

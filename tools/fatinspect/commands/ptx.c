@@ -142,6 +142,7 @@ static void show_binary(invocation *in, binary *b, void *context) {
     s->has_ptx = true;
     image_list images = select_images(in, b, SELECT_PTX);
     select_by_kernel(in, b, &images);
+    check_ptx_file(in, b, &images);
     s->binary = b;
     s->several =
         images.count > 1 || in->operands.count > 1 || strcmp(b->label, in->operands.items[0]) != 0;

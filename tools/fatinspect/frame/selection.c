@@ -91,6 +91,16 @@ void select_by_kernel(invocation *in, binary *b, image_list *images) {
     *images = kept;
 }
 
+void check_ptx_file(invocation *in, binary *b, const image_list *images) {
+    if (b->file->format != FORMAT_PTX || !images->count || in->filter.kernels.count)
+        return;
+    fatbin_kernels *contents;
+    fatbin_error *error = fatbin_kernels_read(images->items[0], &contents);
+    if (error)
+        binary_fail(in, b, error);
+    fatbin_kernels_free(contents);
+}
+
 /* The newest target that has kernels, else the newest of all. The link step adds an empty cubin for
  * nvcc's default target, which says nothing of how the code was built. */
 static target newest_target(const fatbin_file *file) {

@@ -16,6 +16,10 @@ image_list select_images(invocation *in, binary *b, selection which);
 /* With --kernel, drops the images that hold no matching kernel. */
 void select_by_kernel(invocation *in, binary *b, image_list *images);
 
+/* For commands that need not look inside an image. No header says where a PTX file should end, so
+ * only parsing shows that it was cut. With --kernel, select_by_kernel() has done that. */
+void check_ptx_file(invocation *in, binary *b, const image_list *images);
+
 /* Adds that there is no PTX, what there is instead, and the nvcc flag that would embed it. */
 void explain_missing_ptx(const fatbin_file *file, text *out);
 

@@ -169,7 +169,7 @@ digest digest_of(document *d, const survey *s, const verdict *matrix) {
         .format = format_name(s->file->format),
         .modules = matrix->modules,
         .embedded = s->by_embedded,
-        .kernels = count_kernels(s),
+        .kernels = matrix->damaged ? FATBIN_UNKNOWN : count_kernels(s),
         .reach = reach_of(d, matrix),
     };
     total_targets(d, s, &summed);
@@ -190,7 +190,8 @@ digest digest_of(document *d, const survey *s, const verdict *matrix) {
 
 static void show_headline(document *d, const digest *summed) {
     text line = {0};
-    text_printf(&line, "%s: %s, ", summed->label, summed->format);
+    bool has_counts = summed->kernels != FATBIN_UNKNOWN || summed->modules;
+    text_printf(&line, "%s: %s%s", summed->label, summed->format, has_counts ? ", " : "");
     if (summed->kernels != FATBIN_UNKNOWN) {
         text_add_count(&line, (uint64_t)summed->kernels);
         text_printf(&line, " kernel%s%s", plural((uint64_t)summed->kernels),
