@@ -258,6 +258,14 @@ HOT void remember(shadow_cell *cell, shadow_access now, access_kind kind, uint32
     record_access(latest, now.block, now.time, now.details);
 }
 
+/* The last block of a fenced count resets the counter with a plain write. Its own atomic has seen
+ * those of all the others, though a fence orders only what came before them. */
+static bool has_seen_the_count(const lane_access *access, const shadow_cell *cell, size_t slot) {
+    shadow_access latest = cell->concurrent[0];
+    return writes(kind_of(cell->concurrent[slot])) && kind_of(latest) >= KIND_ATOMIC_READ &&
+           is_ordered(access, latest) && order_has_fenced(&access->block->order, access->thread);
+}
+
 static inline void check_cell(const lane_access *access, shadow_cell *cell) {
     if (races(access, cell->exclusive)) {
         /* Threads that all store the same value, such as a "changed" flag, agree in any order. */
@@ -268,7 +276,7 @@ static inline void check_cell(const lane_access *access, shadow_cell *cell) {
         report(access, cell->exclusive);
     }
     for (size_t i = 0; i < COUNT_OF(cell->concurrent); i++) {
-        if (races(access, cell->concurrent[i]))
+        if (races(access, cell->concurrent[i]) && !has_seen_the_count(access, cell, i))
             report(access, cell->concurrent[i]);
     }
     remember(cell, access->record, access->kind, access->block->order.barrier_time);

@@ -203,8 +203,11 @@ static const char *missing_order(const report_party *a, const report_party *b) {
 void report_race(reporter *r, const report_target *target, const report_party *later,
                  const report_party *earlier) {
     const char *kind = target->allocation ? "global-race" : "shared-race";
-    bool is_new = is_new_place(r, kind, later->place);
-    if (!is_new_place(r, kind, earlier->place) && !is_new)
+    bool is_later_new = is_new_place(r, kind, later->place);
+    bool is_earlier_new = is_new_place(r, kind, earlier->place);
+    /* With no source lines, one unrolled loop has many places, which race in many pairs. */
+    bool needs_both = !later->place->source && later->place->ptx_line != earlier->place->ptx_line;
+    if (needs_both ? !is_later_new || !is_earlier_new : !is_later_new && !is_earlier_new)
         return;
     text message = {0};
     text_printf(&message, "%s and %s of ", later->action, earlier->action);

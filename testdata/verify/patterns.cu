@@ -144,6 +144,10 @@ KERNEL(last_block) {
     if (is_last_block<2>(data, flags)) data[128 + T] = data[T] + data[64 + T];
 }
 
+KERNEL(last_block_resets_the_count) {
+    if (is_last_block<2>(data, flags) && T == 0) flags[0] = 0;
+}
+
 KERNEL(last_block_with_a_narrow_fence) {
     if (is_last_block<1>(data, flags)) data[128 + T] = data[T] + data[64 + T];  // global-race
 }

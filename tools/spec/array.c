@@ -40,6 +40,7 @@ static fatbin_error *read_descriptor(const char *descriptor, npy_header *out) {
     const char *code = descriptor + strspn(descriptor, "<>|=");
     uint64_t size = *code ? strtoull(code + 1, NULL, 10) : 0;
     const char *letter = memchr(class_letters, *code == 'b' ? 'u' : *code, sizeof class_letters);
+    out->type = NULL;
     if (letter)
         out->type = element_type_of((element_class)(letter - class_letters), size);
     else if (*code == 'V' && size == 2) /* how ml_dtypes' bfloat16 is saved */
@@ -90,7 +91,7 @@ static fatbin_error *read_header(arena *a, cursor *c, npy_header *out) {
 
 static fatbin_error *read_npy(arena *a, span file, const element_type *type, element_array *out) {
     cursor c = cursor_at(file, MAGIC_SIZE);
-    npy_header header = {0};
+    npy_header header = {.type = element_type_of(ELEMENT_UNSIGNED, 1)};
     fatbin_error *error = read_header(a, &c, &header);
     if (error)
         return error;

@@ -241,7 +241,7 @@ static fatbin_error *read_output(reading *r, const json_t *object, const element
     json_t *given = member(object, "expected");
     if (given && count_sources(object) > 0)
         return invalid("an output starts as zeros; to give it contents too, make it \"inout\"");
-    element_array expected;
+    element_array expected = {.type = element_type_of(ELEMENT_UNSIGNED, 1)};
     fatbin_error *error = given ? read_expected(r, given, type, count, &expected)
                                 : read_data(r, object, type, count, &expected);
     if (error)
@@ -407,13 +407,23 @@ fatbin_error *spec_launch_read(const spec *s, size_t index, arena *a, spec_launc
         .argument_count = json_array_size(member(object, "arguments")),
     };
     reading r = {s, a, out};
-    fatbin_error *error = out->values ? read_shape(object, &out->shape) : error_no_memory();
+    if (!out->values)
+        return error_no_memory();
+    fatbin_error *error = read_shape(object, &out->shape);
     if (!error)
         error = read_value_lists(&r, object, false);
     if (!error)
         error = read_value_lists(&r, object, true);
     map_free(&r.index_by_name);
     return error;
+}
+
+/* Python writes these bare, though JSON does not allow it. */
+static const char *hint_for(const char *problem) {
+    return strstr(problem, "NaN") || strstr(problem, "Infinity") ||
+                   strstr(problem, "too big integer")
+               ? "; write such a value as a string, in quotes"
+               : "";
 }
 
 static fatbin_error *load_json(const char *path, json_t **out) {
@@ -428,8 +438,8 @@ static fatbin_error *load_json(const char *path, json_t **out) {
                  : json_loadb(source.size ? (const char *)source.data : "", source.size,
                               JSON_REJECT_DUPLICATES, &problem);
     if (!error && !*out)
-        error = error_new(FATBIN_ERR_SYNTAX, "line %d, column %d: not JSON: %s", problem.line,
-                          problem.column, problem.text);
+        error = error_new(FATBIN_ERR_SYNTAX, "line %d, column %d: not JSON: %s%s", problem.line,
+                          problem.column, problem.text, hint_for(problem.text));
     text_free(&storage);
     mapping_close(&file);
     return error;

@@ -90,7 +90,9 @@ fatbin_error *spec_recorder_open(const char *path, spec_recorder **out) {
         return error_no_memory();
     *recorder = (spec_recorder){strdup(path), json_array(), getpid()};
     if (!recorder->path || !recorder->launches) {
-        fatbin_error_free(spec_recorder_close(recorder));
+        json_decref(recorder->launches);
+        free(recorder->path);
+        free(recorder);
         return error_no_memory();
     }
     *out = recorder;

@@ -292,7 +292,7 @@ static void infer(inference *in, bool is_cpp) {
     in->failed |= !s->fields;
     for (size_t i = 0; i < in->fields.count && !in->failed; i++)
         s->fields[s->field_count++] = conclude(in->fields.items[i]);
-    if (s->field_count)
+    if (s->fields)
         qsort(s->fields, s->field_count, sizeof *s->fields, compare_fields);
 }
 

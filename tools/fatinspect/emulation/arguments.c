@@ -26,7 +26,9 @@ static fatbin_error *parse_list(arena *a, const element_type *type, const char *
     for (const char *c = list; *c; c++)
         count += *c == ',';
     char *item = arena_strdup(a, list);
-    fatbin_error *error = item ? array_create(a, type, count, out) : error_no_memory();
+    if (!item)
+        return error_no_memory();
+    fatbin_error *error = array_create(a, type, count, out);
     for (uint64_t i = 0; i < count && !error; i++) {
         item += strspn(item, " ");
         size_t length = strcspn(item, ",");

@@ -107,7 +107,9 @@ fatbin_error *guess_values(arena *a, const guess_subject *subject, size_t style,
     out->entry = kernel->name;
     out->value_count = out->argument_count = kernel->parameter_count;
     out->values = arena_alloc(a, kernel->parameter_count + types->field_count, sizeof *out->values);
-    fatbin_error *error = out->values ? NULL : error_no_memory();
+    if (!out->values)
+        return error_no_memory();
+    fatbin_error *error = NULL;
     size_t next = 0;
     for (uint32_t i = 0; i < kernel->parameter_count && !error; i++) {
         size_t first = next;

@@ -17,7 +17,7 @@ MUST_USE fatbin_error *replay_open(const char *path, replay *out);
 void replay_close(replay *r);
 
 /* Runs the launches whose kernels the binary has. */
-void replay_binary(replay *r, verify_plan *plan, tally *t, binary *b);
+void replay_binary(replay *from, verify_plan *plan, tally *t, binary *b);
 /* Reports the launches whose kernels no binary had. */
 void replay_report_missing(const replay *r, invocation *in);
 
