@@ -166,6 +166,9 @@ static void verify_inputs(verification *v) {
         replay_report_missing(&v->replay, in);
     if (v->tally.total_runs == 0 && in->status == STATUS_OK)
         fail(in, STATUS_UNJUDGED, "there is no %s to verify", v->has_spec ? "launch" : "kernel");
+    else if (v->plan.depth == VERIFY_GUESS && !v->plan.writes_spec && in->status == STATUS_OK &&
+             v->tally.total_runnable == v->tally.total_runs)
+        fail(in, STATUS_UNJUDGED, "no made-up launch ran to its end; give real ones with --spec");
     if (v->plan.writes_spec && json_array_size(v->launches) > 0)
         write_spec(v, option_value(in, "write-spec"));
     else if (v->plan.writes_spec)

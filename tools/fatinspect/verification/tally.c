@@ -87,6 +87,7 @@ static void add_run(tally *t, const fatbin_module *module, run_verdict run) {
     raise_status(t->in, statuses[run.status].exit);
     t->executed |= run.executed;
     t->total_runs++;
+    t->total_runnable += run.status == RUN_RUNNABLE;
     size_t earlier = t->runs[run.status]++;
     if (needs_attention(run.status) ? earlier < MOST_ROWS_SHOWN
                                     : t->shown.count <= MOST_ROWS_SHOWN) {
@@ -232,5 +233,8 @@ void tally_finish_binary(tally *t, binary *b, bool made_up_arguments) {
     map_free(&t->findings_seen);
     map_free(&t->kernels_by_lack);
     arena_free(&t->arena);
-    *t = (tally){.in = t->in, .rows = t->rows, .total_runs = t->total_runs};
+    *t = (tally){.in = t->in,
+                 .rows = t->rows,
+                 .total_runs = t->total_runs,
+                 .total_runnable = t->total_runnable};
 }

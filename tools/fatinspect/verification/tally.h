@@ -9,6 +9,7 @@ typedef struct {
     invocation *in;
     table *rows;
     size_t total_runs;
+    size_t total_runnable;
 
     /* Of the binary in hand. */
     binary *binary;

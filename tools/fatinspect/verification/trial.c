@@ -12,6 +12,7 @@ typedef struct {
     const spec_launch *launch;
     bool is_guess;
     bool is_repeatable; /* nothing has been seen to make its results vary */
+    bool has_warned;    /* a guess gets one warning at most */
     arena arena;
     text detail;
 
@@ -74,6 +75,7 @@ static void add_guess_finding(comparison *c, verify_finding finding) {
                      "%u,%u,%u); a --spec would settle it",
                      finding.message, shape->grid[0], shape->grid[1], shape->grid[2],
                      shape->block[0], shape->block[1], shape->block[2]);
+    c->has_warned = true;
     c->verdicts->failed |= !finding.message;
     if (finding.message)
         verdicts_add_finding(c->verdicts, SEVERITY_WARNING, &finding);
@@ -89,7 +91,7 @@ static void judge_unclean(comparison *c, run_verdict run, const outcome *o) {
         if (!c->is_guess)
             verdicts_add_finding(c->verdicts, is_fault ? SEVERITY_ERROR : SEVERITY_NOTE,
                                  &f->finding);
-        else if (is_suspicious(f->finding.kind))
+        else if (is_suspicious(f->finding.kind) && !c->has_warned)
             add_guess_finding(c, f->finding);
     }
     bool blames_guess = c->is_guess && !is_lacking;
