@@ -1,4 +1,4 @@
-"""Cut, damaged and foreign files get a message with the place, and their sound images still show."""
+"""A cut, damaged or foreign file gets a message with the place, and its sound images show."""
 
 import json
 import random
