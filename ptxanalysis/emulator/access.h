@@ -29,6 +29,7 @@ typedef enum {
 typedef struct {
     uint64_t window;
     uint32_t size; /* bytes for a lane */
+    uint32_t bias; /* added to an index, in 32 bits, before it is extended */
     uint8_t parts; /* registers that they fill */
     uint8_t shift;
     bool is_signed;   /* the index */
@@ -62,6 +63,7 @@ typedef struct {
     uint64_t base;
     uint64_t first;
     uint32_t span;
+    uintptr_t latest; /* where the host found the last access, to foresee the next */
     emu_region region;
 } emu_site;
 
@@ -69,8 +71,9 @@ typedef struct {
 EMU_INLINE uint64_t emu_lane_address(const emu_op *op, const emu_warp *warp, unsigned lane) {
     const emu_memory_op *access = emu_memory_of(op);
     uint64_t pointer = emu_get(warp, op->src[EMU_POINTER], lane);
-    if (op->src[EMU_POINTER].width == EMU_NARROW && access->is_signed)
-        pointer = (uint64_t)(int32_t)pointer;
+    uint32_t index = (uint32_t)pointer + access->bias;
+    if (op->src[EMU_POINTER].width == EMU_NARROW)
+        pointer = access->is_signed ? (uint64_t)(int32_t)index : index;
     uint64_t address =
         (pointer << access->shift) + emu_get(warp, op->src[EMU_BASE], 0) + op->constant;
     return access->window ? access->window + (uint32_t)address : address;

@@ -139,16 +139,17 @@ bool emu_arrive(emu_team *team, const emu_op *op, const emu_gang *gang) {
 
 void emu_exit(emu_team *team, const emu_op *op, const emu_gang *gang) {
     emu_block *block = gang->block;
-    for (uint32_t i = 0; i < gang->count; i++) {
-        emu_warp_state *state = &block->warps[gang->warp[i]];
-        if (block->observer) {
-            emu_warp warp = emu_gang_warp(gang, i);
-            emu_report_sync(op, &warp, warp.mask, EMU_SYNC_EXIT, 0);
-        }
-        state->live &= ~gang->mask[i];
-        if (!state->live)
-            block->live_warps &= ~(1u << gang->warp[i]);
-        else if (state->gathered == state->live)
+    for (uint32_t i = 0; block->observer && i < gang->count; i++) {
+        emu_warp warp = emu_gang_warp(gang, i);
+        emu_report_sync(op, &warp, warp.mask, EMU_SYNC_EXIT, 0);
+    }
+    uint32_t ended = 0;
+    for (uint32_t i = 0, count = gang->count; i < count; i++)
+        ended |= (uint32_t)((block->warps[gang->warp[i]].live &= ~gang->mask[i]) == 0) << gang->warp[i];
+    block->live_warps &= ~ended;
+    for (uint32_t i = 0; team->group_count && i < gang->count; i++) {
+        const emu_warp_state *state = &block->warps[gang->warp[i]];
+        if (state->live && state->gathered == state->live)
             arrive_warp(block, gang->warp[i]);
     }
     for (uint32_t rest = block->pending_barriers; rest; rest &= rest - 1) {

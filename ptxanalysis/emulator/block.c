@@ -96,6 +96,8 @@ static void run_for_every_warp(emu_block *block, const emu_op *op) {
 static void run_prologue(emu_block *block, const emu_prologue *prologue) {
     for (size_t i = 0; i < prologue->input_count; i++)
         fill_input(block, &prologue->inputs[i]);
+    if (!prologue->op_count)
+        return;
     emu_gang common = {block->registers.bytes, block, 1, {EMU_ALL_LANES}};
     for (const emu_op *op = prologue->ops; op < prologue->ops + prologue->op_count; op++) {
         if (op->dst[0].per_warp)
@@ -142,6 +144,7 @@ bool emu_block_bind(emu_block *block, emu_launch *launch) {
     }
     block->shared =
         (emu_region){EMU_SHARED_WINDOW + EMU_SHARED_START, shared_size, block->shared_bytes.bytes};
+    block->has_used_stacks = program->kernel_frame != 0;
     block->sites = block->site_bytes.bytes;
     clear_sites(block);
     memset(block->barriers, 0, sizeof block->barriers);
@@ -157,13 +160,13 @@ static void start_team(emu_block *block, emu_team *team) {
     team->group_count = 1;
     team->polls = team->laps = team->polling_laps = team->spins = 0;
     for (uint32_t i = 0; i < team->warp_count; i++) {
-        uint32_t number = team->first_warp + i;
-        uint32_t left = block->view.thread_count - number * EMU_LANES;
-        group->mask[i] = left >= EMU_LANES ? EMU_ALL_LANES : (1u << left) - 1;
-        block->warps[number] = (emu_warp_state){.live = group->mask[i]};
-        if (block->stacks[number].used)
-            emu_reset_stack(&block->stacks[number], block->program->kernel_frame);
+        emu_warp_state *state = &block->warps[team->first_warp + i];
+        state->live = group->mask[i] = EMU_ALL_LANES;
+        state->gathered = state->ones = 0;
     }
+    if (team->first_warp + team->warp_count == block->warp_count)
+        block->warps[block->warp_count - 1].live = group->mask[team->warp_count - 1] =
+            EMU_ALL_LANES >> (block->warp_count * EMU_LANES - block->view.thread_count);
 }
 
 void emu_block_start(emu_block *block, uint64_t number) {
@@ -178,7 +181,10 @@ void emu_block_start(emu_block *block, uint64_t number) {
     block->steps = block->counted_steps = block->idle_cycles = 0;
     block->random = launch->shuffle_start + number;
     block->is_watched = false;
-    memset(block->shared.bytes, 0, block->shared.size);
+    if (block->shared.size)
+        memset(block->shared.bytes, 0, block->shared.size);
+    for (uint32_t i = 0; block->has_used_stacks && i < block->warp_count; i++)
+        emu_reset_stack(&block->stacks[i], block->program->kernel_frame);
     for (uint32_t i = 0; i < block->team_count; i++)
         start_team(block, &block->teams[i]);
     run_prologue(block, &block->program->per_block);

@@ -77,6 +77,7 @@ struct emu_block {
     emu_region shared;
 
     uint32_t warp_count, team_count;
+    bool has_used_stacks;
     uint32_t live_warps; /* a mask */
     emu_warp_state warps[EMU_MAX_WARPS];
     emu_team teams[EMU_MAX_WARPS];

@@ -25,6 +25,11 @@ static bool find_unready(const emu_op *op, const emu_warp *warp, uint32_t *unrea
         return true;
     }
     const emu_lane32 *members = member_masks(op, warp);
+    uint32_t differences = 0;
+    for (unsigned lane = 0; lane < EMU_LANES; lane++)
+        differences |= members[lane] ^ members[0];
+    if (!differences && (members[0] & live) == warp->mask)
+        return true;
     for (uint32_t rest = warp->mask, party; rest; rest &= ~party) {
         uint32_t named = members[emu_first_lane(rest)];
         party = same_party(members, rest, live);
@@ -56,6 +61,11 @@ static void take_in_waiting(emu_team *team, uint32_t pc, emu_gang *gang) {
 bool emu_meet(emu_team *team, const emu_op *op, emu_gang *gang) {
     uint32_t pc = (uint32_t)(op - gang->block->program->ops);
     uint32_t unready[EMU_GANG_WARPS], any = 0;
+    for (uint32_t i = 0; i < gang->count; i++)
+        any |= gang->mask[i] ^ gang->block->warps[gang->warp[i]].live;
+    if (!any && (op->flags & EMU_ALIGNED))
+        return true;
+    any = 0;
     take_in_waiting(team, pc, gang);
     for (uint32_t i = 0; i < gang->count; i++) {
         emu_warp warp = emu_gang_warp(gang, i);

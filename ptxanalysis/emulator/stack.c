@@ -64,6 +64,7 @@ static bool grow(const emu_op *op, const emu_warp *warp, uint32_t lanes, uint64_
     if (!emu_reserve_stack(stack_of(warp), (uint32_t)top))
         return emu_raise(op, warp, emu_first_lane(lanes), EMU_FAULT_OUT_OF_MEMORY,
                          "no memory for the thread's stack");
+    warp->block->has_used_stacks = true;
     emu_fill_lanes(stack_of(warp)->top, lanes, (uint32_t)top);
     return true;
 }

@@ -63,6 +63,7 @@ emu_op *emu_emit_access(emu_lowering *lowering, emu_memory_op access, emu_addres
     access.space = address.space;
     access.window = emu_window_of(address.space);
     access.shift = address.shift;
+    access.bias = address.bias;
     access.is_signed = address.is_signed || access.window;
     emu_memory_op *kept = emu_lowering_alloc(lowering, sizeof *kept);
     if (kept)

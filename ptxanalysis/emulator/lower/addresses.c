@@ -94,7 +94,11 @@ static bool operand_sum(emu_lowering *lowering, const ptx_operand *operand, emu_
         return false;
     if (from == to)
         return sum_of(lowering, reg, out);
-    *out = (emu_sum){.index = reg.offset, .is_signed = emu_type_is_signed(from)};
+    emu_sum inner;
+    bool is_biased = sum_of(lowering, reg, &inner) && inner.index && !inner.base && !inner.shift;
+    *out = (emu_sum){.index = is_biased ? inner.index : reg.offset,
+                     .bias = is_biased ? (uint32_t)inner.displacement : 0,
+                     .is_signed = emu_type_is_signed(from)};
     return true;
 }
 
@@ -171,7 +175,7 @@ static emu_address address_from_sum(emu_lowering *lowering, emu_sum sum, ptx_spa
                          .base = sum.base ? emu_reg_of(lowering, sum.base)
                                           : emu_constant(lowering, EMU_WIDE, 0),
                          .displacement = sum.displacement,
-                         .shift = sum.shift,
+                         .bias = sum.bias, .shift = sum.shift,
                          .is_signed = sum.is_signed,
                          .space = space};
 }

@@ -19,10 +19,11 @@
 /* An operand of emu_emit_as(), whose `reg` is a value. */
 enum { EMU_OPERAND_VALUE = 0x80 };
 
-/* base + (index << shift) + displacement. Either value may be none. */
+/* base + ((index + bias) << shift) + displacement. Either value may be none. */
 typedef struct {
     uint32_t base;  /* the same for all of a block's threads */
     uint32_t index; /* narrow */
+    uint32_t bias;  /* added to it in 32 bits */
     uint8_t shift;
     bool is_signed; /* how the index is extended */
     uint64_t displacement;
@@ -223,6 +224,7 @@ typedef struct {
     emu_reg pointer; /* a narrow index, or a whole wide address */
     emu_reg base;
     uint64_t displacement;
+    uint32_t bias;
     uint8_t shift;
     bool is_signed;
     ptx_space space;

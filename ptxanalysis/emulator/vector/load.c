@@ -24,7 +24,7 @@ EMU_INLINE vu32 read_small(const uint8_t *from, emu_shape shape) {
 }
 
 /* Half a warp's accesses lie one after another. */
-EMU_INLINE void load_adjacent(parts to, unsigned half, const uint8_t *from, emu_shape shape) {
+EMU_INLINE void load_adjacent(parts to, unsigned half, uint8_t *from, emu_shape shape) {
     unsigned count = part_count(shape), vectors = HALF_VECTORS * part_width(shape) / EMU_NARROW;
     UNROLLED for (unsigned i = 0; i < vectors; i++) {
         vu32 v[4];
@@ -98,28 +98,44 @@ EMU_INLINE bool all_have(const warp_offsets *offsets, unsigned half, uint32_t ma
 EMU_INLINE void load_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                           const warp_offsets *offsets, emu_shape shape) {
     parts to = parts_of(warp, op->dst, shape);
-    UNROLLED for (unsigned half = 0; half < 2; half++) {
+    for (unsigned half = 0; half < 2; half++) {
         uint32_t mask = warp->mask >> (half * HALF_LANES) & WHOLE_HALF;
         const uint32_t *own = &offsets->lanes[half * HALF_LANES];
-        const uint8_t *first = origin + offsets->vectors[half * HALF_VECTORS][0];
-        if (mask == WHOLE_HALF && has_step(offsets, half, shape_size(shape)))
-            load_adjacent(to, half, first, shape);
-        else if (mask == WHOLE_HALF && has_step(offsets, half, 0))
-            load_same(to, half, WHOLE_HALF, first, shape);
-        else if (mask == WHOLE_HALF)
+        if (mask == WHOLE_HALF)
             load_scattered(to, half, origin, own, shape);
         else if (mask && all_have(offsets, half, mask, own[emu_first_lane(mask)]))
             load_same(to, half, mask, origin + own[emu_first_lane(mask)], shape);
         else
             for (; mask; mask &= mask - 1)
-                load_lane(to, half * HALF_LANES + emu_first_lane(mask),
-                          origin + own[emu_first_lane(mask)], shape);
+                load_lane(to, half * HALF_LANES + emu_first_lane(mask), origin + own[emu_first_lane(mask)], shape);
     }
 }
 
-#define DEFINE_LOAD(shape)                                                                        \
-    static bool load_##shape(const emu_op *op, const emu_gang *gang) {                            \
-        return run_access(op, gang, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, load_warp); \
+EMU_INLINE void load_for_all(parts to, unsigned half, uint8_t *from, emu_shape shape) {
+    load_same(to, half, WHOLE_HALF, from, shape);
+}
+
+/* The first two lanes say which pattern to try. */
+EMU_INLINE uint32_t load_regular(const emu_op *op, const emu_gang *gang, emu_shape shape) {
+    emu_site *site = regular_site(op, gang);
+    if (!site)
+        return 0;
+    emu_warp first = emu_gang_warp(gang, 0);
+    const emu_lane32 *words = emu_lanes32(&first, op->src[EMU_POINTER]);
+    if (op->src[EMU_POINTER].width == EMU_NARROW)
+        return words[0] == words[1] ? run_regular(op, gang, site, op->dst, shape, false, false, load_for_all)
+                                    : run_regular(op, gang, site, op->dst, shape, false, true, load_adjacent);
+    return words[0] == words[2] ? run_regular(op, gang, site, op->dst, shape, true, false, load_for_all)
+                                : run_regular(op, gang, site, op->dst, shape, true, true, load_adjacent);
+}
+
+#define DEFINE_LOAD(shape) \
+    EMU_OUTLINE bool load_any_##shape(const emu_op *op, const emu_gang *gang, uint32_t done) { \
+        return run_access(op, gang, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, load_warp); \
+    } \
+    static bool load_##shape(const emu_op *op, const emu_gang *gang) { \
+        uint32_t done = load_regular(op, gang, EMU_SHAPE_##shape); \
+        return done == gang->count || load_any_##shape(op, gang, done); \
     }
 EACH_SHAPE(DEFINE_LOAD)
 

@@ -13,7 +13,7 @@ EMU_INLINE bool find_stack_offsets(const emu_op *op, const emu_warp *warp, uint3
     UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) {
         vu32 low, high = {0};
         if (op->src[EMU_POINTER].width == EMU_NARROW) {
-            low = (pointers[i] << access->shift) + base;
+            low = ((pointers[i] + access->bias) << access->shift) + base;
         } else {
             low = (vu32)((vu64)pointers[2 * i] + (op->constant - EMU_LOCAL_WINDOW));
             high = (vu32)((vu64)pointers[2 * i + 1] + (op->constant - EMU_LOCAL_WINDOW));

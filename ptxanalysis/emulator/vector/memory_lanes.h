@@ -12,6 +12,8 @@ enum {
     WHOLE_HALF = 0xffff,
     WARP_VECTORS = EMU_LANES / EMU_NARROW_LANES,
     HALF_VECTORS = WARP_VECTORS / 2,
+    CACHE_LINE = 64,
+    PREFETCH_STRIDES = 2,
 };
 
 #define UNROLLED _Pragma("GCC unroll 16")
@@ -115,96 +117,170 @@ EMU_INLINE parts parts_of(const emu_warp *warp, const emu_reg *regs, emu_shape s
     return p;
 }
 
-/* Offsets */
+/* Regular accesses: in each half of each warp, the lanes use adjacent places, or all use one. The
+ * first lane's bounds then speak for the rest. */
+
+typedef void half_function(parts regs, unsigned half, uint8_t *place, emu_shape shape);
+
+/* Whether the pointers in each half of a warp go up from its first by `step`. */
+EMU_INLINE bool has_step(const void *pointers, bool is_wide, uint32_t step) {
+    const vu32 *vectors = pointers;
+    unsigned count = is_wide ? 2 * WARP_VECTORS : WARP_VECTORS;
+    vu32 differences = {0};
+    UNROLLED for (unsigned i = 0; i < count; i++) {
+        unsigned lane = i * (EMU_LANES / count), first = lane / HALF_LANES * HALF_LANES;
+        if (is_wide)
+            differences |= (vu32)((vu64)vectors[i] - ((const emu_lane64 *)pointers)[first]) ^
+                           (vu32)((lane_numbers_64() + (lane - first)) * step);
+        else
+            differences |= (vectors[i] - ((const emu_lane32 *)pointers)[first]) ^
+                           ((lane_numbers_32() + (lane - first)) * step);
+    }
+    return !has_bits(differences, UINT32_MAX);
+}
+
+/* How far an operation has moved on since it last ran. It is likely to do the same again, and the
+ * host's own prefetcher cannot see that through the other operations between. */
+EMU_INLINE uintptr_t stride_of(emu_site *site, uint64_t pointer, unsigned shift) {
+    uintptr_t place = (uintptr_t)site->origin + ((uint32_t)(pointer - site->first) << shift);
+    uintptr_t stride = place - site->latest;
+    site->latest = place;
+    return stride;
+}
+
+/* Returns how many of the gang's warps it has done. */
+EMU_INLINE uint32_t run_regular(const emu_op *op, const emu_gang *gang, emu_site *site,
+                                const emu_reg *regs, emu_shape shape, bool is_wide, bool is_adjacent,
+                                half_function *transfer) {
+    unsigned shift = is_wide ? 0 : emu_memory_of(op)->shift;
+    uint32_t step = is_adjacent ? shape_size(shape) >> shift : 0;
+    uint32_t misaligned = (shape_size(shape) - 1) >> shift;
+    if (site->span < (HALF_LANES - 1) * step || (is_adjacent && !step))
+        return 0;
+    uint64_t first = site->first, last = site->span - (HALF_LANES - 1) * step;
+    uint8_t *origin = site->origin;
+    emu_reg pointer = op->src[EMU_POINTER], own[4];
+    UNROLLED for (unsigned k = 0; k < part_count(shape); k++) own[k] = regs[k];
+    emu_warp warp = emu_gang_warp(gang, 0);
+    uintptr_t ahead = PREFETCH_STRIDES * stride_of(site, *emu_lanes32(&warp, pointer), shift);
+    unsigned fetched = is_adjacent ? HALF_LANES * shape_size(shape) : 0;
+    uint32_t done = 0;
+    for (uint32_t count = gang->count; done < count && gang->mask[done] == EMU_ALL_LANES; done++) {
+        warp.base = gang->base[done];
+        const void *pointers = emu_register(&warp, pointer);
+        uint64_t starts[2];
+        UNROLLED for (unsigned half = 0; half < 2; half++) starts[half] =
+            is_wide ? ((const emu_lane64 *)pointers)[half * HALF_LANES] - first
+                    : ((const emu_lane32 *)pointers)[half * HALF_LANES] - (uint32_t)first;
+        if (starts[0] > last || starts[1] > last || ((starts[0] | starts[1]) & misaligned) ||
+            !has_step(pointers, is_wide, step))
+            break;
+        parts registers = parts_of(&warp, own, shape);
+        UNROLLED for (unsigned half = 0; half < 2; half++) {
+            uint8_t *place = origin + (starts[half] << shift);
+            transfer(registers, half, place, shape);
+            UNROLLED for (unsigned line = 0; line < fetched;
+                          line += CACHE_LINE)
+                __builtin_prefetch((const void *)((uintptr_t)place + ahead + line));
+        }
+    }
+    return done;
+}
+
+EMU_INLINE bool is_aimed_for(const emu_op *op, const emu_gang *gang, const emu_site *site) {
+    return site->origin && site->base == *(const emu_lane64 *)(gang->file + op->src[EMU_BASE].offset);
+}
+
+/* The site of an operation that may be regular, or NULL. */
+EMU_INLINE emu_site *regular_site(const emu_op *op, const emu_gang *gang) {
+    emu_site *site = &gang->block->sites[op->site];
+    if (gang->mask[0] != EMU_ALL_LANES)
+        return NULL;
+    if (is_aimed_for(op, gang, site))
+        return site;
+    emu_warp first = emu_gang_warp(gang, 0);
+    return emu_aim_site(op, &first, site) ? site : NULL;
+}
+
+/* Any accesses */
 
 typedef union {
     vu32 vectors[WARP_VECTORS];
     uint32_t lanes[EMU_LANES];
 } warp_offsets;
 
-/* What the check needs of an operation and its site, where the compiler can keep it in registers.
- */
+/* What the check needs of an operation and its site, where the compiler can keep it in registers. */
 typedef struct {
     emu_reg pointer;
-    unsigned shift;
     uint8_t *origin;
     uint64_t first;
-    uint32_t span;
+    vu32 span, shift;
 } bounds;
 
 EMU_INLINE bounds bounds_of(const emu_op *op, const emu_site *site) {
-    return (bounds){op->src[EMU_POINTER], emu_memory_of(op)->shift, site->origin, site->first,
-                    site->span};
+    return (bounds){op->src[EMU_POINTER], site->origin, site->first, all_32(site->span),
+                    all_32(emu_memory_of(op)->shift)};
 }
 
 /* False unless all active lanes are within the site, and aligned. The others get the offset 0. */
-EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t size,
-                             warp_offsets *out) {
+EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t size, warp_offsets *out) {
     const vu32 *pointers = emu_register(warp, b->pointer);
-    vu32 outside = {0}, joined = {0};
-    UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) {
-        vu32 low, high = {0};
-        if (b->pointer.width == EMU_NARROW) {
-            low = pointers[i] - (uint32_t)b->first;
-        } else {
-            low = (vu32)((vu64)pointers[2 * i] - b->first);
-            high = (vu32)((vu64)pointers[2 * i + 1] - b->first);
+    vu32 distances[WARP_VECTORS], outside = {0}, joined = {0};
+    if (b->pointer.width == EMU_NARROW) {
+        UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) distances[i] = pointers[i] - (uint32_t)b->first;
+    } else {
+        UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) {
+            vu32 low = (vu32)((vu64)pointers[2 * i] - b->first);
+            vu32 high = (vu32)((vu64)pointers[2 * i + 1] - b->first);
             unzip(&low, &high, false);
+            distances[i] = low | (vu32)(high != 0);
         }
-        if (warp->mask != EMU_ALL_LANES) {
-            vu32 active = (vu32)condition_32(warp->mask >> (i * EMU_NARROW_LANES));
-            low &= active;
-            high &= active;
-        }
-        outside |= high | ((low | (b->span - low)) & SIGN_32);
-        out->vectors[i] = low << b->shift;
+    }
+    if (warp->mask != EMU_ALL_LANES)
+        UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) distances[i] &=
+            (vu32)condition_32(warp->mask >> (i * EMU_NARROW_LANES));
+    UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) {
+        outside |= distances[i] | (b->span - distances[i]);
+#ifdef EMU_AVX
+        out->vectors[i] = distances[i] << b->shift;
+#else
+        out->vectors[i] = distances[i] << b->shift[0];
+#endif
         joined |= out->vectors[i];
     }
-    return !has_bits(outside | (joined & (size - 1)), UINT32_MAX);
+    return !has_bits((outside & SIGN_32) | (joined & (size - 1)), UINT32_MAX);
 }
-
-/* Whether a half's offsets go up from its first by `step`. */
-EMU_INLINE bool has_step(const warp_offsets *offsets, unsigned half, uint32_t step) {
-    const vu32 *vectors = &offsets->vectors[half * HALF_VECTORS];
-    vu32 differences = {0};
-    UNROLLED for (unsigned i = 0; i < HALF_VECTORS; i++) differences |=
-        vectors[i] ^ (vectors[0][0] + (lane_numbers_32() + i * EMU_NARROW_LANES) * step);
-    return !has_bits(differences, UINT32_MAX);
-}
-
-/* Handlers */
 
 typedef void transfer_function(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                                const warp_offsets *offsets, emu_shape shape);
 
-/* Does a generic access that has turned out to be to the stack, or else one that needs every check.
- */
+/* Does a generic access that has turned out to be to the stack, or else one that needs every check. */
 bool EMU_VARIANT(emu_access_elsewhere)(const emu_op *op, const emu_warp *warp);
 
-EMU_INLINE bool run_access(const emu_op *op, const emu_gang *gang, uint32_t size, emu_shape shape,
-                           transfer_function *transfer) {
+/* Runs the gang's warps from number `done` on. */
+EMU_INLINE bool run_access(const emu_op *op, const emu_gang *gang, uint32_t done, uint32_t size,
+                           emu_shape shape, transfer_function *transfer) {
     emu_site *site = &gang->block->sites[op->site];
-    bounds b = bounds_of(op, site);
-    if (site->base != *(const emu_lane64 *)(gang->file + op->src[EMU_BASE].offset))
-        b.origin = NULL;
-    bool is_aimed = false; /* at this very warp */
-    for (uint32_t i = 0; i < gang->count;) {
-        emu_warp warp = emu_gang_warp(gang, i);
-        warp_offsets offsets;
-        if (__builtin_expect(b.origin && find_offsets(&b, &warp, size, &offsets), true)) {
+    uint32_t aimed_at = UINT32_MAX;
+    for (;;) {
+        bounds b = bounds_of(op, site);
+        for (uint32_t count = is_aimed_for(op, gang, site) ? gang->count : 0; done < count; done++) {
+            emu_warp warp = emu_gang_warp(gang, done);
+            warp_offsets offsets;
+            if (!find_offsets(&b, &warp, size, &offsets))
+                break;
             transfer(op, &warp, b.origin, &offsets, shape);
-            is_aimed = false;
-            i++;
-            continue;
         }
-        emu_warp missed = emu_gang_warp(gang, i);
-        is_aimed = !is_aimed && emu_aim_site(op, &missed, site);
-        if (!is_aimed && !EMU_VARIANT(emu_access_elsewhere)(op, &missed))
+        if (done == gang->count)
+            return true;
+        emu_warp missed = emu_gang_warp(gang, done);
+        if (aimed_at != done && emu_aim_site(op, &missed, site))
+            aimed_at = done;
+        else if (EMU_VARIANT(emu_access_elsewhere)(op, &missed))
+            done++;
+        else
             return false;
-        i += !is_aimed;
-        b = bounds_of(op, site);
     }
-    return true;
 }
 
 #define EACH_SHAPE(X) X(U8) X(S8) X(U16) X(S16) X(WORD) X(2_WORDS) X(4_WORDS) X(WIDE) X(2_WIDE)

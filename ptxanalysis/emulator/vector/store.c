@@ -54,12 +54,10 @@ EMU_INLINE void store_scattered(parts from, unsigned half, uint8_t *origin, cons
 EMU_INLINE void store_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                            const warp_offsets *offsets, emu_shape shape) {
     parts from = parts_of(warp, op->src + EMU_FIRST_VALUE, shape);
-    UNROLLED for (unsigned half = 0; half < 2; half++) {
+    for (unsigned half = 0; half < 2; half++) {
         uint32_t mask = warp->mask >> (half * HALF_LANES) & WHOLE_HALF;
         const uint32_t *own = &offsets->lanes[half * HALF_LANES];
-        if (mask == WHOLE_HALF && has_step(offsets, half, shape_size(shape)))
-            store_adjacent(from, half, origin + offsets->vectors[half * HALF_VECTORS][0], shape);
-        else if (mask == WHOLE_HALF)
+        if (mask == WHOLE_HALF)
             store_scattered(from, half, origin, own, shape);
         else
             for (; mask; mask &= mask - 1)
@@ -68,9 +66,23 @@ EMU_INLINE void store_warp(const emu_op *op, const emu_warp *warp, uint8_t *orig
     }
 }
 
-#define DEFINE_STORE(shape)                                                                        \
-    static bool store_##shape(const emu_op *op, const emu_gang *gang) {                            \
-        return run_access(op, gang, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, store_warp); \
+EMU_INLINE uint32_t store_regular(const emu_op *op, const emu_gang *gang, emu_shape shape) {
+    emu_site *site = regular_site(op, gang);
+    const emu_reg *values = op->src + EMU_FIRST_VALUE;
+    if (!site)
+        return 0;
+    return op->src[EMU_POINTER].width == EMU_NARROW
+               ? run_regular(op, gang, site, values, shape, false, true, store_adjacent)
+               : run_regular(op, gang, site, values, shape, true, true, store_adjacent);
+}
+
+#define DEFINE_STORE(shape) \
+    EMU_OUTLINE bool store_any_##shape(const emu_op *op, const emu_gang *gang, uint32_t done) { \
+        return run_access(op, gang, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, store_warp); \
+    } \
+    static bool store_##shape(const emu_op *op, const emu_gang *gang) { \
+        uint32_t done = store_regular(op, gang, EMU_SHAPE_##shape); \
+        return done == gang->count || store_any_##shape(op, gang, done); \
     }
 DEFINE_STORE(U8)
 DEFINE_STORE(U16)
@@ -92,7 +104,7 @@ EMU_INLINE void update_warp(const emu_op *op, const emu_warp *warp, uint8_t *ori
 }
 
 static bool update(const emu_op *op, const emu_gang *gang) {
-    return run_access(op, gang, emu_memory_of(op)->size, EMU_SHAPE_COUNT, update_warp);
+    return run_access(op, gang, 0, emu_memory_of(op)->size, EMU_SHAPE_COUNT, update_warp);
 }
 
 emu_handler_table EMU_VARIANT(emu_atomics) = {update};

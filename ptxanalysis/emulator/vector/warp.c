@@ -23,33 +23,51 @@ EMU_INLINE vu32 shuffle_partner(shuffle_mode mode, vu32 lane, vu32 wanted, vu32 
     return select_32(*is_in_range, partner, lane);
 }
 
-EMU_INLINE void shuffle_warp(const emu_op *op, const emu_warp *warp, shuffle_mode mode) {
+/* Returns the lanes whose partners are in range. */
+EMU_INLINE uint32_t find_partners(const emu_op *op, const emu_warp *warp, shuffle_mode mode,
+                                  vu32 *partners) {
     const vu32 *wanted = emu_register(warp, op->src[1]), *control = emu_register(warp, op->src[2]);
-    vu32 values[SLICES];
     uint32_t in_range = 0;
 #pragma GCC unroll 8
     for (unsigned i = 0; i < SLICES; i++) {
         vs32 is_in_range;
-        vu32 partner = shuffle_partner(mode, lane_numbers_32() + i * EMU_NARROW_LANES, wanted[i],
-                                       control[i], &is_in_range);
-        values[i] = pick_lanes(emu_lanes32(warp, op->src[0]), partner);
+        partners[i] = shuffle_partner(mode, lane_numbers_32() + i * EMU_NARROW_LANES, wanted[i],
+                                      control[i], &is_in_range);
         in_range |= bits_32(is_in_range) << i * EMU_NARROW_LANES;
     }
-    vu32 *results = emu_register(warp, op->dst[0]);
+    return in_range;
+}
+
+EMU_INLINE bool shuffle(const emu_op *op, const emu_gang *gang, shuffle_mode mode) {
+    emu_reg source = op->src[0], result = op->dst[0], flag = op->dst[1];
+    bool differs_by_warp = op->src[1].per_warp || op->src[2].per_warp;
+    vu32 partners[SLICES], values[SLICES];
+    emu_warp warp = emu_gang_warp(gang, 0);
+    uint32_t in_range = find_partners(op, &warp, mode, partners);
+    for (uint32_t k = 0; k < gang->count; k++) {
+        warp.base = gang->base[k];
+        warp.mask = gang->mask[k];
+        if (k && differs_by_warp)
+            in_range = find_partners(op, &warp, mode, partners);
 #pragma GCC unroll 8
-    for (unsigned i = 0; i < SLICES; i++) {
-        if (warp->mask == EMU_ALL_LANES)
-            results[i] = values[i];
-        else
-            store_masked_32(&results[i], values[i], warp->mask >> i * EMU_NARROW_LANES);
+        for (unsigned i = 0; i < SLICES; i++)
+            values[i] = pick_lanes(emu_lanes32(&warp, source), partners[i]);
+        vu32 *results = emu_register(&warp, result);
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < SLICES; i++) {
+            if (warp.mask == EMU_ALL_LANES)
+                results[i] = values[i];
+            else
+                store_masked_32(&results[i], values[i], warp.mask >> i * EMU_NARROW_LANES);
+        }
+        emu_set_predicate(&warp, flag, in_range);
     }
-    emu_set_predicate(warp, op->dst[1], in_range);
+    return true;
 }
 
 #define SHUFFLE(name, mode)                                    \
-    static bool name(const emu_op *op, const emu_warp *warp) { \
-        shuffle_warp(op, warp, mode);                          \
-        return true;                                           \
+    static bool name(const emu_op *op, const emu_gang *gang) { \
+        return shuffle(op, gang, mode);                        \
     }
 
 SHUFFLE(shuffle_up, UP)
@@ -179,14 +197,14 @@ COLLECTIVE(active_mask) {
 #define SYNC .flags = EMU_MEMBERS
 
 static const emu_form forms[] = {
-    {"shfl.sync.up.b32", "T|pred = T T T T", .warp = shuffle_up, SYNC},
-    {"shfl.sync.down.b32", "T|pred = T T T T", .warp = shuffle_down, SYNC},
-    {"shfl.sync.bfly.b32", "T|pred = T T T T", .warp = shuffle_butterfly, SYNC},
-    {"shfl.sync.idx.b32", "T|pred = T T T T", .warp = shuffle_index, SYNC},
-    {"shfl.up.b32", "T|pred = T T T", .warp = shuffle_up},
-    {"shfl.down.b32", "T|pred = T T T", .warp = shuffle_down},
-    {"shfl.bfly.b32", "T|pred = T T T", .warp = shuffle_butterfly},
-    {"shfl.idx.b32", "T|pred = T T T", .warp = shuffle_index},
+    {"shfl.sync.up.b32", "T|pred = T T T T", .run = shuffle_up, SYNC},
+    {"shfl.sync.down.b32", "T|pred = T T T T", .run = shuffle_down, SYNC},
+    {"shfl.sync.bfly.b32", "T|pred = T T T T", .run = shuffle_butterfly, SYNC},
+    {"shfl.sync.idx.b32", "T|pred = T T T T", .run = shuffle_index, SYNC},
+    {"shfl.up.b32", "T|pred = T T T", .run = shuffle_up, .flags = EMU_EFFECT},
+    {"shfl.down.b32", "T|pred = T T T", .run = shuffle_down, .flags = EMU_EFFECT},
+    {"shfl.bfly.b32", "T|pred = T T T", .run = shuffle_butterfly, .flags = EMU_EFFECT},
+    {"shfl.idx.b32", "T|pred = T T T", .run = shuffle_index, .flags = EMU_EFFECT},
     {"vote.sync(.all|.any|.uni).pred", "pred = pred b32", .warp = vote, SYNC},
     {"vote.sync.ballot.b32", "b32 = pred b32", .warp = ballot, SYNC},
     {"vote(.all|.any|.uni).pred", "pred = pred", .warp = vote},
