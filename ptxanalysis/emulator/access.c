@@ -74,7 +74,8 @@ bool emu_aim_site(const emu_op *op, const emu_warp *warp, emu_site *site) {
     uint64_t above = min_u64(site->region.size - r.size - offset, MAX_REACH);
     if (op->src[EMU_POINTER].width == EMU_NARROW) {
         /* The index must not wrap round within the span. */
-        uint64_t rank = (uint32_t)(pointer + access->bias + (access->is_signed ? INT32_MAX + 1u : 0));
+        uint64_t rank =
+            (uint32_t)(pointer + access->bias + (access->is_signed ? INT32_MAX + 1u : 0));
         below = min_u64(below, rank << shift);
         above = min_u64(above, (UINT32_MAX - rank) << shift);
     }

@@ -143,16 +143,9 @@ static uint32_t swap_128(const emu_op *op, const emu_warp *warp, uint8_t *origin
     return failed;
 }
 
-/* The commonest of all, as in a histogram. */
 static void add_words(const emu_op *op, const emu_warp *warp, bool is_contended, uint8_t *origin,
                       const uint32_t *offsets) {
     const emu_lane32 *values = emu_lanes32(warp, op->src[EMU_FIRST_VALUE]);
-    if (warp->mask == EMU_ALL_LANES && !is_contended && !op->dst_count) {
-#pragma GCC unroll 8
-        for (unsigned lane = 0; lane < EMU_LANES; lane++)
-            *(emu_lane32 *)(origin + offsets[lane]) += values[lane];
-        return;
-    }
     emu_lane32 unused[EMU_LANES], *results = op->dst_count ? emu_lanes32(warp, op->dst[0]) : unused;
     for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
         unsigned lane = emu_first_lane(rest);

@@ -145,7 +145,8 @@ void emu_exit(emu_team *team, const emu_op *op, const emu_gang *gang) {
     }
     uint32_t ended = 0;
     for (uint32_t i = 0, count = gang->count; i < count; i++)
-        ended |= (uint32_t)((block->warps[gang->warp[i]].live &= ~gang->mask[i]) == 0) << gang->warp[i];
+        ended |= (uint32_t)((block->warps[gang->warp[i]].live &= ~gang->mask[i]) == 0)
+                 << gang->warp[i];
     block->live_warps &= ~ended;
     for (uint32_t i = 0; team->group_count && i < gang->count; i++) {
         const emu_warp_state *state = &block->warps[gang->warp[i]];

@@ -81,7 +81,7 @@ static void fill_input(emu_block *block, const emu_input *input) {
 }
 
 static void run_for_every_warp(emu_block *block, const emu_op *op) {
-    emu_gang gang = {.file = block->registers.bytes, .block = block};
+    emu_gang gang = {.file = block->registers.bytes, .block = block, .is_whole = true};
     for (uint32_t number = 0; number < block->warp_count; number++) {
         gang.mask[gang.count] = EMU_ALL_LANES;
         gang.base[gang.count] = emu_block_warp(block, number, 0).base;
@@ -98,7 +98,7 @@ static void run_prologue(emu_block *block, const emu_prologue *prologue) {
         fill_input(block, &prologue->inputs[i]);
     if (!prologue->op_count)
         return;
-    emu_gang common = {block->registers.bytes, block, 1, {EMU_ALL_LANES}};
+    emu_gang common = {block->registers.bytes, block, 1, {EMU_ALL_LANES}, .is_whole = true};
     for (const emu_op *op = prologue->ops; op < prologue->ops + prologue->op_count; op++) {
         if (op->dst[0].per_warp)
             run_for_every_warp(block, op);

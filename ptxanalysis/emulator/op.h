@@ -44,6 +44,7 @@ typedef struct {
     uint32_t mask[EMU_GANG_WARPS];
     uint32_t base[EMU_GANG_WARPS]; /* of each warp's own registers in the file */
     uint32_t warp[EMU_GANG_WARPS]; /* its number in the block */
+    bool is_whole;                 /* every mask is known to have all lanes */
 } emu_gang;
 
 /* One warp of a gang. */

@@ -36,13 +36,15 @@ void emu_remove_group(emu_team *team, uint32_t index) {
 
 void emu_gang_of(emu_block *block, const emu_team *team, const uint32_t *masks, emu_gang *gang) {
     uint32_t base = emu_block_warp(block, team->first_warp, 0).base, count = 0;
-    uint32_t warp_bytes = block->program->warp_bytes;
+    uint32_t warp_bytes = block->program->warp_bytes, common = EMU_ALL_LANES;
     for (uint32_t i = 0; i < team->warp_count; i++, base += warp_bytes) {
         gang->mask[count] = masks[i];
         gang->base[count] = base;
         gang->warp[count] = team->first_warp + i;
         count += masks[i] != 0;
+        common &= masks[i] ? masks[i] : EMU_ALL_LANES;
     }
+    gang->is_whole = common == EMU_ALL_LANES;
     gang->file = block->registers.bytes;
     gang->block = block;
     gang->count = count;
@@ -51,14 +53,16 @@ void emu_gang_of(emu_block *block, const emu_team *team, const uint32_t *masks, 
 /* `out` may be the gang itself. */
 static void select_lanes(const emu_gang *gang, const uint32_t *chosen, uint32_t flip,
                          emu_gang *out) {
-    uint32_t count = 0;
+    uint32_t count = 0, common = EMU_ALL_LANES;
     for (uint32_t i = 0, total = gang->count; i < total; i++) {
         uint32_t mask = gang->mask[i] & (chosen[i] ^ flip);
         out->mask[count] = mask;
         out->base[count] = gang->base[i];
         out->warp[count] = gang->warp[i];
         count += mask != 0;
+        common &= mask ? mask : EMU_ALL_LANES;
     }
+    out->is_whole = common == EMU_ALL_LANES;
     out->file = gang->file;
     out->block = gang->block;
     out->count = count;

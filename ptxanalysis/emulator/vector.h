@@ -63,8 +63,8 @@ EMU_INLINE vu64 select_64(vs64 condition, vu64 yes, vu64 no) {
 
 /* 0, 1, 2 and so on. */
 EMU_INLINE vu32 lane_numbers_32(void) {
-    static const _Alignas(64) uint32_t numbers[] = {0, 1, 2,  3,  4,  5,  6,  7,
-                                                    8, 9, 10, 11, 12, 13, 14, 15};
+    static const _Alignas(64)
+        uint32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return *(const vu32 *)numbers;
 }
 
@@ -149,17 +149,23 @@ EMU_INLINE void store_masked_half(void *to, hu32 value, uint32_t mask) {
 /* All of this lives in the host's registers, once the body is inlined. */
 typedef struct {
     const emu_op *op;
-    emu_warp warp;
+    size_t base; /* of the warp */
+    uint32_t mask;
     unsigned lane; /* the slice's first */
     bool is_masked;
-    emu_reg src[EMU_SLICE_SOURCES];
-    emu_reg dst[EMU_SLICE_DESTINATIONS];
+    const uint8_t *src[EMU_SLICE_SOURCES]; /* but for the base */
+    size_t per_warp[EMU_SLICE_SOURCES];
+    uint8_t *dst[EMU_SLICE_DESTINATIONS];
     uint32_t predicate[EMU_SLICE_DESTINATIONS]; /* gathered, and written after the last slice */
     bool has_predicate[EMU_SLICE_DESTINATIONS];
 } emu_slice;
 
+EMU_INLINE const uint8_t *slice_source(const emu_slice *at, int source, size_t width) {
+    return at->src[source] + (at->base & at->per_warp[source]) + at->lane * width;
+}
+
 EMU_INLINE vu32 get_u32(const emu_slice *at, int source) {
-    return *(const vu32 *)(emu_lanes32(&at->warp, at->src[source]) + at->lane);
+    return *(const vu32 *)slice_source(at, source, EMU_NARROW);
 }
 
 EMU_INLINE vs32 get_s32(const emu_slice *at, int source) {
@@ -171,7 +177,7 @@ EMU_INLINE vf32 get_f32(const emu_slice *at, int source) {
 }
 
 EMU_INLINE vu64 get_u64(const emu_slice *at, int source) {
-    return *(const vu64 *)(emu_lanes64(&at->warp, at->src[source]) + at->lane);
+    return *(const vu64 *)slice_source(at, source, EMU_WIDE);
 }
 
 EMU_INLINE vs64 get_s64(const emu_slice *at, int source) {
@@ -184,23 +190,23 @@ EMU_INLINE vf64 get_f64(const emu_slice *at, int source) {
 
 /* A 32-bit register in a wide handler. */
 EMU_INLINE hu32 get_half(const emu_slice *at, int source) {
-    return *(const hu32 *)(emu_lanes32(&at->warp, at->src[source]) + at->lane);
+    return *(const hu32 *)slice_source(at, source, EMU_NARROW);
 }
 
 /* A predicate, with the slice's first lane in bit 0. */
 EMU_INLINE uint32_t get_bits(const emu_slice *at, int source) {
-    return emu_predicate(&at->warp, at->src[source]) >> at->lane;
+    return *(const emu_lane32 *)slice_source(at, source, EMU_PREDICATE) >> at->lane;
 }
 
 /* A destination always belongs to one warp. */
 EMU_INLINE uint8_t *slice_destination(const emu_slice *at, int destination, size_t width) {
-    return at->warp.file + at->warp.base + at->dst[destination].offset + at->lane * width;
+    return at->dst[destination] + at->base + at->lane * width;
 }
 
 EMU_INLINE void put_u32(emu_slice *at, int destination, vu32 value) {
     uint8_t *to = slice_destination(at, destination, EMU_NARROW);
     if (at->is_masked)
-        store_masked_32(to, value, at->warp.mask >> at->lane);
+        store_masked_32(to, value, at->mask >> at->lane);
     else
         *(vu32 *)to = value;
 }
@@ -208,7 +214,7 @@ EMU_INLINE void put_u32(emu_slice *at, int destination, vu32 value) {
 EMU_INLINE void put_u64(emu_slice *at, int destination, vu64 value) {
     uint8_t *to = slice_destination(at, destination, EMU_WIDE);
     if (at->is_masked)
-        store_masked_64(to, value, at->warp.mask >> at->lane);
+        store_masked_64(to, value, at->mask >> at->lane);
     else
         *(vu64 *)to = value;
 }
@@ -216,7 +222,7 @@ EMU_INLINE void put_u64(emu_slice *at, int destination, vu64 value) {
 EMU_INLINE void put_half(emu_slice *at, int destination, hu32 value) {
     uint8_t *to = slice_destination(at, destination, EMU_NARROW);
     if (at->is_masked)
-        store_masked_half(to, value, at->warp.mask >> at->lane);
+        store_masked_half(to, value, at->mask >> at->lane);
     else
         *(hu32 *)to = value;
 }
@@ -243,43 +249,50 @@ EMU_INLINE void emu_run_warp_slices(emu_slice *at, unsigned step, emu_slice_func
         body(at);
     }
 #pragma GCC unroll 4
-    for (int i = 0; i < EMU_SLICE_DESTINATIONS; i++)
+    for (int i = 0; i < EMU_SLICE_DESTINATIONS; i++) {
+        emu_lane32 *to = (emu_lane32 *)slice_destination(at, i, EMU_PREDICATE);
         if (at->has_predicate[i])
-            emu_set_predicate(&at->warp, at->dst[i], at->predicate[i]);
+            *to = at->is_masked ? (*to & ~at->mask) | (at->predicate[i] & at->mask)
+                                : at->predicate[i];
+    }
 }
 
 /* The operands are copied first, or each store would make the compiler load them again. Their
  * arrays are padded for that, and the copies that the body does not use cost nothing. */
 EMU_INLINE bool emu_run_slices(const emu_op *op, const emu_gang *gang, unsigned step,
                                emu_slice_function *body) {
-    emu_slice at = {.op = op, .warp = {.file = gang->file}};
+    emu_slice at = {.op = op};
 #pragma GCC unroll 6
-    for (int i = 0; i < EMU_SLICE_SOURCES; i++)
-        at.src[i] = op->src[i];
+    for (int i = 0; i < EMU_SLICE_SOURCES; i++) {
+        at.src[i] = gang->file + op->src[i].offset;
+        at.per_warp[i] = (size_t)op->src[i].per_warp;
+    }
 #pragma GCC unroll 4
     for (int i = 0; i < EMU_SLICE_DESTINATIONS; i++)
-        at.dst[i] = op->dst[i];
-    uint32_t spare_lanes = op->spare_lanes;
-    for (uint32_t i = 0, count = gang->count; i < count; i++) {
-        at.warp.base = gang->base[i];
-        at.warp.mask = gang->mask[i] | spare_lanes;
-        if (at.warp.mask == EMU_ALL_LANES) {
-            at.is_masked = false;
+        at.dst[i] = gang->file + op->dst[i].offset;
+    size_t i = 0, count = gang->count;
+    if (gang->is_whole || op->spare_lanes) {
+        do {
+            at.base = gang->base[i];
             emu_run_warp_slices(&at, step, body);
-        } else {
-            at.is_masked = true;
-            emu_run_warp_slices(&at, step, body);
-        }
+        } while (++i < count);
+        return true;
     }
+    at.is_masked = true;
+    do {
+        at.base = gang->base[i];
+        at.mask = gang->mask[i];
+        emu_run_warp_slices(&at, step, body);
+    } while (++i < count);
     return true;
 }
 
 /* Defines the handler `name`, whose body follows. A step of EMU_LANES suits predicate logic. */
-#define EMU_SLICE_HANDLER(name, step)                                                              \
-    EMU_INLINE void name##_slice(emu_slice *at);                                                   \
-    static bool name(const emu_op *op, const emu_gang *gang) {                                     \
-        return emu_run_slices(op, gang, step, name##_slice);                                       \
-    }                                                                                              \
+#define EMU_SLICE_HANDLER(name, step)                          \
+    EMU_INLINE void name##_slice(emu_slice *at);               \
+    static bool name(const emu_op *op, const emu_gang *gang) { \
+        return emu_run_slices(op, gang, step, name##_slice);   \
+    }                                                          \
     EMU_INLINE void name##_slice(emu_slice *at)
 
 #define EMU_NARROW_HANDLER(name) EMU_SLICE_HANDLER(name, EMU_NARROW_LANES)

@@ -37,6 +37,8 @@ def test_pkg_config(prefix, tmp_path):
     flags = run("pkg-config", "--cflags", "--libs", "ptxanalysis", env=env).stdout.split()
     run("cc", ROOT / "examples/list_kernels.c", *flags, "-o", tmp_path / "example")
     assert "saxpy(" in run(tmp_path / "example", DATA / "samples/app", env=env).stdout
+    run("cc", ROOT / "examples/run_kernel.c", *flags, "-o", tmp_path / "example")
+    assert run(tmp_path / "example", env=env).stdout == "1 4 9 16\n"
 
 
 @pytest.mark.parametrize(("library", "folder"), [("fatbin", "fatbin"), ("ptxanalysis", "ptxa")])

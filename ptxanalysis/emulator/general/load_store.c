@@ -162,6 +162,8 @@ static void lower_load(emu_lowering *lowering, const ptx_instruction *instructio
     emu_memory_op access = describe(lowering, EMU_ACCESS_READ, &e);
     if (access.parts == e.count) {
         emu_emit_access(lowering, access, address, e.regs, e.count, NULL, 0);
+        emu_value_of(lowering, e.regs[0])->is_small =
+            e.bits < 32 && !emu_type_is_signed(e.type) && !lowering->guard_flags;
         return;
     }
     emu_reg words[MAX_PARTS];

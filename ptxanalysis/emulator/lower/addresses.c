@@ -65,6 +65,7 @@ static const struct {
     {"shl.b32", SUM_SHIFT, EMU_TYPE_B32, EMU_TYPE_B32},
     {"mul.wide.s32", SUM_PRODUCT, EMU_TYPE_S32, EMU_TYPE_S64},
     {"mul.wide.u32", SUM_PRODUCT, EMU_TYPE_U32, EMU_TYPE_U64},
+    {"mul.wide.u16", SUM_PRODUCT, EMU_TYPE_U16, EMU_TYPE_U32},
     {"mul.lo.s64", SUM_PRODUCT, EMU_TYPE_S64, EMU_TYPE_S64},
     {"mad.wide.s32", SUM_PRODUCT_ADD, EMU_TYPE_S32, EMU_TYPE_S64},
     {"mad.wide.u32", SUM_PRODUCT_ADD, EMU_TYPE_U32, EMU_TYPE_U64},
@@ -94,6 +95,11 @@ static bool operand_sum(emu_lowering *lowering, const ptx_operand *operand, emu_
         return false;
     if (from == to)
         return sum_of(lowering, reg, out);
+    if (emu_type_bits(from) == 16) {
+        *out = (emu_sum){.index = reg.offset};
+        return emu_value_of(lowering, reg)->is_small &&
+               emu_still_holds(lowering, reg.offset, EMU_NO_VALUE);
+    }
     emu_sum inner;
     bool is_biased = sum_of(lowering, reg, &inner) && inner.index && !inner.base && !inner.shift;
     *out = (emu_sum){.index = is_biased ? inner.index : reg.offset,
@@ -107,12 +113,13 @@ static bool constant_of(emu_lowering *lowering, const ptx_operand *operand, emu_
     emu_sum sum;
     if (!operand_sum(lowering, operand, type, type, &sum) || sum.base || sum.index)
         return false;
-    *out = sum.displacement;
+    *out = sum.displacement & (UINT64_MAX >> (64 - emu_type_bits(type)));
     return true;
 }
 
 static bool scale_sum(emu_sum *sum, uint64_t factor) {
-    return factor && !(factor & (factor - 1)) && shift_sum(sum, (uint64_t)__builtin_ctzll(factor));
+    return factor && factor <= 1u << MAX_SHIFT && !(factor & (factor - 1)) &&
+           shift_sum(sum, (uint64_t)__builtin_ctzll(factor));
 }
 
 bool emu_predict_sum(emu_lowering *lowering, const ptx_instruction *instruction, emu_sum *out,
@@ -138,7 +145,12 @@ bool emu_predict_sum(emu_lowering *lowering, const ptx_instruction *instruction,
     case SUM_COPY: return true;
     case SUM_GENERIC: out->displacement += emu_window_of(emu_named_space(lowering)); return true;
     case SUM_ADD:
-        return operand_sum(lowering, &operands[2], to, to, &other) && add_sums(*out, other, out);
+        if (!operand_sum(lowering, &operands[2], to, to, &other))
+            return false;
+        /* For i + 1, it is i that is worth keeping: that can still be extended to an index. */
+        if (*width == EMU_NARROW && out->base && out->index && !out->shift && !other.index)
+            *out = (emu_sum){.index = emu_source(lowering, &operands[1], from).offset};
+        return add_sums(*out, other, out);
     case SUM_SHIFT:
         return constant_of(lowering, &operands[2], EMU_TYPE_U32, &amount) && shift_sum(out, amount);
     case SUM_PRODUCT:
@@ -175,7 +187,8 @@ static emu_address address_from_sum(emu_lowering *lowering, emu_sum sum, ptx_spa
                          .base = sum.base ? emu_reg_of(lowering, sum.base)
                                           : emu_constant(lowering, EMU_WIDE, 0),
                          .displacement = sum.displacement,
-                         .bias = sum.bias, .shift = sum.shift,
+                         .bias = sum.bias,
+                         .shift = sum.shift,
                          .is_signed = sum.is_signed,
                          .space = space};
 }

@@ -39,6 +39,7 @@ typedef struct {
     bool is_transfer;  /* it carries an argument or a result between functions */
     bool is_constant;  /* and then `bits` */
     bool is_uniform;   /* all lanes of a block's warps hold the same */
+    bool is_small;     /* its latest write left the upper 16 bits clear */
     bool is_in_loop;   /* its latest write is */
     uint32_t written;  /* the clock at that write */
     uint32_t block;    /* and the basic block */

@@ -157,6 +157,7 @@ static void note_write(emu_lowering *lowering, emu_reg reg) {
     value->block = (uint32_t)lowering->blocks.count - 1;
     value->is_in_loop = lowering->blocks.items[value->block].is_in_loop;
     value->fact = EMU_FACT_NONE;
+    value->is_small = false;
 }
 
 emu_op *emu_emit_core(emu_lowering *lowering, emu_op op, const emu_reg *dst, size_t dst_count,

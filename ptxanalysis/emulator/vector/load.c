@@ -107,7 +107,8 @@ EMU_INLINE void load_warp(const emu_op *op, const emu_warp *warp, uint8_t *origi
             load_same(to, half, mask, origin + own[emu_first_lane(mask)], shape);
         else
             for (; mask; mask &= mask - 1)
-                load_lane(to, half * HALF_LANES + emu_first_lane(mask), origin + own[emu_first_lane(mask)], shape);
+                load_lane(to, half * HALF_LANES + emu_first_lane(mask),
+                          origin + own[emu_first_lane(mask)], shape);
     }
 }
 
@@ -123,19 +124,22 @@ EMU_INLINE uint32_t load_regular(const emu_op *op, const emu_gang *gang, emu_sha
     emu_warp first = emu_gang_warp(gang, 0);
     const emu_lane32 *words = emu_lanes32(&first, op->src[EMU_POINTER]);
     if (op->src[EMU_POINTER].width == EMU_NARROW)
-        return words[0] == words[1] ? run_regular(op, gang, site, op->dst, shape, false, false, load_for_all)
-                                    : run_regular(op, gang, site, op->dst, shape, false, true, load_adjacent);
-    return words[0] == words[2] ? run_regular(op, gang, site, op->dst, shape, true, false, load_for_all)
-                                : run_regular(op, gang, site, op->dst, shape, true, true, load_adjacent);
+        return words[0] == words[1]
+                   ? run_regular(op, gang, site, op->dst, shape, false, false, load_for_all)
+                   : run_regular(op, gang, site, op->dst, shape, false, true, load_adjacent);
+    return words[0] == words[2]
+               ? run_regular(op, gang, site, op->dst, shape, true, false, load_for_all)
+               : run_regular(op, gang, site, op->dst, shape, true, true, load_adjacent);
 }
 
-#define DEFINE_LOAD(shape) \
+#define DEFINE_LOAD(shape)                                                                     \
     EMU_OUTLINE bool load_any_##shape(const emu_op *op, const emu_gang *gang, uint32_t done) { \
-        return run_access(op, gang, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, load_warp); \
-    } \
-    static bool load_##shape(const emu_op *op, const emu_gang *gang) { \
-        uint32_t done = load_regular(op, gang, EMU_SHAPE_##shape); \
-        return done == gang->count || load_any_##shape(op, gang, done); \
+        return run_access(op, gang, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape,    \
+                          load_warp);                                                          \
+    }                                                                                          \
+    static bool load_##shape(const emu_op *op, const emu_gang *gang) {                         \
+        uint32_t done = load_regular(op, gang, EMU_SHAPE_##shape);                             \
+        return done == gang->count || load_any_##shape(op, gang, done);                        \
     }
 EACH_SHAPE(DEFINE_LOAD)
 

@@ -150,8 +150,8 @@ EMU_INLINE uintptr_t stride_of(emu_site *site, uint64_t pointer, unsigned shift)
 
 /* Returns how many of the gang's warps it has done. */
 EMU_INLINE uint32_t run_regular(const emu_op *op, const emu_gang *gang, emu_site *site,
-                                const emu_reg *regs, emu_shape shape, bool is_wide, bool is_adjacent,
-                                half_function *transfer) {
+                                const emu_reg *regs, emu_shape shape, bool is_wide,
+                                bool is_adjacent, half_function *transfer) {
     unsigned shift = is_wide ? 0 : emu_memory_of(op)->shift;
     uint32_t step = is_adjacent ? shape_size(shape) >> shift : 0;
     uint32_t misaligned = (shape_size(shape) - 1) >> shift;
@@ -179,8 +179,7 @@ EMU_INLINE uint32_t run_regular(const emu_op *op, const emu_gang *gang, emu_site
         UNROLLED for (unsigned half = 0; half < 2; half++) {
             uint8_t *place = origin + (starts[half] << shift);
             transfer(registers, half, place, shape);
-            UNROLLED for (unsigned line = 0; line < fetched;
-                          line += CACHE_LINE)
+            UNROLLED for (unsigned line = 0; line < fetched; line += CACHE_LINE)
                 __builtin_prefetch((const void *)((uintptr_t)place + ahead + line));
         }
     }
@@ -188,7 +187,8 @@ EMU_INLINE uint32_t run_regular(const emu_op *op, const emu_gang *gang, emu_site
 }
 
 EMU_INLINE bool is_aimed_for(const emu_op *op, const emu_gang *gang, const emu_site *site) {
-    return site->origin && site->base == *(const emu_lane64 *)(gang->file + op->src[EMU_BASE].offset);
+    return site->origin &&
+           site->base == *(const emu_lane64 *)(gang->file + op->src[EMU_BASE].offset);
 }
 
 /* The site of an operation that may be regular, or NULL. */
@@ -209,7 +209,8 @@ typedef union {
     uint32_t lanes[EMU_LANES];
 } warp_offsets;
 
-/* What the check needs of an operation and its site, where the compiler can keep it in registers. */
+/* What the check needs of an operation and its site, where the compiler can keep it in registers.
+ */
 typedef struct {
     emu_reg pointer;
     uint8_t *origin;
@@ -223,11 +224,13 @@ EMU_INLINE bounds bounds_of(const emu_op *op, const emu_site *site) {
 }
 
 /* False unless all active lanes are within the site, and aligned. The others get the offset 0. */
-EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t size, warp_offsets *out) {
+EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t size,
+                             warp_offsets *out) {
     const vu32 *pointers = emu_register(warp, b->pointer);
     vu32 distances[WARP_VECTORS], outside = {0}, joined = {0};
     if (b->pointer.width == EMU_NARROW) {
-        UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) distances[i] = pointers[i] - (uint32_t)b->first;
+        UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) distances[i] =
+            pointers[i] - (uint32_t)b->first;
     } else {
         UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) {
             vu32 low = (vu32)((vu64)pointers[2 * i] - b->first);
@@ -254,7 +257,8 @@ EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t siz
 typedef void transfer_function(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                                const warp_offsets *offsets, emu_shape shape);
 
-/* Does a generic access that has turned out to be to the stack, or else one that needs every check. */
+/* Does a generic access that has turned out to be to the stack, or else one that needs every check.
+ */
 bool EMU_VARIANT(emu_access_elsewhere)(const emu_op *op, const emu_warp *warp);
 
 /* Runs the gang's warps from number `done` on. */
@@ -264,7 +268,8 @@ EMU_INLINE bool run_access(const emu_op *op, const emu_gang *gang, uint32_t done
     uint32_t aimed_at = UINT32_MAX;
     for (;;) {
         bounds b = bounds_of(op, site);
-        for (uint32_t count = is_aimed_for(op, gang, site) ? gang->count : 0; done < count; done++) {
+        for (uint32_t count = is_aimed_for(op, gang, site) ? gang->count : 0; done < count;
+             done++) {
             emu_warp warp = emu_gang_warp(gang, done);
             warp_offsets offsets;
             if (!find_offsets(&b, &warp, size, &offsets))

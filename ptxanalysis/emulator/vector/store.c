@@ -76,13 +76,14 @@ EMU_INLINE uint32_t store_regular(const emu_op *op, const emu_gang *gang, emu_sh
                : run_regular(op, gang, site, values, shape, true, true, store_adjacent);
 }
 
-#define DEFINE_STORE(shape) \
+#define DEFINE_STORE(shape)                                                                     \
     EMU_OUTLINE bool store_any_##shape(const emu_op *op, const emu_gang *gang, uint32_t done) { \
-        return run_access(op, gang, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, store_warp); \
-    } \
-    static bool store_##shape(const emu_op *op, const emu_gang *gang) { \
-        uint32_t done = store_regular(op, gang, EMU_SHAPE_##shape); \
-        return done == gang->count || store_any_##shape(op, gang, done); \
+        return run_access(op, gang, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape,     \
+                          store_warp);                                                          \
+    }                                                                                           \
+    static bool store_##shape(const emu_op *op, const emu_gang *gang) {                         \
+        uint32_t done = store_regular(op, gang, EMU_SHAPE_##shape);                             \
+        return done == gang->count || store_any_##shape(op, gang, done);                        \
     }
 DEFINE_STORE(U8)
 DEFINE_STORE(U16)
@@ -103,8 +104,26 @@ EMU_INLINE void update_warp(const emu_op *op, const emu_warp *warp, uint8_t *ori
     emu_update_lanes(op, &copy, &warp->block->sites[op->site].region, origin, offsets->lanes);
 }
 
+/* The commonest of all, as in a histogram. */
+EMU_INLINE void count_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
+                           const warp_offsets *offsets, emu_shape shape) {
+    (void)shape;
+    const emu_lane32 *values = emu_lanes32(warp, op->src[EMU_FIRST_VALUE]);
+    if (warp->mask == EMU_ALL_LANES)
+        UNROLLED for (unsigned lane = 0; lane < EMU_LANES; lane++) *
+            (emu_lane32 *)(origin + offsets->lanes[lane]) += values[lane];
+    else
+        for (uint32_t rest = warp->mask; rest; rest &= rest - 1)
+            *(emu_lane32 *)(origin + offsets->lanes[emu_first_lane(rest)]) +=
+                values[emu_first_lane(rest)];
+}
+
 static bool update(const emu_op *op, const emu_gang *gang) {
-    return run_access(op, gang, 0, emu_memory_of(op)->size, EMU_SHAPE_COUNT, update_warp);
+    const emu_memory_op *access = emu_memory_of(op);
+    if (access->space == PTX_SPACE_SHARED && access->operation == EMU_ATOMIC_ADD &&
+        !op->dst_count && access->size == EMU_NARROW && emu_type_is_integer(access->type))
+        return run_access(op, gang, 0, EMU_NARROW, EMU_SHAPE_WORD, count_warp);
+    return run_access(op, gang, 0, access->size, EMU_SHAPE_COUNT, update_warp);
 }
 
 emu_handler_table EMU_VARIANT(emu_atomics) = {update};
