@@ -11,7 +11,7 @@ from support import CORPUS, FATINSPECT, fatinspect, read_tsv, run, sample
 
 @pytest.mark.parametrize("row", sample(read_tsv(RECORDED), 24), ids=lambda row: row["file"])
 def test_output_is_what_cuobjdump_printed(row):
-    """tests/oracle/test_cuobjdump.py shows the difference."""
+    """tests/oracle/test_cuobjdump_layouts.py shows the difference."""
     for flags in FLAGS:
         outcome = answer(FATINSPECT, "cuobjdump", *flags.split(), path=CORPUS / row["file"])
         assert row[flags or "none"] in (REFUSED, digest(outcome)), flags

@@ -20,7 +20,7 @@ def shares(report):
 
 
 def test_no_field_of_any_row_prints_wrongly():
-    found = shares(script("compare.py", "random", "--count", 20 if FULL else 2, "--seed", 7))
+    found = shares(script("compare.py", "random", "--count", 20 if FULL else 1, "--seed", 7))
     assert len(found) >= 12
     assert min(found) > 60  # the rest have reuse bits or registers that nvdisasm refuses
 

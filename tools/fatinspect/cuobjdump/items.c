@@ -3,6 +3,9 @@
 #include "cuobjdump/dump.h"
 #include "frame/destination.h"
 
+#define MAX_FILE_NAME 255
+#define KEPT_OF_LONG_NAME 8
+
 static const struct {
     cuobjdump_flag list, extract;
     const char *listed, *extracted; /* the start of a line */
@@ -107,6 +110,31 @@ static fatbin_error *list_image(dump *d, item_kind kind, const fatbin_image *ima
     return add_item(d, kind, image, &name, bytes);
 }
 
+/* A name that might be too long for a file keeps the start of each part, and gains its number. */
+static void name_function(text *out, const dump *d, const fatbin_image *image,
+                          const char *function) {
+    const char *source = image->identifier     ? image->identifier
+                         : image->module->bare ? d->path
+                                               : "x";
+    char ending[48], start[KEPT_OF_LONG_NAME + 1];
+    snprintf(ending, sizeof ending, ".%s.elf.bin", cubin_target(image->target).text);
+    bool too_long =
+        strlen(source) + strlen("-") + strlen(function) + strlen(ending) > MAX_FILE_NAME;
+    if (too_long) {
+        snprintf(start, sizeof start, "%.*s", KEPT_OF_LONG_NAME, source);
+        source = start;
+    }
+    if (image->identifier)
+        add_identifier(out, source);
+    else
+        add_stem(out, source, strlen(source));
+    if (too_long)
+        text_printf(out, "-%.*s-%zu%s", KEPT_OF_LONG_NAME, function, d->item_counts[ITEM_TEXT] + 1,
+                    ending);
+    else
+        text_printf(out, "-%s%s", function, ending);
+}
+
 static fatbin_error *list_functions(dump *d, const fatbin_image *image, span bytes) {
     cubin c;
     fatbin_error *error = cubin_open(bytes, &c);
@@ -114,13 +142,7 @@ static fatbin_error *list_functions(dump *d, const fatbin_image *image, span byt
         return error;
     for (size_t i = 0; i < c.function_count && !error; i++) {
         text name = {0};
-        if (image->identifier)
-            add_identifier(&name, image->identifier);
-        else if (image->module->bare)
-            add_stem(&name, d->path, strlen(d->path));
-        else
-            text_add(&name, "x");
-        text_printf(&name, "-%s.%s.elf.bin", c.functions[i].info.name, cubin_target(c.target).text);
+        name_function(&name, d, image, c.functions[i].info.name);
         error = add_item(d, ITEM_TEXT, image, &name, c.functions[i].code);
     }
     cubin_close(&c);

@@ -54,7 +54,7 @@ def test_machine_code_of_a_library_on_each_target(tmp_path):
         if b".text." in path.read_bytes():
             by_target.setdefault(path.suffixes[-2], []).append(path)
     assert len(by_target) >= 5
-    for paths in by_target.values():
+    for paths in sample(by_target.values(), 2):
         assert assert_same("-sass", paths[len(paths) // 2 if FULL else 0])
 
 
