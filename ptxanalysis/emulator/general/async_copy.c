@@ -9,8 +9,8 @@
 enum { BULK_ALIGNMENT = 16, PIECE_BYTES = 256 };
 
 /* Writes `size` bytes, of which those from `taken` on are zeros. */
-static bool copy_piece(const emu_op *op, const emu_warp *warp, unsigned lane, uint64_t offset,
-                       uint32_t size, uint32_t taken) {
+EMU_INLINE bool copy_piece(const emu_op *op, const emu_warp *warp, unsigned lane, uint64_t offset,
+                           uint32_t size, uint32_t taken) {
     uint32_t alignment = size < BULK_ALIGNMENT ? size : BULK_ALIGNMENT;
     uint8_t piece[PIECE_BYTES];
     if (taken) {
@@ -39,7 +39,12 @@ static bool copy(const emu_op *op, const emu_warp *warp) {
         uint64_t taken = op->src_count > 2 ? emu_get(warp, op->src[2], lane) : size;
         if (op->src_count > 2 && op->src[2].width == EMU_PREDICATE)
             taken = taken ? 0 : size;
-        if (!copy_piece(op, warp, lane, 0, size, taken < size ? (uint32_t)taken : size))
+        /* The usual copy has a size that the compiler can see. */
+        bool is_done =
+            size == BULK_ALIGNMENT && taken >= size
+                ? copy_piece(op, warp, lane, 0, BULK_ALIGNMENT, BULK_ALIGNMENT)
+                : copy_piece(op, warp, lane, 0, size, taken < size ? (uint32_t)taken : size);
+        if (!is_done)
             return false;
     }
     return true;

@@ -8,20 +8,23 @@
 
 typedef union {
     uint16_t halves[BLOCK_ROWS][BLOCK_ROWS];
+    uint16_t all[2 * EMU_LANES];
     uint32_t words[EMU_LANES];
 } block;
 
 static void transpose(block *matrix) {
     block before = *matrix;
-    for (unsigned row = 0; row < BLOCK_ROWS; row++)
-        for (unsigned column = 0; column < BLOCK_ROWS; column++)
-            matrix->halves[row][column] = before.halves[column][row];
+    /* Three perfect shuffles, each of which compilers make a few vector instructions. */
+    for (int round = 0; round < 3; round++, before = *matrix) {
+        for (unsigned i = 0; i < EMU_LANES; i++)
+            matrix->words[i] = before.all[i] | (uint32_t)before.all[EMU_LANES + i] << 16;
+    }
 }
 
 static void set_register(const emu_warp *warp, emu_reg reg, const void *lanes) {
     uint8_t *to = emu_register(warp, reg);
-    if (warp->mask == EMU_ALL_LANES) {
-        memcpy(to, lanes, (size_t)EMU_LANES * reg.width);
+    if (warp->mask == EMU_ALL_LANES && reg.width == EMU_NARROW) {
+        memcpy(to, lanes, (size_t)EMU_LANES * EMU_NARROW);
         return;
     }
     for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
@@ -31,8 +34,8 @@ static void set_register(const emu_warp *warp, emu_reg reg, const void *lanes) {
 }
 
 /* Lane 8i + r gives the address of row r of block i. Rows of lanes that are gone are left alone. */
-static bool move_rows(const emu_op *op, const emu_warp *warp, block *blocks, unsigned count,
-                      emu_access_kind kind) {
+EMU_INLINE bool move_rows(const emu_op *op, const emu_warp *warp, block *blocks, unsigned count,
+                          emu_access_kind kind) {
     const emu_lane64 *addresses = emu_lanes64(warp, op->src[0]);
     for (unsigned lane = 0; lane < count * BLOCK_ROWS; lane++) {
         uint16_t *row = blocks[lane / BLOCK_ROWS].halves[lane % BLOCK_ROWS];
@@ -138,19 +141,20 @@ static unsigned plan_fragment(const emu_op *op, matrix_shape shape, fragment_pla
     unsigned registers = (is_a || is_b) && op->type[0] == EMU_TYPE_F16
                              ? MOST_FRAGMENT_REGISTERS
                              : rows * columns / per_word / EMU_LANES;
-    unsigned per_piece = bits < 8 ? per_word : 1; /* such elements always lie along their lines */
+    tiling tiles = tiling_of(shape, op->type[0]);
+    /* Whether the elements of a word are neighbours in memory, as those under 8 bits always are. */
+    bool is_along = is_by_row != (is_b || (!is_a && tiles.is_transposed));
+    unsigned per_piece = is_along ? per_word : 1;
     *plan = (fragment_plan){.lines = is_by_row ? rows : columns,
                             .line_bytes = (is_by_row ? columns : rows) * bits / 8,
                             .element_bits = bits,
                             .count = registers * EMU_LANES * per_word / per_piece,
                             .piece_bytes = per_piece * bits / 8};
-    tiling tiles = tiling_of(shape, op->type[0]);
     for (unsigned i = 0; i < plan->count; i++) {
         unsigned n = i * per_piece, reg = n / per_word / EMU_LANES, lane = n / per_word % EMU_LANES;
         position at = is_a || is_b ? factor_position(tiles, is_b == tiles.is_transposed, per_word,
                                                      reg, lane, n % per_word)
                                    : sum_position(tiles, reg * per_word + n % per_word, lane);
-        bool is_along = is_by_row != (is_b || (!is_a && tiles.is_transposed));
         plan->places[i] = (uint16_t)((is_along ? at.row : at.column) * plan->line_bytes +
                                      (is_along ? at.column : at.row) * bits / 8);
     }

@@ -28,14 +28,18 @@ EMU_WIDE_HANDLER(cut_64) {
     put_half(at, 0, low_words(get_u64(at, 0)));
 }
 
-/* A source of 8 or 16 bits is extended first, for a meaning that takes 32. */
-static void lower_small_source(emu_lowering *lowering, const ptx_instruction *instruction) {
+/* Converts first by the row's `data`, a cvt to 32 bits that changes no result, or if there is none
+ * by extending a small integer. */
+static void lower_in_two_steps(emu_lowering *lowering, const ptx_instruction *instruction) {
     if (!emu_expect_operands(lowering, 2, 2))
         return;
     emu_type to = emu_prototype(lowering)->type[0], from = emu_prototype(lowering)->type[1];
     emu_reg source = emu_source(lowering, &instruction->operands[1], from);
     emu_reg extended = emu_temporary(lowering, EMU_NARROW);
-    emu_emit_handler(lowering, resize_narrow, extended, &source, 1)->constant = from;
+    if (emu_prototype(lowering)->data)
+        emu_emit_as(lowering, emu_prototype(lowering)->data, EMU_REGISTERS(extended, source));
+    else
+        emu_emit_handler(lowering, resize_narrow, extended, &source, 1)->constant = from;
     emu_reg result = emu_destination(lowering, &instruction->operands[0], to);
     emu_emit(lowering, &result, 1, &extended, 1);
 }
@@ -136,6 +140,14 @@ EMU_NARROW_HANDLER(u32_from_f32) {
     put_u32(at, 0, (rest | (vu32)is_large << 31) & (vu32)(x > 0));
 }
 
+EMU_NARROW_HANDLER(small_from_f32) {
+    bool is_signed = emu_type_is_signed(at->op->type[0]);
+    vs32 greatest = (vs32)all_32(UINT32_MAX >> (32 - emu_type_bits(at->op->type[0]) + is_signed));
+    vs32 value = (vs32)saturated_s32(get_whole_f32(at));
+    put_u32(at, 0,
+            (vu32)greatest_s32(least_s32(value, greatest), ~greatest & (is_signed ? -1 : 0)));
+}
+
 /* A NaN gives the top bit alone, as what is too negative does. */
 EMU_WIDE_HANDLER(s32_from_f64) {
     vf64 x = get_whole_f64(at), zero = {0};
@@ -143,11 +155,32 @@ EMU_WIDE_HANDLER(s32_from_f64) {
     put_half(at, 0, s32_of_f64(select_f64(x < INT32_MAX, x, zero + INT32_MAX)));
 }
 
-EMU_WIDE_HANDLER(s64_from_f64) {
-    vf64 x = get_whole_f64(at);
+EMU_INLINE vu64 saturated_s64(vf64 x) {
     vs64 fits = magnitude_f64(x) < 0x1p63;
     vu64 value = (vu64) __builtin_convertvector((vf64)((vs64)x & fits), vs64);
-    put_u64(at, 0, select_64(fits, value, SIGN_64 ^ (vu64)(x > 0)));
+    return select_64(fits, value, SIGN_64 ^ (vu64)(x > 0));
+}
+
+EMU_WIDE_HANDLER(u32_from_f64) {
+    vf64 x = get_whole_f64(at), zero = {0};
+    vs64 is_nan = is_nan_f64(x);
+    x = select_f64(x > 0, select_f64(x < UINT32_MAX, x, zero + UINT32_MAX), zero);
+    put_half(at, 0, low_words(saturated_s64(x) | ((vu64)is_nan & SIGN_32)));
+}
+
+/* To either 64-bit type, from f32 or f64. */
+EMU_WIDE_HANDLER(wide_from_float) {
+    vf64 x = at->src[0].width == EMU_WIDE ? get_f64(at, 0) : f64_of_f32(get_half(at, 0)),
+         zero = {0};
+    if (at->op->rounding != EMU_ROUND_ZERO)
+        x = whole_f64(x, at->op->rounding);
+    if (at->op->type[0] == EMU_TYPE_S64) {
+        put_u64(at, 0, saturated_s64(x));
+        return;
+    }
+    vs64 is_large = x >= 0x1p63;
+    vu64 rest = saturated_s64(x - select_f64(is_large, zero + 0x1p63, zero));
+    put_u64(at, 0, (rest | (vu64)is_large << 63) & ~(vu64)(x <= 0));
 }
 
 /* Between floating-point formats, to nearest */
@@ -158,6 +191,10 @@ EMU_WIDE_HANDLER(f64_from_f32) {
 
 EMU_WIDE_HANDLER(f32_from_f64) {
     put_half(at, 0, (hu32) __builtin_convertvector(get_f64(at, 0), hf32));
+}
+
+EMU_NARROW_HANDLER(flush) {
+    put_u32(at, 0, canonical_f32(get_flushed(at)));
 }
 
 EMU_NARROW_HANDLER(saturate) {
@@ -199,6 +236,12 @@ EMU_NARROW_HANDLER(tf32_from_f32) {
     put_u32(at, 0, x);
 }
 
+EMU_NARROW_HANDLER(even_tf32_from_f32) {
+    vu32 x = canonical_f32(get_f32(at, 0));
+    put_u32(at, 0, (x + ((0xfff + (x >> 13 & 1)) & (vu32)(x != F32_NAN))) & ~0x1fffu);
+}
+
+#define AFTER(first_step) .lower = lower_in_two_steps, .data = (first_step)
 #define NARROW "(.s8|.u8|.s16|.u16|.s32|.u32)"
 #define SMALL "(.s8|.u8|.s16|.u16)"
 
@@ -207,14 +250,14 @@ static const emu_form forms[] = {
     {"cvt" NARROW INTEGERS_64, "T = U", .run = cut_64},
     {"cvt" INTEGERS_64 ".s32", "T = U", .run = widen_s32},
     {"cvt" INTEGERS_64 ".u32", "T = U", .run = widen_u32},
-    {"cvt" INTEGERS_64 SMALL, .run = widen_s32, .lower = lower_small_source},
+    {"cvt" INTEGERS_64 SMALL, .run = widen_s32, AFTER(NULL)},
 
-    {"cvt.rn[.ftz].f32" SMALL, .run = f32_from_s32, .lower = lower_small_source},
+    {"cvt.rn[.ftz].f32" SMALL, .run = f32_from_s32, AFTER(NULL)},
     {"cvt.rn[.ftz].f32.s32", "T = U", .run = f32_from_s32},
     {"cvt.rn[.ftz].f32.u32", "T = U", .run = f32_from_u32},
     {"cvt.rn[.ftz].f32.s64", "T = U", .run = f32_from_s64},
     {"cvt.rn[.ftz].f32.u64", "T = U", .run = f32_from_u64},
-    {"cvt.rn.f64" SMALL, .run = f64_from_s32, .lower = lower_small_source},
+    {"cvt.rn.f64" SMALL, .run = f64_from_s32, AFTER(NULL)},
     {"cvt.rn.f64.s32", "T = U", .run = f64_from_s32},
     {"cvt.rn.f64.u32", "T = U", .run = f64_from_u32},
     {"cvt.rn.f64.s64", "T = U", .run = f64_from_s64},
@@ -225,17 +268,25 @@ static const emu_form forms[] = {
     {"cvt" INTEGER_ROUNDINGS "[.ftz].s32.f32", "T = U", .run = s32_from_f32},
     {"cvt" INTEGER_ROUNDINGS "[.ftz].u32.f32", "T = U", .run = u32_from_f32},
     {"cvt" INTEGER_ROUNDINGS ".s32.f64", "T = U", .run = s32_from_f64},
-    {"cvt" INTEGER_ROUNDINGS ".s64.f64", "T = U", .run = s64_from_f64},
+    {"cvt" INTEGER_ROUNDINGS ".u32.f64", "T = U", .run = u32_from_f64},
+    {"cvt" INTEGER_ROUNDINGS INTEGERS_64 "(.f32|.f64)", "T = U", .run = wide_from_float},
+    {"cvt" INTEGER_ROUNDINGS "[.ftz][.sat]" SMALL ".f32", "T = U", .run = small_from_f32},
+    {"cvt" INTEGER_ROUNDINGS ".s32.f16", .run = s32_from_f32, AFTER("cvt.f32.f16")},
 
     {"cvt.f64.f32", "T = U", .run = f64_from_f32},
+    {"cvt.ftz.f64.f32", .run = f64_from_f32, AFTER("cvt.ftz.f32.f32")},
+    {"cvt.ftz.f32.f32", "T = U", .run = flush},
     {"cvt.rn.f32.f64", "T = U", .run = f32_from_f64},
     {"cvt[.ftz].sat.f32.f32", "T = U", .run = saturate},
-    {"cvt.f32.f16", "T = U", .run = f32_from_f16},
+    {"cvt[.ftz].f32.f16", "T = U", .run = f32_from_f16},
     {"cvt.f32.bf16", "T = U", .run = f32_from_bf16},
     {"cvt.rn.f16.f32", "T = U", .run = f16_from_f32},
+    {"cvt.rn.f16.s32", .run = f16_from_f32, AFTER("cvt.rn.f32.s32")},
+    {"cvt.rn.f16.u32", .run = f16_from_f32, AFTER("cvt.rn.f32.u32")},
     {"cvt.rn.bf16.f32", "T = U", .run = bf16_from_f32},
     {"cvt.rn.f16x2.f32", "T = U U", .run = f16_pair_from_f32},
     {"cvt.rn.bf16x2.f32", "T = U U", .run = bf16_pair_from_f32},
+    {"cvt.rn.tf32.f32", "T = U", .run = even_tf32_from_f32},
     {"cvt.rna[.satfinite].tf32.f32", "T = U", .run = tf32_from_f32},
 };
 

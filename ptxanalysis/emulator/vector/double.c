@@ -84,7 +84,7 @@ static const emu_form forms[] = {
     {"mul(.rz|.rm|.rp).f64", "T = T T", .run = multiply_rounded},
     {"fma.rn.f64", "T = T T T", .run = multiply_add},
     {"fma(.rz|.rm|.rp).f64", "T = T T T", .run = multiply_add_rounded},
-    {"mad" ROUNDINGS ".f64", "T = T T T", .run = multiply_add_rounded},
+    {"mad" ANY_ROUNDING ".f64", "T = T T T", .run = multiply_add_rounded},
     {"div" ROUNDINGS ".f64", "T = T T", .run = divide_rounded},
     {"rcp" ROUNDINGS ".f64", "T = T", .run = reciprocal_rounded},
     {"sqrt" ROUNDINGS ".f64", "T = T", .run = square_root_rounded},

@@ -66,8 +66,9 @@ EMU_INLINE vf32 f32_of_e4m3(vu32 bits) {
     return (vf32)((vs32)value | ((bits & 0x7f) == 0x7f));
 }
 
-EMU_OUTLINE void decode(emu_type type, vu32 word, factor *elements) {
+EMU_INLINE void decode(emu_type type, vu32 word, factor *elements) {
     unsigned bits = emu_type_bits(type);
+#pragma GCC unroll 2
     for (unsigned i = 0; i < 32 / bits; i++) {
         vu32 element = word >> i * bits;
         switch (type) {
@@ -92,13 +93,15 @@ EMU_INLINE vu32 own_column(unsigned column, unsigned word) {
 }
 
 /* Both spread their factors in the order of depth, and this one returns the depth. */
-static unsigned spread_row(const tile *t, unsigned row_block, unsigned slice, factor *row) {
+EMU_INLINE unsigned spread_row(const tile *t, emu_type type, unsigned row_block, unsigned slice,
+                               factor *row) {
     const tiling *tiles = &t->plan->tiling;
-    unsigned per_word = 32 / emu_type_bits(t->plan->left);
+    unsigned per_word = 32 / emu_type_bits(type);
     for (unsigned block = 0; block < tiles->depth_blocks; block++) {
         const vu32 *words = emu_register(t->warp, t->left[block * tiles->row_blocks + row_block]);
         factor elements[8];
-        decode(t->plan->left, words[slice], elements);
+        decode(type, words[slice], elements);
+#pragma GCC unroll 2
         for (unsigned i = 0; i < per_word; i++)
 #pragma GCC unroll 4
             for (unsigned word = 0; word < BLOCK_WORDS; word++)
@@ -109,11 +112,11 @@ static unsigned spread_row(const tile *t, unsigned row_block, unsigned slice, fa
     return tiles->depth_blocks * BLOCK_WORDS * per_word;
 }
 
-static void spread_column(const tile *t, unsigned column, factor *factors) {
-    unsigned per_word = 32 / emu_type_bits(t->plan->right);
+EMU_INLINE void spread_column(const tile *t, emu_type type, unsigned column, factor *factors) {
+    unsigned per_word = 32 / emu_type_bits(type);
     for (unsigned i = 0; i < t->plan->tiling.depth_blocks * BLOCK_WORDS; i++) {
         const emu_lane32 *words = emu_lanes32(t->warp, t->right[i / BLOCK_WORDS]);
-        decode(t->plan->right, pick_lanes(words, own_column(column, i % BLOCK_WORDS)),
+        decode(type, pick_lanes(words, own_column(column, i % BLOCK_WORDS)),
                &factors[i * per_word]);
     }
 }
@@ -239,7 +242,7 @@ static vu32 integer_sum(const product_plan *plan, const factor *row, const facto
 }
 
 /* An f16 comes as an f32. */
-static vu32 get_addend(const tile *t, unsigned row_block, unsigned column, unsigned slice) {
+EMU_INLINE vu32 get_addend(const tile *t, unsigned row_block, unsigned column, unsigned slice) {
     if (t->plan->addend != EMU_TYPE_F16)
         return ((const vu32 *)emu_register(t->warp, t->addend[2 * row_block + column]))[slice];
     return (vu32)f32_of_f16(((const vu32 *)emu_register(t->warp, t->addend[row_block]))[slice] >>
@@ -264,13 +267,15 @@ static vu32 one_result(const product_plan *plan, const factor *row, const factor
 
 /* Tiles */
 
-static void multiply_factors(const tile *t, tile_result *result) {
+/* The types are the plan's. A caller that names them gets a copy of these loops for them alone. */
+EMU_INLINE void multiply_factors(const tile *t, emu_type left, emu_type right,
+                                 tile_result *result) {
     factor row[MOST_DEPTH], columns[2][MOST_DEPTH];
     for (unsigned column = 0; column < 2 && !t->plan->is_sparse; column++)
-        spread_column(t, column, columns[column]);
+        spread_column(t, right, column, columns[column]);
     for (unsigned n = 0; n < t->plan->tiling.row_blocks * SLICES; n++) {
         unsigned row_block = n / SLICES, slice = n % SLICES;
-        unsigned depth = spread_row(t, row_block, slice, row);
+        unsigned depth = spread_row(t, left, row_block, slice, row);
         for (unsigned column = 0; column < 2; column++) {
             if (t->plan->is_sparse)
                 spread_sparse_column(t, row_block, slice, column, columns[column]);
@@ -358,8 +363,12 @@ static void multiply_in_warp(const emu_op *op, const emu_warp *warp) {
             multiply_doubles(&t, &results[i]);
         else if (plan->left == EMU_TYPE_B1)
             multiply_bits(&t, &results[i]);
+        else if (plan->left == EMU_TYPE_F16)
+            multiply_factors(&t, EMU_TYPE_F16, EMU_TYPE_F16, &results[i]);
+        else if (plan->left == EMU_TYPE_BF16)
+            multiply_factors(&t, EMU_TYPE_BF16, EMU_TYPE_BF16, &results[i]);
         else
-            multiply_factors(&t, &results[i]);
+            multiply_factors(&t, plan->left, plan->right, &results[i]);
     }
     for (unsigned i = 0; i < plan->tiling.tiles; i++)
         destinations = store_result(plan, warp, &results[i], destinations);

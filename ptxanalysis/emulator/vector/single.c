@@ -118,7 +118,7 @@ static const emu_form forms[] = {
     {"mul" ANY_ROUNDING MODIFIERS, "T = T T", .run = multiply_modified_rounded},
     {"fma.rn.f32", "T = T T T", .run = multiply_add},
     {"fma" ROUNDINGS MODIFIERS, "T = T T T", .run = multiply_add_modified_rounded},
-    {"mad" ROUNDINGS MODIFIERS, "T = T T T", .run = multiply_add_modified_rounded},
+    {"mad" ANY_ROUNDING MODIFIERS, "T = T T T", .run = multiply_add_modified_rounded},
     {"div.rn.f32", "T = T T", .run = divide},
     {"div" ROUNDINGS "[.ftz].f32", "T = T T", .run = divide_modified_rounded},
     {"rcp.rn.f32", "T = T", .run = reciprocal},
