@@ -29,14 +29,16 @@ typedef enum {
 
 typedef enum {
     TEXTURE_NORMALIZED_COORDS = 1 << 0,
-    TEXTURE_READ_NORMALIZED = 1 << 1, /* 8- and 16-bit integers are read as floats in [0, 1] or [-1, 1] */
+    TEXTURE_READ_NORMALIZED =
+        1 << 1, /* 8- and 16-bit integers are read as floats in [0, 1] or [-1, 1] */
     TEXTURE_FILTER_LINEAR = 1 << 2,
     TEXTURE_MIPMAP_LINEAR = 1 << 3,
     TEXTURE_SRGB = 1 << 4,
     TEXTURE_LAYERED = 1 << 5,
     TEXTURE_CUBEMAP = 1 << 6,
     TEXTURE_SEAMLESS_CUBEMAP = 1 << 7,
-    TEXTURE_LINEAR_MEMORY = 1 << 8, /* a resource of type "linear": no filter, and zero out of range */
+    TEXTURE_LINEAR_MEMORY =
+        1 << 8, /* a resource of type "linear": no filter, and zero out of range */
     TEXTURE_EXACT_TRILINEAR = 1 << 9, /* the "trilinear optimization" is disabled */
 } texture_flag;
 

@@ -4,6 +4,8 @@
 #include "emulator/float_format.h"
 #include "emulator/integer_value.h"
 
+#include <assert.h>
+
 /* The first two choices of the rows that have them. */
 #define CLAMPS "[.relu][.satfinite]"
 
@@ -113,6 +115,7 @@ static void to_clamped_pair(const emu_op *op, const uint64_t *in, uint64_t *out)
 
 static void pack_integers(const emu_op *op, const uint64_t *in, uint64_t *out) {
     unsigned bits = emu_type_bits(op->type[0]);
+    assert(bits <= 16);
     out[0] = op->src_count > 2 ? in[2] : 0;
     for (int i = 0; i < 2; i++) {
         int64_t value = clamp_to_bits((int32_t)in[i], bits, emu_type_is_signed(op->type[0]));

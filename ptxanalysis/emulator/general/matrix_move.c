@@ -2,6 +2,7 @@
  * a time, by the lane that has the row's number. */
 #include "emulator/fragment.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* ldmatrix, stmatrix and movmatrix, on blocks of 8 by 8 halves */
@@ -115,6 +116,7 @@ typedef struct {
 /* For A or B, as (row of A or column of B, depth). The f16 fragments repeat themselves. */
 static position factor_position(tiling tiles, bool is_left, unsigned per_word, unsigned reg,
                                 unsigned lane, unsigned element) {
+    assert(tiles.tiles && tiles.row_blocks && tiles.depth_blocks);
     unsigned row_blocks = is_left ? tiles.row_blocks : 1,
              per_tile = row_blocks * tiles.depth_blocks;
     unsigned tile = is_left == tiles.shares_left ? 0 : reg / per_tile % tiles.tiles;

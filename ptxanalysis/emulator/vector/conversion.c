@@ -170,7 +170,7 @@ EMU_WIDE_HANDLER(u32_from_f64) {
 
 /* To either 64-bit type, from f32 or f64. */
 EMU_WIDE_HANDLER(wide_from_float) {
-    vf64 x = at->src[0].width == EMU_WIDE ? get_f64(at, 0) : f64_of_f32(get_half(at, 0)),
+    vf64 x = at->op->type[1] == EMU_TYPE_F64 ? get_f64(at, 0) : f64_of_f32(get_half(at, 0)),
          zero = {0};
     if (at->op->rounding != EMU_ROUND_ZERO)
         x = whole_f64(x, at->op->rounding);

@@ -29,7 +29,7 @@ EMU_INLINE vu32 sign_f32(vf32 x) {
 }
 
 EMU_INLINE vs32 is_nan_f32(vf32 x) {
-    return x != x;
+    return x != x; // NOLINT(misc-redundant-expression)
 }
 
 /* Arithmetic gives one NaN only. */
@@ -126,7 +126,7 @@ EMU_INLINE vf64 magnitude_f64(vf64 x) {
 }
 
 EMU_INLINE vs64 is_nan_f64(vf64 x) {
-    return x != x;
+    return x != x; // NOLINT(misc-redundant-expression)
 }
 
 EMU_INLINE bool has_nan_f64(vf64 x) {
