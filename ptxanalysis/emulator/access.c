@@ -62,7 +62,8 @@ bool emu_aim_site(const emu_op *op, const emu_warp *warp, emu_site *site) {
     request r = request_of(op);
     r.address = emu_lane_address(op, warp, lane);
     site->origin = NULL;
-    if (warp->block->observer || (r.address & (r.size - 1)))
+    /* An observer is told which lanes' writes changed anything, so those go lane by lane. */
+    if ((warp->block->observer && r.kind != EMU_ACCESS_READ) || (r.address & (r.size - 1)))
         return false;
     if (!holds(&site->region, r.address, r.size) && !find_region(warp->block, &r, &site->region)) {
         site->region.size = 0;
@@ -246,6 +247,20 @@ static void flush_batch(batch *b, const emu_block *block, const emu_region *regi
         region->start != EMU_PARAMETER_WINDOW)
         block->observer->accessed(block->observer->context, &b->event);
     b->event.actor.lanes = b->event.failed = b->event.unchanged = 0;
+}
+
+void emu_report_read(const emu_op *op, const emu_warp *warp, const emu_site *site,
+                     const uint32_t *offsets) {
+    request r = request_of(op);
+    batch b;
+    begin_batch(&b, op, warp, &r);
+    b.event.order = emu_memory_of(op)->order;
+    b.event.scope = emu_memory_of(op)->scope;
+    b.event.actor.lanes = warp->mask;
+    uint64_t start = (uint64_t)(site->origin - site->region.bytes);
+    for (unsigned lane = 0; lane < EMU_LANES; lane++)
+        b.offsets[lane] = start + offsets[lane];
+    flush_batch(&b, warp->block, &site->region);
 }
 
 static uint8_t *locate(const emu_thread *thread, const request *r, bool is_observed) {

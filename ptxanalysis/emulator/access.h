@@ -32,8 +32,10 @@ typedef struct {
     uint32_t bias; /* added to an index, in 32 bits, before it is extended */
     uint8_t parts; /* registers that they fill */
     uint8_t shift;
-    bool is_signed;   /* the index */
-    bool is_uncached; /* ld.cg or ld.cv, with which older code polls */
+    bool is_signed;     /* the index */
+    bool is_fixed;      /* the pointer never changes, so neither does its pattern */
+    bool has_one_value; /* all lanes give the same */
+    bool is_uncached;   /* ld.cg or ld.cv, with which older code polls */
     emu_access_kind kind;
     emu_type type; /* of a part */
     emu_shape shape;
@@ -63,7 +65,8 @@ typedef struct {
     uint64_t base;
     uint64_t first;
     uint32_t span;
-    uintptr_t latest; /* where the host found the last access, to foresee the next */
+    uintptr_t latest;           /* where the host found the last access, to foresee the next */
+    uint32_t stepping_warps[2]; /* whose fixed pointers are known to be equal, or adjacent */
     emu_region region;
 } emu_site;
 
@@ -81,6 +84,10 @@ EMU_INLINE uint64_t emu_lane_address(const emu_op *op, const emu_warp *warp, uns
 
 /* Aims a site at the memory that the warp's first lane uses. False if that is not plain to do. */
 bool emu_aim_site(const emu_op *op, const emu_warp *warp, emu_site *site);
+
+/* Tells the observer of a read that was made through a site. */
+void emu_report_read(const emu_op *op, const emu_warp *warp, const emu_site *site,
+                     const uint32_t *offsets);
 
 /* Does any memory operation lane by lane, with every check, and tells the observer. */
 emu_warp_function emu_access_lanes;

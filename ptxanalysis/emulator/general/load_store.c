@@ -62,6 +62,9 @@ emu_op *emu_emit_access(emu_lowering *lowering, emu_memory_op access, emu_addres
     access.shape = shape_of(&access);
     access.space = address.space;
     access.window = emu_window_of(address.space);
+    access.is_fixed = !(emu_value_of(lowering, address.pointer)->level & EMU_BY_BLOCK);
+    access.has_one_value =
+        value_count && emu_value_of(lowering, emu_original(lowering, values[0]))->is_uniform;
     access.shift = address.shift;
     access.bias = address.bias;
     access.is_signed = address.is_signed || access.window;

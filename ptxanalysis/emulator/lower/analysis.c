@@ -3,6 +3,8 @@
 
 #define MAX_SWEEPS 8 /* each follows a chain once more round a loop; stopping early is safe */
 
+#define MAX_MOVE_DISTANCE 24
+
 /* Unused operations */
 
 static void count_reads(emu_lowering *lowering, const emu_op *op, int change) {
@@ -47,6 +49,49 @@ void emu_drop_unused(emu_lowering *lowering) {
         if (!sweep_unused(lowering, lowering->ops.items, lowering->ops.count))
             break;
     sweep_unused(lowering, lowering->hoisted.items, lowering->hoisted.count);
+}
+
+/* Moves */
+
+static bool mentions(const emu_op *op, emu_reg reg) {
+    bool is_found = (op->flags & EMU_GUARDED) && op->guard.offset == reg.offset;
+    for (unsigned i = 0; i < op->dst_count; i++)
+        is_found |= op->dst[i].offset == reg.offset;
+    for (unsigned i = 0; i < op->src_count; i++)
+        is_found |= op->src[i].offset == reg.offset;
+    return is_found;
+}
+
+/* If a value is made just to be moved, the operation that makes it writes the destination itself.
+ */
+static void coalesce(emu_lowering *lowering, emu_op *move, const emu_op *block_start) {
+    emu_reg from = move->src[0], to = move->dst[0];
+    const emu_value *value = emu_value_of(lowering, from);
+    if (value->read_count != 1 || value->is_transfer)
+        return;
+    for (emu_op *op = move; op > block_start && move - op < MAX_MOVE_DISTANCE;) {
+        if (emu_is_dropped(--op))
+            continue;
+        if (op->dst_count == 1 && op->dst[0].offset == from.offset && !(op->flags & ~EMU_EFFECT) &&
+            (!op->flags || op->role == EMU_ROLE_MEMORY)) {
+            op->dst[0] = to;
+            move->run = NULL;
+            return;
+        }
+        if ((op->flags & EMU_CONTROL) || mentions(op, from) || mentions(op, to))
+            return;
+    }
+}
+
+void emu_coalesce_moves(emu_lowering *lowering) {
+    for (size_t number = 0; number < lowering->blocks.count; number++) {
+        const emu_basic_block *block = &lowering->blocks.items[number];
+        for (uint32_t i = block->first_op; i < block->end_op; i++) {
+            emu_op *op = &lowering->ops.items[i];
+            if (op->role == EMU_ROLE_MOVE && !op->flags && !emu_is_dropped(op))
+                coalesce(lowering, op, &lowering->ops.items[block->first_op]);
+        }
+    }
 }
 
 /* Polling */

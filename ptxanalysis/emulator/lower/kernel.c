@@ -169,6 +169,7 @@ static fatbin_error *run_passes(emu_lowering *lowering, const emu_function *kern
         return error_no_memory();
     lowering->program->facts.local_bytes = (uint32_t)lowering->routines.items[0].stack_bytes;
     emu_drop_unused(lowering);
+    emu_coalesce_moves(lowering);
     emu_find_waits(lowering);
     error = emu_assign_registers(lowering);
     if (!error && (lowering->is_out_of_memory || !assemble(lowering)))

@@ -308,6 +308,7 @@ bool emu_lower_fused(emu_lowering *lowering, uint32_t instruction);
 
 void emu_lower_routine(emu_lowering *lowering, emu_routine *routine); /* function.c */
 void emu_drop_unused(emu_lowering *lowering);                         /* analysis.c */
+void emu_coalesce_moves(emu_lowering *lowering);
 void emu_find_waits(emu_lowering *lowering);
 fatbin_error *emu_assign_registers(emu_lowering *lowering); /* registers.c */
 

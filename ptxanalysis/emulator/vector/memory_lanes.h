@@ -164,7 +164,7 @@ EMU_INLINE uint32_t run_regular(const emu_op *op, const emu_gang *gang, emu_site
     emu_warp warp = emu_gang_warp(gang, 0);
     uintptr_t ahead = PREFETCH_STRIDES * stride_of(site, *emu_lanes32(&warp, pointer), shift);
     unsigned fetched = is_adjacent ? HALF_LANES * shape_size(shape) : 0;
-    uint32_t done = 0;
+    uint32_t known = site->stepping_warps[is_adjacent], seen = known, done = 0;
     for (uint32_t count = gang->count; done < count && gang->mask[done] == EMU_ALL_LANES; done++) {
         warp.base = gang->base[done];
         const void *pointers = emu_register(&warp, pointer);
@@ -173,8 +173,9 @@ EMU_INLINE uint32_t run_regular(const emu_op *op, const emu_gang *gang, emu_site
             is_wide ? ((const emu_lane64 *)pointers)[half * HALF_LANES] - first
                     : ((const emu_lane32 *)pointers)[half * HALF_LANES] - (uint32_t)first;
         if (starts[0] > last || starts[1] > last || ((starts[0] | starts[1]) & misaligned) ||
-            !has_step(pointers, is_wide, step))
+            !(known >> gang->warp[done] & 1 || has_step(pointers, is_wide, step)))
             break;
+        seen |= 1u << gang->warp[done];
         parts registers = parts_of(&warp, own, shape);
         UNROLLED for (unsigned half = 0; half < 2; half++) {
             uint8_t *place = origin + (starts[half] << shift);
@@ -183,6 +184,8 @@ EMU_INLINE uint32_t run_regular(const emu_op *op, const emu_gang *gang, emu_site
                 __builtin_prefetch((const void *)((uintptr_t)place + ahead + line));
         }
     }
+    if (emu_memory_of(op)->is_fixed)
+        site->stepping_warps[is_adjacent] = seen;
     return done;
 }
 
@@ -194,7 +197,7 @@ EMU_INLINE bool is_aimed_for(const emu_op *op, const emu_gang *gang, const emu_s
 /* The site of an operation that may be regular, or NULL. */
 EMU_INLINE emu_site *regular_site(const emu_op *op, const emu_gang *gang) {
     emu_site *site = &gang->block->sites[op->site];
-    if (gang->mask[0] != EMU_ALL_LANES)
+    if (gang->mask[0] != EMU_ALL_LANES || gang->block->observer)
         return NULL;
     if (is_aimed_for(op, gang, site))
         return site;
@@ -266,6 +269,7 @@ EMU_INLINE bool run_access(const emu_op *op, const emu_gang *gang, uint32_t done
                            emu_shape shape, transfer_function *transfer) {
     emu_site *site = &gang->block->sites[op->site];
     uint32_t aimed_at = UINT32_MAX;
+    bool is_observed = gang->block->observer;
     for (;;) {
         bounds b = bounds_of(op, site);
         for (uint32_t count = is_aimed_for(op, gang, site) ? gang->count : 0; done < count;
@@ -275,6 +279,10 @@ EMU_INLINE bool run_access(const emu_op *op, const emu_gang *gang, uint32_t done
             if (!find_offsets(&b, &warp, size, &offsets))
                 break;
             transfer(op, &warp, b.origin, &offsets, shape);
+            if (__builtin_expect(is_observed, false)) {
+                emu_warp reader = emu_gang_warp(gang, done);
+                emu_report_read(op, &reader, site, offsets.lanes);
+            }
         }
         if (done == gang->count)
             return true;

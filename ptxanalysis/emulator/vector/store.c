@@ -109,19 +109,26 @@ EMU_INLINE void count_warp(const emu_op *op, const emu_warp *warp, uint8_t *orig
                            const warp_offsets *offsets, emu_shape shape) {
     (void)shape;
     const emu_lane32 *values = emu_lanes32(warp, op->src[EMU_FIRST_VALUE]);
-    if (warp->mask == EMU_ALL_LANES)
+    if (warp->mask == EMU_ALL_LANES && !op->dst_count && emu_memory_of(op)->has_one_value) {
+        uint32_t value = values[0];
         UNROLLED for (unsigned lane = 0; lane < EMU_LANES; lane++) *
-            (emu_lane32 *)(origin + offsets->lanes[lane]) += values[lane];
-    else
-        for (uint32_t rest = warp->mask; rest; rest &= rest - 1)
-            *(emu_lane32 *)(origin + offsets->lanes[emu_first_lane(rest)]) +=
-                values[emu_first_lane(rest)];
+            (emu_lane32 *)(origin + offsets->lanes[lane]) += value;
+        return;
+    }
+    emu_lane32 unused[EMU_LANES], *results = op->dst_count ? emu_lanes32(warp, op->dst[0]) : unused;
+    for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
+        unsigned lane = emu_first_lane(rest);
+        emu_lane32 *cell = (emu_lane32 *)(origin + offsets->lanes[lane]);
+        uint32_t old = *cell;
+        *cell = old + values[lane];
+        results[lane] = old;
+    }
 }
 
 static bool update(const emu_op *op, const emu_gang *gang) {
     const emu_memory_op *access = emu_memory_of(op);
     if (access->space == PTX_SPACE_SHARED && access->operation == EMU_ATOMIC_ADD &&
-        !op->dst_count && access->size == EMU_NARROW && emu_type_is_integer(access->type))
+        access->size == EMU_NARROW && emu_type_is_integer(access->type))
         return run_access(op, gang, 0, EMU_NARROW, EMU_SHAPE_WORD, count_warp);
     return run_access(op, gang, 0, access->size, EMU_SHAPE_COUNT, update_warp);
 }
