@@ -70,7 +70,7 @@ RAISE = ".reg .b64 %a; ld.param.u64 %a, [p]; st.volatile.u32 [%a], 1; ret;"
 )
 def test_the_api_answers_as_an_h100(program, scenario, expected):
     gpu = ["--gpu", "H100", "--driver", "580"]
-    result = execute(*gpu, "--", RUNTIME / program, scenario, status=int(scenario == "sticky"))
+    result = fatinspect("exec", *gpu, RUNTIME / program, scenario, status=int(scenario == "sticky"))
     assert result.stdout == expected
 
 
@@ -210,6 +210,11 @@ def test_a_blocking_launch_returns_its_kernels_fault():
     script = "print(launch(load(RAISE), c_uint64(64)))"
     assert drive(script, status=1).stdout == "0\n"
     assert drive(script, status=1, env={"CUDA_LAUNCH_BLOCKING": "1"}).stdout == "700\n"
+
+
+def test_a_host_function_may_end_the_program():
+    script = "cuda.cuLaunchHostFunc(None, CDLL(None).exit, c_void_p(9)); cuda.cuCtxSynchronize()"
+    assert drive(script, status=9).stderr == ""
 
 
 def test_leaks_are_reported_only_when_asked_for():

@@ -54,6 +54,8 @@ static struct {
            .to_caller = PTHREAD_COND_INITIALIZER,
            .to_host = PTHREAD_COND_INITIALIZER};
 
+static _Thread_local bool is_caller_thread;
+
 static work *head_of(CUstream stream) {
     return STAILQ_FIRST(&stream->work);
 }
@@ -245,6 +247,7 @@ static void *serve_streams(void *unused) {
 
 static void *call_host_functions(void *unused) {
     (void)unused;
+    is_caller_thread = true;
     core_lock();
     for (;;) {
         while (!queue.host_call)
@@ -374,13 +377,17 @@ static bool can_go_on(void) {
 
 bool queue_drain(void) {
     static bool has_given_up; /* every module drains as it goes, and one long wait is enough */
-    if (is_forked_child())
+    if (is_forked_child() || is_caller_thread)
         return false;
     double end = seconds_now() + LONG_PATIENCE;
     while (!has_given_up && can_go_on() && seconds_now() < end)
         core_wait(&queue.to_host, POLL_INTERVAL);
     has_given_up = can_go_on();
     return !queue.is_running;
+}
+
+bool queue_is_calling_host(void) {
+    return is_caller_thread;
 }
 
 bool queue_is_empty(void) {

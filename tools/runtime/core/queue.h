@@ -25,6 +25,8 @@ void queue_await_pause(void);
  * after some seconds, and then the emulator is out of reach. */
 bool queue_drain(void);
 bool queue_is_empty(void);
+/* Whether this thread is inside a host function, which then holds up its own stream. */
+bool queue_is_calling_host(void);
 
 /* What kernels have printed, or their failed assertions, for the caller to show and clear. */
 text *queue_output(bool assertions);

@@ -178,7 +178,7 @@ static void close_device(void) {
 static void at_end(int status, void *unused) {
     (void)status, (void)unused;
     core_lock();
-    if (device_is_initialised() && !is_forked_child())
+    if (device_is_initialised() && !is_forked_child() && !queue_is_calling_host())
         close_device();
     int code = has_fault ? settings()->exit_code : has_unjudged ? EXIT_UNJUDGED : 0;
     core_unlock();
