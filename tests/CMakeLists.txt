@@ -18,6 +18,7 @@ foreach(source ${unit_tests})
     set_tests_properties(unit/${name} PROPERTIES TIMEOUT 600)
 endforeach()
 
+add_subdirectory(conformance)
 add_subdirectory(fuzz)
 
 file(GLOB python_tests RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS cli/test_*.py

@@ -1,0 +1,5 @@
+"""The instruction forms. Importing a module registers its families, in the suite's order."""
+
+# isort: off
+from . import integers, floats, video, threads, memory, asynchronous, matrices  # noqa: F401
+from . import extras, fragments, images, programs  # noqa: F401
