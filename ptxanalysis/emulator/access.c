@@ -62,6 +62,7 @@ bool emu_aim_site(const emu_op *op, const emu_warp *warp, emu_site *site) {
     request r = request_of(op);
     r.address = emu_lane_address(op, warp, lane);
     site->origin = NULL;
+    site->checked_warps[0] = site->checked_warps[1] = 0;
     /* An observer is told which lanes' writes changed anything, so those go lane by lane. */
     if ((warp->block->observer && r.kind != EMU_ACCESS_READ) || (r.address & (r.size - 1)))
         return false;

@@ -65,8 +65,8 @@ typedef struct {
     uint64_t base;
     uint64_t first;
     uint32_t span;
-    uintptr_t latest;           /* where the host found the last access, to foresee the next */
-    uint32_t stepping_warps[2]; /* whose fixed pointers are known to be equal, or adjacent */
+    uintptr_t latest;          /* where the host found the last access, to foresee the next */
+    uint32_t checked_warps[2]; /* whose fixed pointers are in bounds, and equal or adjacent */
     emu_region region;
 } emu_site;
 

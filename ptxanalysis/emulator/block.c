@@ -109,16 +109,23 @@ static void run_prologue(emu_block *block, const emu_prologue *prologue) {
 
 /* Starting */
 
-static void form_teams(emu_block *block) {
-    uint32_t most = block->launch->team_size;
-    block->team_count = (block->warp_count + most - 1) / most;
-    for (uint32_t i = 0; i < block->team_count; i++) {
-        uint32_t first = i * block->warp_count / block->team_count;
-        block->teams[i] =
-            (emu_team){.first_warp = first,
-                       .warp_count = (i + 1) * block->warp_count / block->team_count - first,
+static void form_team(emu_block *block, emu_team *team, uint32_t first, uint32_t end) {
+    *team = (emu_team){.first_warp = first,
+                       .warp_count = end - first,
                        .groups = &block->groups[(size_t)first * EMU_LANES]};
+    uint32_t masks[EMU_GANG_WARPS] = {0};
+    for (uint32_t number = first; number < end; number++) {
+        uint32_t left = block->view.thread_count - number * EMU_LANES;
+        masks[number - first] = left >= EMU_LANES ? EMU_ALL_LANES : (1u << left) - 1;
     }
+    emu_gang_of(block, team, masks, &team->whole);
+}
+
+static void form_teams(emu_block *block) {
+    uint32_t most = block->launch->team_size, warps = block->warp_count;
+    uint32_t count = block->team_count = (warps + most - 1) / most;
+    for (uint32_t i = 0; i < count; i++)
+        form_team(block, &block->teams[i], i * warps / count, (i + 1) * warps / count);
 }
 
 bool emu_block_bind(emu_block *block, emu_launch *launch) {
@@ -155,18 +162,16 @@ bool emu_block_bind(emu_block *block, emu_launch *launch) {
 }
 
 static void start_team(emu_block *block, emu_team *team) {
-    emu_group *group = team->groups;
-    *group = (emu_group){.pc = block->program->entry};
+    team->groups->pc = block->program->entry;
+    team->groups->state = EMU_GROUP_READY;
+    memcpy(team->groups->mask, team->whole.mask, sizeof team->whole.mask);
     team->group_count = 1;
     team->polls = team->laps = team->polling_laps = team->spins = 0;
-    for (uint32_t i = 0; i < team->warp_count; i++) {
-        emu_warp_state *state = &block->warps[team->first_warp + i];
-        state->live = group->mask[i] = EMU_ALL_LANES;
-        state->gathered = state->ones = 0;
+    emu_warp_state *states = &block->warps[team->first_warp];
+    for (uint32_t i = 0, count = team->warp_count; i < count; i++) {
+        states[i].live = team->whole.mask[i];
+        states[i].gathered = states[i].ones = 0;
     }
-    if (team->first_warp + team->warp_count == block->warp_count)
-        block->warps[block->warp_count - 1].live = group->mask[team->warp_count - 1] =
-            EMU_ALL_LANES >> (block->warp_count * EMU_LANES - block->view.thread_count);
 }
 
 void emu_block_start(emu_block *block, uint64_t number) {

@@ -31,6 +31,7 @@ typedef struct {
     uint32_t first_warp, warp_count;
     emu_group *groups; /* room for one a lane */
     uint32_t group_count;
+    emu_gang whole; /* all of its lanes */
 
     /* For telling a loop that waits from one that works. */
     uint32_t polls; /* the flags of the polling operations since the last backward branch */

@@ -35,6 +35,10 @@ void emu_remove_group(emu_team *team, uint32_t index) {
 }
 
 void emu_gang_of(emu_block *block, const emu_team *team, const uint32_t *masks, emu_gang *gang) {
+    if (memcmp(masks, team->whole.mask, sizeof team->whole.mask) == 0) {
+        *gang = team->whole;
+        return;
+    }
     uint32_t base = emu_block_warp(block, team->first_warp, 0).base, count = 0;
     uint32_t warp_bytes = block->program->warp_bytes, common = EMU_ALL_LANES;
     for (uint32_t i = 0; i < team->warp_count; i++, base += warp_bytes) {

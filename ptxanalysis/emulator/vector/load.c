@@ -98,10 +98,13 @@ EMU_INLINE bool all_have(const warp_offsets *offsets, unsigned half, uint32_t ma
 EMU_INLINE void load_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                           const warp_offsets *offsets, emu_shape shape) {
     parts to = parts_of(warp, op->dst, shape);
+    bool is_adjacent = has_step(offsets->lanes, false, shape_size(shape));
     for (unsigned half = 0; half < 2; half++) {
         uint32_t mask = warp->mask >> (half * HALF_LANES) & WHOLE_HALF;
         const uint32_t *own = &offsets->lanes[half * HALF_LANES];
-        if (mask == WHOLE_HALF)
+        if (mask == WHOLE_HALF && is_adjacent)
+            load_adjacent(to, half, origin + own[0], shape);
+        else if (mask == WHOLE_HALF)
             load_scattered(to, half, origin, own, shape);
         else if (mask && all_have(offsets, half, mask, own[emu_first_lane(mask)]))
             load_same(to, half, mask, origin + own[emu_first_lane(mask)], shape);
@@ -125,11 +128,14 @@ EMU_INLINE uint32_t load_regular(const emu_op *op, const emu_gang *gang, emu_sha
     const emu_lane32 *words = emu_lanes32(&first, op->src[EMU_POINTER]);
     if (op->src[EMU_POINTER].width == EMU_NARROW)
         return words[0] == words[1]
-                   ? run_regular(op, gang, site, op->dst, shape, false, false, load_for_all)
-                   : run_regular(op, gang, site, op->dst, shape, false, true, load_adjacent);
+                   ? run_regular(op, gang, site, (regular_form){shape, true, false, false},
+                                 load_for_all)
+                   : run_regular(op, gang, site, (regular_form){shape, true, false, true},
+                                 load_adjacent);
     return words[0] == words[2]
-               ? run_regular(op, gang, site, op->dst, shape, true, false, load_for_all)
-               : run_regular(op, gang, site, op->dst, shape, true, true, load_adjacent);
+               ? run_regular(op, gang, site, (regular_form){shape, true, true, false}, load_for_all)
+               : run_regular(op, gang, site, (regular_form){shape, true, true, true},
+                             load_adjacent);
 }
 
 #define DEFINE_LOAD(shape)                                                                     \

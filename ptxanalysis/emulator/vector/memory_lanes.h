@@ -141,52 +141,116 @@ EMU_INLINE bool has_step(const void *pointers, bool is_wide, uint32_t step) {
 
 /* How far an operation has moved on since it last ran. It is likely to do the same again, and the
  * host's own prefetcher cannot see that through the other operations between. */
-EMU_INLINE uintptr_t stride_of(emu_site *site, uint64_t pointer, unsigned shift) {
-    uintptr_t place = (uintptr_t)site->origin + ((uint32_t)(pointer - site->first) << shift);
+EMU_INLINE uintptr_t stride_of(emu_site *site, uint64_t offset) {
+    uintptr_t place = (uintptr_t)site->origin + offset;
     uintptr_t stride = place - site->latest;
     site->latest = place;
     return stride;
 }
 
+/* An operation's registers and its site, where the compiler can keep them in registers. */
+typedef struct {
+    const uint8_t *pointers;
+    size_t per_warp;
+    parts regs;
+    size_t regs_per_warp[4];
+    uint8_t *origin;
+    uint64_t first;
+    unsigned shift;
+} stream;
+
+/* Which of its forms a loop is for. All are constants. */
+typedef struct {
+    emu_shape shape;
+    bool is_load, is_wide, is_adjacent;
+} regular_form;
+
+EMU_INLINE stream stream_of(const emu_op *op, const emu_gang *gang, const emu_site *site,
+                            regular_form form) {
+    const emu_reg *regs = form.is_load ? op->dst : op->src + EMU_FIRST_VALUE;
+    stream s = {.pointers = gang->file + op->src[EMU_POINTER].offset,
+                .per_warp = (size_t)op->src[EMU_POINTER].per_warp,
+                .origin = site->origin,
+                .first = site->first,
+                .shift = form.is_wide ? 0 : emu_memory_of(op)->shift};
+    UNROLLED for (unsigned k = 0; k < 4; k++) {
+        s.regs.part[k] = gang->file + regs[k].offset;
+        s.regs_per_warp[k] = form.is_load ? SIZE_MAX : (size_t)regs[k].per_warp;
+    }
+    return s;
+}
+
+/* How far the first lane of a half is from the site's first pointer. */
+EMU_INLINE uint64_t start_of(const stream *s, size_t base, size_t half, regular_form form) {
+    const void *pointers = s->pointers + (base & s->per_warp);
+    return form.is_wide ? ((const emu_lane64 *)pointers)[half * HALF_LANES] - s->first
+                        : ((const emu_lane32 *)pointers)[half * HALF_LANES] - (uint32_t)s->first;
+}
+
+EMU_INLINE void transfer_halves(const stream *s, size_t base, uint8_t *low, uint8_t *high,
+                                regular_form form, half_function *transfer) {
+    parts regs;
+    UNROLLED for (unsigned k = 0; k < 4; k++) regs.part[k] =
+        s->regs.part[k] + (base & s->regs_per_warp[k]);
+    transfer(regs, 0, low, form.shape);
+    transfer(regs, 1, high, form.shape);
+}
+
+/* The warps from the gang's first to its last. */
+EMU_INLINE uint32_t span_of_warps(const emu_gang *gang) {
+    return (uint32_t)((UINT64_C(2) << gang->warp[gang->count - 1]) -
+                      (UINT64_C(1) << gang->warp[0]));
+}
+
 /* Returns how many of the gang's warps it has done. */
-EMU_INLINE uint32_t run_regular(const emu_op *op, const emu_gang *gang, emu_site *site,
-                                const emu_reg *regs, emu_shape shape, bool is_wide,
-                                bool is_adjacent, half_function *transfer) {
-    unsigned shift = is_wide ? 0 : emu_memory_of(op)->shift;
-    uint32_t step = is_adjacent ? shape_size(shape) >> shift : 0;
-    uint32_t misaligned = (shape_size(shape) - 1) >> shift;
-    if (site->span < (HALF_LANES - 1) * step || (is_adjacent && !step))
+EMU_INLINE uint32_t check_and_run(const emu_gang *gang, emu_site *site, const stream *s,
+                                  regular_form form, half_function *transfer) {
+    uint32_t step = form.is_adjacent ? shape_size(form.shape) >> s->shift : 0;
+    if (site->span < (HALF_LANES - 1) * step || (form.is_adjacent && !step))
         return 0;
-    uint64_t first = site->first, last = site->span - (HALF_LANES - 1) * step;
-    uint8_t *origin = site->origin;
-    emu_reg pointer = op->src[EMU_POINTER], own[4];
-    UNROLLED for (unsigned k = 0; k < part_count(shape); k++) own[k] = regs[k];
-    emu_warp warp = emu_gang_warp(gang, 0);
-    uintptr_t ahead = PREFETCH_STRIDES * stride_of(site, *emu_lanes32(&warp, pointer), shift);
-    unsigned fetched = is_adjacent ? HALF_LANES * shape_size(shape) : 0;
-    uint32_t known = site->stepping_warps[is_adjacent], seen = known, done = 0;
-    for (uint32_t count = gang->count; done < count && gang->mask[done] == EMU_ALL_LANES; done++) {
-        warp.base = gang->base[done];
-        const void *pointers = emu_register(&warp, pointer);
-        uint64_t starts[2];
-        UNROLLED for (unsigned half = 0; half < 2; half++) starts[half] =
-            is_wide ? ((const emu_lane64 *)pointers)[half * HALF_LANES] - first
-                    : ((const emu_lane32 *)pointers)[half * HALF_LANES] - (uint32_t)first;
-        if (starts[0] > last || starts[1] > last || ((starts[0] | starts[1]) & misaligned) ||
-            !(known >> gang->warp[done] & 1 || has_step(pointers, is_wide, step)))
+    uint64_t last = site->span - (HALF_LANES - 1) * step;
+    uintptr_t ahead =
+        PREFETCH_STRIDES * stride_of(site, start_of(s, gang->base[0], 0, form) << s->shift);
+    unsigned fetched = form.is_adjacent ? HALF_LANES * shape_size(form.shape) : 0;
+    size_t done = 0, count = gang->is_whole ? gang->count : 1;
+    while (count < gang->count && gang->mask[count] == EMU_ALL_LANES)
+        count++;
+    for (; done < count; done++) {
+        size_t base = gang->base[done];
+        uint64_t low = start_of(s, base, 0, form), high = start_of(s, base, 1, form);
+        if (low > last || high > last ||
+            !has_step(s->pointers + (base & s->per_warp), form.is_wide, step))
             break;
-        seen |= 1u << gang->warp[done];
-        parts registers = parts_of(&warp, own, shape);
-        UNROLLED for (unsigned half = 0; half < 2; half++) {
-            uint8_t *place = origin + (starts[half] << shift);
-            transfer(registers, half, place, shape);
-            UNROLLED for (unsigned line = 0; line < fetched; line += CACHE_LINE)
-                __builtin_prefetch((const void *)((uintptr_t)place + ahead + line));
+        low <<= s->shift;
+        high <<= s->shift;
+        if ((low | high) & (shape_size(form.shape) - 1))
+            break;
+        transfer_halves(s, base, s->origin + low, s->origin + high, form, transfer);
+        UNROLLED for (unsigned line = 0; line < fetched; line += CACHE_LINE) {
+            __builtin_prefetch((const void *)((uintptr_t)s->origin + low + ahead + line));
+            __builtin_prefetch((const void *)((uintptr_t)s->origin + high + ahead + line));
         }
     }
-    if (emu_memory_of(op)->is_fixed)
-        site->stepping_warps[is_adjacent] = seen;
-    return done;
+    return (uint32_t)done;
+}
+
+/* Pointers that never change, as into a tile of shared memory, are checked only once. */
+EMU_INLINE uint32_t run_regular(const emu_op *op, const emu_gang *gang, emu_site *site,
+                                regular_form form, half_function *transfer) {
+    stream s = stream_of(op, gang, site, form);
+    uint32_t warps = span_of_warps(gang), *checked = &site->checked_warps[form.is_adjacent];
+    if (form.is_wide || !gang->is_whole || (warps & ~*checked)) {
+        uint32_t done = check_and_run(gang, site, &s, form, transfer);
+        if (emu_memory_of(op)->is_fixed && done == gang->warp[gang->count - 1] - gang->warp[0] + 1)
+            *checked |= warps;
+        return done;
+    }
+    for (size_t i = 0, count = gang->count; i < count; i++) {
+        size_t base = gang->base[i];
+        transfer_halves(&s, base, s.origin + (start_of(&s, base, 0, form) << s.shift),
+                        s.origin + (start_of(&s, base, 1, form) << s.shift), form, transfer);
+    }
+    return gang->count;
 }
 
 EMU_INLINE bool is_aimed_for(const emu_op *op, const emu_gang *gang, const emu_site *site) {

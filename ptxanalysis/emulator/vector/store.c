@@ -54,10 +54,13 @@ EMU_INLINE void store_scattered(parts from, unsigned half, uint8_t *origin, cons
 EMU_INLINE void store_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                            const warp_offsets *offsets, emu_shape shape) {
     parts from = parts_of(warp, op->src + EMU_FIRST_VALUE, shape);
+    bool is_adjacent = has_step(offsets->lanes, false, shape_size(shape));
     for (unsigned half = 0; half < 2; half++) {
         uint32_t mask = warp->mask >> (half * HALF_LANES) & WHOLE_HALF;
         const uint32_t *own = &offsets->lanes[half * HALF_LANES];
-        if (mask == WHOLE_HALF)
+        if (mask == WHOLE_HALF && is_adjacent)
+            store_adjacent(from, half, origin + own[0], shape);
+        else if (mask == WHOLE_HALF)
             store_scattered(from, half, origin, own, shape);
         else
             for (; mask; mask &= mask - 1)
@@ -68,12 +71,13 @@ EMU_INLINE void store_warp(const emu_op *op, const emu_warp *warp, uint8_t *orig
 
 EMU_INLINE uint32_t store_regular(const emu_op *op, const emu_gang *gang, emu_shape shape) {
     emu_site *site = regular_site(op, gang);
-    const emu_reg *values = op->src + EMU_FIRST_VALUE;
     if (!site)
         return 0;
     return op->src[EMU_POINTER].width == EMU_NARROW
-               ? run_regular(op, gang, site, values, shape, false, true, store_adjacent)
-               : run_regular(op, gang, site, values, shape, true, true, store_adjacent);
+               ? run_regular(op, gang, site, (regular_form){shape, false, false, true},
+                             store_adjacent)
+               : run_regular(op, gang, site, (regular_form){shape, false, true, true},
+                             store_adjacent);
 }
 
 #define DEFINE_STORE(shape)                                                                     \
