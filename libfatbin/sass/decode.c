@@ -226,9 +226,8 @@ bool sass_has_modifier(const sass_instruction *instruction, const char *modifier
 }
 
 static bool may_be_false(const sass_operand *operand) {
-    const sass_register *predicate = &operand->registers[0];
-    bool is_predicate = predicate->file == SASS_FILE_P || predicate->file == SASS_FILE_UP;
-    return is_predicate && (predicate->count || operand->flags & SASS_INVERT);
+    sass_register first = operand->registers[0];
+    return sass_is_predicate(first) && (first.count || operand->flags & SASS_INVERT);
 }
 
 bool sass_is_conditional(const sass_instruction *instruction) {

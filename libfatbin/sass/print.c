@@ -94,12 +94,8 @@ static char *put_immediate(char *out, const sass_operand *operand, unsigned styl
     return style & SASS_STYLE_SIGNED ? put_signed(out, operand->value) : put_hex(out, bits);
 }
 
-static bool is_predicate(sass_register r) {
-    return r.file == SASS_FILE_P || r.file == SASS_FILE_UP;
-}
-
 static bool is_zero(sass_register r) {
-    return r.number == (is_predicate(r) ? SASS_TRUE_PREDICATE : SASS_ZERO_REGISTER);
+    return r.number == (sass_is_predicate(r) ? SASS_TRUE_PREDICATE : SASS_ZERO_REGISTER);
 }
 
 static char *put_register(char *out, sass_register r) {
@@ -110,7 +106,7 @@ static char *put_register(char *out, sass_register r) {
                                     [SASS_FILE_B] = "B"};
     out = put(out, files[r.file]);
     if (is_zero(r))
-        return put(out, is_predicate(r) ? "T" : "Z");
+        return put(out, sass_is_predicate(r) ? "T" : "Z");
     if (r.number >= 100)
         *out++ = (char)('0' + r.number / 100);
     if (r.number >= 10)
@@ -154,7 +150,7 @@ static char *put_address(char *out, const sass_operand *operand, const sass_oper
  * have a selector has a gap: "|c[0x0] [0x160].H0_H0|". */
 static char *put_source(char *out, const sass_operand *operand, const sass_operand_spec *spec) {
     if (operand->flags & SASS_INVERT)
-        out = put(out, is_predicate(operand->registers[0]) ? "!" : "~");
+        out = put(out, sass_is_predicate(operand->registers[0]) ? "!" : "~");
     if (operand->flags & SASS_NEGATE)
         out = put(out, "-");
     const char *bar = operand->flags & SASS_ABSOLUTE ? "|" : "";

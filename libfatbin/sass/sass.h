@@ -42,6 +42,10 @@ typedef struct {
     uint8_t count;
 } sass_register;
 
+static inline bool sass_is_predicate(sass_register r) {
+    return r.file == SASS_FILE_P || r.file == SASS_FILE_UP;
+}
+
 typedef enum {
     SASS_OPERAND_REGISTER,   /* registers[0] */
     SASS_OPERAND_IMMEDIATE,  /* value: an integer, or a float's bits as encoded; see `type` */

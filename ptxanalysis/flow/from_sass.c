@@ -4,6 +4,7 @@
 
 #define ATTRIBUTE_BRANCH_TARGETS 0x34
 #define STACK_POINTER (FIRST_R + 1)
+#define FIRST_ARGUMENT (FIRST_R + 4)
 #define CHARTED_UNIFORM_REGISTERS 63
 #define MAX_FOLLOWED_FRAME (16 * KIB)
 
@@ -368,6 +369,45 @@ static bool translate_function(translator *t, const cubin_lines *lines) {
     return true;
 }
 
+static bool runs_into_helper(const flow_program *p, size_t step) {
+    return step + 1 < p->steps.count && p->steps.items[step + 1].starts_function &&
+           flow_goes_on(&p->steps.items[step]);
+}
+
+static void add_tail_call(const translator *t, flow_step *step, flow_list live_in_helper) {
+    register_set read = {.has[FIRST_R] = true};
+    for (uint32_t i = 0; i < live_in_helper.count; i++)
+        if (live_in_helper.items[i] >= FIRST_ARGUMENT && live_in_helper.items[i] < FIRST_UR)
+            read.has[live_in_helper.items[i]] = true;
+    for (uint32_t reg = FIRST_R; reg < t->register_count; reg++)
+        if (read.has[reg] || is_preserved(reg))
+            flow_add_late_access(t->program, step,
+                                 (flow_access){reg, SASS_READ, FLOW_BY_CONVENTION});
+}
+
+/* Code that ends in a trap seems to run on into the helper after it. By convention that is a tail
+ * call: it reads the helper's arguments, and all that a call and a return do. */
+static fatbin_error *add_tail_calls(const translator *t) {
+    flow_program *p = t->program;
+    size_t step = 0;
+    while (step < p->steps.count && !runs_into_helper(p, step))
+        step++;
+    if (step == p->steps.count)
+        return NULL;
+    flow_graph graph;
+    flow_liveness liveness = {0};
+    fatbin_error *error = flow_graph_build(p, &graph);
+    if (!error)
+        error = flow_liveness_find(&graph, FLOW_BY_CONVENTION, &liveness);
+    for (; !error && step < p->steps.count; step++)
+        if (runs_into_helper(p, step))
+            add_tail_call(t, &p->steps.items[step],
+                          flow_live_at_start(&liveness, graph.block_of[step + 1]));
+    flow_liveness_free(&liveness);
+    flow_graph_free(&graph);
+    return error;
+}
+
 fatbin_error *flow_from_sass(const machine_code *code, const cubin_function *function,
                              const cubin_lines *lines, flow_program *out) {
     *out = (flow_program){.is_kernel = function->is_kernel};
@@ -385,9 +425,13 @@ fatbin_error *flow_from_sass(const machine_code *code, const cubin_function *fun
     t.helpers = machine_code_helpers(code, function, &t.helper_count);
     if (!translate_function(&t, lines))
         out->failed = true;
+    error = out->failed ? NULL : add_tail_calls(&t);
     array_free(&t.tables);
     arena_free(&t.arena);
-    return flow_program_finish(out);
+    if (!error)
+        return flow_program_finish(out);
+    flow_program_free(out);
+    return error;
 }
 
 fatbin_error *flow_sass_pressure(const machine_code *code, const cubin_function *function,

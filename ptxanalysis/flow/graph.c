@@ -57,8 +57,7 @@ static void link_block(flow_graph *g, uint32_t b, uint32_t *linked_from) {
     }
     uint32_t next = g->blocks[b].end;
     const flow_step *last = &p->steps.items[next - 1];
-    bool goes_on = !ends_block(last) || last->conditional;
-    if (goes_on && next < p->steps.count && !p->steps.items[next].starts_function)
+    if (flow_goes_on(last) && next < p->steps.count && !p->steps.items[next].starts_function)
         link_to_step(g, b, next, linked_from);
     for (uint32_t i = 0; i < last->target_count; i++)
         link_to_step(g, b, p->targets.items[last->first_target + i], linked_from);

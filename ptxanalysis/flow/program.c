@@ -26,12 +26,28 @@ flow_step *flow_add_step(flow_program *p, uint64_t position) {
     return &p->steps.items[p->steps.count - 1];
 }
 
-void flow_add_access(flow_program *p, uint32_t reg, sass_role role, flow_view views) {
-    if (p->accesses.count < MAX_ACCESSES &&
-        array_push(&p->accesses, (flow_access){reg, (uint8_t)role, (uint8_t)views}))
-        p->steps.items[p->steps.count - 1].access_count++;
+static void push_access(flow_program *p, flow_step *step, flow_access access) {
+    if (p->accesses.count < MAX_ACCESSES && array_push(&p->accesses, access))
+        step->access_count++;
     else
         p->failed = true;
+}
+
+void flow_add_access(flow_program *p, uint32_t reg, sass_role role, flow_view views) {
+    push_access(p, &p->steps.items[p->steps.count - 1],
+                (flow_access){reg, (uint8_t)role, (uint8_t)views});
+}
+
+/* A step's accesses lie together, so they first move to the end. */
+void flow_add_late_access(flow_program *p, flow_step *step, flow_access access) {
+    uint32_t first = step->first_access, count = step->access_count;
+    if (first + count != p->accesses.count) {
+        step->first_access = (uint32_t)p->accesses.count;
+        step->access_count = 0;
+        for (uint32_t i = 0; i < count; i++)
+            push_access(p, step, p->accesses.items[first + i]);
+    }
+    push_access(p, step, access);
 }
 
 void flow_add_target(flow_program *p, uint64_t step) {

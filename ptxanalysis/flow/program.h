@@ -133,6 +133,8 @@ flow_step *flow_add_step(flow_program *p, uint64_t position);
 /* These add to the last step. A target past the last step leaves the function. */
 void flow_add_access(flow_program *p, uint32_t reg, sass_role role, flow_view views);
 void flow_add_target(flow_program *p, uint64_t step);
+/* Adds to any step, once all are there. */
+void flow_add_late_access(flow_program *p, flow_step *step, flow_access access);
 /* Makes room for a function of that many steps, or says that it has too many. */
 MUST_USE fatbin_error *flow_reserve_steps(flow_program *p, size_t count);
 /* Ends the building. On failure it frees the program. */
@@ -141,6 +143,11 @@ void flow_program_free(flow_program *p);
 
 static inline const flow_access *flow_accesses(const flow_program *p, const flow_step *step) {
     return step->access_count ? &p->accesses.items[step->first_access] : NULL;
+}
+
+/* Whether the step after it can come next. */
+static inline bool flow_goes_on(const flow_step *step) {
+    return step->control == FLOW_GOES_ON || step->control == FLOW_CALLS || step->conditional;
 }
 
 /* For the front ends' tables: whether a list like " add sub " holds the word. */

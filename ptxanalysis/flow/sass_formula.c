@@ -74,7 +74,7 @@ static operands operands_of(const sass_instruction *instruction, uint32_t sm) {
     for (size_t i = 0; i < instruction->operand_count; i++) {
         const sass_operand *operand = &instruction->operands[i];
         sass_register run = operand->registers[0];
-        bool is_predicate = run.file == SASS_FILE_P || run.file == SASS_FILE_UP;
+        bool is_predicate = sass_is_predicate(run);
         uint32_t *written = is_predicate ? &found.predicate : &found.result;
         if (operand->kind == SASS_OPERAND_REGISTER && operand->role == SASS_WRITE) {
             if (*written == FLOW_NONE)

@@ -76,6 +76,16 @@ extern "C" __global__ void textures(cudaTextureObject_t texture, cudaSurfaceObje
     surf1Dwrite(surf3Dread<float>(surface, 4 * i, i + 1, i + 2), surface, 4 * i);
 }
 
+// Its code ends in traps, just before the helper for the division.
+extern "C" __global__ void ends_in_a_trap(float *values, float divisor, int count) {
+    for (int i = 0; i < count; i++) {
+        float value = values[i] / divisor;
+        if (value == 7)
+            __trap();
+        values[i] = value;
+    }
+}
+
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 extern "C" __global__ void warpgroup(float4 *out, const uint4 *in, unsigned long long tile) {
     uint4 a = in[threadIdx.x];

@@ -67,13 +67,14 @@ def test_each_part_of_elf_that_we_print_is_cuobjdumps(path):
         assert paragraph.strip("\n") in theirs
 
 
-@pytest.mark.parametrize("flags", ["-xelf all -xptx all", "-xtext scale", "-xelf sm_90"])
-def test_extracted_files(flags, tmp_path):
+@pytest.mark.parametrize("flags", ["-xelf all -xptx all", "-xtext scale", "-xelf .1."])
+@pytest.mark.parametrize("file", ["cu130_two_units.a", "cu120_default.o"])
+def test_extracted_files(flags, file, tmp_path):
     results = []
     for name, command in (("ours", [FATINSPECT, "cuobjdump"]), ("theirs", [oracle("cuobjdump")])):
         folder = tmp_path / name
         folder.mkdir()
-        printed = run(*command, *flags.split(), CORPUS / "cu130_two_units.a", cwd=folder).stdout
+        printed = run(*command, *flags.split(), CORPUS / file, cwd=folder).stdout
         results.append((printed, {path.name: path.read_bytes() for path in folder.iterdir()}))
     assert results[0] == results[1]
     assert results[0][1]

@@ -3,12 +3,18 @@
 #include "output/escape.h"
 #include "output/shorten.h"
 
-#define MAX_LINES 24 /* of code in one box; a longer block shows its two ends */
+#include <stdio.h>
+
+#define MAX_LINES 24       /* of code in one box; a longer block shows its two ends */
+#define MAX_LINE_BYTES 200 /* Graphviz refuses a line of 16 KiB */
 
 /* Adds one line of a label, flush left, and empties `line`. */
 static void add_label_line(text *out, text *line) {
     text printable = {0};
-    escape_line(&printable, text_string(line));
+    char start[MAX_LINE_BYTES + sizeof "..."];
+    snprintf(start, sizeof start, "%.*s%s", MAX_LINE_BYTES, text_string(line),
+             line->size > MAX_LINE_BYTES ? "..." : "");
+    escape_line(&printable, start);
     for (const char *c = text_string(&printable); *c; c++) {
         if (*c == '"' || *c == '\\')
             text_add_char(out, '\\');

@@ -6,7 +6,6 @@
 #define HOST_MAC 0x20
 #define HOST_WINDOWS 0x40
 #define SIZE_64_BIT 0x1
-#define OPTIONS_DESCRIPTOR_AT 20
 
 typedef struct {
     dump *dump;
@@ -41,12 +40,6 @@ static const char *host_name(uint64_t flags) {
     return flags & HOST_MAC ? "mac" : flags & HOST_WINDOWS ? "windows" : "unknown";
 }
 
-/* Even empty ones. The header points to a descriptor, which points to the text. */
-static bool has_options(const fatbin_image *image) {
-    uint64_t descriptor = span_le(image->entry, OPTIONS_DESCRIPTOR_AT, 4);
-    return descriptor && span_le(image->entry, descriptor, 4);
-}
-
 static void print_header(dump *d, const fatbin_image *image) {
     const char *name = "unknown", *options = NULL;
     for (size_t i = 0; i < COUNT_OF(entry_kinds); i++) {
@@ -68,8 +61,8 @@ static void print_header(dump *d, const fatbin_image *image) {
         text_add(out, "compressed\n");
     if (image->identifier)
         text_printf(out, "identifier = %s\n", image->identifier);
-    if (options && has_options(image))
-        text_printf(out, "%s = %s\n", options, image->options ? image->options : "");
+    if (options && entry_options(image))
+        text_printf(out, "%s = %s\n", options, entry_options(image));
 }
 
 static bool defines(const cubin_symbol *symbol, const char *function) {

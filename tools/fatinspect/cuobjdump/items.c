@@ -63,8 +63,8 @@ static bool is_asked_for(const word_list *parts, const char *name) {
 }
 
 static fatbin_error *save(char *name, span bytes) {
-    for (char *slash = name;
-         (slash = strchr(slash, '/'));) /* a function's name may hold anything */
+    /* A function's name may hold anything. */
+    for (char *slash = name; (slash = strchr(slash, '/'));)
         *slash = '_';
     destination file;
     fatbin_error *error = destination_create(name, true, &file);
@@ -73,6 +73,12 @@ static fatbin_error *save(char *name, span bytes) {
     if (bytes.size)
         fwrite(bytes.data, 1, bytes.size, file.stream);
     return destination_commit(&file);
+}
+
+static void add_ptxas_options(text *out, const fatbin_image *image) {
+    text_printf(out, " -arch=%s", entry_target(image).text);
+    if (entry_options(image))
+        text_printf(out, " %s", entry_options(image));
 }
 
 /* Frees the name. */
@@ -86,8 +92,7 @@ static fatbin_error *add_item(dump *d, item_kind kind, const fatbin_image *image
         text_printf(&d->out, kind == ITEM_TEXT ? "%s %zu : %s" : "%s %4zu: %s",
                     extracting ? kinds[kind].extracted : kinds[kind].listed, number, name->data);
         if (extracting && kind == ITEM_PTX)
-            text_printf(&d->out, " -arch=%s %s", entry_target(image).text,
-                        image->options ? image->options : "");
+            add_ptxas_options(&d->out, image);
         text_add_char(&d->out, '\n');
         error = extracting ? save(name->data, bytes) : NULL;
     }

@@ -4,6 +4,7 @@
 #include "output/escape.h"
 
 #define FLUSH_SIZE (256 * KIB)
+#define OPTIONS_DESCRIPTOR_AT 20
 
 void dump_flush(dump *d) {
     if (!d->terminal) { /* a file or a pipe gets the very bytes */
@@ -40,6 +41,14 @@ void dump_fail(dump *d, fatbin_error *error) {
     dump_message(d, "fatal", "%s", fatbin_error_message(error));
     fatbin_error_free(error);
     d->status = DUMP_FATAL;
+}
+
+/* The header points to a descriptor, which points to the text. */
+const char *entry_options(const fatbin_image *image) {
+    uint64_t descriptor = span_le(image->entry, OPTIONS_DESCRIPTOR_AT, 4);
+    if (!descriptor || !span_le(image->entry, descriptor, 4))
+        return NULL;
+    return image->options ? image->options : "";
 }
 
 target_spelling entry_target(const fatbin_image *image) {
