@@ -30,6 +30,7 @@ endif()
 if(FATINSPECT_SANITIZE)
     add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined
                         -fno-sanitize-recover=all)
+    add_compile_definitions(EMU_NO_FORCED_INLINING)
     add_link_options(-fsanitize=address,undefined)
 endif()
 if(FATINSPECT_FUZZ)

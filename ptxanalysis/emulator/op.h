@@ -19,7 +19,11 @@
 #include "emulator/observer.h"
 #include "emulator/type.h"
 
+#ifdef EMU_NO_FORCED_INLINING /* with a sanitizer's checks in every copy, compiling takes minutes */
+#define EMU_INLINE static inline
+#else
 #define EMU_INLINE static inline __attribute__((always_inline))
+#endif
 
 enum { EMU_LANES = 32, EMU_GANG_WARPS = 8, EMU_MAX_CHOICES = 12 };
 #define EMU_ALL_LANES UINT32_MAX
