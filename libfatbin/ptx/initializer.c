@@ -5,7 +5,7 @@
 static void store(ptx_parser *p, const ptx_token *at, uint64_t offset, uint32_t size,
                   uint64_t bits) {
     uint64_t end = offset + size;
-    if (end > PTX_MAX_INITIALIZED_BYTES - p->initialized_bytes) {
+    if (end + p->initialized_bytes > PTX_MAX_INITIALIZED_BYTES) {
         ptx_fail(p, at, "a module's initialisers may cover at most 1 GiB");
         return;
     }
@@ -113,6 +113,20 @@ static void read_element(ptx_parser *p, ptx_type type, uint64_t offset) {
     store(p, &at, offset, size, bits);
 }
 
+/* Large tables are written as lists of bytes, which take this short way for as long as it lasts.
+ * It leaves at least one element, and returns how many it took. */
+static uint64_t read_plain_bytes(ptx_parser *p, uint64_t offset, uint64_t most) {
+    uint64_t count = 0;
+    while (count + 1 < most && offset + count == p->data.count &&
+           p->data.count < p->data.capacity && ptx_at(p, TOKEN_INTEGER) &&
+           ptx_lexer_skip_comma(&p->lexer)) {
+        p->data.items[p->data.count++] = (uint8_t)ptx_current(p)->bits;
+        count++;
+        ptx_advance(p);
+    }
+    return count;
+}
+
 /* list = "{" [item ("," item)*] "}", where an item is an element in the innermost dimension, and
  * otherwise a list. Returns the number of items. */
 static uint64_t read_list(ptx_parser *p, ptx_type type, const ptx_shape *shape, unsigned dimension,
@@ -126,7 +140,10 @@ static uint64_t read_list(ptx_parser *p, ptx_type type, const ptx_shape *shape, 
     ptx_expect(p, '{');
     if (ptx_accept(p, '}'))
         return 0;
+    bool holds_bytes = dimension + 1 == shape->count && ptx_type_size(type) == 1;
     do {
+        if (holds_bytes)
+            count += read_plain_bytes(p, offset + count, limit - count);
         if (count == limit)
             ptx_fail(p, ptx_current(p), "there are more values than the variable holds");
         else if (dimension + 1 < shape->count)

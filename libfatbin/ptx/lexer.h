@@ -51,6 +51,13 @@ void ptx_lexer_advance(ptx_lexer *lexer);
 /* Grows the current name over the modifiers that touch it: `ld` becomes `ld.global.f32`. */
 void ptx_lexer_take_modifiers(ptx_lexer *lexer);
 
+/* Passes over a comma that touches the current token, which stays current. */
+static inline bool ptx_lexer_skip_comma(ptx_lexer *lexer) {
+    bool is_there = lexer->next < lexer->end && *lexer->next == ',';
+    lexer->next += is_there;
+    return is_there;
+}
+
 /* These drop text unread, and leave the next advance to start at the ';' or on the next line. */
 void ptx_lexer_skip_statement(ptx_lexer *lexer);
 void ptx_lexer_skip_line(ptx_lexer *lexer);

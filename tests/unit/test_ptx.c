@@ -164,6 +164,27 @@ static void initialisers_become_bytes_and_relocations(void **state) {
     ptx_module_free(module);
 }
 
+static void long_lists_of_bytes_are_exact(void **state) {
+    (void)state;
+    enum { COUNT = 1000 };
+    text source = {0};
+    text_printf(&source, HEADER ".global .b8 a[%d] = {", COUNT);
+    for (int i = 0; i < COUNT; i++)
+        text_printf(&source, i % 37 ? "%s%d" : "%s%d+0", i ? ", " : "", i % 251);
+    ptx_module *module;
+    size_t size = source.size;
+    text_add(&source, ", 1};");
+    assert_error(ptx_parse(source.data, source.size, PTX_PARSE_ALL, &module), FATBIN_ERR_SYNTAX,
+                 "more values");
+    source.size = size;
+    text_add(&source, "};");
+    module = parse(text_string(&source));
+    for (int i = 0; i < COUNT; i++)
+        assert_int_equal(module->variables[0]->data[i], i % 251);
+    ptx_module_free(module);
+    text_free(&source);
+}
+
 static void functions_keep_their_signatures(void **state) {
     (void)state;
     ptx_module *module =
@@ -337,6 +358,7 @@ int main(void) {
         cmocka_unit_test(a_label_belongs_to_its_block),
         cmocka_unit_test(operands_of_every_form_are_read),
         cmocka_unit_test(initialisers_become_bytes_and_relocations),
+        cmocka_unit_test(long_lists_of_bytes_are_exact),
         cmocka_unit_test(functions_keep_their_signatures),
         cmocka_unit_test(the_users_line_is_found_through_inlining),
         cmocka_unit_test(an_outline_knows_bodies_and_shared_memory),
