@@ -1,16 +1,10 @@
 /* Turns a cubin's function into a program. */
 #include "flow/from_sass.h"
-#include "flow/sass_formula.h"
+#include "flow/sass_convention.h"
 
 #define ATTRIBUTE_BRANCH_TARGETS 0x34
 #define STACK_POINTER (FIRST_R + 1)
-#define FIRST_ARGUMENT (FIRST_R + 4)
-#define CHARTED_UNIFORM_REGISTERS 63
 #define MAX_FOLLOWED_FRAME (16 * KIB)
-
-typedef struct {
-    bool has[MACHINE_REGISTERS];
-} register_set;
 
 /* The targets of one BRX, as offsets of 32 bits. */
 typedef struct {
@@ -25,47 +19,11 @@ typedef struct {
     const code_helper *helpers;
     size_t helper_count;
     register_set *overwritten; /* by helper */
-    uint32_t register_count;
+    convention convention;
     bool *is_label;           /* by step */
     ARRAY(jump_table) tables; /* by offset */
     arena arena;
 } translator;
-
-/* The calling convention, as nvdisasm's life ranges show it. */
-static bool is_preserved(uint32_t reg) {
-    if (reg < FIRST_UR)
-        return reg == 1 || reg == 2 || (reg >= 16 && reg < 32) || (reg >= 32 && reg % 8 >= 4);
-    return reg < FIRST_P && (reg < FIRST_UR + 4 || reg >= FIRST_UR + 36);
-}
-
-static void add_scratch_registers(const translator *t, flow_view view) {
-    const machine_code *code = t->code;
-    /* nvdisasm's chart has columns only for the registers of the cubin and of its returns. */
-    uint32_t returned = t->register_count;
-    while (returned && !is_preserved(returned - 1))
-        returned--;
-    uint32_t general = (uint32_t)min_u64(t->register_count,
-                                         max_u64(machine_code_extent(code, SASS_FILE_R), returned));
-    const sass_register runs[] = {
-        {SASS_FILE_R, 0, (uint8_t)general},
-        {SASS_FILE_UR, 0,
-         (uint8_t)min_u64(machine_code_extent(code, SASS_FILE_UR), CHARTED_UNIFORM_REGISTERS)},
-        {SASS_FILE_P, 0, (uint8_t)machine_code_extent(code, SASS_FILE_P)},
-        {SASS_FILE_UP, 0, (uint8_t)machine_code_extent(code, SASS_FILE_UP)},
-    };
-    for (size_t i = 0; i < COUNT_OF(runs); i++) {
-        uint32_t reg;
-        for (unsigned j = 0; (reg = sass_register_number(runs[i], j)) != FLOW_NONE; j++)
-            if (!is_preserved(reg))
-                flow_add_access(t->program, reg, SASS_WRITE, view);
-    }
-}
-
-static void add_preserved_registers(const translator *t) {
-    for (uint32_t reg = FIRST_R; reg < t->register_count; reg++)
-        if (is_preserved(reg))
-            flow_add_access(t->program, reg, SASS_READ, FLOW_BY_CONVENTION);
-}
 
 static sass_role role_of(const sass_operand *operand) {
     bool is_register =
@@ -129,8 +87,7 @@ static size_t helper_at(const translator *t, uint64_t offset) {
 /* `helper` is the number of helpers for a call that leaves the section. */
 static void add_call(translator *t, size_t helper) {
     bool is_inside = helper < t->helper_count;
-    flow_add_access(t->program, FIRST_R, SASS_READ, FLOW_BY_CONVENTION);
-    add_scratch_registers(t, is_inside ? FLOW_BY_CONVENTION : FLOW_EITHER_WAY);
+    convention_add_call(&t->convention, is_inside ? FLOW_BY_CONVENTION : FLOW_EITHER_WAY);
     for (uint32_t reg = 0; is_inside && reg < MACHINE_REGISTERS; reg++)
         if (t->overwritten[helper].has[reg] && reg != STACK_POINTER)
             flow_add_access(t->program, reg, SASS_WRITE, FLOW_IN_FACT);
@@ -173,10 +130,8 @@ static void add_control(translator *t, flow_step *step, const sass_instruction *
     /* ptxas leaves some loops with a call that never returns, to a place that is no function. */
     step->jumps_by_call =
         instruction->flow == SASS_FLOW_CALL && instruction->target && helper == t->helper_count;
-    if (step->jumps_by_call) {
-        flow_add_access(t->program, FIRST_R, SASS_READ, FLOW_BY_CONVENTION);
-        add_scratch_registers(t, FLOW_BY_CONVENTION);
-    }
+    if (step->jumps_by_call)
+        convention_add_call(&t->convention, FLOW_BY_CONVENTION);
     switch (step->jumps_by_call ? SASS_FLOW_BRANCH : instruction->flow) {
     case SASS_FLOW_BRANCH:
         step->control = FLOW_BRANCHES;
@@ -193,7 +148,7 @@ static void add_control(translator *t, flow_step *step, const sass_instruction *
         break;
     case SASS_FLOW_RETURN:
         step->control = FLOW_LEAVES;
-        add_preserved_registers(t);
+        step->returns = true;
         break;
     case SASS_FLOW_EXIT: step->control = FLOW_LEAVES; break;
     default: break; /* a debugger may go on after a trap */
@@ -283,8 +238,8 @@ static bool survey_helpers(translator *t, flow_access *accesses) {
     for (size_t i = 0; i < t->helper_count; i++) {
         is_complete[i] = survey_helper(t, i, accesses);
         for (uint32_t reg = 0; reg < MACHINE_REGISTERS; reg++)
-            any.has[reg] |= t->overwritten[i].has[reg] ||
-                            (!is_preserved(reg) && (reg < t->register_count || reg >= FIRST_UR));
+            any.has[reg] |=
+                t->overwritten[i].has[reg] || convention_is_scratch(&t->convention, reg);
     }
     for (size_t i = 0; i < t->helper_count; i++)
         if (!is_complete[i])
@@ -369,45 +324,6 @@ static bool translate_function(translator *t, const cubin_lines *lines) {
     return true;
 }
 
-static bool runs_into_helper(const flow_program *p, size_t step) {
-    return step + 1 < p->steps.count && p->steps.items[step + 1].starts_function &&
-           flow_goes_on(&p->steps.items[step]);
-}
-
-static void add_tail_call(const translator *t, flow_step *step, flow_list live_in_helper) {
-    register_set read = {.has[FIRST_R] = true};
-    for (uint32_t i = 0; i < live_in_helper.count; i++)
-        if (live_in_helper.items[i] >= FIRST_ARGUMENT && live_in_helper.items[i] < FIRST_UR)
-            read.has[live_in_helper.items[i]] = true;
-    for (uint32_t reg = FIRST_R; reg < t->register_count; reg++)
-        if (read.has[reg] || is_preserved(reg))
-            flow_add_late_access(t->program, step,
-                                 (flow_access){reg, SASS_READ, FLOW_BY_CONVENTION});
-}
-
-/* Code that ends in a trap seems to run on into the helper after it. By convention that is a tail
- * call: it reads the helper's arguments, and all that a call and a return do. */
-static fatbin_error *add_tail_calls(const translator *t) {
-    flow_program *p = t->program;
-    size_t step = 0;
-    while (step < p->steps.count && !runs_into_helper(p, step))
-        step++;
-    if (step == p->steps.count)
-        return NULL;
-    flow_graph graph;
-    flow_liveness liveness = {0};
-    fatbin_error *error = flow_graph_build(p, &graph);
-    if (!error)
-        error = flow_liveness_find(&graph, FLOW_BY_CONVENTION, &liveness);
-    for (; !error && step < p->steps.count; step++)
-        if (runs_into_helper(p, step))
-            add_tail_call(t, &p->steps.items[step],
-                          flow_live_at_start(&liveness, graph.block_of[step + 1]));
-    flow_liveness_free(&liveness);
-    flow_graph_free(&graph);
-    return error;
-}
-
 fatbin_error *flow_from_sass(const machine_code *code, const cubin_function *function,
                              const cubin_lines *lines, flow_program *out) {
     *out = (flow_program){.is_kernel = function->is_kernel};
@@ -419,13 +335,11 @@ fatbin_error *flow_from_sass(const machine_code *code, const cubin_function *fun
     memcpy(out->block, function->info.required_block, sizeof out->block);
     out->records_spills = function->info.spill_instructions >= 0;
     translator t = {.code = code, .function = function, .program = out};
-    t.register_count = function->info.registers > 0 ? (uint32_t)function->info.registers
-                                                    : machine_code_extent(code, SASS_FILE_R);
-    t.register_count = (uint32_t)min_u64(t.register_count, FIRST_UR - 1);
+    t.convention = convention_of(code, function, out);
     t.helpers = machine_code_helpers(code, function, &t.helper_count);
     if (!translate_function(&t, lines))
         out->failed = true;
-    error = out->failed ? NULL : add_tail_calls(&t);
+    error = out->failed ? NULL : convention_add_returns(&t.convention);
     array_free(&t.tables);
     arena_free(&t.arena);
     if (!error)

@@ -103,6 +103,7 @@ typedef struct {
     uint8_t space;        /* sass_space */
     uint8_t access_bytes; /* that a load or store moves for each thread */
     bool conditional;     /* a branch or exit that may go on instead */
+    bool returns;         /* leaves by a RET of SASS */
     bool jumps_by_call;   /* a branch that is spelt CALL, which by convention is a call */
     bool guard_negated;
     bool starts_block;    /* an instruction names it, if only as a place to meet */

@@ -110,3 +110,19 @@ extern "C" __global__ void narrow_floats(float4 *out, const uint4 *in) {
     out[threadIdx.x] = d;
 }
 #endif
+
+struct Weights {
+    double at[24];
+};
+
+// On sm_120 its helper for pow() gets uniform registers that the calling convention preserves.
+extern "C" __global__ void many_uniform_values(double *values, const __grid_constant__ Weights w,
+                                               int count) {
+    for (int i = 0; i < count; i++) {
+        double value = pow(values[i + threadIdx.x], w.at[0]);
+#pragma unroll
+        for (int k = 1; k < 24; k++)
+            value = value * value + w.at[k];
+        values[i + threadIdx.x] = value;
+    }
+}

@@ -1,0 +1,123 @@
+#include "flow/sass_convention.h"
+
+#include "flow/liveness.h"
+
+#define FIRST_ARGUMENT (FIRST_R + 4)
+#define FIRST_PRESERVED_UR (FIRST_UR + 36)
+
+convention convention_of(const machine_code *code, const cubin_function *function,
+                         flow_program *program) {
+    uint64_t count = function->info.registers > 0 ? (uint64_t)function->info.registers
+                                                  : machine_code_extent(code, SASS_FILE_R);
+    return (convention){code, program, (uint32_t)min_u64(count, FIRST_UR - 1)};
+}
+
+static bool is_preserved(uint32_t reg) {
+    if (reg < FIRST_UR)
+        return reg == 1 || reg == 2 || (reg >= 16 && reg < 32) || (reg >= 32 && reg % 8 >= 4);
+    return reg < FIRST_P && (reg < FIRST_UR + 4 || reg >= FIRST_PRESERVED_UR);
+}
+
+bool convention_is_scratch(const convention *c, uint32_t reg) {
+    return !is_preserved(reg) && (reg < c->register_count || reg >= FIRST_UR);
+}
+
+void convention_add_call(const convention *c, flow_view views) {
+    const machine_code *code = c->code;
+    /* nvdisasm's chart has columns only for the registers of the cubin and of its returns. */
+    uint32_t returned = c->register_count;
+    while (returned && !is_preserved(returned - 1))
+        returned--;
+    uint32_t general = (uint32_t)min_u64(c->register_count,
+                                         max_u64(machine_code_extent(code, SASS_FILE_R), returned));
+    const sass_register runs[] = {
+        {SASS_FILE_R, 0, (uint8_t)general},
+        {SASS_FILE_UR, 0,
+         (uint8_t)min_u64(machine_code_extent(code, SASS_FILE_UR), CHARTED_UNIFORM_REGISTERS)},
+        {SASS_FILE_P, 0, (uint8_t)machine_code_extent(code, SASS_FILE_P)},
+        {SASS_FILE_UP, 0, (uint8_t)machine_code_extent(code, SASS_FILE_UP)},
+    };
+    flow_add_access(c->program, FIRST_R, SASS_READ, FLOW_BY_CONVENTION);
+    for (size_t i = 0; i < COUNT_OF(runs); i++) {
+        uint32_t reg;
+        for (unsigned j = 0; (reg = sass_register_number(runs[i], j)) != FLOW_NONE; j++)
+            if (!is_preserved(reg))
+                flow_add_access(c->program, reg, SASS_WRITE, views);
+    }
+}
+
+/* The step reads the preserved general registers, and `others`. */
+static void add_return(const convention *c, flow_step *step, const register_set *others) {
+    for (uint32_t reg = FIRST_R; reg < FIRST_P; reg++)
+        if (others->has[reg] || (reg < c->register_count && is_preserved(reg)))
+            flow_add_late_access(c->program, step,
+                                 (flow_access){reg, SASS_READ, FLOW_BY_CONVENTION});
+}
+
+static void note_preserved_uniform_writes(const flow_program *p, const flow_step *step,
+                                          register_set *out) {
+    const flow_access *accesses = flow_accesses(p, step);
+    for (uint32_t i = 0; i < step->access_count; i++) {
+        uint32_t reg = accesses[i].reg;
+        if (reg >= FIRST_PRESERVED_UR && reg < FIRST_UR + CHARTED_UNIFORM_REGISTERS)
+            out->has[reg] |=
+                accesses[i].role & SASS_WRITE && accesses[i].views & FLOW_BY_CONVENTION;
+    }
+}
+
+/* Of the preserved uniform registers, a function's returns read those that it writes. Gives the
+ * first step of the next function. */
+static size_t add_returns_of_function(const convention *c, size_t first) {
+    flow_program *p = c->program;
+    register_set written = {0};
+    size_t end = first;
+    do
+        note_preserved_uniform_writes(p, &p->steps.items[end++], &written);
+    while (end < p->steps.count && !p->steps.items[end].starts_function);
+    for (size_t i = first; i < end; i++)
+        if (p->steps.items[i].returns)
+            add_return(c, &p->steps.items[i], &written);
+    return end;
+}
+
+static bool runs_into_helper(const flow_program *p, size_t step) {
+    return step + 1 < p->steps.count && p->steps.items[step + 1].starts_function &&
+           flow_goes_on(&p->steps.items[step]);
+}
+
+static void add_tail_call(const convention *c, flow_step *step, flow_list live_in_helper) {
+    register_set arguments = {.has[FIRST_R] = true};
+    for (uint32_t i = 0; i < live_in_helper.count; i++)
+        if (live_in_helper.items[i] >= FIRST_ARGUMENT && live_in_helper.items[i] < FIRST_UR)
+            arguments.has[live_in_helper.items[i]] = true;
+    add_return(c, step, &arguments);
+}
+
+/* Code that ends in a trap seems to run on into the helper after it. That counts as a tail call: it
+ * reads the helper's arguments, and all that a call and a return do. */
+static fatbin_error *add_tail_calls(const convention *c) {
+    flow_program *p = c->program;
+    size_t step = 0;
+    while (step < p->steps.count && !runs_into_helper(p, step))
+        step++;
+    if (step == p->steps.count)
+        return NULL;
+    flow_graph graph;
+    flow_liveness liveness = {0};
+    fatbin_error *error = flow_graph_build(p, &graph);
+    if (!error)
+        error = flow_liveness_find(&graph, FLOW_BY_CONVENTION, &liveness);
+    for (; !error && step < p->steps.count; step++)
+        if (runs_into_helper(p, step))
+            add_tail_call(c, &p->steps.items[step],
+                          flow_live_at_start(&liveness, graph.block_of[step + 1]));
+    flow_liveness_free(&liveness);
+    flow_graph_free(&graph);
+    return error;
+}
+
+fatbin_error *convention_add_returns(const convention *c) {
+    for (size_t first = 0; first < c->program->steps.count;)
+        first = add_returns_of_function(c, first);
+    return c->program->failed ? error_no_memory() : add_tail_calls(c);
+}
