@@ -9,6 +9,9 @@ $ fatinspect cuobjdump -sass -arch
 $ fatinspect cuobjdump -sass -arch=volta cu130_default.o
 ! cuobjdump fatal   : Value 'volta' is not defined for option 'gpu-architecture'
 [exit 1]
+$ fatinspect cuobjdump -arch sm_99 cu130_default.o
+! cuobjdump fatal   : Value 'sm_99' is not defined for option 'gpu-architecture'
+[exit 1]
 $ fatinspect cuobjdump -sass absent.o
 ! cuobjdump fatal   : Could not open input file '/*/absent.o'
 [exit 1]
@@ -19,6 +22,21 @@ $ fatinspect cuobjdump -h | grep -e -sass
   -sass, --dump-sass * print the machine code
 $ fatinspect cuobjdump --version | grep -o 'release .*'
 release 13.2
+
+# Scripts try every file of a folder, linker scripts and broken files too.
+$ echo 'INPUT(libops.so.1 -lm)' > libops.so
+$ fatinspect cuobjdump -lelf libops.so
+! cuobjdump info    : File '/*/libops.so' does not contain device code
+[exit 255]
+$ echo short > short
+$ fatinspect cuobjdump -lelf short
+! cuobjdump fatal   : Invalid fatbin header in '/*/short'
+[exit 1]
+$ head -c 300 cu130_default.o > cut.o
+$ fatinspect cuobjdump -lelf cut.o
+! cuobjdump warning : /*/cut.o: *cut short*
+! cuobjdump info    : File '/*/cut.o' does not contain device code
+[exit 255]
 
 # Code that is older than the decoder is named.
 $ fatinspect cuobjdump -sass cu129_sm70.cubin

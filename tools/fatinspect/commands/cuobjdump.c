@@ -2,10 +2,12 @@
 #include "commands/commands.h"
 #include "cuobjdump/dump.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Scripts look for "release X.Y" in the version, to learn which layout to expect. */
 #define FOLLOWED_RELEASE "13.2"
+#define FATBIN_HEADER_SIZE 16
 
 static char *absolute_path(const char *path) {
     text full = {0};
@@ -15,6 +17,15 @@ static char *absolute_path(const char *path) {
     text_add(&full, path);
     free(folder);
     return text_take(&full);
+}
+
+/* cuobjdump takes a file of any other kind for one with no device code, unless it is very short. */
+static void refuse_foreign_file(dump *d) {
+    struct stat status;
+    if (stat(d->path, &status) == 0 && status.st_size >= FATBIN_HEADER_SIZE)
+        dump_no_device_code(d);
+    else
+        dump_fail(d, error_new(FATBIN_ERR_FOREIGN, "Invalid fatbin header in '%s'", d->path));
 }
 
 static void open_and_dump(dump *d, const char *path, unsigned threads) {
@@ -29,7 +40,7 @@ static void open_and_dump(dump *d, const char *path, unsigned threads) {
     if (fatbin_error_code(error) == FATBIN_ERR_IO)
         dump_fail(d, error_new(FATBIN_ERR_IO, "Could not open input file '%s'", d->path));
     else if (fatbin_error_code(error) == FATBIN_ERR_FOREIGN)
-        dump_fail(d, error_new(FATBIN_ERR_FOREIGN, "Invalid fatbin header in '%s'", d->path));
+        refuse_foreign_file(d);
     else
         dump_fail(d, error_copy(error));
     fatbin_error_free(error);

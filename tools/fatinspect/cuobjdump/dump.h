@@ -40,6 +40,8 @@ void dump_flush_if_full(dump *d);
 PRINTF_LIKE(3, 4) void dump_message(dump *d, const char *level, const char *format, ...);
 /* A fatal message, which sets the exit code. The run goes on. Consumes `error`. */
 void dump_fail(dump *d, fatbin_error *error);
+/* Says so, and sets the exit code. */
+void dump_no_device_code(dump *d);
 /* NULL if the entry has none, which cuobjdump tells apart from empty ones. */
 const char *entry_options(const fatbin_image *image);
 /* "sm_90a". Where cuobjdump takes a target from the cubin, it loses an `f`. */

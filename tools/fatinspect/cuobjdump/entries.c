@@ -205,7 +205,7 @@ static bool find_entries(visit *v, image_list *loaded) {
     bool any = false;
     for (size_t i = 0; i < v->file->modules.count; i++) {
         const fatbin_module *module = v->file->modules.items[i];
-        if (module->origin == FATBIN_EMBEDDED)
+        if (module->origin == FATBIN_EMBEDDED || (module->bare && !module->image_count))
             continue;
         any = true;
         if (module->origin == FATBIN_REGISTERED)
@@ -235,15 +235,19 @@ void dump_file(dump *d, const fatbin_file *file) {
         print_entry(&v, (span){0}, false);
     if (is_readable(file))
         reach_member(&v, NULL);
-    for (size_t i = 0; i < file->problems.count; i++)
-        dump_fail(d, error_wrap(error_copy(file->problems.items[i]), "%s", d->path));
-
-    if (!has_code && d->status == DUMP_OK) {
-        dump_message(d, "info", "File '%s' does not contain device code", d->path);
-        d->status = DUMP_NO_DEVICE_CODE;
-    } else if (lists_items(&d->request)) {
-        note_missing_items(d);
+    /* To cuobjdump, damage that hides all of a file's code is no error, but in a fatbin. */
+    bool lacks_code = !has_code && (file->format != FORMAT_FATBIN || !file->problems.count);
+    for (size_t i = 0; i < file->problems.count; i++) {
+        const fatbin_error *problem = file->problems.items[i];
+        if (lacks_code)
+            dump_message(d, "warning", "%s: %s", d->path, fatbin_error_message(problem));
+        else
+            dump_fail(d, error_wrap(error_copy(problem), "%s", d->path));
     }
+    if (lacks_code)
+        dump_no_device_code(d);
+    else if (lists_items(&d->request) && d->status == DUMP_OK)
+        note_missing_items(d);
     array_free(&loaded);
     array_free(&v.entries);
 }

@@ -43,6 +43,11 @@ void dump_fail(dump *d, fatbin_error *error) {
     d->status = DUMP_FATAL;
 }
 
+void dump_no_device_code(dump *d) {
+    dump_message(d, "info", "File '%s' does not contain device code", d->path);
+    d->status = DUMP_NO_DEVICE_CODE;
+}
+
 /* The header points to a descriptor, which points to the text. */
 const char *entry_options(const fatbin_image *image) {
     uint64_t descriptor = span_le(image->entry, OPTIONS_DESCRIPTOR_AT, 4);

@@ -2,6 +2,7 @@
 #include "cuobjdump/request.h"
 
 #include "base/mapping.h"
+#include "device/gpu.h"
 
 #include <ctype.h>
 
@@ -76,7 +77,7 @@ static fatbin_error *read_number(request *r, cuobjdump_flag flag, const char *va
             return error_new(FATBIN_ERR_ARGUMENT, "'%s': expected a number", value);
         return NULL;
     }
-    if (!target_parse(value, &r->arch) || r->arch.kind != FATBIN_CUBIN)
+    if (!target_parse(value, &r->arch) || r->arch.kind != FATBIN_CUBIN || !gpu_find(r->arch.number))
         return error_new(FATBIN_ERR_ARGUMENT, "Value '%s' is not defined for option '%s'", value,
                          flags[flag].long_name);
     return NULL;
