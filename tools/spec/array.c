@@ -40,13 +40,15 @@ static fatbin_error *read_descriptor(const char *descriptor, npy_header *out) {
     const char *code = descriptor + strspn(descriptor, "<>|=");
     uint64_t size = *code ? strtoull(code + 1, NULL, 10) : 0;
     const char *letter = memchr(class_letters, *code == 'b' ? 'u' : *code, sizeof class_letters);
-    out->type = NULL;
+    const element_type *type = NULL;
     if (letter)
-        out->type = element_type_of((element_class)(letter - class_letters), size);
+        type = element_type_of((element_class)(letter - class_letters), size);
     else if (*code == 'V' && size == 2) /* how ml_dtypes' bfloat16 is saved */
-        out->type = element_type_named("bf16", strlen("bf16"));
-    if (out->type)
+        type = element_type_named("bf16", strlen("bf16"));
+    if (type) {
+        out->type = type;
         return NULL;
+    }
     return error_new(FATBIN_ERR_UNSUPPORTED,
                      "its dtype '%.*s' is not read; save integers or floats of up to 64 bits",
                      (int)min_u64(strcspn(descriptor, "'\""), 20), descriptor);

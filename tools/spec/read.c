@@ -344,7 +344,9 @@ static fatbin_error *read_pointers(reading *r, const json_t *object, launch_valu
         return invalid("\"pointers\" must be a list");
     value->pointer_count = json_array_size(list);
     value->pointers = arena_alloc(r->arena, value->pointer_count, sizeof *value->pointers);
-    fatbin_error *error = value->pointers ? NULL : error_no_memory();
+    if (!value->pointers)
+        return error_no_memory();
+    fatbin_error *error = NULL;
     for (size_t i = 0; i < value->pointer_count && !error; i++)
         error = read_pointer(r, json_array_get(list, i), value, &value->pointers[i]);
     return error ? error_wrap(error, "\"pointers\"") : NULL;
