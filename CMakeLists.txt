@@ -7,6 +7,7 @@ project(fatinspect VERSION ${version} LANGUAGES C
 option(FATINSPECT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FATINSPECT_WERROR "Treat compiler warnings as errors" OFF)
 option(FATINSPECT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FATINSPECT_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(FATINSPECT_FUZZ "Instrument for libFuzzer; it needs clang" OFF)
 option(FATINSPECT_BUNDLE "Reach libarchive through a library that a wheel can bundle" OFF)
 

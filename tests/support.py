@@ -15,7 +15,10 @@ CORPUS = DATA / "corpus"
 BUILD = Path(os.environ.get("FATINSPECT_BUILD", ROOT / "build"))
 FATINSPECT = BUILD / "bin" / "fatinspect"
 FULL = os.environ.get("FATINSPECT_FULL") == "1"
-SANITIZED = "FATINSPECT_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+SANITIZED = any(
+    f"FATINSPECT_{option}:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+    for option in ("SANITIZE", "SANITIZE_THREADS")
+)
 TIMEOUT = 600  # seconds; it only ends a hang
 
 

@@ -88,6 +88,16 @@ static void note_add(emu_lowering *lowering, uint32_t number) {
     }
 }
 
+/* ptxas drops a computation whose result is never read before it thinks of fusing. */
+static bool is_dead_code(emu_lowering *lowering, const ptx_instruction *instruction) {
+    if (!instruction->operand_count || !is_plain_register(instruction->operands) ||
+        lowering->function.registers[instruction->operands[0].reg].read_count)
+        return false;
+    const emu_match *match = emu_match_of(lowering, instruction->opcode->text);
+    return match && (match->form->run || match->form->lane) && !match->form->flags &&
+           lowering->function.syntax->registers[instruction->operands[0].reg].variable->scope == PTX_SCOPE_BODY;
+}
+
 /* Notes what an instruction reads, and returns the product that it gives, if any. */
 static product note_reads(emu_lowering *lowering, uint32_t number) {
     const ptx_instruction *instruction = &lowering->function.syntax->instructions[number];
@@ -106,9 +116,13 @@ static product note_reads(emu_lowering *lowering, uint32_t number) {
         held.is_negated ^= negates;
         return held;
     }
-    for (uint32_t i = 0; i < instruction->operand_count; i++)
-        if (i > 0 || !is_plain_register(operands))
+    bool is_dead = is_dead_code(lowering, instruction);
+    for (uint32_t i = 0; i < instruction->operand_count; i++) {
+        if (i > 0 && is_dead)
+            read_register(lowering, &operands[i]);
+        else if (i > 0 || !is_plain_register(operands))
             spoil_operand(lowering, &operands[i]);
+    }
     bool is_multiply = !instruction->guard && is_unrounded(lowering, instruction, "mul") &&
                        !prototype_of(lowering, instruction)->sat;
     return (product){.multiply = is_multiply ? number + 1 : 0};
