@@ -21,6 +21,12 @@ endforeach()
 add_subdirectory(conformance)
 add_subdirectory(fuzz)
 
+add_executable(run_kernel ${PROJECT_SOURCE_DIR}/examples/run_kernel.c)
+set_target_properties(run_kernel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(run_kernel PRIVATE ptxanalysis)
+add_test(NAME examples/run_kernel COMMAND run_kernel)
+set_tests_properties(examples/run_kernel PROPERTIES PASS_REGULAR_EXPRESSION "^1 4 9 16\n$")
+
 file(GLOB python_tests RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS cli/test_*.py
      oracle/test_*.py)
 foreach(file ${python_tests})

@@ -1,6 +1,7 @@
 /* Recording a block's fault, and telling the observer of synchronisation. */
 #include "emulator/launch.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -77,6 +78,7 @@ void emu_raise_max_steps(emu_block *block) {
 static void describe_group(emu_block *block, const emu_team *team, const emu_group *group,
                            text *out) {
     waiter w = first_of(block, team, group);
+    assert(w.op);
     unsigned count = 0;
     for (uint32_t i = 0; i < team->warp_count; i++)
         count += (unsigned)__builtin_popcount(group->mask[i]);

@@ -1,7 +1,7 @@
 """The emulator beside scalar C++ and PoCL, on each instruction set, on two cores, and at scale.
 
-Each program of testdata/bench times its kernel and the same work in scalar C++. A ratio is the least
-kernel time over the least native time of several runs, on one core.
+Each program of testdata/bench times its kernel and the same work in scalar C++. A ratio is the
+least kernel time over the least native time of several runs, on one core.
 """
 
 import os

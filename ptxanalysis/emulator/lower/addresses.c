@@ -16,14 +16,13 @@ static bool sum_of(const emu_lowering *lowering, emu_reg reg, emu_sum *out) {
         value->fact == EMU_FACT_SUM && emu_still_holds(lowering, reg.offset, value->sum.index);
     /* A narrow value that was computed ahead costs nothing as it is. */
     bool is_simpler = value->level == EMU_VARYING || reg.width == EMU_WIDE;
+    bool is_constant_sum = !value->sum.base && !value->sum.index;
     if (value->is_constant)
         *out = (emu_sum){.displacement = value->bits};
-    else if (is_known && !value->sum.base && !value->sum.index)
+    else if (is_known && (is_constant_sum || (is_simpler && !value->is_uniform)))
         *out = value->sum;
     else if (value->is_uniform)
         *out = (emu_sum){.base = reg.offset};
-    else if (is_known && is_simpler)
-        *out = value->sum;
     else if (reg.width == EMU_NARROW)
         *out = (emu_sum){.index = reg.offset};
     else

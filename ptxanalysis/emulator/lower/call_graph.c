@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "emulator/lower/graph.h"
 
+#include <assert.h>
+
 #define MAX_STATIC_SHARED (16 * MIB)
 #define DYNAMIC_SHARED_ALIGNMENT 16
 
@@ -67,6 +69,7 @@ static bool add_callee(emu_lowering *lowering, caller_marks *last_caller, size_t
         return true;
     if (!add_routine(lowering, last_caller, callee, &number))
         return false;
+    assert(last_caller->items);
     if (last_caller->items[number] == caller)
         return true;
     last_caller->items[number] = caller;

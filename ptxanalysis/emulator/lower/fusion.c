@@ -95,7 +95,8 @@ static bool is_dead_code(emu_lowering *lowering, const ptx_instruction *instruct
         return false;
     const emu_match *match = emu_match_of(lowering, instruction->opcode->text);
     return match && (match->form->run || match->form->lane) && !match->form->flags &&
-           lowering->function.syntax->registers[instruction->operands[0].reg].variable->scope == PTX_SCOPE_BODY;
+           lowering->function.syntax->registers[instruction->operands[0].reg].variable->scope ==
+               PTX_SCOPE_BODY;
 }
 
 /* Notes what an instruction reads, and returns the product that it gives, if any. */

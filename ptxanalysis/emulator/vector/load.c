@@ -26,12 +26,14 @@ EMU_INLINE vu32 read_small(const uint8_t *from, emu_shape shape) {
 /* Half a warp's accesses lie one after another. */
 EMU_INLINE void load_adjacent(parts to, unsigned half, uint8_t *from, emu_shape shape) {
     unsigned count = part_count(shape), vectors = HALF_VECTORS * part_width(shape) / EMU_NARROW;
-    UNROLLED for (unsigned i = 0; i < vectors; i++) {
+    UNROLLED
+    for (unsigned i = 0; i < vectors; i++) {
         vu32 v[4];
-        UNROLLED for (unsigned k = 0; k < count; k++) v[k] =
-            part_size(shape) < 4
-                ? read_small(from + (size_t)i * EMU_NARROW_LANES * part_size(shape), shape)
-                : ((const loose_vector *)from)[i * count + k];
+        UNROLLED
+        for (unsigned k = 0; k < count; k++)
+            v[k] = part_size(shape) < 4
+                       ? read_small(from + (size_t)i * EMU_NARROW_LANES * part_size(shape), shape)
+                       : ((const loose_vector *)from)[i * count + k];
         if (count >= 2)
             unzip(&v[0], &v[1], part_width(shape) == EMU_WIDE);
         if (count == 4) {
@@ -39,17 +41,20 @@ EMU_INLINE void load_adjacent(parts to, unsigned half, uint8_t *from, emu_shape 
             unzip(&v[0], &v[2], false);
             unzip(&v[1], &v[3], false);
         }
-        UNROLLED for (unsigned k = 0; k < count; k++)((vu32 *)to.part[k])[half * vectors + i] =
-            v[k];
+        UNROLLED
+        for (unsigned k = 0; k < count; k++)
+            ((vu32 *)to.part[k])[half * vectors + i] = v[k];
     }
 }
 
 EMU_INLINE void load_same(parts to, unsigned half, uint32_t mask, const uint8_t *from,
                           emu_shape shape) {
     unsigned lanes = EMU_VECTOR_BYTES / part_width(shape), vectors = HALF_LANES / lanes;
-    UNROLLED for (unsigned k = 0; k < part_count(shape); k++) {
+    UNROLLED
+    for (unsigned k = 0; k < part_count(shape); k++) {
         uint64_t value = read_part(from + (size_t)k * part_size(shape), shape);
-        UNROLLED for (unsigned i = 0; i < vectors; i++) {
+        UNROLLED
+        for (unsigned i = 0; i < vectors; i++) {
             vu32 *place = (vu32 *)to.part[k] + (half * vectors + i);
             if (mask == WHOLE_HALF)
                 *place =
@@ -63,7 +68,8 @@ EMU_INLINE void load_same(parts to, unsigned half, uint32_t mask, const uint8_t 
 }
 
 EMU_INLINE void load_lane(parts to, unsigned lane, const uint8_t *from, emu_shape shape) {
-    UNROLLED for (unsigned k = 0; k < part_count(shape); k++) {
+    UNROLLED
+    for (unsigned k = 0; k < part_count(shape); k++) {
         uint64_t value = read_part(from + (size_t)k * part_size(shape), shape);
         if (part_width(shape) == EMU_WIDE)
             ((emu_lane64 *)to.part[k])[lane] = value;
@@ -75,12 +81,14 @@ EMU_INLINE void load_lane(parts to, unsigned lane, const uint8_t *from, emu_shap
 EMU_INLINE void load_scattered(parts to, unsigned half, const uint8_t *origin,
                                const uint32_t *offsets, emu_shape shape) {
     if (part_count(shape) == 1) {
-        UNROLLED for (unsigned i = 0; i < HALF_LANES; i++)
+        UNROLLED
+        for (unsigned i = 0; i < HALF_LANES; i++)
             load_lane(to, half * HALF_LANES + i, origin + offsets[i], shape);
         return;
     }
     _Alignas(64) uint8_t adjacent[HALF_LANES * 16];
-    UNROLLED for (size_t i = 0; i < HALF_LANES; i++)
+    UNROLLED
+    for (size_t i = 0; i < HALF_LANES; i++)
         memcpy(adjacent + i * shape_size(shape), origin + offsets[i], shape_size(shape));
     load_adjacent(to, half, adjacent, shape);
 }
@@ -89,9 +97,10 @@ EMU_INLINE void load_scattered(parts to, unsigned half, const uint8_t *origin,
 EMU_INLINE bool all_have(const warp_offsets *offsets, unsigned half, uint32_t mask,
                          uint32_t offset) {
     vu32 differences = {0};
-    UNROLLED for (unsigned i = 0; i < HALF_VECTORS; i++) differences |=
-        offsets->vectors[half * HALF_VECTORS + i] ^
-        ((vu32)condition_32(mask >> (i * EMU_NARROW_LANES)) & offset);
+    UNROLLED
+    for (unsigned i = 0; i < HALF_VECTORS; i++)
+        differences |= offsets->vectors[half * HALF_VECTORS + i] ^
+                       ((vu32)condition_32(mask >> (i * EMU_NARROW_LANES)) & offset);
     return !has_bits(differences, UINT32_MAX);
 }
 

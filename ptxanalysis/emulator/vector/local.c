@@ -10,7 +10,8 @@ EMU_INLINE bool find_stack_offsets(const emu_op *op, const emu_warp *warp, uint3
     const vu32 *tops = (const vu32 *)warp->block->stacks[warp->number].top;
     uint32_t base = *emu_lanes32(warp, op->src[EMU_BASE]) + (uint32_t)op->constant;
     vu32 wrong = {0};
-    UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) {
+    UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++) {
         vu32 low, high = {0};
         if (op->src[EMU_POINTER].width == EMU_NARROW) {
             low = ((pointers[i] + access->bias) << access->shift) + base;
@@ -29,14 +30,17 @@ EMU_INLINE bool find_stack_offsets(const emu_op *op, const emu_warp *warp, uint3
 
 EMU_INLINE bool all_at(const warp_offsets *offsets, uint32_t mask, uint32_t offset) {
     vu32 differences = {0};
-    UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) differences |=
-        (offsets->vectors[i] ^ offset) & (vu32)condition_32(mask >> (i * EMU_NARROW_LANES));
+    UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++)
+        differences |=
+            (offsets->vectors[i] ^ offset) & (vu32)condition_32(mask >> (i * EMU_NARROW_LANES));
     return !has_bits(differences, UINT32_MAX);
 }
 
 EMU_INLINE void load_rows(uint8_t *reg, const vu32 *row, uint32_t offset, uint32_t mask,
                           emu_shape shape) {
-    UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++, mask >>= EMU_NARROW_LANES) {
+    UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++, mask >>= EMU_NARROW_LANES) {
         vu32 low = row[i];
         if (part_size(shape) < 4)
             low = extend_32(low >> (offset % EMU_NARROW * 8), 8 * part_size(shape),
@@ -54,7 +58,8 @@ EMU_INLINE void load_rows(uint8_t *reg, const vu32 *row, uint32_t offset, uint32
 
 EMU_INLINE void store_rows(const uint8_t *reg, vu32 *row, uint32_t offset, uint32_t mask,
                            emu_shape shape) {
-    UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++, mask >>= EMU_NARROW_LANES) {
+    UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++, mask >>= EMU_NARROW_LANES) {
         vu32 low = ((const vu32 *)reg)[i * part_width(shape) / EMU_NARROW];
         if (part_size(shape) < 4) {
             unsigned position = offset % EMU_NARROW * 8;
@@ -72,7 +77,8 @@ EMU_INLINE void store_rows(const uint8_t *reg, vu32 *row, uint32_t offset, uint3
 
 EMU_INLINE void move_lane(parts regs, unsigned lane, uint8_t *word, bool is_load, emu_shape shape) {
     unsigned words_per_part = part_width(shape) / EMU_NARROW;
-    UNROLLED for (size_t k = 0; k < part_count(shape) * words_per_part; k++) {
+    UNROLLED
+    for (size_t k = 0; k < part_count(shape) * words_per_part; k++) {
         emu_lane32 *in_register = (emu_lane32 *)regs.part[k / words_per_part] +
                                   lane * words_per_part + k % words_per_part;
         uint8_t *in_stack = word + k * EMU_LANES * EMU_NARROW;
@@ -106,7 +112,8 @@ EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_loa
             }
             continue;
         }
-        UNROLLED for (unsigned k = 0; k < part_count(shape); k++) {
+        UNROLLED
+        for (unsigned k = 0; k < part_count(shape); k++) {
             vu32 *row = (vu32 *)emu_stack_byte(&stack, 0, (first + k * part_size(shape)) & ~3u);
             if (is_load)
                 load_rows(regs.part[k], row, first, warp.mask, shape);

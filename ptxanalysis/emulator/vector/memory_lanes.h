@@ -111,9 +111,10 @@ typedef struct {
 } parts;
 
 EMU_INLINE parts parts_of(const emu_warp *warp, const emu_reg *regs, emu_shape shape) {
-    parts p = {0};
-    UNROLLED for (unsigned i = 0; i < part_count(shape); i++) p.part[i] =
-        emu_register(warp, regs[i]);
+    parts p;
+    UNROLLED
+    for (unsigned i = 0; i < 4; i++)
+        p.part[i] = emu_register(warp, regs[i]);
     return p;
 }
 
@@ -127,7 +128,8 @@ EMU_INLINE bool has_step(const void *pointers, bool is_wide, uint32_t step) {
     const vu32 *vectors = pointers;
     unsigned count = is_wide ? 2 * WARP_VECTORS : WARP_VECTORS;
     vu32 differences = {0};
-    UNROLLED for (unsigned i = 0; i < count; i++) {
+    UNROLLED
+    for (unsigned i = 0; i < count; i++) {
         unsigned lane = i * (EMU_LANES / count), first = lane / HALF_LANES * HALF_LANES;
         if (is_wide)
             differences |= (vu32)((vu64)vectors[i] - ((const emu_lane64 *)pointers)[first]) ^
@@ -173,7 +175,8 @@ EMU_INLINE stream stream_of(const emu_op *op, const emu_gang *gang, const emu_si
                 .origin = site->origin,
                 .first = site->first,
                 .shift = form.is_wide ? 0 : emu_memory_of(op)->shift};
-    UNROLLED for (unsigned k = 0; k < 4; k++) {
+    UNROLLED
+    for (unsigned k = 0; k < 4; k++) {
         s.regs.part[k] = gang->file + regs[k].offset;
         s.regs_per_warp[k] = form.is_load ? SIZE_MAX : (size_t)regs[k].per_warp;
     }
@@ -190,8 +193,9 @@ EMU_INLINE uint64_t start_of(const stream *s, size_t base, size_t half, regular_
 EMU_INLINE void transfer_halves(const stream *s, size_t base, uint8_t *low, uint8_t *high,
                                 regular_form form, half_function *transfer) {
     parts regs;
-    UNROLLED for (unsigned k = 0; k < 4; k++) regs.part[k] =
-        s->regs.part[k] + (base & s->regs_per_warp[k]);
+    UNROLLED
+    for (unsigned k = 0; k < 4; k++)
+        regs.part[k] = s->regs.part[k] + (base & s->regs_per_warp[k]);
     transfer(regs, 0, low, form.shape);
     transfer(regs, 1, high, form.shape);
 }
@@ -226,7 +230,8 @@ EMU_INLINE uint32_t check_and_run(const emu_gang *gang, emu_site *site, const st
         if ((low | high) & (shape_size(form.shape) - 1))
             break;
         transfer_halves(s, base, s->origin + low, s->origin + high, form, transfer);
-        UNROLLED for (unsigned line = 0; line < fetched; line += CACHE_LINE) {
+        UNROLLED
+        for (unsigned line = 0; line < fetched; line += CACHE_LINE) {
             __builtin_prefetch((const void *)((uintptr_t)s->origin + low + ahead + line));
             __builtin_prefetch((const void *)((uintptr_t)s->origin + high + ahead + line));
         }
@@ -296,10 +301,12 @@ EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t siz
     const vu32 *pointers = emu_register(warp, b->pointer);
     vu32 distances[WARP_VECTORS], outside = {0}, joined = {0};
     if (b->pointer.width == EMU_NARROW) {
-        UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) distances[i] =
-            pointers[i] - (uint32_t)b->first;
+        UNROLLED
+        for (unsigned i = 0; i < WARP_VECTORS; i++)
+            distances[i] = pointers[i] - (uint32_t)b->first;
     } else {
-        UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) {
+        UNROLLED
+        for (unsigned i = 0; i < WARP_VECTORS; i++) {
             vu32 low = (vu32)((vu64)pointers[2 * i] - b->first);
             vu32 high = (vu32)((vu64)pointers[2 * i + 1] - b->first);
             unzip(&low, &high, false);
@@ -307,9 +314,11 @@ EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t siz
         }
     }
     if (warp->mask != EMU_ALL_LANES)
-        UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) distances[i] &=
-            (vu32)condition_32(warp->mask >> (i * EMU_NARROW_LANES));
-    UNROLLED for (unsigned i = 0; i < WARP_VECTORS; i++) {
+        UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++)
+        distances[i] &= (vu32)condition_32(warp->mask >> (i * EMU_NARROW_LANES));
+    UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++) {
         outside |= distances[i] | (b->span - distances[i]);
 #ifdef EMU_AVX
         out->vectors[i] = distances[i] << b->shift;

@@ -2,7 +2,8 @@
 #include "emulator/vector/memory_lanes.h"
 
 EMU_INLINE void store_lane(parts from, unsigned lane, uint8_t *to, emu_shape shape) {
-    UNROLLED for (size_t k = 0; k < part_count(shape); k++)
+    UNROLLED
+    for (size_t k = 0; k < part_count(shape); k++)
         memcpy(to + k * part_size(shape), from.part[k] + (size_t)lane * part_width(shape),
                part_size(shape));
 }
@@ -20,10 +21,12 @@ EMU_INLINE void write_small(uint8_t *to, vu32 words, emu_shape shape) {
 
 EMU_INLINE void store_adjacent(parts from, unsigned half, uint8_t *to, emu_shape shape) {
     unsigned count = part_count(shape), vectors = HALF_VECTORS * part_width(shape) / EMU_NARROW;
-    UNROLLED for (unsigned i = 0; i < vectors; i++) {
+    UNROLLED
+    for (unsigned i = 0; i < vectors; i++) {
         vu32 v[4];
-        UNROLLED for (unsigned k = 0; k < count; k++) v[k] =
-            ((const vu32 *)from.part[k])[half * vectors + i];
+        UNROLLED
+        for (unsigned k = 0; k < count; k++)
+            v[k] = ((const vu32 *)from.part[k])[half * vectors + i];
         if (count == 4) {
             zip(&v[0], &v[2], false);
             zip(&v[1], &v[3], false);
@@ -34,20 +37,24 @@ EMU_INLINE void store_adjacent(parts from, unsigned half, uint8_t *to, emu_shape
         if (part_size(shape) < 4)
             write_small(to + (size_t)i * EMU_NARROW_LANES * part_size(shape), v[0], shape);
         else
-            UNROLLED for (unsigned k = 0; k < count; k++)((loose_vector *)to)[i * count + k] = v[k];
+            UNROLLED
+        for (unsigned k = 0; k < count; k++)
+            ((loose_vector *)to)[i * count + k] = v[k];
     }
 }
 
 EMU_INLINE void store_scattered(parts from, unsigned half, uint8_t *origin, const uint32_t *offsets,
                                 emu_shape shape) {
     if (part_count(shape) == 1) {
-        UNROLLED for (unsigned i = 0; i < HALF_LANES; i++)
+        UNROLLED
+        for (unsigned i = 0; i < HALF_LANES; i++)
             store_lane(from, half * HALF_LANES + i, origin + offsets[i], shape);
         return;
     }
     _Alignas(64) uint8_t adjacent[HALF_LANES * 16];
     store_adjacent(from, half, adjacent, shape);
-    UNROLLED for (size_t i = 0; i < HALF_LANES; i++)
+    UNROLLED
+    for (size_t i = 0; i < HALF_LANES; i++)
         memcpy(origin + offsets[i], adjacent + i * shape_size(shape), shape_size(shape));
 }
 
@@ -115,8 +122,9 @@ EMU_INLINE void count_warp(const emu_op *op, const emu_warp *warp, uint8_t *orig
     const emu_lane32 *values = emu_lanes32(warp, op->src[EMU_FIRST_VALUE]);
     if (warp->mask == EMU_ALL_LANES && !op->dst_count && emu_memory_of(op)->has_one_value) {
         uint32_t value = values[0];
-        UNROLLED for (unsigned lane = 0; lane < EMU_LANES; lane++) *
-            (emu_lane32 *)(origin + offsets->lanes[lane]) += value;
+        UNROLLED
+        for (unsigned lane = 0; lane < EMU_LANES; lane++)
+            *(emu_lane32 *)(origin + offsets->lanes[lane]) += value;
         return;
     }
     emu_lane32 unused[EMU_LANES], *results = op->dst_count ? emu_lanes32(warp, op->dst[0]) : unused;

@@ -202,8 +202,8 @@ __attribute__((constructor)) static void patch_new_objects(void) {
 /* A constructor comes too late for a library that registers its kernels in its own, and never for
  * one that is opened later. But every object's _init first calls this hook, meant for gprof. */
 EXPORTED void __gmon_start__(void);
-__attribute__((no_sanitize("address"))) void __gmon_start__(void) {
-    void *volatile first = malloc(1); /* this starts AddressSanitizer, in a build that has it */
+__attribute__((no_sanitize("address", "thread"))) void __gmon_start__(void) {
+    void *volatile first = malloc(1); /* this starts the sanitizer, in a build that has one */
     free(first);
     patch_new_objects();
 }
