@@ -9,6 +9,7 @@
 #include "base/error.h"
 
 #define MAX_WARP_BYTES (64 * MIB)
+#define MAX_WALKED_EDGES (32 * MIB) /* in a function, since values times blocks can be vast */
 #define CACHE_LINE 64
 #define NONE UINT32_MAX
 
@@ -54,6 +55,7 @@ typedef struct {
     uint32_t *first_predecessor, *predecessors; /* blocks count from the routine's first */
     uint32_t *live_in, *kills;                  /* by block: the latest value that it holds for */
     uint32_t *pending;
+    uint64_t walked_edges;
 } allocator;
 
 static lifetime *lifetime_of(const allocator *a, emu_reg reg) {
@@ -133,6 +135,13 @@ static bool find_predecessors(allocator *a, uint32_t count) {
 
 /* Walks back from each block that reads the value first, to those that give it. */
 static void spread(allocator *a, lifetime *life, uint32_t mark) {
+    if (a->walked_edges > MAX_WALKED_EDGES) {
+        /* It is always safe for a value to live throughout. */
+        extend(life, 2 * block_at(a, 0)->first_op);
+        extend(life, 2 * a->lowering->blocks.items[a->routine->end_block - 1].end_op);
+        life->needs_clearing = true;
+        return;
+    }
     uint32_t pending_count = 0;
     for (uint32_t link = life->killed; link; link = a->links.items[link - 1].next)
         a->kills[a->links.items[link - 1].block] = mark;
@@ -146,6 +155,7 @@ static void spread(allocator *a, lifetime *life, uint32_t mark) {
         life->needs_clearing |= block == 0;
         for (uint32_t i = a->first_predecessor[block]; i < a->first_predecessor[block + 1]; i++) {
             uint32_t before = a->predecessors[i];
+            a->walked_edges++;
             extend(life, 2 * block_at(a, before)->end_op);
             if (a->kills[before] != mark && a->live_in[before] != mark) {
                 a->live_in[before] = mark;

@@ -106,7 +106,7 @@ EMU_INLINE bool all_have(const warp_offsets *offsets, unsigned half, uint32_t ma
 
 EMU_INLINE void load_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                           const warp_offsets *offsets, emu_shape shape) {
-    parts to = parts_of(warp, op->dst, shape);
+    parts to = parts_of(warp, op->dst);
     bool is_adjacent = has_step(offsets->lanes, false, shape_size(shape));
     for (unsigned half = 0; half < 2; half++) {
         uint32_t mask = warp->mask >> (half * HALF_LANES) & WHOLE_HALF;

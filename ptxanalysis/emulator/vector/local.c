@@ -102,7 +102,7 @@ EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_loa
                 return false;
             continue;
         }
-        parts regs = parts_of(&warp, is_load ? op->dst : op->src + EMU_FIRST_VALUE, shape);
+        parts regs = parts_of(&warp, is_load ? op->dst : op->src + EMU_FIRST_VALUE);
         uint32_t first = offsets.lanes[emu_first_lane(warp.mask)];
         if (!all_at(&offsets, warp.mask, first)) {
             for (uint32_t rest = warp.mask; rest; rest &= rest - 1) {

@@ -110,7 +110,7 @@ typedef struct {
     uint8_t *part[4];
 } parts;
 
-EMU_INLINE parts parts_of(const emu_warp *warp, const emu_reg *regs, emu_shape shape) {
+EMU_INLINE parts parts_of(const emu_warp *warp, const emu_reg *regs) {
     parts p;
     UNROLLED
     for (unsigned i = 0; i < 4; i++)

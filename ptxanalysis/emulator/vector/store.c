@@ -60,7 +60,7 @@ EMU_INLINE void store_scattered(parts from, unsigned half, uint8_t *origin, cons
 
 EMU_INLINE void store_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                            const warp_offsets *offsets, emu_shape shape) {
-    parts from = parts_of(warp, op->src + EMU_FIRST_VALUE, shape);
+    parts from = parts_of(warp, op->src + EMU_FIRST_VALUE);
     bool is_adjacent = has_step(offsets->lanes, false, shape_size(shape));
     for (unsigned half = 0; half < 2; half++) {
         uint32_t mask = warp->mask >> (half * HALF_LANES) & WHOLE_HALF;
