@@ -86,6 +86,7 @@ struct emu_block {
     uint32_t pending_barriers; /* a mask of those at which a warp has arrived */
 
     uint64_t steps, step_limit, counted_steps, idle_cycles;
+    uint64_t own_steps; /* counted on a thread of its own, and not yet added to the launch's */
     uint64_t random;
     bool has_rested, has_opened; /* in this round of its teams: a group, or a barrier */
     uint32_t polls;              /* the flags of the polling operations in this run */

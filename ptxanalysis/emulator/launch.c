@@ -193,11 +193,16 @@ static void end_block(emu_launch *launch, emu_block *block) {
 void emu_count_steps(emu_block *block) {
     emu_launch *launch = block->launch;
     uint64_t limit = launch->device->options.max_steps, more = block->steps - block->counted_steps;
-    uint64_t total = launch->is_on_threads
-                         ? __atomic_add_fetch(&launch->steps, more, __ATOMIC_RELAXED)
-                         : (launch->steps += more);
     block->counted_steps = block->steps;
-    block->step_limit = !limit ? UINT64_MAX : total < limit ? block->steps + (limit - total) : 0;
+    block->step_limit = UINT64_MAX;
+    if (limit) {
+        uint64_t total = __atomic_add_fetch(&launch->steps, more, __ATOMIC_RELAXED);
+        block->step_limit = total < limit ? block->steps + (limit - total) : 0;
+    } else if (launch->is_on_threads) {
+        block->own_steps += more;
+    } else {
+        launch->steps += more;
+    }
 }
 
 void emu_adopt_fault(emu_launch *launch, emu_block *block) {

@@ -79,13 +79,14 @@ static void work(job *j, work_share *share) {
             emu_block_start(share->block, number);
             if (number == first || j->launch->device->options.max_steps)
                 emu_count_steps(share->block);
-            share->state = run_block(j, share->block);
-            if (share->state == EMU_BLOCK_FAULTED)
+            emu_block_state state = run_block(j, share->block);
+            if (state == EMU_BLOCK_DONE)
+                continue;
+            if (state == EMU_BLOCK_FAULTED)
                 note_fault(j, number);
-            if (share->state != EMU_BLOCK_DONE) {
-                j->is_stopping = true;
-                return;
-            }
+            share->state = state;
+            j->is_stopping = true;
+            return;
         }
     }
 }
@@ -165,6 +166,8 @@ static void collect(job *j) {
     launch->next_block = min_u64(j->next_block, launch->block_count);
     for (unsigned i = 0; i < j->share_count; i++) {
         emu_block *block = j->shares[i].block;
+        launch->steps += block->own_steps;
+        block->own_steps = 0;
         if (j->shares[i].state == EMU_BLOCK_FAULTED && block->view.number == j->lowest_fault)
             emu_adopt_fault(launch, block);
         if (j->shares[i].state == EMU_BLOCK_RESTING)

@@ -89,6 +89,18 @@ static void test_lanes_meet_at_different_shuffles(void **state) {
     emulated_free(&e);
 }
 
+static void test_a_shuffle_from_a_lane_that_is_not_there_gives_zero(void **state) {
+    (void)state;
+    emulated e = emulate(schedules[0], "",
+                         "add.u32 %r0, %i, 1; shfl.sync.down.b32 %r1, %r0, 4, 31, -1;"
+                         "st.u32 [%own], %r1;");
+    assert_runs(&e, 1, 64);
+    assert_runs(&e, 1, 40);
+    assert_int_equal(e.words[35], 40);
+    assert_int_equal(e.words[36], 0);
+    emulated_free(&e);
+}
+
 static void test_lanes_meet_again_after_a_cold_path_at_the_end(void **state) {
     (void)state;
     emulated e = emulate(schedules[0], "",
@@ -190,6 +202,7 @@ int main(void) {
         cmocka_unit_test(test_a_kernel_may_wait_for_the_host),
         cmocka_unit_test(test_a_loop_that_polls_and_gets_somewhere_is_no_deadlock),
         cmocka_unit_test(test_lanes_meet_at_different_shuffles),
+        cmocka_unit_test(test_a_shuffle_from_a_lane_that_is_not_there_gives_zero),
         cmocka_unit_test(test_lanes_meet_again_after_a_cold_path_at_the_end),
         cmocka_unit_test(test_what_can_never_end_is_reported),
         cmocka_unit_test(test_a_huge_grid_meets_the_limit_on_steps),

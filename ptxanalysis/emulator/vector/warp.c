@@ -52,6 +52,9 @@ EMU_INLINE bool shuffle(const emu_op *op, const emu_gang *gang, shuffle_mode mod
 #pragma GCC unroll 8
         for (unsigned i = 0; i < SLICES; i++)
             values[i] = pick_lanes(emu_lanes32(&warp, source), partners[i]);
+        /* What a lane that is not there gives is undefined. With 0, runs repeat. */
+        for (unsigned i = 0; warp.mask != EMU_ALL_LANES && i < SLICES; i++)
+            values[i] &= -(warp.mask >> partners[i] & 1);
         vu32 *results = emu_register(&warp, result);
 #pragma GCC unroll 8
         for (unsigned i = 0; i < SLICES; i++) {
