@@ -112,27 +112,42 @@ static uint32_t saved_bytes(const emu_reg_list *list) {
     return bytes;
 }
 
+static void exchange_wide(emu_lane64 *values, uint32_t *rows, uint32_t lanes, bool is_saving) {
+    for (; lanes; lanes &= lanes - 1) {
+        unsigned lane = emu_first_lane(lanes);
+        if (is_saving) {
+            rows[lane] = (uint32_t)values[lane];
+            rows[EMU_LANES + lane] = (uint32_t)(values[lane] >> 32);
+        } else {
+            values[lane] = (uint64_t)rows[EMU_LANES + lane] << 32 | rows[lane];
+        }
+    }
+}
+
+/* Each lane saves a whole predicate, and takes back only its own bit. */
+static uint32_t own_bits(const uint32_t *row) {
+    uint32_t bits = 0;
+#pragma GCC unroll 32
+    for (unsigned lane = 0; lane < EMU_LANES; lane++)
+        bits |= row[lane] & 1u << lane;
+    return bits;
+}
+
 static void exchange(const emu_op *op, const emu_warp *warp, uint32_t lanes, uint32_t from,
                      bool is_saving) {
     const emu_reg_list *list = op->data;
     uint32_t *row = stack_of(warp)->rows + align_up(from, EMU_NARROW) / EMU_NARROW * EMU_LANES;
-    for (size_t i = 0; i < list->count; i++) {
-        emu_reg reg = list->regs[i];
-        bool is_wide = reg.width == EMU_WIDE;
-        if (reg.width == EMU_NARROW)
-            copy_lanes(is_saving ? row : emu_lanes32(warp, reg),
-                       is_saving ? emu_lanes32(warp, reg) : row, lanes);
-        for (uint32_t rest = reg.width == EMU_NARROW ? 0 : lanes; rest; rest &= rest - 1) {
-            unsigned lane = emu_first_lane(rest);
-            uint32_t *low = &row[lane], *high = is_wide ? low + EMU_LANES : low;
-            if (is_saving) {
-                *high = (uint32_t)(emu_get(warp, reg, lane) >> 32);
-                *low = (uint32_t)emu_get(warp, reg, lane);
-            } else {
-                emu_set(warp, reg, lane, (uint64_t)*high << 32 | *low);
-            }
-        }
-        row += is_wide ? 2 * EMU_LANES : EMU_LANES;
+    for (const emu_reg *reg = list->regs; reg < list->regs + list->count; reg++) {
+        emu_lane32 *values = emu_lanes32(warp, *reg);
+        if (reg->width == EMU_NARROW)
+            copy_lanes(is_saving ? row : values, is_saving ? values : row, lanes);
+        else if (reg->width == EMU_WIDE)
+            exchange_wide(emu_lanes64(warp, *reg), row, lanes, is_saving);
+        else if (is_saving)
+            emu_fill_lanes(row, lanes, *values);
+        else
+            *values = (*values & ~lanes) | (own_bits(row) & lanes);
+        row += reg->width == EMU_WIDE ? 2 * EMU_LANES : EMU_LANES;
     }
 }
 

@@ -90,6 +90,24 @@ EMU_INLINE void move_lane(parts regs, unsigned lane, uint8_t *word, bool is_load
     }
 }
 
+EMU_INLINE void move_scattered(parts regs, uint32_t mask, uint8_t *rows, warp_offsets *offsets,
+                               bool is_load, emu_shape shape) {
+    /* As emu_stack_byte() finds them. */
+    UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++)
+        offsets->vectors[i] = (offsets->vectors[i] & ~3u) * EMU_LANES + (offsets->vectors[i] & 3) +
+                              (lane_numbers_32() + i * EMU_NARROW_LANES) * EMU_NARROW;
+    if (mask == EMU_ALL_LANES && part_count(shape) == 1) {
+        UNROLLED
+        for (unsigned lane = 0; lane < EMU_LANES; lane++)
+            move_lane(regs, lane, rows + offsets->lanes[lane], is_load, shape);
+        return;
+    }
+    for (; mask; mask &= mask - 1)
+        move_lane(regs, emu_first_lane(mask), rows + offsets->lanes[emu_first_lane(mask)], is_load,
+                  shape);
+}
+
 EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_load,
                              emu_shape shape) {
     for (uint32_t i = 0; i < gang->count; i++) {
@@ -105,11 +123,7 @@ EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_loa
         parts regs = parts_of(&warp, is_load ? op->dst : op->src + EMU_FIRST_VALUE);
         uint32_t first = offsets.lanes[emu_first_lane(warp.mask)];
         if (!all_at(&offsets, warp.mask, first)) {
-            for (uint32_t rest = warp.mask; rest; rest &= rest - 1) {
-                unsigned lane = emu_first_lane(rest);
-                move_lane(regs, lane, emu_stack_byte(&stack, lane, offsets.lanes[lane]), is_load,
-                          shape);
-            }
+            move_scattered(regs, warp.mask, (uint8_t *)stack.rows, &offsets, is_load, shape);
             continue;
         }
         UNROLLED
