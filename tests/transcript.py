@@ -48,7 +48,7 @@ def matches(wanted, output):
 
 
 def play(text, folder, *, as_on_a_terminal=False):
-    """With `as_on_a_terminal`, for the manual, both streams are one and the exit code is optional."""
+    """With `as_on_a_terminal`, for the manual, the streams are one and exit codes are optional."""
     env = {"DATA": str(DATA), "PATH": f"{FATINSPECT.parent}{os.pathsep}{os.environ['PATH']}"}
     steps = parse(text)
     assert steps, "the transcript has no command"

@@ -92,7 +92,8 @@ static const fatbin_module *find_owner(linker *l, const fatbin_module *input) {
 
 static bool is_lto_output(const fatbin_module *module) {
     const char *identifier = module->image_count ? module->images[0].identifier : NULL;
-    return identifier && could_be_linked(module) && (strcmp(identifier, "lto") == 0 || starts_with(identifier, "lto "));
+    return identifier && could_be_linked(module) &&
+           (strcmp(identifier, "lto") == 0 || starts_with(identifier, "lto "));
 }
 
 static void follow_neighbours(const fatbin_file *file, const fatbin_module **links) {

@@ -100,11 +100,11 @@ fatbin_error *ptx_text_read(const module_place *place, span bytes) {
     fatbin_image image = {.offset = (uint64_t)(bytes.data - file->bytes.data), .entry = bytes};
     text converted = {0};
     fatbin_error *error = unicode_decode(bytes, &converted, &image.payload);
-    if (!error && converted.data) {
+    if (!error && converted.data)
         image.payload.data = arena_copy(&file->arena, image.payload.data, image.payload.size, 1);
-        error = image.payload.data ? NULL : error_no_memory();
-    }
     text_free(&converted);
+    if (!error && !image.payload.data)
+        return error_no_memory();
     image.size = image.payload.size;
     if (!error)
         error = read_directives(image.payload, &image);

@@ -19,15 +19,15 @@ typedef struct emu_launch emu_launch;
 
 /* What kernels can see of the GPU, and what a launch may ask of it. */
 typedef struct {
-    uint32_t sm;                  /* 90 for sm_90 */
+    uint32_t sm; /* 90 for sm_90 */
     uint32_t multiprocessors;
-    uint32_t threads_per_sm;      /* with the next, bounds the blocks that wait for each other */
+    uint32_t threads_per_sm; /* with the next, bounds the blocks that wait for each other */
     uint32_t blocks_per_sm;
-    uint32_t shared_per_block;    /* static and dynamic, for a kernel that has opted in */
-    uint32_t stack_bytes;         /* for each thread, beyond what its kernel is known to need */
-    uint64_t memory_bytes;        /* all device allocations together */
-    uint64_t heap_bytes;          /* for malloc in kernels */
-    uint64_t output_bytes;        /* printf output that is not yet taken; more is dropped */
+    uint32_t shared_per_block; /* static and dynamic, for a kernel that has opted in */
+    uint32_t stack_bytes;      /* for each thread, beyond what its kernel is known to need */
+    uint64_t memory_bytes;     /* all device allocations together */
+    uint64_t heap_bytes;       /* for malloc in kernels */
+    uint64_t output_bytes;     /* printf output that is not yet taken; more is dropped */
 } emu_limits;
 
 /* These start as an H100's. Change them between launches. */
@@ -123,9 +123,10 @@ ptxa_kernel *emu_kernel_at(ptxa_module *module, size_t index);
 /* Its name, launch bounds, and parameters with their offsets and sizes. */
 const ptx_function *emu_kernel_declaration(const ptxa_kernel *kernel);
 
-/* Something that a kernel needs and that we lack. It is a fault only for a thread that gets there. */
+/* Something that a kernel needs and that we lack. It is a fault only for a thread that gets there.
+ */
 typedef struct {
-    const char *what; /* "instruction wgmma.fence.sync.aligned", "undefined function foo" */
+    const char *what;  /* "instruction wgmma.fence.sync.aligned", "undefined function foo" */
     uint32_t ptx_line; /* of its first use */
 } emu_lack;
 
@@ -152,25 +153,25 @@ typedef struct {
     uint32_t ptx_line;
 } emu_place;
 
-#define EMU_FAULT_KINDS(X) /* id, spelling */                                                      \
-    X(GLOBAL_BOUNDS, "global-out-of-bounds")                                                       \
-    X(SHARED_BOUNDS, "shared-out-of-bounds")                                                       \
-    X(LOCAL_BOUNDS, "local-out-of-bounds")                                                         \
-    X(MISALIGNED, "misaligned")                                                                    \
-    X(USE_AFTER_FREE, "use-after-free")                                                            \
-    X(INVALID_FREE, "invalid-free")                                                                \
-    X(INVALID_ADDRESS_SPACE, "invalid-address-space")                                              \
-    X(STACK_OVERFLOW, "stack-overflow")                                                            \
-    X(INVALID_JUMP, "invalid-jump")                                                                \
-    X(DIVERGENT_BARRIER, "divergent-barrier")                                                      \
-    X(WARP_MASK, "warp-mask")                                                                      \
-    X(ILLEGAL_INSTRUCTION, "illegal-instruction")                                                  \
-    X(DEADLOCK, "deadlock")                                                                        \
-    X(ASSERTION, "assertion")                                                                      \
-    X(TRAP, "trap")                                                                                \
-    /* These three are not the kernel's fault: the launch could not be judged. */                  \
-    X(MAX_STEPS, "max-steps")                                                                      \
-    X(UNSUPPORTED, "unsupported")                                                                  \
+#define EMU_FAULT_KINDS(X) /* id, spelling */                                     \
+    X(GLOBAL_BOUNDS, "global-out-of-bounds")                                      \
+    X(SHARED_BOUNDS, "shared-out-of-bounds")                                      \
+    X(LOCAL_BOUNDS, "local-out-of-bounds")                                        \
+    X(MISALIGNED, "misaligned")                                                   \
+    X(USE_AFTER_FREE, "use-after-free")                                           \
+    X(INVALID_FREE, "invalid-free")                                               \
+    X(INVALID_ADDRESS_SPACE, "invalid-address-space")                             \
+    X(STACK_OVERFLOW, "stack-overflow")                                           \
+    X(INVALID_JUMP, "invalid-jump")                                               \
+    X(DIVERGENT_BARRIER, "divergent-barrier")                                     \
+    X(WARP_MASK, "warp-mask")                                                     \
+    X(ILLEGAL_INSTRUCTION, "illegal-instruction")                                 \
+    X(DEADLOCK, "deadlock")                                                       \
+    X(ASSERTION, "assertion")                                                     \
+    X(TRAP, "trap")                                                               \
+    /* These three are not the kernel's fault: the launch could not be judged. */ \
+    X(MAX_STEPS, "max-steps")                                                     \
+    X(UNSUPPORTED, "unsupported")                                                 \
     X(OUT_OF_MEMORY, "out-of-memory")
 
 #define EMU_FAULT_AS_ENUM(id, spelling) EMU_FAULT_##id,

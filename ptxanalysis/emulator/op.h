@@ -19,7 +19,8 @@
 #include "emulator/observer.h"
 #include "emulator/type.h"
 
-#ifdef EMU_NO_FORCED_INLINING /* with a sanitizer's checks in every copy, compiling takes minutes */
+#ifdef EMU_NO_FORCED_INLINING /* with a sanitizer's checks in every copy, compiling takes minutes \
+                               */
 #define EMU_INLINE static inline
 #else
 #define EMU_INLINE static inline __attribute__((always_inline))

@@ -1,6 +1,7 @@
 """Each fuzz target takes its seeds, and the inputs that once found a fault."""
 
 import pytest
+
 from fuzz.seeds import TARGETS, seeds
 from support import BUILD, FATINSPECT, run
 

@@ -45,9 +45,8 @@ def fuzz(target: str, seconds: int) -> bool:
     text = (work / "log").read_text(errors="replace")
     if status:
         print(text[-6000:])
-        print(
-            f"{target}: FAILED. Mend it, and keep the input in {Path(KEPT, target).relative_to(ROOT)}/"
-        )
+        kept = Path(KEPT, target).relative_to(ROOT)
+        print(f"{target}: FAILED. Mend it, and keep the input in {kept}/")
         return False
     runs, edges = re.findall(r"^#(\d+)\s+DONE\s+cov: (\d+)", text, re.MULTILINE)[-1]
     print(f"{target}: quiet after {int(runs):,} runs in {seconds} s, covering {int(edges):,} edges")

@@ -3,7 +3,8 @@
 import re
 import struct
 import subprocess
-from collections.abc import Iterable, Iterator
+import tarfile
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -38,12 +39,21 @@ def single_kernels(ptx: Iterable[bytes]) -> list[bytes]:
     return sorted(modules)
 
 
+def conformance_kernels() -> list[bytes]:
+    """Every fourth instruction form, which reaches each family."""
+    with tarfile.open(DATA / "conformance.tar.xz") as archive:
+        files = [archive.extractfile(member) for member in archive if member.name.endswith(".ptx")]
+        return single_kernels(file.read() for file in files if file)[::4]
+
+
 def specs() -> list[bytes]:
     launches = small(DATA.glob("programs/triton/*.json"))
-    spelt_out = b"""{"schema": 1, "launches": [{"entry": "k", "grid": [2, 1], "block": 4, "arguments": [
+    spelt_out = b"""{"schema": 1, "launches": [
+        {"entry": "k", "grid": [2, 1], "block": 4, "arguments": [
         {"kind": "scalar", "type": "u64", "value": "4"},
         {"kind": "input", "type": "bf16", "count": 4, "fill": "random"},
-        {"kind": "inout", "type": "f32", "values": [1, "nan"], "expected": [1, 3], "absolute": 0.5}]}]}"""
+        {"kind": "inout", "type": "f32", "values": [1, "nan"],
+         "expected": [1, 3], "absolute": 0.5}]}]}"""
     header = b"{'descr': '<f4', 'fortran_order': False, 'shape': (2, 2), }".ljust(117) + b"\n"
     return [*launches, spelt_out, b"\x93NUMPY\x01\x00\x76\x00" + header + bytes(16)]
 
@@ -58,13 +68,13 @@ def seeds(target: str, fatinspect: Path, scratch: Path) -> list[bytes]:
         )
     cubins = sorted(images.glob("*.cubin"))
     ptx = sorted([*images.glob("*.ptx"), *DATA.rglob("*.ptx")])
-    own = {
-        "host": small(DATA.glob("corpus/*_*")),
-        "container": small(DATA.rglob("*.fatbin")),
-        "cubin": small(cubins),
-        "ptx": small(ptx),
-        "spec": specs(),
-        "emulator": single_kernels(path.read_bytes() for path in ptx),
-        "sass": [code for cubin in cubins for code in machine_code(cubin)],
+    makers: dict[str, Callable[[], list[bytes]]] = {
+        "host": lambda: small(DATA.glob("corpus/*_*")),
+        "container": lambda: small(DATA.rglob("*.fatbin")),
+        "cubin": lambda: small(cubins),
+        "ptx": lambda: small(ptx),
+        "spec": specs,
+        "emulator": lambda: single_kernels(p.read_bytes() for p in ptx) + conformance_kernels(),
+        "sass": lambda: [code for cubin in cubins for code in machine_code(cubin)],
     }
-    return own[target] + small(KEPT.glob(f"{target}/*"))
+    return makers[target]() + small(KEPT.glob(f"{target}/*"))

@@ -310,7 +310,8 @@ static void keep_for_launch(emu_lowering *lowering, layout *l, emu_reg reg) {
 
 static void keep_rest_for_launch(emu_lowering *lowering, layout *l, const emu_op *ops,
                                  size_t count) {
-    for (const emu_op *op = ops; op < ops + count; op++) {
+    for (size_t index = 0; index < count; index++) {
+        const emu_op *op = &ops[index];
         if (emu_is_dropped(op))
             continue;
         for (unsigned i = 0; i < op->dst_count; i++)

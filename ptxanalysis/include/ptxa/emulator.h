@@ -1,7 +1,8 @@
 /* Runs PTX kernels on the CPU, with the results that a GPU gives.
  *
  * Every function that can fail returns NULL, or an error for fatbin_error_free(). A device, and all
- * that belongs to it, may be used by one thread at a time. Devices are independent of each other. */
+ * that belongs to it, may be used by one thread at a time. Devices are independent of each other.
+ */
 #ifndef PTXA_EMULATOR_H
 #define PTXA_EMULATOR_H
 
@@ -36,7 +37,7 @@ typedef struct {
 } ptxa_device_opts;
 
 typedef struct {
-    size_t size;    /* sizeof this struct; new fields go last, and 0 means the default */
+    size_t size;             /* sizeof this struct; new fields go last, and 0 means the default */
     uint32_t grid[3];        /* blocks in x, y and z; the default of each is 1 */
     uint32_t block[3];       /* threads likewise */
     uint32_t dynamic_shared; /* bytes */
