@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MAX_STREAM (4 * GIB)    /* a device such as /dev/zero never ends */
-#define RELEASE_UNIT (64 * KIB) /* the kernel maps this much around each page that is touched */
+#define MAX_STREAM (4 * GIB)   /* a device such as /dev/zero never ends */
+#define RELEASE_UNIT (2 * MIB) /* each release stops the other threads, so there must be few */
 
 static fatbin_error *read_all(int descriptor, text *content) {
     while (content->size <= MAX_STREAM) {

@@ -1,6 +1,6 @@
 #include "base/text.h"
 
-#include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -90,17 +90,32 @@ void text_add_list_separator(text *out, size_t index, size_t count) {
         text_add(out, index + 1 == count ? " and " : ", ");
 }
 
+/* Tables have hundreds of thousands of these, and printf would take most of their time. */
+void text_add_number(text *t, uint64_t number) {
+    char digits[20];
+    size_t start = sizeof digits;
+    do
+        digits[--start] = (char)('0' + number % 10);
+    while (number /= 10);
+    text_append(t, digits + start, sizeof digits - start);
+}
+
 void text_add_size(text *t, uint64_t bytes) {
-    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
+    static const char *const units[] = {" KiB", " MiB", " GiB", " TiB"};
     if (bytes < KIB) {
-        text_printf(t, "%" PRIu64 " B", bytes);
+        text_add_number(t, bytes);
+        text_add(t, " B");
         return;
     }
     double value = (double)bytes / 1024;
     size_t unit = 0;
     for (; value >= 1023.95 && unit + 1 < COUNT_OF(units); unit++)
         value /= 1024;
-    text_printf(t, "%.1f %s", value, units[unit]);
+    uint64_t tenths = (uint64_t)rint(value * 10);
+    text_add_number(t, tenths / 10);
+    text_add_char(t, '.');
+    text_add_number(t, tenths % 10);
+    text_add(t, units[unit]);
 }
 
 uint64_t size_unit(const char *unit) {

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <zstd.h>
 
-#define FIRST_STEP ZSTD_BLOCKSIZE_MAX /* zstd decodes a whole block in any case */
+#define STEP ZSTD_BLOCKSIZE_MAX /* zstd decodes a whole block in any case */
 
 typedef struct {
     ZSTD_DCtx *zstd;
@@ -46,7 +46,7 @@ static fatbin_error *decode_enough(frame_decoder *d, uint64_t limit, fatbin_imag
                              "it is larger than the limit of %" PRIu64 " bytes when decompressed",
                              limit);
         size_t size = d->decoded->size;
-        if (!decode_more(d, size < FIRST_STEP ? FIRST_STEP - size : size))
+        if (!decode_more(d, size < STEP ? STEP - size : align_up(size / 4, STEP)))
             return d->decoded->failed ? error_no_memory()
                                       : error_new(FATBIN_ERR_DAMAGED, "the zstd data is damaged");
     }

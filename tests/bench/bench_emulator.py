@@ -75,13 +75,18 @@ def other_kinds(built: Path) -> None:
         show(f"{name} built with -G: kernel time over scalar C++", ratio(times))
 
 
-def two_cores(built: Path, on_one: Times) -> None:
+def two_cores(built: Path) -> None:
     if len(CORES) < 2:
         print("  skipped: two cores are needed")
         return
     for name in ("matmul", "mandelbrot", "nbody"):
-        on_two = least_times(emulated(built / name), cores=2)[name]["kernel_s"]
-        show(f"{name}: times as fast on two cores", on_one[name]["kernel_s"] / on_two, at_least=1.7)
+        # By turns, so that a busy spell of the machine cannot fall on one side alone.
+        rounds = [
+            [least_times(emulated(built / name), cores)[name]["kernel_s"] for cores in (1, 2)]
+            for _ in range(3)
+        ]
+        on_one, on_two = map(min, zip(*rounds, strict=True))
+        show(f"{name}: times as fast on two cores", on_one / on_two, at_least=1.7)
 
 
 def scaling(built: Path) -> None:
@@ -125,7 +130,7 @@ def main() -> None:
             subprocess.run([*nvcc, SOURCES / f"{name}.cu", "-o", built / name], check=True)
         subprocess.run([*nvcc, "-G", SOURCES / "matmul.cu", "-o", built / "debug"], check=True)
         best, *_ = (against_native(built, simd) for simd in instruction_sets())
-        two_cores(built, best)
+        two_cores(built)
         against_pocl(built, best)
         other_kinds(built)
         scaling(built)

@@ -6,8 +6,12 @@ PAIRS = [("list", "-lelf", 40), ("kernels", "-res-usage", 2), ("ptx", "-ptx", 8)
 
 library = toolkit_library("libcublasLt")
 for command, flag, target in PAIRS:
-    ours = measure([FATINSPECT, command, library], runs=5)
-    peer = measure([tool("cuobjdump"), flag, library])
+    # By turns, so that a busy spell of the machine cannot fall on one side alone.
+    rounds = [
+        (measure([FATINSPECT, command, library]), measure([tool("cuobjdump"), flag, library], 1))
+        for _ in range(4)
+    ]
+    ours, peer = (min(costs, key=lambda cost: cost.seconds) for costs in zip(*rounds, strict=True))
     show(
         f"{command}: times as fast as cuobjdump {flag}",
         peer.seconds / ours.seconds,

@@ -19,11 +19,17 @@ static void spell_real(text *out, double value) {
     text_add(out, digits);
 }
 
+static void spell_signed(text *out, int64_t value, void (*spell)(text *, uint64_t)) {
+    if (value < 0)
+        text_add_char(out, '-');
+    spell(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
+}
+
 void spell_value(text *out, const cell *c, escaper *escape) {
     switch (c->type) {
     case CELL_NULL: break;
     case CELL_BOOL: text_add(out, c->integer ? "true" : "false"); break;
-    case CELL_INTEGER: text_printf(out, "%" PRId64, c->integer); break;
+    case CELL_INTEGER: spell_signed(out, c->integer, text_add_number); break;
     case CELL_REAL: spell_real(out, c->real); break;
     case CELL_TEXT: escape(out, c->text); break;
     case CELL_LIST:
@@ -35,11 +41,6 @@ void spell_value(text *out, const cell *c, escaper *escape) {
     }
 }
 
-static void spell_bytes(text *out, int64_t bytes) {
-    text_add(out, bytes < 0 ? "-" : "");
-    text_add_size(out, bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes);
-}
-
 void spell_for_people(text *out, const cell *c, column_style style, escaper *escape) {
     bool is_integer = c->type == CELL_INTEGER;
     if (c->type == CELL_NULL)
@@ -47,7 +48,7 @@ void spell_for_people(text *out, const cell *c, column_style style, escaper *esc
     else if (c->type == CELL_BOOL)
         text_add(out, c->integer ? "yes" : "no");
     else if (style == STYLE_BYTES && is_integer)
-        spell_bytes(out, c->integer);
+        spell_signed(out, c->integer, text_add_size);
     else if (style == STYLE_HEX && is_integer)
         text_printf(out, "0x%" PRIx64, (uint64_t)c->integer);
     else if (style == STYLE_PERCENT && (is_integer || c->type == CELL_REAL))
