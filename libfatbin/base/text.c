@@ -91,13 +91,22 @@ void text_add_list_separator(text *out, size_t index, size_t count) {
 }
 
 /* Tables have hundreds of thousands of these, and printf would take most of their time. */
-void text_add_number(text *t, uint64_t number) {
+static inline void add_digits(text *t, uint64_t number, unsigned base) {
     char digits[20];
     size_t start = sizeof digits;
     do
-        digits[--start] = (char)('0' + number % 10);
-    while (number /= 10);
+        digits[--start] = "0123456789abcdef"[number % base];
+    while (number /= base);
     text_append(t, digits + start, sizeof digits - start);
+}
+
+void text_add_number(text *t, uint64_t number) {
+    add_digits(t, number, 10);
+}
+
+void text_add_hex(text *t, uint64_t number) {
+    text_add(t, "0x");
+    add_digits(t, number, 16);
 }
 
 void text_add_size(text *t, uint64_t bytes) {

@@ -28,6 +28,7 @@ void text_add_list_separator(text *out, size_t index, size_t count);
 /* "2,782". */
 void text_add_count(text *out, uint64_t count);
 void text_add_number(text *t, uint64_t number);
+void text_add_hex(text *t, uint64_t number); /* "0x1f" */
 /* "512 B", "12.4 KiB". */
 void text_add_size(text *t, uint64_t bytes);
 

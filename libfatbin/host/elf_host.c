@@ -28,7 +28,7 @@ static bool is_data(const elf_section *section) {
     const GElf_Shdr *header = &section->header;
     return (header->sh_type == SHT_PROGBITS || header->sh_type == SECTION_LLVM_OFFLOADING) &&
            !(header->sh_flags & (SHF_EXECINSTR | SHF_COMPRESSED)) &&
-           !starts_with(section->name, ".debug_");
+           !starts_with(section->name, ".debug_") && !starts_with(section->name, ".eh_frame");
 }
 
 fatbin_error *elf_host_sections(span bytes, host_sections *out) {

@@ -32,25 +32,25 @@ file_format host_identify(span bytes) {
     return is_ptx_text(bytes) ? FORMAT_PTX : coff_format(bytes);
 }
 
-static fatbin_error *read_section(module_place place, span part, const host_section *section) {
+typedef ARRAY(region) region_list;
+
+static fatbin_error *add_section(module_place place, span part, const host_section *section,
+                                 region_list *regions) {
     fatbin_file *file = place.file;
     place.section = arena_strdup(&file->arena, section->name);
-    if (!place.section)
+    if (!place.section || !array_push(regions, (region){place, section->bytes}))
         return error_no_memory();
-    if (section->cut_short) {
-        uint64_t offset = (uint64_t)(part.data - file->bytes.data) + section->offset;
-        fatbin_error *error = file_add_problem(
-            file, place.member,
-            error_at(FATBIN_ERR_TRUNCATED, offset, "section %s is cut short", section->name));
-        if (error)
-            return error;
-    }
-    return place.origin == FATBIN_EMBEDDED ? scan_data(&place, section->bytes)
-                                           : containers_read(&place, section->bytes);
+    if (!section->cut_short)
+        return NULL;
+    uint64_t offset = (uint64_t)(part.data - file->bytes.data) + section->offset;
+    return file_add_problem(
+        file, place.member,
+        error_at(FATBIN_ERR_TRUNCATED, offset, "section %s is cut short", section->name));
 }
 
 /* In the order of the origins, as `cuobjdump -all` has it. */
-static fatbin_error *read_sections(module_place place, span part, const host_sections *sections) {
+static fatbin_error *add_sections(module_place place, span part, const host_sections *sections,
+                                  region_list *regions) {
     size_t total = 0;
     for (place.origin = FATBIN_REGISTERED; place.origin <= FATBIN_EMBEDDED; place.origin++) {
         for (size_t i = 0; i < sections->count; i++) {
@@ -63,7 +63,7 @@ static fatbin_error *read_sections(module_place place, span part, const host_sec
                 return file_add_problem(
                     place.file, place.member,
                     error_new(FATBIN_ERR_DAMAGED, "section %s overlaps others", section->name));
-            fatbin_error *error = read_section(place, part, section);
+            fatbin_error *error = add_section(place, part, section, regions);
             if (error)
                 return error;
         }
@@ -71,19 +71,27 @@ static fatbin_error *read_sections(module_place place, span part, const host_sec
     return NULL;
 }
 
-static fatbin_error *read_host_file(const module_place *place, span bytes, file_format format) {
+static fatbin_error *scan_data(module_place place, span bytes) {
+    place.origin = FATBIN_EMBEDDED;
+    return scan_regions(place.file, &(region){place, bytes}, 1);
+}
+
+static fatbin_error *read_host_file(module_place place, span bytes, file_format format) {
     host_sections sections = {0};
+    region_list regions = {0};
     arena names = {0};
     fatbin_error *error = format == FORMAT_PE || format == FORMAT_COFF
                               ? coff_sections(bytes, &names, &sections)
                               : elf_host_sections(bytes, &sections);
     if (error)
-        error = file_add_problem(place->file, place->member, error);
-    /* With no section table, or a lost one, the device code can still be searched for. */
-    module_place anywhere = {place->file, place->member, NULL, FATBIN_EMBEDDED};
+        error = file_add_problem(place.file, place.member, error);
     if (!error)
-        error =
-            sections.count ? read_sections(*place, bytes, &sections) : scan_data(&anywhere, bytes);
+        error = add_sections(place, bytes, &sections, &regions);
+    /* With no section table, or a lost one, the device code can still be searched for. */
+    if (!error)
+        error = sections.count ? scan_regions(place.file, regions.items, regions.count)
+                               : scan_data(place, bytes);
+    array_free(&regions);
     array_free(&sections);
     arena_free(&names);
     return error;
@@ -108,8 +116,8 @@ fatbin_error *host_read_part(fatbin_file *file, const char *member, span bytes) 
     case FORMAT_CUBIN: return read_cubin_file(&place, bytes);
     case FORMAT_PTX: return ptx_text_read(&place, bytes);
     case FORMAT_ARCHIVE: /* inside another one, where no linker would look */
-    case FORMAT_DATA: place.origin = FATBIN_EMBEDDED; return scan_data(&place, bytes);
-    default: return read_host_file(&place, bytes, format);
+    case FORMAT_DATA: return scan_data(place, bytes);
+    default: return read_host_file(place, bytes, format);
     }
 }
 

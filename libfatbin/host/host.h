@@ -19,7 +19,7 @@ MUST_USE fatbin_error *host_read_part(fatbin_file *file, const char *member, spa
 typedef struct {
     const char *name; /* it need not outlive the list's use */
     span bytes;
-    bool is_data;    /* not code, symbols or debug information */
+    bool is_data;    /* not code, symbols, or tables for debugging and unwinding */
     bool cut_short;  /* the file ends before the section does */
     uint64_t offset; /* in the part */
 } host_section;
@@ -42,7 +42,14 @@ MUST_USE fatbin_error *ptx_text_read(const module_place *place, span bytes);
 MUST_USE fatbin_error *zstd_cubin_identify(span bytes, uint64_t limit, image_reader *reader,
                                            text *scratch, fatbin_image *image);
 
-/* Adds the containers, bare cubins and compressed cubins that lie among other data. */
-MUST_USE fatbin_error *scan_data(const module_place *place, span bytes);
+/* A run of containers; or, if its origin is FATBIN_EMBEDDED, plain data among which containers,
+ * bare cubins and compressed cubins may lie. */
+typedef struct {
+    module_place place;
+    span bytes;
+} region;
+
+/* Adds the regions' modules, in order. */
+MUST_USE fatbin_error *scan_regions(fatbin_file *file, const region *regions, size_t count);
 
 #endif

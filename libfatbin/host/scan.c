@@ -3,7 +3,8 @@
  *
  * The data is cut into chunks, which are searched on all threads. A search steps over each find,
  * but one that starts inside a container finds its payloads: those are dropped when the chunks'
- * finds are put back in order. */
+ * finds are put back in order. A run of containers needs no search, so it is one chunk, which is
+ * read when its turn comes while the other threads search ahead. */
 #include "host/host.h"
 
 #include "base/pool.h"
@@ -22,17 +23,19 @@ typedef struct {
 } find;
 
 typedef struct {
+    const region *region;
+    size_t start;
     ARRAY(find) finds;
     size_t false_cubins;
     fatbin_error *error;
 } chunk;
 
 typedef struct {
-    const module_place *place;
-    span bytes;
+    fatbin_file *file;
+    ARRAY(chunk) chunks;
     image_reader readers[POOL_MAX_THREADS];
     text scratch[POOL_MAX_THREADS];
-    size_t taken; /* the end of the last find that became a module */
+    size_t taken; /* the end of the region's last find that became a module */
     fatbin_error *error;
 } scan;
 
@@ -64,7 +67,7 @@ static size_t next_candidate(span bytes, size_t at, size_t end) {
 
 static fatbin_error *identify_bare(scan *s, unsigned worker, span here, fatbin_image *image) {
     if (span_starts_with(here, ZSTD_SIGNATURE, strlen(ZSTD_SIGNATURE)))
-        return zstd_cubin_identify(here, s->place->file->opts.max_image_size, &s->readers[worker],
+        return zstd_cubin_identify(here, s->file->opts.max_image_size, &s->readers[worker],
                                    &s->scratch[worker], image);
     if (!cubin_has_header(here))
         return NULL;
@@ -77,12 +80,12 @@ static fatbin_error *identify_bare(scan *s, unsigned worker, span here, fatbin_i
 
 /* The device code that starts at `at`, or a find of size 0. */
 static find examine(scan *s, unsigned worker, size_t at, chunk *c) {
-    span here = span_from(s->bytes, at);
+    span here = span_from(c->region->bytes, at);
     find f = {.start = at, .size = container_measure(here)};
     f.is_container = f.size != 0;
     if (f.is_container)
         return f;
-    f.image.offset = (uint64_t)(here.data - s->place->file->bytes.data);
+    f.image.offset = (uint64_t)(here.data - s->file->bytes.data);
     fatbin_error *error = identify_bare(s, worker, here, &f.image);
     f.image.entry = f.image.payload;
     f.size = f.image.payload.size;
@@ -99,60 +102,79 @@ static find examine(scan *s, unsigned worker, size_t at, chunk *c) {
     return f;
 }
 
+static bool is_plain_data(const region *r) {
+    return r->place.origin == FATBIN_EMBEDDED;
+}
+
 static void *search_chunk(void *context, size_t index, unsigned worker) {
     scan *s = context;
-    chunk *c = calloc(1, sizeof *c);
-    if (!c)
-        return NULL;
-    const fatbin_file *file = s->place->file;
-    size_t start = index * CHUNK_SIZE;
-    size_t end = min_u64(start + CHUNK_SIZE, s->bytes.size);
-    size_t at = next_candidate(s->bytes, start, end);
+    chunk *c = &s->chunks.items[index];
+    if (!is_plain_data(c->region))
+        return c;
+    span bytes = c->region->bytes;
+    size_t end = min_u64(c->start + CHUNK_SIZE, bytes.size);
+    size_t at = next_candidate(bytes, c->start, end);
     while (at < end && !c->error) {
         find f = examine(s, worker, at, c);
         if (f.size && !array_push(&c->finds, f))
             c->error = error_no_memory();
-        at = next_candidate(s->bytes, at + max_u64(f.size, 1), end);
+        at = next_candidate(bytes, at + max_u64(f.size, 1), end);
     }
-    mapping_release(&file->mapping, span_slice(s->bytes, start, CHUNK_SIZE));
+    mapping_release(&s->file->mapping, span_slice(bytes, c->start, CHUNK_SIZE));
     return c;
 }
 
-static fatbin_error *take_find(scan *s, const find *f) {
+static fatbin_error *take_find(scan *s, const region *r, const find *f) {
     if (f->start < s->taken)
         return NULL;
     s->taken = f->start + f->size;
     size_t length;
-    return f->is_container ? container_read(s->place, span_from(s->bytes, f->start), &length)
-                           : bare_image_add(s->place, &f->image);
+    return f->is_container ? container_read(&r->place, span_from(r->bytes, f->start), &length)
+                           : bare_image_add(&r->place, &f->image);
 }
 
 static bool take_chunk(void *context, size_t index, void *result) {
     (void)index;
     scan *s = context;
     chunk *c = result;
-    if (!c) {
-        s->error = s->error ? s->error : error_no_memory();
-        return false;
-    }
+    const region *r = c->region;
+    if (!c->start)
+        s->taken = 0;
+    if (!is_plain_data(r) && !s->error)
+        s->error = containers_read(&r->place, r->bytes);
     for (size_t i = 0; i < c->finds.count && !s->error; i++)
-        s->error = take_find(s, &c->finds.items[i]);
+        s->error = take_find(s, r, &c->finds.items[i]);
     if (c->error && !s->error)
-        s->error = file_add_problem(s->place->file, s->place->member, c->error);
+        s->error = file_add_problem(s->file, r->place.member, c->error);
     else
         fatbin_error_free(c->error);
     array_free(&c->finds);
-    free(c);
     return !s->error;
 }
 
-fatbin_error *scan_data(const module_place *place, span bytes) {
-    scan s = {.place = place, .bytes = bytes};
-    pool_run(&(pool_job){.count = (bytes.size + CHUNK_SIZE - 1) / CHUNK_SIZE,
-                         .threads = (unsigned)place->file->opts.threads,
-                         .context = &s,
-                         .produce = search_chunk,
-                         .consume = take_chunk});
+static bool add_chunks(scan *s, const region *r) {
+    size_t step = is_plain_data(r) ? CHUNK_SIZE : r->bytes.size;
+    for (size_t start = 0; start < r->bytes.size; start += step)
+        if (!array_push(&s->chunks, (chunk){.region = r, .start = start}))
+            return false;
+    return true;
+}
+
+fatbin_error *scan_regions(fatbin_file *file, const region *regions, size_t count) {
+    scan s = {.file = file};
+    size_t total = 0;
+    for (size_t i = 0; i < count && !s.error; i++) {
+        total += regions[i].bytes.size;
+        if (!add_chunks(&s, &regions[i]))
+            s.error = error_no_memory();
+    }
+    if (!s.error)
+        pool_run(&(pool_job){.count = s.chunks.count,
+                             .threads = total > CHUNK_SIZE ? (unsigned)file->opts.threads : 1,
+                             .context = &s,
+                             .produce = search_chunk,
+                             .consume = take_chunk});
+    array_free(&s.chunks);
     image_readers_free(s.readers);
     for (size_t i = 0; i < POOL_MAX_THREADS; i++)
         text_free(&s.scratch[i]);

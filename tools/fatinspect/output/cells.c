@@ -1,7 +1,6 @@
 #include "output/cells.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <math.h>
 
 /* The fewest digits that read back as the same number. */
@@ -50,7 +49,7 @@ void spell_for_people(text *out, const cell *c, column_style style, escaper *esc
     else if (style == STYLE_BYTES && is_integer)
         spell_signed(out, c->integer, text_add_size);
     else if (style == STYLE_HEX && is_integer)
-        text_printf(out, "0x%" PRIx64, (uint64_t)c->integer);
+        text_add_hex(out, (uint64_t)c->integer);
     else if (style == STYLE_PERCENT && (is_integer || c->type == CELL_REAL))
         text_printf(out, "%.0f%%", round(is_integer ? (double)c->integer : c->real));
     else

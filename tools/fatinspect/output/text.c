@@ -80,15 +80,29 @@ static void print_row(printer *p, const cell *row) {
     end_line(p);
 }
 
+/* Most cells repeat the one above, and then their texts are shared. */
+static bool is_repeat(const cell *c, const cell *above) {
+    return c->type == above->type &&
+           (c->type == CELL_NULL || (c->type == CELL_TEXT && c->text == above->text) ||
+            (c->type == CELL_INTEGER && c->integer == above->integer));
+}
+
+static size_t widest_cell(printer *p, const table *t, const shown_column *shown, size_t most) {
+    size_t width = spell_cell(p, NULL, shown);
+    for (size_t i = 0; i < t->rows.count && width < most; i++) {
+        const cell *row = t->rows.items[i];
+        if (!i || !is_repeat(&row[shown->index], &t->rows.items[i - 1][shown->index]))
+            width = max_u64(width, spell_cell(p, row, shown));
+    }
+    return min_u64(width, most);
+}
+
 static void measure_columns(printer *p, const table *t) {
     size_t total = 0;
     for (size_t i = 0; i < p->column_count; i++) {
-        size_t width = spell_cell(p, NULL, &p->columns[i]);
         size_t most =
             p->options->width && i + 1 == p->column_count ? p->options->width : MAX_PADDED_WIDTH;
-        for (size_t row = 0; row < t->rows.count && width < most; row++)
-            width = max_u64(width, spell_cell(p, t->rows.items[row], &p->columns[i]));
-        p->widths[i] = min_u64(width, most);
+        p->widths[i] = widest_cell(p, t, &p->columns[i], most);
         total += GAP + p->widths[i];
     }
     for (size_t i = 0; i < p->column_count && p->options->width && total > p->options->width; i++) {
