@@ -5,11 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-bool text_reserve(text *t, size_t more) {
-    if (t->failed)
-        return false;
-    if (more < t->capacity - t->size)
-        return true;
+static bool grow(text *t, size_t more) {
     size_t capacity = max_u64(max_u64(t->size + more + 1, 2 * t->capacity), 64);
     char *data = more < SIZE_MAX / 4 ? realloc(t->data, capacity) : NULL;
     if (!data) {
@@ -20,6 +16,10 @@ bool text_reserve(text *t, size_t more) {
     t->capacity = capacity;
     t->data[t->size] = '\0';
     return true;
+}
+
+bool text_reserve(text *t, size_t more) {
+    return !t->failed && (more < t->capacity - t->size || grow(t, more));
 }
 
 static void extend(text *t, size_t size) {
@@ -43,7 +43,7 @@ void text_add_char(text *t, char c) {
 }
 
 void text_repeat(text *t, char c, size_t count) {
-    if (!text_reserve(t, count))
+    if (!count || !text_reserve(t, count))
         return;
     memset(t->data + t->size, c, count);
     extend(t, count);

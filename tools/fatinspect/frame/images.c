@@ -26,14 +26,15 @@ void images_add(table *images, binary *b, const image_list *list) {
         const fatbin_image *image = list->items[i];
         const fatbin_module *module = image->module;
         char version[16];
-        snprintf(version, sizeof version, "%u.%u", image->version_major, image->version_minor);
+        bool is_ptx = image->target.kind == FATBIN_PTX;
+        if (is_ptx)
+            snprintf(version, sizeof version, "%u.%u", image->version_major, image->version_minor);
         table_add(images, PLACE_CELLS(b, module), cell_count(module->index),
                   cell_count(image->index), cell_text(origin_name(module->origin)),
                   cell_text(module->section), cell_count(image->offset),
                   cell_text(kind_name(image->target.kind)), cell_text(image->target_name.text),
-                  cell_text(image->target.kind == FATBIN_PTX ? version : NULL),
-                  cell_count(image->size), cell_count(image->payload.size),
-                  cell_text(compression_name(image->compression)), cell_bool(image->debug),
-                  cell_text(image->identifier));
+                  cell_text(is_ptx ? version : NULL), cell_count(image->size),
+                  cell_count(image->payload.size), cell_text(compression_name(image->compression)),
+                  cell_bool(image->debug), cell_text(image->identifier));
     }
 }
