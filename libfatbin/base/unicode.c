@@ -48,6 +48,34 @@ static fatbin_error *convert(span bytes, const encoding *e, text *storage) {
     return NULL;
 }
 
+/* Whether the line end at `at` is a CR with no LF. "\r\r\n" is a CRLF that was converted twice. */
+static bool is_lone_return(span bytes, size_t at) {
+    span rest = span_from(bytes, at);
+    return span_starts_with(rest, "\r", 1) && !span_starts_with(rest, "\r\n", 2) &&
+           !span_starts_with(rest, "\r\r\n", 3);
+}
+
+/* Only a text whose first line ends in a lone CR is looked through. */
+static fatbin_error *mend_line_ends(span *bytes, text *storage) {
+    size_t at = 0;
+    while (at < bytes->size && bytes->data[at] != '\r' && bytes->data[at] != '\n')
+        at++;
+    if (!is_lone_return(*bytes, at))
+        return NULL;
+    text mended = {0};
+    text_append(&mended, bytes->data, bytes->size);
+    if (mended.failed)
+        return error_no_memory();
+    for (; at < bytes->size; at++) {
+        if (bytes->data[at] == '\r' && is_lone_return(*bytes, at))
+            mended.data[at] = '\n';
+    }
+    text_free(storage);
+    *storage = mended;
+    *bytes = text_span(storage);
+    return NULL;
+}
+
 fatbin_error *unicode_decode(span bytes, text *storage, span *out) {
     static const char utf8_mark[] = "\xef\xbb\xbf";
     for (const encoding *e = encodings; e < encodings + COUNT_OF(encodings); e++) {
@@ -64,7 +92,7 @@ fatbin_error *unicode_decode(span bytes, text *storage, span *out) {
     while (bytes.size && bytes.data[bytes.size - 1] == 0)
         bytes.size--;
     *out = bytes;
-    return NULL;
+    return mend_line_ends(out, storage);
 }
 
 size_t utf8_next(span bytes, uint32_t *character) {

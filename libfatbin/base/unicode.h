@@ -6,8 +6,8 @@
 #include "base/text.h"
 
 /* Gives a text file's content as UTF-8, without a byte-order mark or trailing NULs. UTF-16 and
- * UTF-32, with or without a mark, are converted into `storage`; otherwise `*out` borrows from
- * `bytes`. Line ends are left alone. */
+ * UTF-32, with or without a mark, are converted into `storage`, and so are lines that end in a
+ * lone CR, which get an LF instead. Otherwise `*out` borrows from `bytes`. CRLF is left alone. */
 MUST_USE fatbin_error *unicode_decode(span bytes, text *storage, span *out);
 
 #define UNICODE_INVALID UINT32_MAX
