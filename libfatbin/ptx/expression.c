@@ -6,15 +6,17 @@ enum { WARP_SIZE = 32, LOWEST_PRECEDENCE = 1, PRECEDENCE_OF_PRODUCT = 10 };
 
 static ptx_value read_unary(ptx_parser *p);
 
-static bool is_float(ptx_value value) {
-    return value.kind == VALUE_F32 || value.kind == VALUE_F64;
-}
-
 static ptx_value truth(bool holds) {
     return (ptx_value){VALUE_SIGNED, holds};
 }
 
-static double as_double(ptx_value value) {
+double ptx_as_double(ptx_value value) {
+    if (value.kind == VALUE_F32) {
+        uint32_t bits = (uint32_t)value.bits;
+        float single;
+        memcpy(&single, &bits, sizeof single);
+        return single;
+    }
     double number;
     memcpy(&number, &value.bits, sizeof number);
     return number;
@@ -27,7 +29,7 @@ static ptx_value from_double(double number) {
 }
 
 static ptx_value require_integer(ptx_parser *p, const ptx_token *at, ptx_value value) {
-    if (is_float(value))
+    if (ptx_is_float(value))
         ptx_fail(p, at, "an integer is needed here");
     return value;
 }
@@ -118,11 +120,11 @@ static ptx_value combine_integers(ptx_parser *p, const ptx_token *op, ptx_value 
 }
 
 static ptx_value combine(ptx_parser *p, const ptx_token *op, ptx_value a, ptx_value b) {
-    if (!is_float(a) && !is_float(b))
+    if (!ptx_is_float(a) && !ptx_is_float(b))
         return combine_integers(p, op, a, b);
     if (a.kind != VALUE_F64 || b.kind != VALUE_F64)
         ptx_fail(p, op, "both sides must be integers, or both doubles");
-    return combine_doubles(p, op, as_double(a), as_double(b));
+    return combine_doubles(p, op, ptx_as_double(a), ptx_as_double(b));
 }
 
 static bool go_deeper(ptx_parser *p) {
@@ -148,7 +150,7 @@ static ptx_value read_parenthesis(ptx_parser *p, const ptx_token *open) {
 }
 
 static ptx_value negate(ptx_value value) {
-    if (!is_float(value))
+    if (!ptx_is_float(value))
         return (ptx_value){value.kind, -value.bits};
     return (ptx_value){value.kind, value.bits ^ (uint64_t)1 << (value.kind == VALUE_F32 ? 31 : 63)};
 }
@@ -213,7 +215,7 @@ ptx_value ptx_read_constant(ptx_parser *p) {
     ptx_value no = ptx_read_constant(p);
     p->nesting--;
     ptx_value chosen = condition.bits ? yes : no;
-    if (is_float(yes) != is_float(no))
+    if (ptx_is_float(yes) != ptx_is_float(no))
         ptx_fail(p, &op, "both choices must be integers, or both doubles");
     else if (yes.kind == VALUE_UNSIGNED || no.kind == VALUE_UNSIGNED)
         chosen.kind = VALUE_UNSIGNED;

@@ -17,23 +17,11 @@ static void store(ptx_parser *p, const ptx_token *at, uint64_t offset, uint32_t 
         p->data.items[offset + i] = (uint8_t)(bits >> (8 * i));
 }
 
-static double numeric_value(ptx_value value) {
-    if (value.kind == VALUE_F32) {
-        uint32_t bits = (uint32_t)value.bits;
-        float single;
-        memcpy(&single, &bits, sizeof single);
-        return single;
-    }
-    double number;
-    memcpy(&number, &value.bits, sizeof number);
-    return number;
-}
-
 /* A floating constant takes the width of the variable. */
 static uint64_t encode_float(ptx_value value, uint32_t size) {
     if (size == (value.kind == VALUE_F32 ? sizeof(float) : sizeof(double)))
         return value.bits;
-    double number = numeric_value(value);
+    double number = ptx_as_double(value);
     uint64_t bits = 0;
     if (size == sizeof(double)) {
         memcpy(&bits, &number, sizeof number);
@@ -48,16 +36,12 @@ static uint64_t encode_float(ptx_value value, uint32_t size) {
 static uint64_t read_number(ptx_parser *p, ptx_type type) {
     ptx_token at = *ptx_current(p);
     ptx_value value = ptx_read_constant(p);
-    bool is_float = value.kind == VALUE_F32 || value.kind == VALUE_F64;
+    bool is_float = ptx_is_float(value);
     bool needs_float = type == PTX_TYPE_F32 || type == PTX_TYPE_F64;
     bool takes_float = needs_float || type == PTX_TYPE_B32 || type == PTX_TYPE_B64;
     if (is_float ? !takes_float : needs_float)
         ptx_fail(p, &at, "this value does not suit a variable of type .%s", ptx_type_name(type));
     return is_float ? encode_float(value, ptx_type_size(type)) : value.bits;
-}
-
-static bool at_address(const ptx_parser *p) {
-    return ptx_at(p, TOKEN_NAME) && !ptx_token_is(ptx_current(p), "WARP_SZ");
 }
 
 /* address = (name | "generic" "(" name ")") offset */
@@ -91,7 +75,7 @@ static uint64_t read_masked(ptx_parser *p, uint64_t offset) {
         ptx_fail(p, &mask, "a mask must select one whole byte, as 0xFF00 does");
     ptx_expect(p, '(');
     uint64_t bits = 0;
-    if (at_address(p))
+    if (ptx_is_reference(ptx_current(p)))
         read_address(p, (ptx_relocation){.offset = offset, .size = 1, .shift = shift});
     else
         bits = (ptx_read_integer(p) & mask.bits) >> shift;
@@ -104,7 +88,7 @@ static void read_element(ptx_parser *p, ptx_type type, uint64_t offset) {
     ptx_token at = *ptx_current(p);
     uint32_t size = ptx_type_size(type);
     uint64_t bits = 0;
-    if (at_address(p))
+    if (ptx_is_reference(ptx_current(p)))
         read_address(p, (ptx_relocation){.offset = offset, .size = (uint8_t)min_u64(size, 8)});
     else if (at.kind == TOKEN_INTEGER && at.text[0] == '0' && at.length > 1 && ptx_peek(p) == '(')
         bits = read_masked(p, offset);

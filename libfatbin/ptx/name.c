@@ -6,7 +6,6 @@
 #include "ptx/parser.h"
 
 enum {
-    MAX_NUMBER_DIGITS = 9,
     NAMES_IN_RUN = 8,  /* neighbours, which are allocated together */
     SPARE_RUNS = 4096, /* beyond one for each byte of text */
 };
@@ -104,7 +103,8 @@ ptx_name *ptx_intern_spelling(ptx_parser *p, const char *spelling, size_t length
         number += digit * unit;
     }
     size_t digits = length - stem_length;
-    if (digits == 0 || digits > MAX_NUMBER_DIGITS || (digits > 1 && spelling[stem_length] == '0'))
+    if (digits == 0 || digits > PTX_MAX_NUMBER_DIGITS ||
+        (digits > 1 && spelling[stem_length] == '0'))
         return intern_by_hash(p, spelling, length);
     return intern_numbered(p, spelling, length, stem_length, number);
 }

@@ -168,16 +168,12 @@ static void read_reference(ptx_parser *p, bool may_be_label, ptx_operand *operan
     read_suffix(p, operand);
 }
 
-static bool at_reference(const ptx_parser *p) {
-    return ptx_at(p, TOKEN_NAME) && !ptx_token_is(ptx_current(p), "WARP_SZ");
-}
-
 static bool at_negated_reference(const ptx_parser *p) {
     if (!ptx_at(p, '!') && !ptx_at(p, '-'))
         return false;
     ptx_lexer ahead = p->lexer;
     ptx_lexer_advance(&ahead);
-    return ahead.token.kind == TOKEN_NAME && !ptx_token_is(&ahead.token, "WARP_SZ");
+    return ptx_is_reference(&ahead.token);
 }
 
 static void read_immediate(ptx_parser *p, ptx_operand *operand) {
@@ -199,7 +195,7 @@ static ptx_operand *read_scalar(ptx_parser *p, bool may_be_label) {
         operand->is_negated = true;
         ptx_advance(p);
     }
-    if (!at_reference(p)) {
+    if (!ptx_is_reference(ptx_current(p))) {
         read_immediate(p, operand);
         return operand;
     }

@@ -15,6 +15,7 @@
 enum {
     PTX_MAX_NESTING = 256, /* of blocks, of parentheses, and of inlined calls */
     PTX_MAX_DIMENSIONS = 16,
+    PTX_MAX_NUMBER_DIGITS = 9, /* at the end of a name such as %r12 */
 };
 #define PTX_MAX_VARIABLE_BYTES ((uint64_t)1 << 48)
 #define PTX_MAX_INITIALIZED_BYTES GIB /* in all of a module */
@@ -172,6 +173,11 @@ static inline bool ptx_token_is(const ptx_token *token, const char *word) {
     return token->length == strlen(word) && memcmp(token->text, word, token->length) == 0;
 }
 
+/* Whether it is a name, and not the one that is a constant. */
+static inline bool ptx_is_reference(const ptx_token *token) {
+    return token->kind == TOKEN_NAME && !ptx_token_is(token, "WARP_SZ");
+}
+
 static inline void ptx_advance(ptx_parser *p) {
     p->consumed = (uint32_t)(p->lexer.next - p->lexer.start);
     ptx_lexer_advance(&p->lexer);
@@ -230,6 +236,13 @@ typedef struct {
     ptx_value_kind kind;
     uint64_t bits;
 } ptx_value;
+
+static inline bool ptx_is_float(ptx_value value) {
+    return value.kind == VALUE_F32 || value.kind == VALUE_F64;
+}
+
+/* Of a value that is a float. */
+double ptx_as_double(ptx_value value);
 
 ptx_value ptx_read_constant(ptx_parser *p);
 uint64_t ptx_read_integer(ptx_parser *p);

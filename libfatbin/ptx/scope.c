@@ -5,7 +5,7 @@
  * which makes a declaration cheap however many names it covers. */
 #include "ptx/parser.h"
 
-enum { MAX_NUMBER_DIGITS = 9, LONGEST_QUOTED_NAME = 200 };
+enum { LONGEST_QUOTED_NAME = 200 };
 
 /* The innermost family of that name that has a member of that number. */
 static ptx_binding *family_with(const ptx_name *stem, uint32_t number) {
@@ -19,7 +19,7 @@ static ptx_binding *family_with(const ptx_name *stem, uint32_t number) {
 static ptx_binding *find_family_with_digits(ptx_parser *p, const ptx_name *name) {
     uint32_t number = 0;
     uint32_t unit = 1;
-    for (size_t digits = 1; digits <= MAX_NUMBER_DIGITS && digits < name->length; digits++) {
+    for (size_t digits = 1; digits <= PTX_MAX_NUMBER_DIGITS && digits < name->length; digits++) {
         char digit = name->spelling[name->length - digits];
         if (digit < '0' || digit > '9')
             break;

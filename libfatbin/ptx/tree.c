@@ -154,7 +154,13 @@ static bool path_holds(const char *path, const char *pattern) {
     return false;
 }
 
-/* The toolkit may be installed anywhere, so its headers are known by how their paths end. */
+static bool has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcmp(dot + 1, extension) == 0;
+}
+
+/* The toolkit may be installed anywhere, so its headers are known by how their paths end. Projects
+ * have such folders too, but of the toolkit's files only CCCL's end in .cuh, and none in .cu. */
 bool ptx_is_toolkit_header(const char *path) {
     static const char *const marks[] = {
         "/cuda/include/",
@@ -163,22 +169,29 @@ bool ptx_is_toolkit_header(const char *path) {
         "-packages/nvidia/",
         "/NVIDIA GPU Computing Toolkit/",
         "/include/cccl/",
-        "/include/cub/",
         "/include/thrust/",
         "/include/cuda/",
         "/include/crt/",
-        "/include/cuda_",
+        "/include/cuda_awbarrier",
+        "/include/cuda_bf16",
+        "/include/cuda_fp",
+        "/include/cuda_pipeline",
+        "/include/cuda_runtime",
         "/include/cooperative_groups",
         "/include/sm_",
-        "/include/device_",
+        "/include/device_atomic_functions",
+        "/include/device_double_functions",
+        "/include/device_functions",
         "/include/curand",
-        "/include/texture_",
-        "/include/surface_",
-        "/include/vector_",
+        "/include/texture_indirect_functions",
+        "/include/surface_indirect_functions",
+        "/include/vector_functions",
         "/include/c++/",
         "/lib/clang/",
         "/triton/language/",
     };
+    if (has_extension(path, "cu") || has_extension(path, "cuh"))
+        return path_holds(path, "/cub/") || path_holds(path, "/include/cccl/");
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
         if (path_holds(path, marks[i]))
             return true;

@@ -228,6 +228,14 @@ static void the_users_line_is_found_through_inlining(void **state) {
     ptx_module_free(module);
 }
 
+static void a_projects_headers_are_not_the_toolkits(void **state) {
+    (void)state;
+    assert_true(ptx_is_toolkit_header("/usr/include/cuda_fp16.hpp"));
+    assert_true(ptx_is_toolkit_header("/usr/include/cub/block/block_scan.cuh"));
+    assert_false(ptx_is_toolkit_header("/src/include/cuda_utils.h"));
+    assert_false(ptx_is_toolkit_header("/src/cuda/include/reduce.cuh"));
+}
+
 static void an_outline_knows_bodies_and_shared_memory(void **state) {
     (void)state;
     static const char source[] = HEADER
@@ -361,6 +369,7 @@ int main(void) {
         cmocka_unit_test(long_lists_of_bytes_are_exact),
         cmocka_unit_test(functions_keep_their_signatures),
         cmocka_unit_test(the_users_line_is_found_through_inlining),
+        cmocka_unit_test(a_projects_headers_are_not_the_toolkits),
         cmocka_unit_test(an_outline_knows_bodies_and_shared_memory),
         cmocka_unit_test(errors_say_what_and_where),
         cmocka_unit_test(nesting_is_bounded),
