@@ -2,8 +2,8 @@
  * race if their kinds conflict and order.c knows of nothing that puts one before the other. */
 #include "verify/race.h"
 
-#include "base/array.h"
 #include "verify/order.h"
+#include "verify/places.h"
 
 /* A volatile access is synchronising where it is polled or follows a fence. It then counts as an
  * atomic one. The BLOCK kinds are atomic only towards threads of their own block. */
@@ -43,24 +43,7 @@ static const struct {
 };
 
 /* The fields of a shadow_access's `details`. */
-enum { THREAD_BITS = 10, KIND_SHIFT = THREAD_BITS, PLACE_SHIFT = 32 - SHADOW_PLACE_BITS };
-
-typedef struct {
-    const emu_place *place;
-    uint32_t number;
-    bool is_compare_and_swap;
-    bool has_raced[2]; /* in shared memory, and in global */
-} place_record;
-
-typedef struct {
-    uint64_t allocation; /* its serial */
-    uint64_t index;
-} page_address;
-
-typedef struct {
-    page_address address;
-    shadow_page *page;
-} page_record;
+enum { THREAD_BITS = 10, KIND_SHIFT = THREAD_BITS, PLACE_SHIFT = 32 - PLACE_NUMBER_BITS };
 
 struct race_launch {
     reporter *reporter;
@@ -69,12 +52,9 @@ struct race_launch {
     bool is_exhausted;
     bool has_block_atomics; /* on global memory */
     order_launch order;
-    arena memory;
-    map page_by_address;
-    page_record *recent_pages[64];
-    map place_by_pointer;
-    place_record *recent_places[256];
-    ARRAY(place_record *) places;
+    shadow_table global;
+    place_table places;
+    arena memory; /* of its blocks */
     race_block *spare_blocks;
 };
 
@@ -117,64 +97,22 @@ static void exhaust(race_launch *launch) {
     report_exhaustion(launch->reporter, "race");
 }
 
-static place_record *record_place(race_launch *launch, const emu_place *place) {
-    const map_entry *found =
-        map_find(&launch->place_by_pointer, (const void *)&place, sizeof(void *));
-    if (found)
-        return found->pointer;
-    place_record *record = arena_alloc(&launch->memory, 1, sizeof *record);
-    if (!record || launch->places.count >> SHADOW_PLACE_BITS)
-        return NULL;
-    *record = (place_record){place, (uint32_t)launch->places.count,
-                             strstr(place->instruction, ".cas") != NULL};
-    map_entry *entry = array_push(&launch->places, record)
-                           ? map_insert(&launch->place_by_pointer, (const void *)&record->place,
-                                        sizeof(void *), NULL)
-                           : NULL;
-    if (entry)
-        entry->pointer = record;
-    return entry ? record : NULL;
-}
-
-static const place_record *find_place(race_launch *launch, const emu_place *place) {
-    place_record **recent =
-        &launch->recent_places[(uintptr_t)place / sizeof *place % COUNT_OF(launch->recent_places)];
-    if (!*recent || (*recent)->place != place)
-        *recent = record_place(launch, place);
-    return *recent;
-}
-
-static page_record *record_page(race_launch *launch, page_address address) {
-    const map_entry *found = map_find(&launch->page_by_address, &address, sizeof address);
-    if (found)
-        return found->pointer;
-    page_record *record =
-        arena_copy(&launch->memory, &(page_record){address, NULL}, 1, sizeof *record);
-    map_entry *entry =
-        record ? map_insert(&launch->page_by_address, &record->address, sizeof address, NULL)
-               : NULL;
-    if (entry)
-        entry->pointer = record;
-    return entry ? record : NULL;
-}
-
 /* Where the page of that index is kept; NULL if memory ran out. */
 static shadow_page **find_page(race_block *block, const emu_allocation *allocation,
                                uint64_t index) {
     if (!allocation)
         return index < block->page_count ? &block->pages[index] : NULL;
-    race_launch *launch = block->launch;
-    page_record **recent =
-        &launch->recent_pages[(index + allocation->serial * 11) % COUNT_OF(launch->recent_pages)];
-    if (!*recent || (*recent)->address.index != index ||
-        (*recent)->address.allocation != allocation->serial)
-        *recent = record_page(launch, (page_address){allocation->serial, index});
-    return *recent ? &(*recent)->page : NULL;
+    shadow_slot *slot =
+        shadow_find(&block->launch->global, (shadow_address){allocation->serial, index});
+    return slot ? &slot->page : NULL;
+}
+
+static place_record *place_of(const race_launch *launch, shadow_access access) {
+    return launch->places.by_number.items[access.details >> PLACE_SHIFT];
 }
 
 static report_party party_of(const race_launch *launch, shadow_access access) {
-    return (report_party){kind_table[kind_of(access)].action,
-                          launch->places.items[access.details >> PLACE_SHIFT]->place,
+    return (report_party){kind_table[kind_of(access)].action, place_of(launch, access)->place,
                           access.block - 1, thread_of(access)};
 }
 
@@ -182,8 +120,8 @@ static __attribute__((cold)) void report(const lane_access *access, shadow_acces
     race_launch *launch = access->block->launch;
     const emu_access_event *event = access->event;
     bool is_global = event->allocation != NULL;
-    bool *here = &launch->places.items[access->record.details >> PLACE_SHIFT]->has_raced[is_global];
-    bool *there = &launch->places.items[earlier.details >> PLACE_SHIFT]->has_raced[is_global];
+    bool *here = &place_of(launch, access->record)->has_raced[is_global];
+    bool *there = &place_of(launch, earlier)->has_raced[is_global];
     if (*here && *there)
         return;
     *here = *there = true;
@@ -406,7 +344,7 @@ void race_check_access(race_block *block, const emu_access_event *event) {
     if (!block || block->launch->is_exhausted)
         return;
     race_launch *launch = block->launch;
-    const place_record *place = find_place(launch, event->actor.place);
+    const place_record *place = places_find(&launch->places, event->actor.place);
     bool is_plain = event->order == EMU_ORDER_WEAK && event->kind != EMU_ACCESS_ATOMIC;
     launch->has_block_atomics |= !is_plain && event->allocation && event->scope == EMU_SCOPE_BLOCK;
     lane_access access = {.block = block, .event = event};
@@ -447,15 +385,9 @@ race_launch *race_launch_start(reporter *r, shadow_pool *pages, const emu_launch
 void race_launch_end(race_launch *launch) {
     if (!launch)
         return;
-    const map *pages = &launch->page_by_address;
-    for (size_t i = 0; i < pages->capacity; i++) {
-        if (pages->entries[i].key)
-            shadow_recycle(launch->pages, ((page_record *)pages->entries[i].pointer)->page);
-    }
+    shadow_table_free(&launch->global, launch->pages);
     order_launch_end(&launch->order);
-    map_free(&launch->page_by_address);
-    map_free(&launch->place_by_pointer);
-    array_free(&launch->places);
+    places_free(&launch->places);
     arena_free(&launch->memory);
     free(launch);
 }

@@ -55,3 +55,25 @@ void shadow_pool_free(shadow_pool *pool) {
     }
     pool->bytes = 0;
 }
+
+shadow_slot *shadow_look_up(shadow_table *table, shadow_address address) {
+    const map_entry *found = map_find(&table->by_address, &address, sizeof address);
+    if (found)
+        return found->pointer;
+    shadow_slot *slot = arena_copy(&table->memory, &(shadow_slot){address, NULL}, 1, sizeof *slot);
+    map_entry *entry =
+        slot ? map_insert(&table->by_address, &slot->address, sizeof address, NULL) : NULL;
+    if (entry)
+        entry->pointer = slot;
+    return entry ? slot : NULL;
+}
+
+void shadow_table_free(shadow_table *table, shadow_pool *pool) {
+    for (size_t i = 0; i < table->by_address.capacity; i++) {
+        const map_entry *entry = &table->by_address.entries[i];
+        if (entry->key)
+            shadow_recycle(pool, ((shadow_slot *)entry->pointer)->page);
+    }
+    map_free(&table->by_address);
+    arena_free(&table->memory);
+}

@@ -5,12 +5,12 @@
 #ifndef PTXA_VERIFY_SHADOW_H
 #define PTXA_VERIFY_SHADOW_H
 
-#include "base/common.h"
+#include "base/arena.h"
+#include "base/map.h"
 
 enum {
     SHADOW_PAGE_BYTES = 1024,
     SHADOW_WIDEST_SHIFT = 4, /* a cell covers at most 16 bytes */
-    SHADOW_PLACE_BITS = 18,
 };
 #define SHADOW_MEMORY_LIMIT ((uint64_t)8 << 30)
 
@@ -43,5 +43,37 @@ MUST_USE bool shadow_refine(shadow_pool *pool, shadow_page **page, unsigned shif
 /* Takes NULL too. */
 void shadow_recycle(shadow_pool *pool, shadow_page *page);
 void shadow_pool_free(shadow_pool *pool);
+
+typedef struct {
+    uint64_t allocation; /* its serial */
+    uint64_t index;
+} shadow_address;
+
+typedef struct {
+    shadow_address address;
+    shadow_page *page;
+} shadow_slot;
+
+/* The pages of global memory that a launch has touched. Zero is an empty one. */
+typedef struct {
+    map by_address;
+    shadow_slot *recent[64];
+    arena memory;
+} shadow_table;
+
+/* These add an empty slot at first sight. NULL if memory ran out. */
+shadow_slot *shadow_look_up(shadow_table *table, shadow_address address);
+
+static inline shadow_slot *shadow_find(shadow_table *table, shadow_address address) {
+    shadow_slot **recent =
+        &table->recent[(address.index + address.allocation * 11) % COUNT_OF(table->recent)];
+    if (!*recent || (*recent)->address.index != address.index ||
+        (*recent)->address.allocation != address.allocation)
+        *recent = shadow_look_up(table, address);
+    return *recent;
+}
+
+/* Its pages go back to the pool. */
+void shadow_table_free(shadow_table *table, shadow_pool *pool);
 
 #endif
