@@ -45,6 +45,10 @@ const element_type *element_type_of(element_class kind, uint64_t size) {
     return NULL;
 }
 
+const element_type *element_address(void) {
+    return element_type_of(ELEMENT_UNSIGNED, sizeof(uint64_t));
+}
+
 uint64_t element_load(const element_type *type, const uint8_t *elements, uint64_t index) {
     return span_le((span){elements + index * type->size, type->size}, 0, type->size);
 }

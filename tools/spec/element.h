@@ -22,6 +22,8 @@ typedef struct {
 const element_type *element_type_named(const char *name, size_t length);
 /* f16 for a float of two bytes. NULL if there is no such type. */
 const element_type *element_type_of(element_class kind, uint64_t size);
+/* u64. */
+const element_type *element_address(void);
 
 /* Elements are little-endian, and need no alignment. */
 uint64_t element_load(const element_type *type, const uint8_t *elements, uint64_t index);

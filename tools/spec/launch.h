@@ -34,6 +34,7 @@ typedef struct {
 
     uint8_t *expected; /* as many bytes as the contents; NULL for no expectation */
     double absolute, relative;
+    bool expects_addresses; /* which differ from run to run, so any device address will do */
 } launch_value;
 
 typedef struct {

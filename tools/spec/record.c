@@ -165,7 +165,7 @@ static const emu_allocation *allocation_at(const spec_recording *r, uint64_t add
 
 /* Lists the addresses inside a value, and adds what they lead to. */
 static void follow_pointers(spec_recording *r, size_t index, const element_type *pointee) {
-    const element_type *word = element_type_of(ELEMENT_UNSIGNED, sizeof(uint64_t));
+    const element_type *word = element_address();
     element_array contents = r->values.items[index].contents;
     ARRAY(value_pointer) pointers = {0};
     for (uint64_t i = 0; i < contents.size / word->size && !r->failed; i++) {
@@ -189,7 +189,7 @@ static void follow_pointers(spec_recording *r, size_t index, const element_type 
 /* A pointer to the start of a buffer that no earlier argument has is that buffer. Any other
  * argument is passed by value, with its addresses listed. */
 static void add_argument(spec_recording *r, span bytes, const signature_field *field) {
-    const element_type *word = element_type_of(ELEMENT_UNSIGNED, sizeof(uint64_t));
+    const element_type *word = element_address();
     uint64_t address = bytes.size == word->size ? element_load(word, bytes.data, 0) : 0;
     const emu_allocation *allocation = allocation_at(r, address);
     bool is_pointer = field && field->is_pointer;
@@ -267,6 +267,17 @@ fatbin_error *spec_record_begin(spec_recorder *recorder, ptxa_device *device, pt
     return error;
 }
 
+/* One that the launch has freed counts too. */
+static bool holds_address(const spec_recording *r, const emu_allocation *holder) {
+    for (uint64_t at = 0; at + sizeof(uint64_t) <= holder->size; at += sizeof(uint64_t)) {
+        uint64_t word = element_load(element_address(), holder->bytes + at, 0);
+        if (emu_is_device_address(word) &&
+            (emu_find_allocation(r->device, word) || emu_find_allocation(r->device, word - 1)))
+            return true;
+    }
+    return false;
+}
+
 static void gather_outputs(spec_recording *r) {
     for (size_t i = 0; i < r->memories.count; i++) {
         const recorded_memory *memory = r->memories.items[i];
@@ -277,6 +288,7 @@ static void gather_outputs(spec_recording *r) {
             memcmp(allocation->bytes, value->contents.bytes, allocation->size) != 0) {
             value->is_written = true;
             value->expected = allocation->bytes;
+            value->expects_addresses = holds_address(r, allocation);
         }
     }
 }

@@ -157,6 +157,8 @@ static json_t *value_json(writing *w, const launch_value *value) {
     }
     if (value->is_heap)
         set(w, object, "heap", json_true());
+    if (value->expects_addresses)
+        set(w, object, "addresses", json_true());
     if (value->pointer_count)
         set(w, object, "pointers", pointers_json(w, value));
     if (value->expected) {

@@ -11,10 +11,6 @@ typedef struct {
     ARRAY(launch_value) inner_buffers; /* those that structs point to */
 } parsing;
 
-static const element_type *word_type(void) {
-    return element_type_of(ELEMENT_UNSIGNED, sizeof(uint64_t));
-}
-
 static bool is_buffer(const char *word) {
     return word[0] == '@' || strpbrk(word, ":=");
 }
@@ -50,7 +46,7 @@ static fatbin_error *parse_size(arena *a, const element_type *type, char *size,
     bool is_flat = !strchr(size, 'x');
     for (const char *extent = strsep(&size, "x"); extent && !error; extent = strsep(&size, "x")) {
         uint64_t value = 0;
-        error = element_parse(word_type(), extent, &value);
+        error = element_parse(element_type_of(ELEMENT_UNSIGNED, sizeof value), extent, &value);
         if (__builtin_mul_overflow(count, value, &count))
             count = UINT64_MAX;
         text_printf(&shape, "%s%" PRIu64, shape.size ? ", " : "", value);
@@ -164,7 +160,7 @@ static fatbin_error *parse_scalar(arena *a, char *word, const ptx_variable *para
 
 /* Reads one member of a struct, and moves `*end` past it. */
 static fatbin_error *parse_member(parsing *p, char *word, launch_value *holder, uint64_t *end) {
-    const element_type *type = is_buffer(word) ? word_type() : take_suffix(word);
+    const element_type *type = is_buffer(word) ? element_address() : take_suffix(word);
     if (!type)
         type = element_type_of(looks_like_float(word) ? ELEMENT_FLOAT : ELEMENT_SIGNED, 4);
     uint64_t at = align_up(*end, type->size);

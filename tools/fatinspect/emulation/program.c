@@ -153,10 +153,11 @@ static fatbin_error *save_variables(program *p) {
     return NULL;
 }
 
-static void free_memory(program *p, emu_memory_kind kind) {
+/* The launch's own buffers have tags, and blocks from malloc in the kernel have none. */
+static void free_buffers(program *p, bool frees_heap) {
     for (emu_allocation *a = emu_next_allocation(p->device, 0); a;) {
         uint64_t address = a->address;
-        if (a->kind == kind)
+        if (a->tag || (frees_heap && a->kind == EMU_MEMORY_HEAP))
             emu_free(p->device, a, NULL);
         a = emu_next_allocation(p->device, address);
     }
@@ -164,10 +165,10 @@ static void free_memory(program *p, emu_memory_kind kind) {
 
 /* Leaves the device as it was after linking. What the kernel has not freed is a leak. */
 static void clean_up(program *p, bool finished) {
-    free_memory(p, EMU_MEMORY_DEVICE);
+    free_buffers(p, false);
     if (finished)
         checker_report_leaks(p->checker);
-    free_memory(p, EMU_MEMORY_HEAP);
+    free_buffers(p, true);
     for (size_t i = 0; i < p->variables.count; i++) {
         const saved_variable *saved = &p->variables.items[i];
         if (saved->allocation->size)
@@ -198,11 +199,11 @@ static fatbin_error *allocate(program *p, const spec_launch *launch, size_t inde
                                               : arena_strdup(&p->arena, value->name),
         .growth_limit = value->is_guess ? GUESS_GROWTH_LIMIT : 0,
     };
-    return emu_allocate(p->device, &request, out);
+    return request.tag ? emu_allocate(p->device, &request, out) : error_no_memory();
 }
 
 static void store_address(uint8_t *at, uint64_t address) {
-    element_store(element_type_of(ELEMENT_UNSIGNED, sizeof address), at, 0, address);
+    element_store(element_address(), at, 0, address);
 }
 
 /* Copies a value, with the addresses that it holds. */

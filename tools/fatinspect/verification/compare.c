@@ -10,6 +10,7 @@
 typedef struct {
     double absolute, relative;
     bool may_be_floats; /* words whose type is only inferred */
+    bool may_be_addresses;
 } tolerance;
 
 static bool is_near(double actual, double wanted, double absolute, double relative) {
@@ -68,7 +69,7 @@ static bool buffers_match(const launch_value *value, size_t index, span actual, 
     for (uint64_t at = 0; at < count * type->size; at += type->size) {
         if (elements_match(type, span_le(actual, at, type->size), span_le(wanted, at, type->size),
                            allowed) ||
-            hold_addresses(type, actual, wanted, at))
+            (allowed.may_be_addresses && hold_addresses(type, actual, wanted, at)))
             continue;
         if (wrong++ == 0)
             first = at;
@@ -110,10 +111,11 @@ bool outcome_has_effect(const spec_launch *launch, const outcome *o) {
 bool meets_expectation(const spec_launch *launch, const outcome *o, text *difference) {
     for (size_t i = 0; i < launch->value_count; i++) {
         const launch_value *value = &launch->values[i];
+        tolerance allowed = {value->absolute, value->relative,
+                             .may_be_addresses = value->expects_addresses};
         if (value->expected &&
             !buffers_match(value, i, bytes_of(&o->results[i]),
-                           (span){value->expected, value->contents.size},
-                           (tolerance){value->absolute, value->relative}, difference))
+                           (span){value->expected, value->contents.size}, allowed, difference))
             return false;
     }
     return true;
@@ -139,7 +141,7 @@ bool outcomes_agree(const spec_launch *launch, const outcome *a, const outcome *
         const element_type *type = value->contents.type;
         double rounding = type->kind == ELEMENT_FLOAT ? rounding_allowance(type->size) : 0;
         tolerance allowed = {fmax(value->absolute, rounding), fmax(value->relative, rounding),
-                             value->is_guess};
+                             .may_be_floats = value->is_guess, .may_be_addresses = true};
         if (!buffers_match(value, i, bytes_of(&a->results[i]), bytes_of(&b->results[i]), allowed,
                            difference))
             return false;

@@ -99,9 +99,10 @@ static void add_run(tally *t, const fatbin_module *module, run_verdict run) {
 
 /* The same line goes wrong in each target and each launch, and is told once. */
 static bool is_new_finding(tally *t, const verify_finding *finding) {
-    const char *key = arena_printf(&t->arena, "%s %s %u %s", finding->kind,
-                                   finding->kernel ? finding->kernel : "", finding->line,
-                                   finding->line ? "" : finding->message);
+    const char *key =
+        arena_printf(&t->arena, "%s %s %s:%u %s", finding->kind,
+                     finding->kernel ? finding->kernel : "", finding->source ? finding->source : "",
+                     finding->line, finding->line ? "" : finding->message);
     bool is_new = true;
     check_memory(t, key && map_insert(&t->findings_seen, key, strlen(key), &is_new));
     return is_new;

@@ -17,9 +17,9 @@ typedef struct {
     text detail;
 
     /* The first clean run, with which the others are compared. */
-    bool has_reference;
     outcome reference;
     target reference_target;
+    ptxa_kernel *reference_kernel;
 } comparison;
 
 ptxa_kernel *trial_find(const target_programs *targets, const char *name, size_t *index) {
@@ -133,8 +133,22 @@ static void judge_varying(comparison *c, run_verdict run, bool has_expectation) 
                              "with blocks and warps in another order, %s", text_string(&c->detail));
 }
 
-static void judge_agreeing(comparison *c, run_verdict run, const outcome *o) {
-    bool is_compared = c->has_reference && c->is_repeatable;
+static uint32_t static_shared_of(ptxa_kernel *kernel) {
+    const emu_kernel_facts *facts;
+    fatbin_error_free(emu_kernel_lower(kernel, &facts)); /* it has just run */
+    return facts ? facts->static_shared : 0;
+}
+
+/* Code that is tuned for each target, as CUB's is, needs a launch to match. */
+static bool is_tuned_alike(ptxa_kernel *a, ptxa_kernel *b) {
+    return ptx_max_threads(emu_kernel_declaration(a)) ==
+               ptx_max_threads(emu_kernel_declaration(b)) &&
+           static_shared_of(a) == static_shared_of(b);
+}
+
+static void judge_agreeing(comparison *c, ptxa_kernel *kernel, run_verdict run, const outcome *o) {
+    bool is_compared = c->reference_kernel && c->is_repeatable &&
+                       (!c->is_guess || is_tuned_alike(kernel, c->reference_kernel));
     if (is_compared && !outcomes_agree(c->launch, o, &c->reference, &c->detail)) {
         const char *context =
             arena_printf(&c->arena, "it differs from %s: ", target_name(c->reference_target).text);
@@ -149,8 +163,8 @@ static void judge_agreeing(comparison *c, run_verdict run, const outcome *o) {
         verdicts_add_run(c->verdicts, run, "agrees with %s", target_name(c->reference_target).text);
     else
         verdicts_add_run(c->verdicts, run, "two schedules agree");
-    if (!c->has_reference) {
-        c->has_reference = true;
+    if (!c->reference_kernel) {
+        c->reference_kernel = kernel;
         c->reference = *o;
         c->reference_target = run.target;
     }
@@ -184,7 +198,7 @@ static fatbin_error *judge_target(comparison *c, program *p, ptxa_kernel *kernel
         run.status = RUN_PASSED;
         verdicts_add_run(c->verdicts, run, "as expected, on two schedules");
     } else {
-        judge_agreeing(c, run, &usual);
+        judge_agreeing(c, kernel, run, &usual);
     }
     return NULL;
 }
