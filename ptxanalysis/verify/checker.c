@@ -2,6 +2,7 @@
 #include "verify/checker.h"
 
 #include "base/array.h"
+#include "verify/convergence.h"
 #include "verify/race.h"
 #include "verify/written.h"
 
@@ -10,11 +11,13 @@ struct checker {
     emu_observer observer;
     reporter reporter;
     shadow_pool pages;
+    use_cache uses; /* emptied when a launch ends, since its module may then go */
 };
 
 typedef struct {
     race_block *race;
     written_bytes *written;
+    convergence convergence;
 } block_checks;
 
 static bool is_on(const checker *c, check_set check) {
@@ -56,18 +59,15 @@ static void on_launch_started(void *context, emu_launch_view *launch) {
 }
 
 static void on_launch_ended(void *context, emu_launch_view *launch) {
-    (void)context;
+    checker *c = context;
+    report_release(&c->reporter);
+    use_cache_free(&c->uses);
     race_launch_end(launch->shadow);
     launch->shadow = NULL;
 }
 
-/* These libraries read past the end of a tile on purpose, and drop the value. No caller can give
+/* CUB and Thrust read past the end of a tile on purpose, and drop the value. No caller can give
  * their kernels' shared memory a first value, so there is nothing for a user to mend. */
-static bool is_library_kernel(const emu_launch_view *launch) {
-    const char *name = emu_kernel_declaration(launch->kernel)->name;
-    return starts_with(name, "_ZN3cub") || starts_with(name, "_ZN6thrust");
-}
-
 static void on_block_started(void *context, emu_block_view *block) {
     checker *c = context;
     block_checks *checks = malloc(sizeof *checks);
@@ -99,14 +99,16 @@ static void on_accessed(void *context, const emu_access_event *event) {
     race_check_access(checks->race, event);
     written_bytes *written = event->allocation ? event->allocation->shadow : checks->written;
     if (written)
-        written_check_access(written, &c->reporter, event);
+        written_check_access(written, &c->uses, &c->reporter, event);
 }
 
 static void on_synchronised(void *context, const emu_sync_event *event) {
-    (void)context;
-    const block_checks *checks = event->actor.block->shadow;
+    checker *c = context;
+    block_checks *checks = event->actor.block->shadow;
     if (!checks)
         return;
+    if (is_on(c, CHECK_RACE))
+        convergence_check(&checks->convergence, &c->reporter, event);
     race_synchronise(checks->race, event);
     if (event->kind == EMU_SYNC_MBARRIER_INIT && checks->written)
         written_mark(checks->written, event->object, sizeof(uint64_t));

@@ -295,10 +295,14 @@ void order_release(order_block *block, const emu_access_event *event, unsigned l
         publish(block, event, lane, FENCED_IN_DEVICE, everything);
 }
 
-bool order_has_fenced(const order_block *block, uint32_t thread) {
+bool order_has_fenced_lately(const order_block *block, uint32_t thread) {
     const order_warp *warp = &block->warps[thread / ORDER_LANES];
-    return block->shared.fenced[FENCED_IN_BLOCK] || warp->shared.fenced[FENCED_IN_BLOCK] ||
+    return warp->shared.fenced[FENCED_IN_BLOCK] ||
            warp->lanes[thread % ORDER_LANES].fenced[FENCED_IN_BLOCK];
+}
+
+bool order_has_fenced(const order_block *block, uint32_t thread) {
+    return block->shared.fenced[FENCED_IN_BLOCK] || order_has_fenced_lately(block, thread);
 }
 
 bool order_is_quiet(order_block *block, const emu_access_event *event) {

@@ -70,8 +70,10 @@ void order_acquire(order_block *block, const emu_access_event *event, unsigned l
 void order_release(order_block *block, const emu_access_event *event, unsigned lane,
                    bool everything);
 
-/* Whether a fence comes before the thread's present place. */
+/* Whether a fence comes before the thread's present place, and whether one does that is later than
+ * the block's last barrier. */
 bool order_has_fenced(const order_block *block, uint32_t thread);
+bool order_has_fenced_lately(const order_block *block, uint32_t thread);
 
 /* Whether a relaxed atomic of these lanes would acquire nothing and release nothing. */
 bool order_is_quiet(order_block *block, const emu_access_event *event);

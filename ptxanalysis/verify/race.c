@@ -4,6 +4,7 @@
 
 #include "verify/order.h"
 #include "verify/places.h"
+#include "verify/syntax.h"
 
 /* A volatile access is synchronising where it is polled or follows a fence. It then counts as an
  * atomic one. The BLOCK kinds are atomic only towards threads of their own block. */
@@ -50,6 +51,7 @@ struct race_launch {
     shadow_pool *pages;
     const emu_launch_view *view;
     bool is_exhausted;
+    bool is_library;
     bool has_block_atomics; /* on global memory */
     order_launch order;
     shadow_table global;
@@ -238,11 +240,18 @@ static inline bool check_bytes(const lane_access *access, uint64_t offset, uint6
     return true;
 }
 
+/* In shared memory, a fence adds nothing to a barrier that follows it. */
+static bool is_behind_fence(const lane_access *access) {
+    const order_block *order = &access->block->order;
+    return access->event->allocation ? order_has_fenced(order, access->thread)
+                                     : order_has_fenced_lately(order, access->thread);
+}
+
 static access_kind strong_kind(const lane_access *access, const place_record *place) {
     const emu_access_event *event = access->event;
     bool is_read = event->kind == EMU_ACCESS_READ || event->failed >> access->lane & 1;
     if (event->order == EMU_ORDER_VOLATILE && !(is_read && event->is_polled) &&
-        !order_has_fenced(&access->block->order, access->thread))
+        !is_behind_fence(access))
         return is_read ? KIND_VOLATILE_READ : KIND_VOLATILE_WRITE;
     if (is_read)
         return KIND_ATOMIC_READ;
@@ -350,7 +359,9 @@ void race_check_access(race_block *block, const emu_access_event *event) {
     lane_access access = {.block = block, .event = event};
     access.kind = event->kind == EMU_ACCESS_READ ? KIND_READ : KIND_WRITE;
     bool succeeded = place != NULL;
-    for (uint32_t lanes = event->actor.lanes; lanes && succeeded; lanes &= lanes - 1) {
+    /* In place, `unique` reads the element before its tile while that may be stored over itself. */
+    uint32_t excused = launch->is_library && is_plain && event->allocation ? event->unchanged : 0;
+    for (uint32_t lanes = event->actor.lanes & ~excused; lanes && succeeded; lanes &= lanes - 1) {
         lanes = check_easy(block, event, lanes, place);
         if (!lanes)
             break;
@@ -379,6 +390,7 @@ race_launch *race_launch_start(reporter *r, shadow_pool *pages, const emu_launch
     launch->reporter = r;
     launch->pages = pages;
     launch->view = view;
+    launch->is_library = is_library_kernel(view);
     return launch;
 }
 

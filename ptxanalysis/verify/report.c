@@ -5,16 +5,24 @@
 
 #include <inttypes.h>
 
-enum { LONGEST_NAME = 160 }; /* beyond it, template arguments are left out */
+enum {
+    WARP_SIZE = 32,
+    LONGEST_NAME = 160, /* beyond it, template arguments are left out */
+};
 
 /* With line information a place is a line of source, however often it was inlined or unrolled. */
-static bool is_new_place(reporter *r, const char *kind, const emu_place *place) {
+static text key_of(const char *kind, const emu_place *place) {
     text key = {0};
     if (place->source)
         text_printf(&key, "%s %u %s", kind, place->source_line, place->source);
     else
         text_printf(&key, "%s %u in %s", kind, place->ptx_line,
                     place->function ? place->function : "");
+    return key;
+}
+
+static bool is_new_place(reporter *r, const char *kind, const emu_place *place) {
+    text key = key_of(kind, place);
     bool is_new = key.failed || !map_find(&r->reported, key.data, key.size);
     const char *kept = is_new && !key.failed ? arena_strdup(&r->keys, key.data) : NULL;
     if (kept && !map_insert(&r->reported, kept, key.size, NULL))
@@ -159,6 +167,11 @@ static const char *kernel_of(const report_target *target) {
     return emu_kernel_declaration(target->launch->kernel)->name;
 }
 
+report_party report_lane(const char *action, const emu_actor *actor, unsigned lane) {
+    return (report_party){action, actor->place, actor->block->number,
+                          actor->warp * WARP_SIZE + lane};
+}
+
 static void add_party(text *out, const report_target *target, const report_party *party) {
     uint32_t thread[3];
     uint32_t block[3];
@@ -178,21 +191,24 @@ static void add_target(text *out, const report_target *target) {
                 target->offset, memory);
 }
 
-static void deliver_access(const reporter *r, const char *kind, text *message,
-                           const report_target *target, const report_party *party,
-                           const report_party *other) {
+/* `other` may be NULL. */
+static verify_finding describe_parties(const reporter *r, const char *kind, text *message,
+                                       const report_target *target, const report_party *party,
+                                       const report_party *other) {
     add_party(message, target, party);
     if (other)
         add_party(message, target, other);
     add_kernel(message, kernel_of(target));
     if (target->allocation)
         add_allocation(r, message, target->allocation);
-    deliver(r, (verify_finding){.kind = kind, .kernel = kernel_of(target)}, message, party->place,
-            other ? other->place : NULL);
+    return (verify_finding){.kind = kind, .kernel = kernel_of(target)};
+}
+
+static const char *race_kind_of(const report_target *target) {
+    return target->allocation ? "global-race" : "shared-race";
 }
 
 static const char *missing_order(const report_party *a, const report_party *b) {
-    enum { WARP_SIZE = 32 };
     if (a->block != b->block)
         return "threads of different blocks";
     return a->thread / WARP_SIZE == b->thread / WARP_SIZE
@@ -202,7 +218,7 @@ static const char *missing_order(const report_party *a, const report_party *b) {
 
 void report_race(reporter *r, const report_target *target, const report_party *later,
                  const report_party *earlier) {
-    const char *kind = target->allocation ? "global-race" : "shared-race";
+    const char *kind = race_kind_of(target);
     bool is_later_new = is_new_place(r, kind, later->place);
     bool is_earlier_new = is_new_place(r, kind, earlier->place);
     /* With no source lines, one unrolled loop has many places, which race in many pairs. */
@@ -213,7 +229,8 @@ void report_race(reporter *r, const report_target *target, const report_party *l
     text_printf(&message, "%s and %s of ", later->action, earlier->action);
     add_target(&message, target);
     text_printf(&message, ", by %s", missing_order(later, earlier));
-    deliver_access(r, kind, &message, target, later, earlier);
+    verify_finding finding = describe_parties(r, kind, &message, target, later, earlier);
+    deliver(r, finding, &message, later->place, earlier->place);
 }
 
 void report_uninitialised(reporter *r, const report_target *target, const report_party *reader) {
@@ -224,7 +241,37 @@ void report_uninitialised(reporter *r, const report_target *target, const report
     text_printf(&message, "%s of ", reader->action);
     add_target(&message, target);
     text_add(&message, ", which nothing has written");
-    deliver_access(r, kind, &message, target, reader, NULL);
+    verify_finding finding = describe_parties(r, kind, &message, target, reader, NULL);
+    held_finding held = {finding, message, race_kind_of(target), reader->place};
+    if (!(r->options.checks & CHECK_RACE) || !array_push(&r->held, held))
+        deliver(r, finding, &message, reader->place, NULL);
+}
+
+void report_release(reporter *r) {
+    for (size_t i = 0; i < r->held.count; i++) {
+        held_finding *held = &r->held.items[i];
+        text key = key_of(held->race_kind, held->place);
+        if (key.failed || !map_find(&r->reported, key.data, key.size))
+            deliver(r, held->finding, &held->message, held->place, NULL);
+        text_free(&held->message);
+        text_free(&key);
+    }
+    array_free(&r->held);
+}
+
+void report_divergence(reporter *r, const emu_actor *first, const emu_actor *second) {
+    const char *kind = emu_fault_kind_name(EMU_FAULT_DIVERGENT_BARRIER);
+    bool is_first_new = is_new_place(r, kind, first->place);
+    if (!is_new_place(r, kind, second->place) || !is_first_new)
+        return;
+    report_party one = report_lane("wait", first, (unsigned)__builtin_ctz(first->lanes));
+    report_party other = report_lane("wait", second, (unsigned)__builtin_ctz(second->lanes));
+    text message = {0};
+    text_printf(&message, "warps %u and %u of a block wait at different __syncthreads()",
+                first->warp, second->warp);
+    report_target target = {.launch = first->block->launch};
+    verify_finding finding = describe_parties(r, kind, &message, &target, &one, &other);
+    deliver(r, finding, &message, one.place, other.place);
 }
 
 void report_leak(reporter *r, const emu_allocation *first, uint64_t count, uint64_t bytes) {

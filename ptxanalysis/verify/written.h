@@ -3,6 +3,7 @@
 #define PTXA_VERIFY_WRITTEN_H
 
 #include "verify/report.h"
+#include "verify/syntax.h"
 
 typedef struct written_bytes written_bytes;
 
@@ -11,6 +12,7 @@ written_bytes *written_create(uint64_t size);
 void written_mark(written_bytes *written, uint64_t offset, uint64_t size);
 
 /* Reports a read of what is not written, and marks what the access writes. */
-void written_check_access(written_bytes *written, reporter *r, const emu_access_event *event);
+void written_check_access(written_bytes *written, use_cache *cache, reporter *r,
+                          const emu_access_event *event);
 
 #endif

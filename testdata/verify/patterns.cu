@@ -226,3 +226,91 @@ KERNEL(unwritten_heap) {
     data[1] = scratch[1];  // uninitialised-global
     free((void *)scratch);
 }
+
+struct Padded {
+    char tag;
+    double value;
+    int count;
+};
+
+KERNEL(padding_in_copies) {
+    __shared__ Padded tile[64];
+    tile[T].tag = T;
+    tile[T].value = T;
+    tile[T].count = T;
+    __syncthreads();
+    if (T < 16) ((Padded *)data)[blockIdx.x * 16 + T] = tile[63 - T];
+    if (T < 16) memcpy((Padded *)flags + blockIdx.x * 16 + T, &tile[T], sizeof(Padded));
+}
+
+KERNEL(three_floats_of_four) {
+    __shared__ float4 tile[64];
+    tile[T].x = tile[T].y = tile[T].z = T;
+    __syncthreads();
+    data[MINE] = tile[63 - T].x + tile[63 - T].y + tile[63 - T].z;
+}
+
+KERNEL(unwritten_member) {
+    __shared__ float4 tile[64];
+    tile[T].x = tile[T].y = tile[T].z = T;
+    __syncthreads();
+    float4 v = tile[63 - T];  // uninitialised-shared
+    data[MINE] = v.x + v.y + v.z + v.w;
+}
+
+KERNEL(last_byte_unwritten) {
+    __shared__ char tile[64];
+    if (T < 63) tile[T] = T;
+    __syncthreads();
+    ((char *)data)[MINE] = tile[63 - T];  // uninitialised-shared
+}
+
+KERNEL(variable_that_is_not_chosen) {
+    __shared__ int value;
+    if (flags[0] && T == 0) value = flags[1];
+    __syncthreads();
+    data[MINE] = flags[0] ? value : 7;
+}
+
+KERNEL(read_that_comes_before_its_write) {
+    __shared__ int tile[64];
+    data[MINE] = tile[63 - T];  // shared-race
+    tile[T] = T;
+    __syncthreads();
+    flags[MINE] = tile[T ^ 1];
+}
+
+KERNEL(volatile_after_an_old_fence) {
+    __shared__ volatile int tile[64];
+    tile[T] = T;
+    __threadfence();
+    __syncthreads();
+    tile[T] += tile[T ^ 1];  // shared-race
+}
+
+KERNEL(a_barrier_for_each_warp) {
+    if (T < 32) {
+        data[MINE] = 1;
+        __syncthreads();  // divergent-barrier
+        flags[MINE] = data[MINE + 32];
+    } else {
+        data[MINE] = flags[128 + T];
+        __syncthreads();
+    }
+}
+
+KERNEL(specialised_warps) {
+    if (T < 32) {
+        asm volatile("bar.sync 0, 64;" ::: "memory");
+        flags[MINE] = data[MINE + 32];
+    } else {
+        data[MINE] = 1;
+        asm volatile("bar.sync 0, 64; // the other side" ::: "memory");
+    }
+}
+
+// Named as Thrust's kernels are. In place, its `unique` stores elements over themselves.
+KERNEL(_ZN6thrust6uniqueEPiS0_) {
+    if (MINE == 0) data[0] = flags[0];
+    if (MINE == 64) flags[1] = data[0];
+}
