@@ -17,11 +17,6 @@ typedef struct {
     ptx_space space; /* that the instruction names */
 } request;
 
-static bool holds(const emu_region *region, uint64_t address, uint64_t size) {
-    uint64_t offset = address - region->start;
-    return offset <= region->size && size <= region->size - offset;
-}
-
 static emu_region region_of(const emu_block *block, emu_allocation *allocation) {
     return (emu_region){allocation->address, allocation->size, allocation->bytes, allocation,
                         block->launch->is_on_threads || emu_is_host_visible(allocation)};
@@ -41,14 +36,15 @@ static bool find_region(const emu_block *block, const request *r, emu_region *ou
     if (space == PTX_SPACE_LOCAL || !is_allowed(r, space))
         return false;
     if (space == PTX_SPACE_SHARED || space == PTX_SPACE_PARAM) {
-        *out = space == PTX_SPACE_SHARED ? block->shared : block->launch->parameters;
+        *out = space == PTX_SPACE_SHARED ? *emu_nearest_shared_array(block, r->address)
+                                         : block->launch->parameters;
     } else {
         emu_allocation *allocation = emu_find_allocation(block->launch->device, r->address);
         if (!allocation || allocation->is_freed)
             return false;
         *out = region_of(block, allocation);
     }
-    return holds(out, r->address, r->size);
+    return emu_region_holds(out, r->address, r->size);
 }
 
 static request request_of(const emu_op *op) {
@@ -66,7 +62,8 @@ bool emu_aim_site(const emu_op *op, const emu_warp *warp, emu_site *site) {
     /* An observer is told which lanes' writes changed anything, so those go lane by lane. */
     if ((warp->block->observer && r.kind != EMU_ACCESS_READ) || (r.address & (r.size - 1)))
         return false;
-    if (!holds(&site->region, r.address, r.size) && !find_region(warp->block, &r, &site->region)) {
+    if (!emu_region_holds(&site->region, r.address, r.size) &&
+        !find_region(warp->block, &r, &site->region)) {
         site->region.size = 0;
         return false;
     }
@@ -139,8 +136,10 @@ static emu_fault_kind describe_place(const emu_thread *thread, request r, text *
     if (space == PTX_SPACE_SHARED || space == PTX_SPACE_LOCAL || space == PTX_SPACE_PARAM)
         r.address = window + (uint64_t)(int32_t)details->address;
     if (space == PTX_SPACE_SHARED) {
+        const emu_region *array = emu_nearest_shared_array(block, r.address);
         details->distance =
-            describe_miss(out, &r, block->shared.start, block->shared.size, "shared memory");
+            describe_miss(out, &r, array->start, array->size,
+                          block->shared.array_count > 1 ? "a shared array" : "shared memory");
         return EMU_FAULT_SHARED_BOUNDS;
     }
     if (space == PTX_SPACE_LOCAL || space == PTX_SPACE_PARAM) {
@@ -234,6 +233,13 @@ typedef struct {
     uint64_t offsets[EMU_LANES];
 } batch;
 
+/* Where some of a region's bytes are, as an observer counts. */
+static uint64_t observed_offset(const emu_block *block, const emu_region *region,
+                                const uint8_t *bytes) {
+    return (uintptr_t)bytes -
+           (uintptr_t)(region->allocation ? region->bytes : block->shared.contents.bytes);
+}
+
 static void begin_batch(batch *b, const emu_op *op, const emu_warp *warp, const request *r) {
     b->event = (emu_access_event){.actor = {&warp->block->view, op->place, warp->number, 0},
                                   .kind = r->kind,
@@ -258,7 +264,7 @@ void emu_report_read(const emu_op *op, const emu_warp *warp, const emu_site *sit
     b.event.order = emu_memory_of(op)->order;
     b.event.scope = emu_memory_of(op)->scope;
     b.event.actor.lanes = warp->mask;
-    uint64_t start = (uint64_t)(site->origin - site->region.bytes);
+    uint64_t start = observed_offset(warp->block, &site->region, site->origin);
     for (unsigned lane = 0; lane < EMU_LANES; lane++)
         b.offsets[lane] = start + offsets[lane];
     flush_batch(&b, warp->block, &site->region);
@@ -268,31 +274,37 @@ static uint8_t *locate(const emu_thread *thread, const request *r, bool is_obser
     emu_region region = {0};
     if (!check_region(thread, r, &region))
         return NULL;
-    uint64_t offset = r->address - region.start;
+    uint8_t *bytes = region.bytes + (r->address - region.start);
+    thread->warp->block->located[emu_space_of(r->address) == PTX_SPACE_SHARED] = region;
     if (is_observed && thread->warp->block->observer) {
         batch b;
         begin_batch(&b, thread->op, thread->warp, r);
         b.event.actor.lanes = 1u << thread->lane;
-        b.offsets[thread->lane] = offset;
+        b.offsets[thread->lane] = observed_offset(thread->warp->block, &region, bytes);
         flush_batch(&b, thread->warp->block, &region);
     }
-    return region.bytes + offset;
+    return bytes;
 }
 
 uint8_t *emu_locate(const emu_op *op, const emu_warp *warp, unsigned lane, emu_access access) {
     const emu_block *block = warp->block;
-    if (holds(&block->shared, access.address, access.size) &&
+    ptx_space space = emu_space_of(access.address);
+    const emu_region *latest = &block->located[space == PTX_SPACE_SHARED];
+    if ((space == PTX_SPACE_SHARED || space == PTX_SPACE_GLOBAL) &&
+        emu_region_holds(latest, access.address, access.size) &&
         !(access.address & (access.alignment - 1)) && (!block->observer || access.is_unobserved))
-        return block->shared.bytes + (access.address - block->shared.start);
-    bool is_local = emu_space_of(access.address) == PTX_SPACE_LOCAL;
+        return latest->bytes + (access.address - latest->start);
+
     request r = {access.address, access.size, access.alignment, access.kind,
-                 is_local ? PTX_SPACE_GLOBAL : PTX_SPACE_GENERIC};
+                 space == PTX_SPACE_LOCAL ? PTX_SPACE_GLOBAL : PTX_SPACE_GENERIC};
     return locate(&(emu_thread){op, warp, lane}, &r, !access.is_unobserved);
 }
 
 bool emu_shared_offset(const emu_warp *warp, uint64_t address, uint32_t *offset) {
-    *offset = (uint32_t)(address - warp->block->shared.start);
-    return holds(&warp->block->shared, address, 1);
+    const emu_region *array = emu_nearest_shared_array(warp->block, address);
+    *offset =
+        (uint32_t)(observed_offset(warp->block, array, array->bytes) + address - array->start);
+    return emu_space_of(address) == PTX_SPACE_SHARED;
 }
 
 bool emu_peek(const emu_thread *thread, uint64_t address, uint32_t size, void *out) {
@@ -364,7 +376,7 @@ static void access_region(const emu_thread *thread, const request *r, const emu_
     static const uint32_t no_offsets[EMU_LANES];
     uint32_t own = 1u << thread->lane;
     uint8_t *bytes = region->bytes + (r->address - region->start);
-    b->offsets[thread->lane] = r->address - region->start;
+    b->offsets[thread->lane] = observed_offset(thread->warp->block, region, bytes);
     b->event.actor.lanes |= own;
     if (r->kind == EMU_ACCESS_READ) {
         fill_registers(thread->op, thread->warp, thread->lane, bytes);
@@ -392,7 +404,7 @@ bool emu_access_lanes(const emu_op *op, const emu_warp *warp) {
     for (uint32_t rest = warp->mask; ok && rest; rest &= rest - 1) {
         emu_thread thread = {op, warp, emu_first_lane(rest)};
         r.address = emu_lane_address(op, warp, thread.lane);
-        if (!holds(&region, r.address, r.size) || (r.address & (r.size - 1))) {
+        if (!emu_region_holds(&region, r.address, r.size) || (r.address & (r.size - 1))) {
             if (emu_space_of(r.address) == PTX_SPACE_LOCAL) {
                 ok = access_local(&thread, &r);
                 continue;

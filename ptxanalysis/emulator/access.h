@@ -49,13 +49,18 @@ EMU_INLINE const emu_memory_op *emu_memory_of(const emu_op *op) {
     return op->data;
 }
 
-/* Memory that is contiguous for the host: an allocation, a block's shared memory, or parameters. */
+/* Memory that is contiguous for the host: an allocation, a shared array, or parameters. */
 typedef struct {
     uint64_t start, size;
     uint8_t *bytes;
     emu_allocation *allocation;
     bool is_contended; /* another host thread may be using it */
 } emu_region;
+
+EMU_INLINE bool emu_region_holds(const emu_region *region, uint64_t address, uint64_t size) {
+    uint64_t offset = address - region->start;
+    return offset <= region->size && size <= region->size - offset;
+}
 
 /* What a block remembers of one operation. While the base register holds `base`, a pointer p is in
  * bounds if p - first <= span, and then is at origin + ((p - first) << shift), which is aligned if

@@ -18,6 +18,13 @@
 /* As on recent GPUs, which reserve the first KiB. So a null pointer is out of bounds. */
 #define EMU_SHARED_START 1024u
 
+/* The part of that KiB in which cooperative groups keep their tiles of several warps. */
+#define EMU_RESERVED_START 64u
+
+/* Addresses that are left out after each shared array, so that an overrun does not reach the next.
+ * The host's bytes have no such gaps. */
+#define EMU_SHARED_GAP 4096u
+
 /* What to add to an address in `space` to make it generic. */
 static inline uint64_t emu_window_of(ptx_space space) {
     switch (space) {

@@ -118,7 +118,7 @@ static void release_bytes(record *r) {
 }
 
 /* Gives out the next addresses, and leaves a gap after them for stray accesses to fall in. */
-static fatbin_error *choose_address(emu_allocation_table *table, record *r) {
+static fatbin_error *choose_address(emu_allocation_table *table, record *r, uint64_t alignment) {
     emu_allocation *allocation = &r->allocation;
     bool is_constant = allocation->kind == EMU_MEMORY_CONSTANT;
     uint64_t *used = is_constant ? &table->constant_used : &table->global_used;
@@ -127,10 +127,11 @@ static fatbin_error *choose_address(emu_allocation_table *table, record *r) {
     uint64_t margin = is_constant || allocation->kind == EMU_MEMORY_HEAP ? KIB : 64 * KIB;
     uint64_t extent = max_u64(allocation->size, r->growth_limit);
     uint64_t taken = align_up(extent + min_u64(extent, 16 * MIB), margin) + 2 * margin;
-    if (extent > room || taken > room - *used)
+    uint64_t padding = alignment > 1 ? (0 - (start + *used + margin)) & (alignment - 1) : 0;
+    if (extent > room || padding > room || padding + taken > room - *used)
         return error_new(FATBIN_ERR_LIMIT, "the device has run out of addresses");
-    allocation->address = start + *used + margin;
-    *used += taken;
+    allocation->address = start + *used + padding + margin;
+    *used += padding + taken;
     return NULL;
 }
 
@@ -158,14 +159,14 @@ static fatbin_error *insert(emu_allocation_table *table, emu_allocation *allocat
     return NULL;
 }
 
-static fatbin_error *place(emu_allocation_table *table, record *r, void *host,
-                           bool has_host_address) {
+static fatbin_error *place(emu_allocation_table *table, record *r,
+                           const emu_allocation_request *request, bool has_host_address) {
     if (r->allocation.kind == EMU_MEMORY_REGISTERED)
-        r->allocation.bytes = host;
+        r->allocation.bytes = request->host;
     else if (!obtain_bytes(r, has_host_address))
         return error_no_memory();
     r->allocation.address = (uintptr_t)r->allocation.bytes;
-    fatbin_error *error = has_host_address ? NULL : choose_address(table, r);
+    fatbin_error *error = has_host_address ? NULL : choose_address(table, r, request->alignment);
     return error ? error : insert(table, &r->allocation);
 }
 
@@ -190,7 +191,7 @@ fatbin_error *emu_allocate_quietly(ptxa_device *device, const emu_allocation_req
                                      .kind = request->kind,
                                      .is_growable = r->growth_limit != 0,
                                      .tag = request->tag};
-    fatbin_error *error = place(table, r, request->host, has_host_address);
+    fatbin_error *error = place(table, r, request, has_host_address);
     if (error) {
         release_bytes(r);
         free(r);

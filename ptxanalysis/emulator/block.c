@@ -21,7 +21,8 @@ void emu_block_destroy(emu_block *block) {
     for (size_t i = 0; i < EMU_MAX_WARPS; i++)
         free(block->stacks[i].rows);
     free(block->registers.bytes);
-    free(block->shared_bytes.bytes);
+    free(block->shared.contents.bytes);
+    free(block->shared.array_bytes.bytes);
     free(block->site_bytes.bytes);
     text_free(&block->assertions);
     free(block);
@@ -39,12 +40,60 @@ static bool reserve(emu_buffer *buffer, size_t size) {
 
 static void clear_sites(emu_block *block) {
     memset(block->sites, 0, block->program->site_count * sizeof *block->sites);
+    memset(block->located, 0, sizeof block->located);
     block->generation = block->launch->device->allocations.generation;
 }
 
 void emu_refresh_sites(emu_block *block) {
     if (block->generation != block->launch->device->allocations.generation)
         clear_sites(block);
+}
+
+/* Shared memory */
+
+static void add_array(emu_shared *shared, emu_shared_array array) {
+    shared->arrays[shared->array_count++] =
+        (emu_region){EMU_SHARED_WINDOW + array.address, array.size,
+                     (uint8_t *)shared->contents.bytes + array.offset};
+}
+
+static bool bind_shared(emu_block *block) {
+    const emu_program *program = block->program;
+    emu_shared *shared = &block->shared;
+    emu_shared_array dynamic = program->dynamic_shared;
+    dynamic.size = block->launch->dynamic_shared;
+    shared->own_bytes = dynamic.size ? dynamic.offset + dynamic.size : program->facts.static_shared;
+    emu_shared_array reserved = {EMU_RESERVED_START,
+                                 (uint32_t)align_up(shared->own_bytes, CACHE_LINE),
+                                 EMU_SHARED_START - EMU_RESERVED_START};
+    block->view.shared_bytes =
+        program->uses_reserved_shared ? reserved.offset + reserved.size : shared->own_bytes;
+    if (!reserve(&shared->contents, block->view.shared_bytes) ||
+        !reserve(&shared->array_bytes, (program->shared_arrays.count + 2) * sizeof(emu_region)))
+        return false;
+    shared->arrays = shared->array_bytes.bytes;
+    shared->array_count = 0;
+    if (program->uses_reserved_shared)
+        add_array(shared, reserved);
+    for (size_t i = 0; i < program->shared_arrays.count; i++)
+        add_array(shared, program->shared_arrays.items[i]);
+    /* An empty one is there to be named by a fault: the launch forgot to give it a size. */
+    if (dynamic.size || program->names_dynamic_shared || !shared->array_count)
+        add_array(shared, dynamic);
+
+    return true;
+}
+
+const emu_region *emu_nearest_shared_array(const emu_block *block, uint64_t address) {
+    const emu_region *array = block->shared.arrays;
+    for (uint32_t count = block->shared.array_count; count > 1;) {
+        uint32_t half = count / 2;
+        const emu_region *below = &array[half - 1], *above = &array[half];
+        bool is_above = address >= (below->start + below->size + above->start + 1) / 2;
+        array += is_above ? half : 0;
+        count = is_above ? count - half : half;
+    }
+    return array;
 }
 
 /* Prologues */
@@ -134,23 +183,17 @@ bool emu_block_bind(emu_block *block, emu_launch *launch) {
     block->program = program;
     block->observer = launch->device->observer;
     block->warp_count = (launch->thread_count + EMU_LANES - 1) / EMU_LANES;
-    uint32_t shared_size = launch->dynamic_shared
-                               ? program->dynamic_shared_start + launch->dynamic_shared
-                               : program->facts.static_shared;
-    block->view = (emu_block_view){
-        .launch = &launch->view, .thread_count = launch->thread_count, .shared_bytes = shared_size};
+    block->view = (emu_block_view){.launch = &launch->view, .thread_count = launch->thread_count};
     if (!reserve(&block->registers,
                  program->common_bytes + (size_t)block->warp_count * program->warp_bytes) ||
-        !reserve(&block->shared_bytes, shared_size) ||
-        !reserve(&block->site_bytes, program->site_count * sizeof(emu_site)))
+        !bind_shared(block) || !reserve(&block->site_bytes, program->site_count * sizeof(emu_site)))
         return false;
     for (uint32_t i = 0; i < block->warp_count; i++) {
         if (!emu_reserve_stack(&block->stacks[i], program->kernel_frame))
             return false;
         emu_reset_stack(&block->stacks[i], program->kernel_frame);
     }
-    block->shared =
-        (emu_region){EMU_SHARED_WINDOW + EMU_SHARED_START, shared_size, block->shared_bytes.bytes};
+
     block->has_used_stacks = program->kernel_frame != 0;
     block->sites = block->site_bytes.bytes;
     clear_sites(block);
@@ -186,8 +229,8 @@ void emu_block_start(emu_block *block, uint64_t number) {
     block->steps = block->counted_steps = block->idle_cycles = 0;
     block->random = launch->shuffle_start + number;
     block->is_watched = false;
-    if (block->shared.size)
-        memset(block->shared.bytes, 0, block->shared.size);
+    if (block->view.shared_bytes)
+        memset(block->shared.contents.bytes, 0, block->view.shared_bytes);
     for (uint32_t i = 0; block->has_used_stacks && i < block->warp_count; i++)
         emu_reset_stack(&block->stacks[i], block->program->kernel_frame);
     for (uint32_t i = 0; i < block->team_count; i++)
@@ -249,7 +292,7 @@ uint64_t emu_block_signature(const emu_block *block) {
     uint64_t hash =
         add_bytes(block->seen, (uint8_t *)block->registers.bytes + program->common_bytes,
                   (size_t)block->warp_count * program->warp_bytes);
-    hash = add_bytes(hash, block->shared.bytes, block->shared.size);
+    hash = add_bytes(hash, block->shared.contents.bytes, block->view.shared_bytes);
     for (uint32_t i = 0; i < block->warp_count; i++)
         hash = add_bytes(hash, block->stacks[i].rows, (size_t)block->stacks[i].used * EMU_LANES);
     /* The order of a team's groups means nothing. */

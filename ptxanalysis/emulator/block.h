@@ -65,6 +65,15 @@ typedef struct {
     size_t capacity;
 } emu_buffer;
 
+/* Each array is a region of its own. The bytes of all lie together: static, dynamic, reserved. */
+typedef struct {
+    emu_buffer contents, array_bytes;
+    emu_region *arrays; /* by ascending address; at least one, which may be empty */
+    uint32_t array_count;
+    uint32_t own_bytes; /* static and dynamic */
+
+} emu_shared;
+
 struct emu_block {
     emu_stack stacks[EMU_MAX_WARPS];
     emu_launch *launch;
@@ -72,10 +81,11 @@ struct emu_block {
     const emu_observer *observer;
     emu_block_view view;
 
-    emu_buffer registers, shared_bytes, site_bytes;
+    emu_buffer registers, site_bytes;
     emu_site *sites;
-    uint64_t generation; /* of the table of allocations, when the sites were cleared */
-    emu_region shared;
+    emu_region located[2]; /* the latest that emu_locate() found: not shared, and shared */
+    uint64_t generation;   /* of the table of allocations, when the sites were cleared */
+    emu_shared shared;
 
     uint32_t warp_count, team_count;
     bool has_used_stacks;
@@ -115,6 +125,9 @@ emu_block_state emu_block_run(emu_block *block);
 
 /* A hash of all that decides what the block does next, bar global memory. */
 uint64_t emu_block_signature(const emu_block *block);
+
+/* The array that holds a generic address, or else the nearest. */
+const emu_region *emu_nearest_shared_array(const emu_block *block, uint64_t address);
 
 /* Clears the sites, if the table of allocations has changed. */
 void emu_refresh_sites(emu_block *block);

@@ -67,10 +67,6 @@ void emu_device_observe(ptxa_device *device, const emu_observer *observer) {
     device->observer = observer;
 }
 
-const char *emu_device_simd(const ptxa_device *device) {
-    return emu_simd_name(device->forms.simd);
-}
-
 text *emu_stream_text(emu_stream *stream) {
     if (stream->is_taken)
         text_clear(&stream->printed);

@@ -40,9 +40,6 @@ ptxa_device_opts *emu_device_options(ptxa_device *device);
  * on one thread. */
 void emu_device_observe(ptxa_device *device, const emu_observer *observer);
 
-/* "avx512", "avx2" or "baseline": the best that the CPU has, or what FATINSPECT_SIMD names. */
-const char *emu_device_simd(const ptxa_device *device);
-
 /* Allocations */
 
 typedef enum {
@@ -77,6 +74,7 @@ typedef struct {
     uint64_t size;
     void *host; /* EMU_MEMORY_REGISTERED: the bytes */
     void *tag;
+    uint64_t alignment; /* of a device-only address, if it needs more than the usual */
     /* Not 0: the buffer is a guess. An access beyond its end, but within this many bytes of its
      * start, makes it grow with zeros (`bytes` moves) and calls the observer's `grown`. */
     uint64_t growth_limit;
@@ -229,9 +227,6 @@ emu_launch_state emu_launch_finish(emu_launch *launch);
 
 /* The fault of the lowest block that made one, or NULL. It lives as long as the launch. */
 const emu_fault *emu_launch_fault(const emu_launch *launch);
-
-/* The warp instructions that have run. */
-uint64_t emu_launch_steps(const emu_launch *launch);
 
 void emu_launch_destroy(emu_launch *launch); /* in any state; takes NULL too */
 

@@ -88,6 +88,9 @@ const emu_op *emu_prototype(const emu_lowering *lowering);
 /* Emits the row's operation, by its `operands`. The result may be changed until the next emit. */
 emu_op *emu_emit_form(emu_lowering *lowering);
 
+/* The `lower` of an instruction that has no effect here. */
+emu_lower_function emu_lower_nothing;
+
 /* Emits a copy of the prototype with these registers. Set its `run`, `lane` or `warp` to give it
  * another meaning: `run` is taken first, then `warp`, so clear those that come before yours. */
 emu_op *emu_emit(emu_lowering *lowering, const emu_reg *dst, size_t dst_count, const emu_reg *src,

@@ -28,7 +28,7 @@ const emu_family *emu_family_at(size_t index) {
     return index < COUNT_OF(families) ? families[index][EMU_SIMD_BASELINE] : NULL;
 }
 
-const char *emu_simd_name(emu_simd simd) {
+static const char *simd_name(emu_simd simd) {
     static const char *const names[] = {"baseline", "avx2", "avx512"};
     return names[simd];
 }
@@ -53,12 +53,12 @@ fatbin_error *emu_choose_simd(emu_simd *out) {
     if (!wanted || !*wanted)
         return NULL;
     for (emu_simd simd = 0; simd < EMU_SIMD_COUNT; simd++) {
-        if (strcmp(wanted, emu_simd_name(simd)) != 0)
+        if (strcmp(wanted, simd_name(simd)) != 0)
             continue;
         if (simd > *out)
             return error_new(FATBIN_ERR_UNSUPPORTED,
                              "FATINSPECT_SIMD is %s, but the best that this CPU has is %s", wanted,
-                             emu_simd_name(*out));
+                             simd_name(*out));
         *out = simd;
         return NULL;
     }

@@ -10,7 +10,6 @@ typedef enum { EMU_SIMD_BASELINE, EMU_SIMD_AVX2, EMU_SIMD_AVX512, EMU_SIMD_COUNT
 
 /* The best that the CPU has, or what FATINSPECT_SIMD names. */
 fatbin_error *emu_choose_simd(emu_simd *out);
-const char *emu_simd_name(emu_simd simd);
 
 /* All that follows from a spelling. */
 typedef struct {

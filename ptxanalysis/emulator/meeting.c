@@ -1,7 +1,7 @@
 /* Lanes of a warp meeting: at a shuffle, a vote, a warp barrier, or an aligned instruction. */
 #include "emulator/block.h"
 
-enum { MAX_MOVED_OPERANDS = 8, SLOT_BYTES = EMU_LANES * EMU_WIDE, OPERAND_PADDING = 8 };
+enum { MAX_MOVED_OPERANDS = 8, SLOT_BYTES = EMU_LANES * EMU_WIDE };
 
 static const emu_lane32 *member_masks(const emu_op *op, const emu_warp *warp) {
     return emu_lanes32(warp, op->src[op->src_count - 1]);
@@ -153,7 +153,7 @@ static void send_on(const party *p, const emu_op *merged, const emu_warp *spare)
 
 static bool run_party(const party *p) {
     _Alignas(64) uint8_t file[MAX_MOVED_OPERANDS * SLOT_BYTES] = {0};
-    emu_reg regs[MAX_MOVED_OPERANDS + OPERAND_PADDING] = {0};
+    emu_reg regs[MAX_MOVED_OPERANDS + EMU_OPERAND_PADDING] = {0};
     emu_op merged = *p->op;
     for (unsigned i = 0; i < merged.dst_count + merged.src_count; i++) {
         emu_reg own = i < merged.dst_count ? merged.dst[i] : merged.src[i - merged.dst_count];

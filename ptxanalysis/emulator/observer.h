@@ -32,7 +32,7 @@ typedef struct {
     uint64_t number;
     uint32_t index[3];
     uint32_t thread_count;
-    uint32_t shared_bytes; /* static and dynamic */
+    uint32_t shared_bytes; /* all that offsets in it can reach */
     void *shadow;          /* the observer's; NULL when the block starts */
 } emu_block_view;
 

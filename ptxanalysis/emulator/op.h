@@ -19,8 +19,8 @@
 #include "emulator/observer.h"
 #include "emulator/type.h"
 
-#ifdef EMU_NO_FORCED_INLINING /* with a sanitizer's checks in every copy, compiling takes minutes \
-                               */
+/* With a sanitizer's checks in every copy, compiling would take minutes. */
+#ifdef EMU_NO_FORCED_INLINING
 #define EMU_INLINE static inline
 #else
 #define EMU_INLINE static inline __attribute__((always_inline))
@@ -28,6 +28,9 @@
 
 enum { EMU_LANES = 32, EMU_GANG_WARPS = 8, EMU_MAX_CHOICES = 12 };
 #define EMU_ALL_LANES UINT32_MAX
+
+/* Vector handlers copy up to this many operands, whether they have them or not. */
+enum { EMU_OPERAND_PADDING = 8 };
 
 typedef struct emu_op emu_op;
 typedef struct emu_block emu_block;
@@ -102,7 +105,7 @@ struct emu_op {
     emu_reg *dst;
     emu_reg *src;
     uint32_t flags;
-    uint32_t spare_lanes; /* lanes outside the mask that may be written all the same */
+    bool may_write_all; /* lanes outside the mask may be written all the same */
     uint8_t dst_count;
     uint8_t src_count;
 

@@ -11,6 +11,7 @@
 #define PTXA_EMULATOR_PROGRAM_H
 
 #include "base/arena.h"
+#include "base/array.h"
 #include "emulator/op.h"
 
 /* What an operation is to the core. From BRANCH on they have EMU_CONTROL, and no handler. */
@@ -82,6 +83,12 @@ typedef struct {
     size_t input_count, op_count;
 } emu_prologue;
 
+typedef struct {
+    uint32_t address;
+    uint32_t offset; /* among the block's bytes */
+    uint32_t size;
+} emu_shared_array;
+
 struct emu_program {
     arena memory;
     emu_kernel_facts facts;
@@ -94,12 +101,14 @@ struct emu_program {
 
     uint32_t common_bytes; /* the registers that a block's warps share, which come first */
     uint32_t warp_bytes;
-    uint32_t site_count;           /* memory operations */
-    uint32_t kernel_frame;         /* bytes of local memory */
-    uint32_t dynamic_shared_start; /* from the start of shared memory */
-    bool is_serial;                /* its results may depend on the order of blocks */
-    bool polls;                    /* global memory */
-    bool needs_one_thread;         /* even if unordered: it prints, allocates, or swaps 128 bits */
+    uint32_t site_count;                   /* memory operations */
+    uint32_t kernel_frame;                 /* bytes of local memory */
+    ARRAY(emu_shared_array) shared_arrays; /* the static ones, by ascending address */
+    emu_shared_array dynamic_shared;       /* whose size is the launch's */
+    bool names_dynamic_shared, uses_reserved_shared;
+    bool is_serial;        /* its results may depend on the order of blocks */
+    bool polls;            /* global memory */
+    bool needs_one_thread; /* even if unordered: it prints, allocates, or swaps 128 bits */
 
     /* Launches keep these two. */
     size_t launch_count;      /* that exist now */

@@ -65,7 +65,8 @@ bool emu_find_special(const char *name, const char *component, emu_special *out)
         return false;
     uint32_t axis = specials[id].has_components ? (uint32_t)(component[0] - 'x') : 0;
     bool is_uniform = specials[id].level != EMU_BY_THREAD && !is_about_lanes(id);
-    *out = (emu_special){id * AXES + axis, specials[id].level, is_uniform};
+    *out =
+        (emu_special){id * AXES + axis, specials[id].level, is_uniform, id == SPECIAL_RESERVED_1};
     return axis < AXES;
 }
 
@@ -86,8 +87,9 @@ static uint32_t value_for_block(const emu_block *block, special_id id, uint32_t 
     case SPECIAL_SMS: return limits->multiprocessors;
     case SPECIAL_GRID: return (uint32_t)launch->number;
     case SPECIAL_DYNAMIC_SHARED: return launch->dynamic_shared;
-    case SPECIAL_TOTAL_SHARED: return block->view.shared_bytes;
-    case SPECIAL_ALL_SHARED: return block->view.shared_bytes + EMU_SHARED_START;
+    case SPECIAL_TOTAL_SHARED: return block->shared.own_bytes;
+    case SPECIAL_ALL_SHARED: return block->shared.own_bytes + EMU_SHARED_START;
+    case SPECIAL_RESERVED_1: return EMU_RESERVED_START;
     case SPECIAL_RESERVED_END:
     case SPECIAL_RESERVED_CAP: return EMU_SHARED_START;
     case SPECIAL_WORKSPACE_HIGH: return (uint32_t)(workspace >> 32);

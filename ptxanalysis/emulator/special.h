@@ -5,9 +5,10 @@
 #include "emulator/op.h"
 
 typedef struct {
-    uint32_t number; /* for emu_special_value() */
-    uint8_t level;   /* EMU_BY_* */
-    bool is_uniform; /* the same in every lane */
+    uint32_t number;          /* for emu_special_value() */
+    uint8_t level;            /* EMU_BY_* */
+    bool is_uniform;          /* the same in every lane */
+    bool is_reserved_address; /* it is EMU_RESERVED_START */
 } emu_special;
 
 /* False if there is none of that name. `component` is "x", "y", "z" or "". */

@@ -271,7 +271,7 @@ EMU_INLINE bool emu_run_slices(const emu_op *op, const emu_gang *gang, unsigned 
     for (int i = 0; i < EMU_SLICE_DESTINATIONS; i++)
         at.dst[i] = gang->file + op->dst[i].offset;
     size_t i = 0, count = gang->count;
-    if (gang->is_whole || op->spare_lanes) {
+    if (gang->is_whole || op->may_write_all) {
         do {
             at.base = gang->base[i];
             emu_run_warp_slices(&at, step, body);

@@ -27,6 +27,14 @@ static void test_bad_accesses_are_named(void **state) {
          1},
         {".shared .b32 s[33]; mov.u32 %r0, s; mad.lo.s32 %r0, %t, 4, %r0; st.shared.u32 [%r0], 1;",
          EMU_FAULT_SHARED_BOUNDS, "0 bytes after shared memory of 132 bytes", 33},
+        {".shared .b32 s[33], next[64]; mov.u32 %r0, s; mad.lo.s32 %r0, %t, 4, %r0;"
+         "ld.shared.u32 %r1, [%r0];",
+         EMU_FAULT_SHARED_BOUNDS, "0 bytes after a shared array of 132 bytes", 33},
+        {".shared .b32 s[33], next[64]; cvta.shared.u64 %x0, next; mad.wide.u32 %x0, %t, 4, %x0;"
+         "st.u32 [%x0+-4], 1;",
+         EMU_FAULT_SHARED_BOUNDS, "4 bytes before a shared array of 256 bytes", 0},
+        {".shared .b32 s[64]; st.shared.u32 [unsized], 1;", EMU_FAULT_SHARED_BOUNDS,
+         "0 bytes after a shared array of 0 bytes", 0},
         {".local .b32 l[9]; mov.u64 %x0, l; mad.wide.u32 %x0, %t, 4, %x0; st.local.u32 [%x0], 1;",
          EMU_FAULT_LOCAL_BOUNDS, "0 bytes after a stack of 36 bytes", 9},
         {"cvta.const.u64 %x0, c; st.u32 [%x0], 1;", EMU_FAULT_INVALID_ADDRESS_SPACE, "const", 0},
@@ -44,7 +52,7 @@ static void test_bad_accesses_are_named(void **state) {
         emulated e = emulate(defaults,
                              ".global .b32 g[40]; .const .b32 c; .func endless { call endless; }"
                              ".extern .func (.param .b64 r) malloc(.param .b64 n);"
-                             ".extern .func free(.param .b64 p);",
+                             ".extern .func free(.param .b64 p); .extern .shared .b32 unsized[];",
                              cases[i].body);
         assert_faults(&e, 1, 64, cases[i].kind, cases[i].part);
         assert_int_equal(e.fault.thread[0], cases[i].thread);
@@ -105,6 +113,35 @@ static void test_alloca_is_given_back_on_return(void **state) {
                 "st.u32 [%own], %r2;");
     assert_runs(&e, 1, 40);
     assert_int_equal(e.words[39], 39 * 200);
+    emulated_free(&e);
+}
+
+/* Cooperative groups keep their tiles of several warps there. */
+static void test_reserved_shared_memory_is_apart_from_the_kernels_own(void **state) {
+    (void)state;
+    emulated e =
+        emulate(defaults, "",
+                ".shared .b32 s[32]; mov.u32 %r0, s; mov.u32 %r1, %reserved_smem_offset_1;"
+                "mad.lo.u32 %r0, %t, 4, %r0; mad.lo.u32 %r1, %t, 4, %r1; st.shared.u32 [%r0], %t;"
+                "st.shared.u32 [%r1], 100; ld.shared.u32 %r0, [%r0]; ld.shared.u32 %r1, [%r1];"
+                "add.u32 %r0, %r0, %r1; st.u32 [%own], %r0;");
+    assert_runs(&e, 1, 32);
+    for (uint32_t t = 0; t < 32; t++)
+        assert_int_equal(e.words[t], 100 + t);
+    emulated_free(&e);
+}
+
+static void test_the_heap_gives_the_alignment_that_is_asked(void **state) {
+    (void)state;
+    emulated e =
+        emulate(defaults,
+                ".extern .func (.param .b64 r) __nv_aligned_device_malloc_impl(.param .b64 n, "
+                ".param .b64 a);",
+                "shl.b64 %x1, 1, %t; call (%x0), __nv_aligned_device_malloc_impl, (4, %x1);"
+                "st.u32 [%x0], 1; st.u32 [%own], %x0;");
+    assert_runs(&e, 1, 16);
+    for (uint32_t t = 0; t < 16; t++)
+        assert_int_equal(e.words[t] % (1u << t), 0);
     emulated_free(&e);
 }
 
@@ -201,6 +238,8 @@ int main(void) {
         cmocka_unit_test(test_all_that_is_lacking_is_listed_and_harmless_until_reached),
         cmocka_unit_test(test_recursion_under_guards_keeps_each_lanes_frames),
         cmocka_unit_test(test_alloca_is_given_back_on_return),
+        cmocka_unit_test(test_reserved_shared_memory_is_apart_from_the_kernels_own),
+        cmocka_unit_test(test_the_heap_gives_the_alignment_that_is_asked),
         cmocka_unit_test(test_units_are_linked_by_name_and_strength),
         cmocka_unit_test(test_multiplies_and_adds_fuse_as_in_ptxas),
         cmocka_unit_test(test_the_api_refuses_mistakes_and_stays_usable),

@@ -93,10 +93,6 @@ static bool copy_bulk(const emu_op *op, const emu_warp *warp) {
     return true;
 }
 
-static void lower_nothing(emu_lowering *lowering, const ptx_instruction *instruction) {
-    (void)lowering, (void)instruction;
-}
-
 #define SHARED "(.shared|.shared::cta|.shared::cluster)"
 #define TO_BARRIER ".mbarrier::complete_tx::bytes"
 
@@ -104,15 +100,15 @@ static const emu_form forms[] = {
     {"cp.async(.ca|.cg)(.shared|.shared::cta).global[.L2::cache_hint][.L2::64B|.L2::128B|.L2::"
      "256B]",
      .warp = copy, .lower = lower_copy},
-    {"cp.async(.commit_group|.wait_group|.wait_all)", .lower = lower_nothing},
+    {"cp.async(.commit_group|.wait_group|.wait_all)", .lower = emu_lower_nothing},
     {"cp.async.bulk" SHARED ".global" TO_BARRIER "[.L2::cache_hint]",
      "@shared @global u32 @shared b64?", .warp = copy_bulk, .constant = true},
     {"cp.async.bulk.shared::cluster.shared::cta" TO_BARRIER, "@shared @shared u32 @shared",
      .warp = copy_bulk, .constant = true},
     {"cp.async.bulk.global.shared::cta.bulk_group[.L2::cache_hint]", "@global @shared u32 b64?",
      .warp = copy_bulk},
-    {"cp.async.bulk(.commit_group|.wait_group)[.read]", .lower = lower_nothing},
-    {"cp.async.bulk.prefetch.L2.global[.L2::cache_hint]", .lower = lower_nothing},
+    {"cp.async.bulk(.commit_group|.wait_group)[.read]", .lower = emu_lower_nothing},
+    {"cp.async.bulk.prefetch.L2.global[.L2::cache_hint]", .lower = emu_lower_nothing},
 };
 
 EMU_FAMILY(async_copy, "Asynchronous copies", forms);

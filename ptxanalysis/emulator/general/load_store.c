@@ -197,11 +197,6 @@ static void lower_store(emu_lowering *lowering, const ptx_instruction *instructi
     emu_emit_access(lowering, access, address, NULL, 0, e.regs, access.parts);
 }
 
-void emu_lower_nothing(emu_lowering *lowering, const ptx_instruction *instruction) {
-    (void)lowering;
-    (void)instruction;
-}
-
 #define SCOPES "[.cta|.cluster|.gpu|.sys]"
 #define SHARED ".shared|.shared::cta|.shared::cluster"
 #define EVICTION                                                                                 \

@@ -79,6 +79,9 @@ static bool allocate(const emu_op *op, const emu_warp *warp) {
         unsigned lane = emu_first_lane(rest);
         emu_allocation_request request = {.kind = EMU_MEMORY_HEAP,
                                           .size = max_u64(emu_get(warp, op->src[0], lane), 1)};
+        request.alignment = op->src_count > 1 ? emu_get(warp, op->src[1], lane) : 0;
+        if (request.alignment & (request.alignment - 1))
+            request.size = UINT64_MAX; /* which fails */
         emu_allocation *allocation = NULL;
         fatbin_error_free(emu_allocate(warp->block->launch->device, &request, &allocation));
         emu_set(warp, op->dst[0], lane, allocation ? allocation->address : 0);
@@ -123,6 +126,10 @@ static const struct {
      EMU_TYPE_NONE,
      {POINTER, POINTER, EMU_TYPE_U32, POINTER, EMU_TYPE_U64}},
     {"malloc", {.warp = allocate, .flags = EMU_SERIAL}, POINTER, {EMU_TYPE_U64}},
+    {"__nv_aligned_device_malloc_impl",
+     {.warp = allocate, .flags = EMU_SERIAL},
+     POINTER,
+     {EMU_TYPE_U64, EMU_TYPE_U64}},
     {"free", {.warp = release, .flags = EMU_SERIAL}, EMU_TYPE_NONE, {POINTER}},
 };
 

@@ -1,13 +1,10 @@
-/* The functions that a kernel may call, and the shared memory that they name. */
+/* The functions that a kernel may call. */
 #include "emulator/lower/lowering.h"
 
 #include "base/error.h"
 #include "emulator/lower/graph.h"
 
 #include <assert.h>
-
-#define MAX_STATIC_SHARED (16 * MIB)
-#define DYNAMIC_SHARED_ALIGNMENT 16
 
 bool emu_parse_call(const ptx_instruction *instruction, emu_call *out) {
     const ptx_operand *next = instruction->operands, *end = next + instruction->operand_count;
@@ -131,59 +128,6 @@ static bool order_routines(emu_lowering *lowering) {
     return true;
 }
 
-/* Shared memory */
-
-typedef struct {
-    uint64_t size;
-    uint64_t dynamic_alignment;
-} shared_layout;
-
-/* `variable` points to where its address is kept, which serves as a key. */
-static bool place_shared(emu_lowering *lowering, shared_layout *layout,
-                         const ptx_variable *const *variable) {
-    if ((*variable)->linkage == PTX_LINKAGE_EXTERN) {
-        layout->dynamic_alignment = max_u64(layout->dynamic_alignment, (*variable)->alignment);
-        return true;
-    }
-    bool is_new;
-    map_entry *entry =
-        map_insert(&lowering->shared_addresses, (const void *)variable, sizeof(void *), &is_new);
-    if (entry && is_new) {
-        entry->number = align_up(layout->size, max_u64((*variable)->alignment, 1));
-        layout->size = entry->number + min_u64((*variable)->size, MAX_STATIC_SHARED + 1);
-    }
-    return entry != NULL;
-}
-
-static bool place_function_shared(emu_lowering *lowering, shared_layout *layout,
-                                  const emu_function *function) {
-    const ptx_function *syntax = function->syntax;
-    for (uint32_t i = 0; i < syntax->used_variable_count; i++) {
-        const ptx_variable *const *used = &syntax->used_variables[i];
-        const emu_variable *definition =
-            emu_resolve_variable(lowering->module, function->unit, *used);
-        if ((*used)->space == PTX_SPACE_SHARED &&
-            !place_shared(lowering, layout, definition ? &definition->syntax : used))
-            return false;
-    }
-    for (uint32_t i = 0; i < syntax->variable_count; i++)
-        if (syntax->variables[i]->space == PTX_SPACE_SHARED &&
-            !place_shared(lowering, layout, &syntax->variables[i]))
-            return false;
-    return true;
-}
-
 fatbin_error *emu_find_routines(emu_lowering *lowering, const emu_function *kernel) {
-    if (!follow_calls(lowering, kernel) || !order_routines(lowering))
-        return error_no_memory();
-    shared_layout layout = {.dynamic_alignment = DYNAMIC_SHARED_ALIGNMENT};
-    for (size_t i = 0; i < lowering->routines.count; i++)
-        if (!place_function_shared(lowering, &layout, lowering->routines.items[i].function))
-            return error_no_memory();
-    uint64_t dynamic_start = align_up(layout.size, layout.dynamic_alignment);
-    if (dynamic_start > MAX_STATIC_SHARED)
-        return error_new(FATBIN_ERR_LIMIT, "it has more than 16 MiB of static shared memory");
-    lowering->program->facts.static_shared = (uint32_t)layout.size;
-    lowering->program->dynamic_shared_start = (uint32_t)dynamic_start;
-    return NULL;
+    return follow_calls(lowering, kernel) && order_routines(lowering) ? NULL : error_no_memory();
 }

@@ -3,9 +3,6 @@
 
 #include "base/error.h"
 
-/* Vector handlers copy this many operands, whether they have them or not. */
-#define OPERAND_PADDING 8
-
 typedef struct {
     const emu_lowering *lowering;
     emu_reg *next_reg;
@@ -36,10 +33,10 @@ static emu_reg *assemble_regs(assembler *a, const emu_reg *values, size_t count)
 static emu_op assemble_op(assembler *a, const emu_op *source) {
     const emu_lowering *lowering = a->lowering;
     emu_op op = *source;
-    bool may_write_all = !(op.flags & (EMU_EFFECT | EMU_GUARDED));
+    op.may_write_all = !(op.flags & (EMU_EFFECT | EMU_GUARDED));
     for (unsigned i = 0; i < op.dst_count; i++)
-        may_write_all &= emu_is_passing(lowering, op.dst[i]);
-    op.spare_lanes = may_write_all ? EMU_ALL_LANES : 0;
+        op.may_write_all &= emu_is_passing(lowering, op.dst[i]);
+
     uint64_t members;
     if ((op.flags & EMU_MEMBERS) && emu_is_constant(lowering, op.src[op.src_count - 1], &members) &&
         members == EMU_ALL_LANES)
@@ -125,9 +122,10 @@ static bool assemble(emu_lowering *lowering) {
     emu_program *program = lowering->program;
     size_t operand_count = count_operands(lowering->ops.items, lowering->ops.count) +
                            count_operands(lowering->hoisted.items, lowering->hoisted.count);
-    assembler a = {lowering,
-                   arena_alloc(&program->memory, operand_count + OPERAND_PADDING, sizeof(emu_reg)),
-                   emu_scratch_alloc(lowering, lowering->blocks.count, sizeof(uint32_t))};
+    assembler a = {
+        lowering,
+        arena_alloc(&program->memory, operand_count + EMU_OPERAND_PADDING, sizeof(emu_reg)),
+        emu_scratch_alloc(lowering, lowering->blocks.count, sizeof(uint32_t))};
     program->ops = arena_alloc(&program->memory, lowering->ops.count, sizeof(emu_op));
     program->facts.lack_count = lowering->lacks.count;
     if (lowering->lacks.count)
@@ -158,6 +156,8 @@ static fatbin_error *run_passes(emu_lowering *lowering, const emu_function *kern
     emu_new_value(lowering, EMU_NARROW); /* EMU_NO_VALUE */
     fatbin_error *error =
         lowering->is_out_of_memory ? error_no_memory() : emu_find_routines(lowering, kernel);
+    if (!error)
+        error = emu_lay_out_shared(lowering);
     if (error)
         return error;
     for (size_t i = 0; i < lowering->routines.count && !lowering->is_out_of_memory; i++) {
@@ -222,8 +222,10 @@ fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_facts **out
 }
 
 void emu_kernel_forget(ptxa_kernel *kernel) {
-    if (kernel->program)
-        arena_free(&kernel->program->memory);
+    if (!kernel->program)
+        return;
+    arena_free(&kernel->program->memory);
+    array_free(&kernel->program->shared_arrays);
     free(kernel->program);
     kernel->program = NULL;
 }

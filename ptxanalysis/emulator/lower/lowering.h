@@ -246,9 +246,6 @@ void emu_decode_order(const emu_lowering *lowering, emu_memory_op *access);
 /* 2 for .v2, and so on. */
 size_t emu_vector_length(const emu_lowering *lowering);
 
-/* For an instruction that has no effect here. */
-emu_lower_function emu_lower_nothing;
-
 /* frames.c */
 
 /* Finds a place for each of the function's variables, and emits what a function starts with. */
@@ -284,7 +281,7 @@ uint64_t emu_argument_size(const ptx_function *caller, const ptx_operand *argume
 /* Whether a call through a pointer could mean `callee`. */
 bool emu_may_call(const ptx_function *caller, const emu_call *call, const ptx_function *callee);
 
-/* Fills `routines`, with callees first in `routine_order`, and lays out shared memory. */
+/* Fills `routines`, with callees first in `routine_order`. */
 fatbin_error *emu_find_routines(emu_lowering *lowering, const emu_function *kernel);
 uint32_t emu_routine_number(const emu_lowering *lowering, const emu_function *function);
 
@@ -306,6 +303,7 @@ bool emu_lower_fused(emu_lowering *lowering, uint32_t instruction);
 
 /* The passes, in order */
 
+fatbin_error *emu_lay_out_shared(emu_lowering *lowering);             /* shared_layout.c */
 void emu_lower_routine(emu_lowering *lowering, emu_routine *routine); /* function.c */
 void emu_drop_unused(emu_lowering *lowering);                         /* analysis.c */
 void emu_coalesce_moves(emu_lowering *lowering);

@@ -119,6 +119,7 @@ static emu_reg special_value(emu_lowering *lowering, const ptx_operand *operand,
                            .value = special.number};
         reg = emu_input_value(lowering, input, special.level);
         emu_value_of(lowering, reg)->is_uniform = special.is_uniform;
+        lowering->program->uses_reserved_shared |= special.is_reserved_address;
     } else if (!emu_lower_clock(lowering, operand->special, &reg)) {
         emu_refuse(lowering, "the special register %s", operand->special);
         return emu_temporary(lowering, emu_width_of(type));
@@ -131,8 +132,8 @@ static emu_reg special_value(emu_lowering *lowering, const ptx_operand *operand,
 static emu_sum shared_address(emu_lowering *lowering, const void *definition) {
     const map_entry *entry =
         map_find(&lowering->shared_addresses, (const void *)&definition, sizeof definition);
-    uint64_t offset = entry ? entry->number : lowering->program->dynamic_shared_start;
-    return (emu_sum){.displacement = EMU_SHARED_START + offset};
+    return (emu_sum){.displacement =
+                         entry ? entry->number : lowering->program->dynamic_shared.address};
 }
 
 emu_sum emu_variable_address(emu_lowering *lowering, const ptx_variable *variable,

@@ -92,6 +92,11 @@ emu_op *emu_emit_form(emu_lowering *lowering) {
     return emu_emit(lowering, dst.regs, dst.count, src.regs, src.count);
 }
 
+void emu_lower_nothing(emu_lowering *lowering, const ptx_instruction *instruction) {
+    (void)lowering;
+    (void)instruction;
+}
+
 void emu_lower_as(emu_lowering *lowering, const emu_match *match,
                   const ptx_instruction *instruction) {
     const ptx_instruction *outer_instruction = lowering->instruction;
