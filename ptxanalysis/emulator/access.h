@@ -1,8 +1,8 @@
 /* Loads, stores and atomics as operations.
  *
  * The sources are a pointer, a base, and then any values. The address is the base, plus the
- * operation's `constant`, plus the pointer: a whole wide one, or a narrow index that is extended
- * and shifted. In a window, only the low 32 bits of that count. */
+ * operation's `constant`, plus the shifted pointer: a wide one, or a narrow one that is extended.
+ * In a window, only the low 32 bits of that count. */
 #ifndef PTXA_EMULATOR_ACCESS_H
 #define PTXA_EMULATOR_ACCESS_H
 

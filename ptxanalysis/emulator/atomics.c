@@ -7,19 +7,20 @@
 
 #include <math.h>
 
-static uint32_t add_f32(uint32_t old, uint32_t value, bool is_global) {
+EMU_INLINE uint32_t add_f32(uint32_t old, uint32_t value, bool is_global) {
     const uint32_t sign = UINT32_C(0x80000000);
-    /* Global memory has an adder of its own, which flushes subnormals. */
-    if (is_global) {
-        old = old & F32_INFINITY ? old : old & sign;
-        value = value & F32_INFINITY ? value : value & sign;
-    }
     float sum = f32_value(old) + f32_value(value);
+    if (fabsf(sum) >= 0x1p-100f) /* which no subnormal can have changed */
+        return f32_bits(sum);
+    /* Global memory has an adder of its own, which flushes subnormals. */
+    if (is_global)
+        sum = f32_value(old & F32_INFINITY ? old : old & sign) +
+              f32_value(value & F32_INFINITY ? value : value & sign);
     uint32_t bits = isnan(sum) ? F32_NAN : f32_bits(sum);
     return is_global && !(bits & F32_INFINITY) ? bits & sign : bits;
 }
 
-static uint64_t add_f64(uint64_t old, uint64_t value, bool is_global) {
+EMU_INLINE uint64_t add_f64(uint64_t old, uint64_t value, bool is_global) {
     double sum = f64_value(old) + f64_value(value);
     if (!isnan(sum))
         return f64_bits(sum);
@@ -43,8 +44,8 @@ static uint64_t combine_half(emu_atomic_operation operation, emu_type type, uint
     return isnan(result) ? HALF_NAN : float_convert(type, EMU_TYPE_F32, f32_bits(result));
 }
 
-static uint64_t combine_floats(const emu_memory_op *access, uint64_t old, uint64_t value,
-                               bool is_global) {
+EMU_INLINE uint64_t combine_floats(const emu_memory_op *access, uint64_t old, uint64_t value,
+                                   bool is_global) {
     switch (access->type) {
     case EMU_TYPE_F32: return add_f32((uint32_t)old, (uint32_t)value, is_global);
     case EMU_TYPE_F64: return add_f64(old, value, is_global);
@@ -76,6 +77,12 @@ EMU_INLINE uint64_t combine(const emu_memory_op *access, uint64_t old, uint64_t 
     }
 }
 
+EMU_INLINE uint64_t read_lane(const void *lanes, unsigned lane, size_t size) {
+    if (size == 8)
+        return ((const emu_lane64 *)lanes)[lane];
+    return ((const emu_lane32 *)lanes)[lane] & (size == 4 ? UINT32_MAX : UINT16_MAX);
+}
+
 EMU_INLINE uint64_t read_cell(const uint8_t *cell, size_t size) {
     if (size == 4)
         return __atomic_load_n((const emu_lane32 *)cell, __ATOMIC_RELAXED);
@@ -97,27 +104,34 @@ EMU_INLINE bool replace_cell(uint8_t *cell, size_t size, uint64_t old, uint64_t 
     return true;
 }
 
-/* Each part of a vector is atomic on its own. */
-EMU_INLINE uint32_t update_part(const emu_op *op, const emu_warp *warp, const emu_region *region,
-                                uint8_t *origin, const uint32_t *offsets, unsigned part,
-                                size_t size) {
-    const emu_memory_op access = *emu_memory_of(op);
-    bool compares = access.operation == EMU_ATOMIC_SWAP_IF_EQUAL;
+/* Each part of a vector is atomic on its own. `type` is the operation's: a caller that names it
+ * gets a loop for that type alone. */
+EMU_INLINE uint32_t update_parts(const emu_op *op, const emu_warp *warp, const emu_region *region,
+                                 uint8_t *origin, const uint32_t *offsets, emu_type type,
+                                 size_t size) {
+    emu_memory_op access = *emu_memory_of(op);
+    access.type = type;
+    bool compares = emu_type_is_integer(type) && access.operation == EMU_ATOMIC_SWAP_IF_EQUAL;
+    bool is_global = region->allocation, is_contended = region->is_contended;
     uint32_t failed = 0;
-    for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
-        unsigned lane = emu_first_lane(rest);
-        uint8_t *cell = origin + offsets[lane] + part * size;
-        uint64_t value = emu_get(warp, op->src[EMU_FIRST_VALUE + part], lane), old;
-        uint64_t swapped = compares ? emu_get(warp, op->src[EMU_FIRST_VALUE + 1], lane) : 0;
-        value = size == 2 ? (uint16_t)value : value;
-        do
-            old = read_cell(cell, size);
-        while (!replace_cell(cell, size, old,
-                             combine(&access, old, value, swapped, region->allocation),
-                             region->is_contended));
-        failed |= (uint32_t)(compares && old != value) << lane;
-        if (op->dst_count)
-            emu_set(warp, op->dst[part], lane, old);
+    for (unsigned part = 0; part < access.parts; part++, origin += size) {
+        const void *values = emu_register(warp, op->src[EMU_FIRST_VALUE + part]);
+        const void *swapped = compares ? emu_register(warp, op->src[EMU_FIRST_VALUE + 1]) : values;
+        void *results = op->dst_count ? emu_register(warp, op->dst[part]) : NULL;
+        for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
+            unsigned lane = emu_first_lane(rest);
+            uint8_t *cell = origin + offsets[lane];
+            uint64_t value = read_lane(values, lane, size), old, updated;
+            do {
+                old = read_cell(cell, size);
+                updated = combine(&access, old, value, read_lane(swapped, lane, size), is_global);
+            } while (!replace_cell(cell, size, old, updated, is_contended));
+            failed |= (uint32_t)(compares && old != value) << lane;
+            if (results && size == 8)
+                ((emu_lane64 *)results)[lane] = old;
+            else if (results)
+                ((emu_lane32 *)results)[lane] = (uint32_t)old;
+        }
     }
     return failed;
 }
@@ -165,14 +179,16 @@ uint32_t emu_update_lanes(const emu_op *op, const emu_warp *warp, const emu_regi
     }
     if (is_integer && access->parts == 2)
         return swap_128(op, warp, origin, offsets);
-    uint32_t failed = 0;
-    for (unsigned part = 0; part < access->parts; part++) {
-        if (emu_type_bits(access->type) == 32)
-            failed |= update_part(op, warp, region, origin, offsets, part, 4);
-        else if (emu_type_bits(access->type) == 64)
-            failed |= update_part(op, warp, region, origin, offsets, part, 8);
-        else
-            failed |= update_part(op, warp, region, origin, offsets, part, 2);
+    switch (access->type) {
+    case EMU_TYPE_B32:
+    case EMU_TYPE_U32: return update_parts(op, warp, region, origin, offsets, EMU_TYPE_U32, 4);
+    case EMU_TYPE_S32: return update_parts(op, warp, region, origin, offsets, EMU_TYPE_S32, 4);
+    case EMU_TYPE_F32: return update_parts(op, warp, region, origin, offsets, EMU_TYPE_F32, 4);
+    case EMU_TYPE_F64: return update_parts(op, warp, region, origin, offsets, EMU_TYPE_F64, 8);
+    case EMU_TYPE_B64:
+    case EMU_TYPE_U64: return update_parts(op, warp, region, origin, offsets, EMU_TYPE_U64, 8);
+    default:
+        return update_parts(op, warp, region, origin, offsets, access->type,
+                            emu_type_bits(access->type) / 8);
     }
-    return failed;
 }

@@ -4,12 +4,13 @@
 
 #include "emulator/op.h"
 
-bool emu_run_rounded(const emu_op *op, const emu_gang *gang, emu_handler *handler);
+/* Only x86 may be asked to flush. Its rule for one operation is that of .ftz. */
+bool emu_run_in_mode(const emu_op *op, const emu_gang *gang, emu_handler *handler, bool flushes);
 
 /* Defines the handler `handler`_rounded. */
 #define EMU_ROUNDED_HANDLER(handler)                                        \
     static bool handler##_rounded(const emu_op *op, const emu_gang *gang) { \
-        return emu_run_rounded(op, gang, handler);                          \
+        return emu_run_in_mode(op, gang, handler, false);                   \
     }                                                                       \
     static emu_handler handler##_rounded
 

@@ -1,5 +1,5 @@
 /* Addresses. Compilers spell a[i] as a 64-bit multiply and add. An access that knows the sum does
- * it on 32-bit indices and one base instead, and the arithmetic is then dropped as unused.
+ * it from the index and one base instead, and the arithmetic is then dropped as unused.
  *
  * The sum of a wide value is exact. That of a narrow one holds only in its low 32 bits, which is
  * all that an address in a window has. */
@@ -9,8 +9,7 @@
 
 #define MAX_SHIFT 16
 
-/* False if the value is wide and varies, and nothing more is known. */
-static bool sum_of(const emu_lowering *lowering, emu_reg reg, emu_sum *out) {
+static emu_sum sum_of(const emu_lowering *lowering, emu_reg reg) {
     const emu_value *value = emu_value_of(lowering, reg);
     bool is_known =
         value->fact == EMU_FACT_SUM && emu_still_holds(lowering, reg.offset, value->sum.index);
@@ -18,16 +17,10 @@ static bool sum_of(const emu_lowering *lowering, emu_reg reg, emu_sum *out) {
     bool is_simpler = value->level == EMU_VARYING || reg.width == EMU_WIDE;
     bool is_constant_sum = !value->sum.base && !value->sum.index;
     if (value->is_constant)
-        *out = (emu_sum){.displacement = value->bits};
-    else if (is_known && (is_constant_sum || (is_simpler && !value->is_uniform)))
-        *out = value->sum;
-    else if (value->is_uniform)
-        *out = (emu_sum){.base = reg.offset};
-    else if (reg.width == EMU_NARROW)
-        *out = (emu_sum){.index = reg.offset};
-    else
-        return false;
-    return true;
+        return (emu_sum){.displacement = value->bits};
+    if (is_known && (is_constant_sum || (is_simpler && !value->is_uniform)))
+        return value->sum;
+    return value->is_uniform ? (emu_sum){.base = reg.offset} : (emu_sum){.index = reg.offset};
 }
 
 static bool add_sums(emu_sum a, emu_sum b, emu_sum *out) {
@@ -92,15 +85,17 @@ static bool operand_sum(emu_lowering *lowering, const ptx_operand *operand, emu_
     emu_reg reg = emu_source(lowering, operand, from);
     if (emu_value_of(lowering, reg)->is_scratch)
         return false;
-    if (from == to)
-        return sum_of(lowering, reg, out);
+    if (from == to) {
+        *out = sum_of(lowering, reg);
+        return true;
+    }
     if (emu_type_bits(from) == 16) {
         *out = (emu_sum){.index = reg.offset};
         return emu_value_of(lowering, reg)->is_small &&
                emu_still_holds(lowering, reg.offset, EMU_NO_VALUE);
     }
-    emu_sum inner;
-    bool is_biased = sum_of(lowering, reg, &inner) && inner.index && !inner.base && !inner.shift;
+    emu_sum inner = sum_of(lowering, reg);
+    bool is_biased = inner.index && !inner.base && !inner.shift;
     *out = (emu_sum){.index = is_biased ? inner.index : reg.offset,
                      .bias = is_biased ? (uint32_t)inner.displacement : 0,
                      .is_signed = emu_type_is_signed(from)};
@@ -261,15 +256,12 @@ emu_address emu_address_of(emu_lowering *lowering, const ptx_operand *operand, p
         value = add_value(lowering, value, (emu_sum){.index = parts.fixed.index});
         parts.fixed.index = EMU_NO_VALUE;
     }
-    emu_sum sum = {.index = value.offset};
-    if ((value.width == EMU_NARROW && !is_in_window) || sum_of(lowering, value, &sum)) {
-        sum.displacement += parts.fixed.displacement;
-        return address_from_sum(lowering, sum, parts.space);
-    }
-    emu_address address = address_from_sum(lowering, parts.fixed, parts.space);
-    address.space = parts.space;
-    address.pointer =
-        is_in_window ? emu_emit_step(lowering, (emu_step){EMU_LOW_HALF, .a = value}) : value;
+    bool is_whole_address = value.width == EMU_NARROW && !is_in_window;
+    emu_sum sum = is_whole_address ? (emu_sum){.index = value.offset} : sum_of(lowering, value);
+    sum.displacement += parts.fixed.displacement;
+    emu_address address = address_from_sum(lowering, sum, parts.space);
+    if (is_in_window && address.pointer.width == EMU_WIDE)
+        address.pointer = emu_emit_step(lowering, (emu_step){EMU_LOW_HALF, .a = address.pointer});
     return address;
 }
 

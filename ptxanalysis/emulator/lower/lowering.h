@@ -21,9 +21,9 @@ enum { EMU_OPERAND_VALUE = 0x80 };
 
 /* base + ((index + bias) << shift) + displacement. Either value may be none. */
 typedef struct {
-    uint32_t base;  /* the same for all of a block's threads */
-    uint32_t index; /* narrow */
-    uint32_t bias;  /* added to it in 32 bits */
+    uint32_t base; /* the same for all of a block's threads */
+    uint32_t index;
+    uint32_t bias; /* added to a narrow index in 32 bits */
     uint8_t shift;
     bool is_signed; /* how the index is extended */
     uint64_t displacement;
@@ -222,7 +222,7 @@ emu_reg emu_sum_value(emu_lowering *lowering, emu_sum sum, emu_width width);
 
 /* Where an access goes, as a memory operation takes it. */
 typedef struct {
-    emu_reg pointer; /* a narrow index, or a whole wide address */
+    emu_reg pointer; /* the index, which may be the whole address */
     emu_reg base;
     uint64_t displacement;
     uint32_t bias;

@@ -32,11 +32,21 @@ EMU_INLINE vs32 is_nan_f32(vf32 x) {
     return x != x; // NOLINT(misc-redundant-expression)
 }
 
+EMU_INLINE vs32 is_unordered_f32(vf32 a, vf32 b) {
+#if defined(EMU_AVX2)
+    return (vs32)_mm256_cmp_ps(a, b, _CMP_UNORD_Q);
+#else
+    return is_nan_f32(a) | is_nan_f32(b);
+#endif
+}
+
 /* Arithmetic gives one NaN only. */
 EMU_INLINE vu32 canonical_f32(vf32 x) {
 #if defined(EMU_AVX512)
     return (vu32)_mm512_mask_mov_epi32((__m512i)x, _mm512_cmp_ps_mask(x, x, _CMP_UNORD_Q),
                                        (__m512i)all_32(F32_NAN));
+#elif defined(EMU_AVX2)
+    return (vu32)_mm256_blendv_ps(x, (vf32)all_32(F32_NAN), _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
 #else
     vu32 is_nan = (vu32)is_nan_f32(x);
     return ((vu32)x | is_nan) ^ is_nan << 31;
@@ -94,13 +104,18 @@ EMU_INLINE vf32 fused_f32(vf32 a, vf32 b, vf32 c) {
 #endif
 }
 
-/* min and max, which order -0 below +0 and prefer a number to a NaN. */
-EMU_INLINE vf32 extreme_f32(vf32 a, vf32 b, bool is_max) {
+/* min or max of numbers, with -0 below +0. */
+EMU_INLINE vf32 ordered_extreme_f32(vf32 a, vf32 b, bool is_max) {
     vs32 least = least_s32((vs32)a, (vs32)b), greatest = greatest_s32((vs32)a, (vs32)b);
     vs32 is_reversed = ((vs32)a & (vs32)b) >> 31;
-    vf32 extreme = (vf32)(is_max ? select_32(is_reversed, (vu32)least, (vu32)greatest)
-                                 : select_32(is_reversed, (vu32)greatest, (vu32)least));
-    return select_f32(is_nan_f32(a), b, select_f32(is_nan_f32(b), a, extreme));
+    return (vf32)(is_max ? select_32(is_reversed, (vu32)least, (vu32)greatest)
+                         : select_32(is_reversed, (vu32)greatest, (vu32)least));
+}
+
+/* They prefer a number to a NaN. */
+EMU_INLINE vf32 extreme_f32(vf32 a, vf32 b, bool is_max) {
+    return select_f32(is_nan_f32(a), b,
+                      select_f32(is_nan_f32(b), a, ordered_extreme_f32(a, b, is_max)));
 }
 
 /* The same with modifiers. Rows give `constant` for max, and these as their first brackets. */

@@ -93,34 +93,58 @@ EMU_INLINE void load_scattered(parts to, unsigned half, const uint8_t *origin,
     load_adjacent(to, half, adjacent, shape);
 }
 
-/* Whether the active lanes of a half all have this offset. The others have 0. */
-EMU_INLINE bool all_have(const warp_offsets *offsets, unsigned half, uint32_t mask,
-                         uint32_t offset) {
+EMU_INLINE bool all_have(const warp_words *offsets, uint32_t offset) {
     vu32 differences = {0};
     UNROLLED
-    for (unsigned i = 0; i < HALF_VECTORS; i++)
-        differences |= offsets->vectors[half * HALF_VECTORS + i] ^
-                       ((vu32)condition_32(mask >> (i * EMU_NARROW_LANES)) & offset);
+    for (unsigned i = 0; i < WARP_VECTORS; i++)
+        differences |= offsets->vectors[i] ^ offset;
     return !has_bits(differences, UINT32_MAX);
 }
 
+EMU_INLINE void load_masked(uint8_t *to, uint32_t mask, const uint8_t *origin,
+                            const warp_words *offsets, emu_shape shape) {
+    UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++) {
+        const uint32_t *own = &offsets->lanes[i * EMU_NARROW_LANES];
+#define GATHERED(lane) (uint32_t) read_part(origin + own[lane], shape)
+        store_masked_32((vu32 *)to + i, (vu32){EACH_WORD(GATHERED)},
+                        mask >> (i * EMU_NARROW_LANES));
+    }
+}
+
+/* False if it is best done lane by lane. */
+EMU_INLINE bool load_many(parts to, uint32_t mask, const uint8_t *origin, const warp_words *offsets,
+                          emu_shape shape) {
+    uint32_t first = offsets->lanes[emu_first_lane(mask)];
+    warp_words filled;
+    fill_outside(mask, offsets, first, &filled);
+    if (all_have(&filled, first)) {
+        load_same(to, 0, mask & WHOLE_HALF, origin + first, shape);
+        load_same(to, 1, mask >> HALF_LANES, origin + first, shape);
+        return true;
+    }
+    if (shape_size(shape) <= EMU_NARROW)
+        load_masked(to.part[0], mask, origin, &filled, shape);
+    return shape_size(shape) <= EMU_NARROW;
+}
+
 EMU_INLINE void load_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
-                          const warp_offsets *offsets, emu_shape shape) {
+                          const warp_words *offsets, emu_shape shape) {
     parts to = parts_of(warp, op->dst);
-    bool is_adjacent = has_step(offsets->lanes, false, shape_size(shape));
-    for (unsigned half = 0; half < 2; half++) {
-        uint32_t mask = warp->mask >> (half * HALF_LANES) & WHOLE_HALF;
-        const uint32_t *own = &offsets->lanes[half * HALF_LANES];
-        if (mask == WHOLE_HALF && is_adjacent)
-            load_adjacent(to, half, origin + own[0], shape);
-        else if (mask == WHOLE_HALF)
-            load_scattered(to, half, origin, own, shape);
-        else if (mask && all_have(offsets, half, mask, own[emu_first_lane(mask)]))
-            load_same(to, half, mask, origin + own[emu_first_lane(mask)], shape);
-        else
-            for (; mask; mask &= mask - 1)
-                load_lane(to, half * HALF_LANES + emu_first_lane(mask),
-                          origin + own[emu_first_lane(mask)], shape);
+    uint32_t mask = warp->mask;
+    if (mask == EMU_ALL_LANES) {
+        bool is_adjacent = has_step(offsets->lanes, false, shape_size(shape));
+        for (unsigned half = 0; half < 2; half++) {
+            const uint32_t *own = &offsets->lanes[half * HALF_LANES];
+            if (is_adjacent)
+                load_adjacent(to, half, origin + own[0], shape);
+            else
+                load_scattered(to, half, origin, own, shape);
+        }
+    } else if (has_few_lanes(mask) || !load_many(to, mask, origin, offsets, shape)) {
+        for (; mask; mask &= mask - 1)
+            load_lane(to, emu_first_lane(mask), origin + offsets->lanes[emu_first_lane(mask)],
+                      shape);
     }
 }
 

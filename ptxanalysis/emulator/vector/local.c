@@ -4,20 +4,20 @@
 
 /* False unless all active lanes are within their stacks, and aligned. */
 EMU_INLINE bool find_stack_offsets(const emu_op *op, const emu_warp *warp, uint32_t size,
-                                   warp_offsets *out) {
+                                   warp_words *out) {
     const emu_memory_op *access = emu_memory_of(op);
     const vu32 *pointers = emu_register(warp, op->src[EMU_POINTER]);
     const vu32 *tops = (const vu32 *)warp->block->stacks[warp->number].top;
-    uint32_t base = *emu_lanes32(warp, op->src[EMU_BASE]) + (uint32_t)op->constant;
+    uint64_t base = emu_get(warp, op->src[EMU_BASE], 0) + op->constant - EMU_LOCAL_WINDOW;
     vu32 wrong = {0};
     UNROLLED
     for (unsigned i = 0; i < WARP_VECTORS; i++) {
         vu32 low, high = {0};
         if (op->src[EMU_POINTER].width == EMU_NARROW) {
-            low = ((pointers[i] + access->bias) << access->shift) + base;
+            low = ((pointers[i] + access->bias) << access->shift) + (uint32_t)base;
         } else {
-            low = (vu32)((vu64)pointers[2 * i] + (op->constant - EMU_LOCAL_WINDOW));
-            high = (vu32)((vu64)pointers[2 * i + 1] + (op->constant - EMU_LOCAL_WINDOW));
+            low = (vu32)(((vu64)pointers[2 * i] << access->shift) + base);
+            high = (vu32)(((vu64)pointers[2 * i + 1] << access->shift) + base);
             unzip(&low, &high, false);
         }
         vu32 outside = (low | (low + size) | (tops[i] - size - low)) & SIGN_32;
@@ -28,7 +28,7 @@ EMU_INLINE bool find_stack_offsets(const emu_op *op, const emu_warp *warp, uint3
     return !has_bits(wrong, UINT32_MAX);
 }
 
-EMU_INLINE bool all_at(const warp_offsets *offsets, uint32_t mask, uint32_t offset) {
+EMU_INLINE bool all_at(const warp_words *offsets, uint32_t mask, uint32_t offset) {
     vu32 differences = {0};
     UNROLLED
     for (unsigned i = 0; i < WARP_VECTORS; i++)
@@ -90,7 +90,7 @@ EMU_INLINE void move_lane(parts regs, unsigned lane, uint8_t *word, bool is_load
     }
 }
 
-EMU_INLINE void move_scattered(parts regs, uint32_t mask, uint8_t *rows, warp_offsets *offsets,
+EMU_INLINE void move_scattered(parts regs, uint32_t mask, uint8_t *rows, warp_words *offsets,
                                bool is_load, emu_shape shape) {
     /* As emu_stack_byte() finds them. */
     UNROLLED
@@ -113,7 +113,7 @@ EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_loa
     for (uint32_t i = 0; i < gang->count; i++) {
         emu_warp warp = emu_gang_warp(gang, i);
         const emu_stack stack = {.rows = warp.block->stacks[warp.number].rows};
-        warp_offsets offsets;
+        warp_words offsets;
         if (!find_stack_offsets(op, &warp, shape_size(shape), &offsets)) {
             emu_warp missed = emu_gang_warp(gang, i);
             if (!emu_access_lanes(op, &missed))

@@ -14,6 +14,7 @@ enum {
     HALF_VECTORS = WARP_VECTORS / 2,
     CACHE_LINE = 64,
     PREFETCH_STRIDES = 2,
+    FEW_LANES = 6,
 };
 
 #define UNROLLED _Pragma("GCC unroll 16")
@@ -174,7 +175,7 @@ EMU_INLINE stream stream_of(const emu_op *op, const emu_gang *gang, const emu_si
                 .per_warp = (size_t)op->src[EMU_POINTER].per_warp,
                 .origin = site->origin,
                 .first = site->first,
-                .shift = form.is_wide ? 0 : emu_memory_of(op)->shift};
+                .shift = emu_memory_of(op)->shift};
     UNROLLED
     for (unsigned k = 0; k < 4; k++) {
         s.regs.part[k] = gang->file + regs[k].offset;
@@ -279,7 +280,7 @@ EMU_INLINE emu_site *regular_site(const emu_op *op, const emu_gang *gang) {
 typedef union {
     vu32 vectors[WARP_VECTORS];
     uint32_t lanes[EMU_LANES];
-} warp_offsets;
+} warp_words;
 
 /* What the check needs of an operation and its site, where the compiler can keep it in registers.
  */
@@ -297,7 +298,7 @@ EMU_INLINE bounds bounds_of(const emu_op *op, const emu_site *site) {
 
 /* False unless all active lanes are within the site, and aligned. The others get the offset 0. */
 EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t size,
-                             warp_offsets *out) {
+                             warp_words *out) {
     const vu32 *pointers = emu_register(warp, b->pointer);
     vu32 distances[WARP_VECTORS], outside = {0}, joined = {0};
     if (b->pointer.width == EMU_NARROW) {
@@ -330,8 +331,21 @@ EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t siz
     return !has_bits((outside & SIGN_32) | (joined & (size - 1)), UINT32_MAX);
 }
 
+/* A loop over the lanes of a mask ends where the host cannot foresee. So unless they are few, it is
+ * quicker to do all 32, and have those outside the mask repeat what one inside does. */
+EMU_INLINE bool has_few_lanes(uint32_t mask) {
+    return __builtin_popcount(mask) <= FEW_LANES;
+}
+
+EMU_INLINE void fill_outside(uint32_t mask, const void *lanes, uint32_t value, warp_words *out) {
+    UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++)
+        out->vectors[i] = select_32(condition_32(mask >> (i * EMU_NARROW_LANES)),
+                                    ((const vu32 *)lanes)[i], all_32(value));
+}
+
 typedef void transfer_function(const emu_op *op, const emu_warp *warp, uint8_t *origin,
-                               const warp_offsets *offsets, emu_shape shape);
+                               const warp_words *offsets, emu_shape shape);
 
 /* Does a generic access that has turned out to be to the stack, or else one that needs every check.
  */
@@ -348,7 +362,7 @@ EMU_INLINE bool run_access(const emu_op *op, const emu_gang *gang, uint32_t done
         for (uint32_t count = is_aimed_for(op, gang, site) ? gang->count : 0; done < count;
              done++) {
             emu_warp warp = emu_gang_warp(gang, done);
-            warp_offsets offsets;
+            warp_words offsets;
             if (!find_offsets(&b, &warp, size, &offsets))
                 break;
             transfer(op, &warp, b.origin, &offsets, shape);

@@ -21,6 +21,18 @@ EMU_INLINE vu32 modified_result(const emu_op *op, f32_operation *compute, bool c
     return op->sat ? (vu32)saturate_f32(result) : canonical_f32(result);
 }
 
+/* The plain handler is much the quicker, and the host's modes can do most modifiers for it. With no
+ * fused multiply-add of the host's, ours has steps that must not be flushed. */
+static bool run_modified(const emu_op *op, const emu_gang *gang, emu_handler *plain,
+                         emu_handler *modified) {
+#if defined(EMU_AVX)
+    bool is_plain = !op->sat;
+#else
+    bool is_plain = !op->sat && !op->ftz;
+#endif
+    return emu_run_in_mode(op, gang, is_plain ? plain : modified, is_plain && op->ftz);
+}
+
 #define OPERANDS(count) \
     get_f32(at, 0), get_f32(at, (count) > 1 ? 1 : 0), get_f32(at, (count) > 2 ? 2 : 0)
 
@@ -38,7 +50,10 @@ EMU_INLINE vu32 modified_result(const emu_op *op, f32_operation *compute, bool c
     EMU_NARROW_HANDLER(name##_modified) {                                           \
         put_u32(at, 0, name##_modified_of(at->op, OPERANDS(count)));                \
     }                                                                               \
-    EMU_ROUNDED_HANDLER(name##_modified)
+    static bool name##_any(const emu_op *op, const emu_gang *gang) {                \
+        return run_modified(op, gang, name, name##_modified);                       \
+    }                                                                               \
+    static emu_handler name##_any
 
 ARITHMETIC(add, 2, false, a + b);
 ARITHMETIC(subtract, 2, false, a - b);
@@ -106,37 +121,61 @@ EMU_NARROW_HANDLER(extreme) {
     put_u32(at, 0, canonical_f32(result));
 }
 
+/* With no NaN about, there is only the order to find. */
+EMU_INLINE void put_plain_extreme(emu_slice *at, bool is_max) {
+    vf32 a = get_flushed(at, 0), b = get_flushed(at, 1);
+    bool has_nan = __builtin_expect(bits_32(is_unordered_f32(a, b)), 0);
+    put_u32(at, 0,
+            has_nan ? canonical_f32(extreme_of(at->op, a, b))
+                    : (vu32)ordered_extreme_f32(a, b, is_max));
+}
+
+EMU_NARROW_HANDLER(minimum) {
+    put_plain_extreme(at, false);
+}
+
+EMU_NARROW_HANDLER(maximum) {
+    put_plain_extreme(at, true);
+}
+
+static void lower_extreme(emu_lowering *lowering, const ptx_instruction *instruction) {
+    emu_op *op = emu_emit_form(lowering);
+    if (instruction->operand_count == 3 && !op->choice[1] && !op->choice[2])
+        op->run = op->constant ? maximum : minimum;
+}
+
 #define MODIFIERS "[.ftz][.sat].f32"
 #define MIXED(sources) "[.sat].f32(.f16|.bf16)", .lower = lower_mixed, .constant = (sources)
 
 static const emu_form forms[] = {
     {"add[.rn].f32", "T = T T", .run = add},
-    {"add" ANY_ROUNDING MODIFIERS, "T = T T", .run = add_modified_rounded},
+    {"add" ANY_ROUNDING MODIFIERS, "T = T T", .run = add_any},
     {"sub[.rn].f32", "T = T T", .run = subtract},
-    {"sub" ANY_ROUNDING MODIFIERS, "T = T T", .run = subtract_modified_rounded},
+    {"sub" ANY_ROUNDING MODIFIERS, "T = T T", .run = subtract_any},
     {"mul[.rn].f32", "T = T T", .run = multiply},
-    {"mul" ANY_ROUNDING MODIFIERS, "T = T T", .run = multiply_modified_rounded},
+    {"mul" ANY_ROUNDING MODIFIERS, "T = T T", .run = multiply_any},
     {"fma.rn.f32", "T = T T T", .run = multiply_add},
-    {"fma" ROUNDINGS MODIFIERS, "T = T T T", .run = multiply_add_modified_rounded},
-    {"mad" ANY_ROUNDING MODIFIERS, "T = T T T", .run = multiply_add_modified_rounded},
+    {"fma" ROUNDINGS MODIFIERS, "T = T T T", .run = multiply_add_any},
+    {"mad" ANY_ROUNDING MODIFIERS, "T = T T T", .run = multiply_add_any},
     {"div.rn.f32", "T = T T", .run = divide},
-    {"div" ROUNDINGS "[.ftz].f32", "T = T T", .run = divide_modified_rounded},
+    {"div" ROUNDINGS "[.ftz].f32", "T = T T", .run = divide_any},
     {"rcp.rn.f32", "T = T", .run = reciprocal},
-    {"rcp" ROUNDINGS "[.ftz].f32", "T = T", .run = reciprocal_modified_rounded},
+    {"rcp" ROUNDINGS "[.ftz].f32", "T = T", .run = reciprocal_any},
     {"sqrt.rn.f32", "T = T", .run = square_root},
-    {"sqrt" ROUNDINGS "[.ftz].f32", "T = T", .run = square_root_modified_rounded},
+    {"sqrt" ROUNDINGS "[.ftz].f32", "T = T", .run = square_root_any},
     {"add" ANY_ROUNDING "[.ftz].f32x2", "T = T T", .run = add_pair_rounded},
     {"sub" ANY_ROUNDING "[.ftz].f32x2", "T = T T", .run = subtract_pair_rounded},
     {"mul" ANY_ROUNDING "[.ftz].f32x2", "T = T T", .run = multiply_pair_rounded},
     {"fma" ROUNDINGS "[.ftz].f32x2", "T = T T T", .run = multiply_add_pair_rounded},
-    {"add" ANY_ROUNDING MIXED(2), .run = add_modified_rounded},
-    {"sub" ANY_ROUNDING MIXED(2), .run = subtract_modified_rounded},
-    {"fma" ROUNDINGS MIXED(3), .run = multiply_add_modified_rounded},
+    {"add" ANY_ROUNDING MIXED(2), .run = add_any},
+    {"sub" ANY_ROUNDING MIXED(2), .run = subtract_any},
+    {"fma" ROUNDINGS MIXED(3), .run = multiply_add_any},
     {"abs[.ftz].f32", "T = T", .run = absolute},
     {"neg[.ftz].f32", "T = T", .run = negate},
     {"copysign.f32", "T = T T", .run = copy_sign},
-    {"min" EXTREME_MODIFIERS "[.ftz].f32", "T = T T T?", .run = extreme},
-    {"max" EXTREME_MODIFIERS "[.ftz].f32", "T = T T T?", .run = extreme, .constant = true},
+    {"min" EXTREME_MODIFIERS "[.ftz].f32", "T = T T T?", .run = extreme, .lower = lower_extreme},
+    {"max" EXTREME_MODIFIERS "[.ftz].f32", "T = T T T?", .run = extreme, .lower = lower_extreme,
+     .constant = true},
 };
 
 EMU_FAMILY(single, "Single precision", forms);

@@ -59,20 +59,31 @@ EMU_INLINE void store_scattered(parts from, unsigned half, uint8_t *origin, cons
 }
 
 EMU_INLINE void store_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
-                           const warp_offsets *offsets, emu_shape shape) {
+                           const warp_words *offsets, emu_shape shape) {
     parts from = parts_of(warp, op->src + EMU_FIRST_VALUE);
+    uint32_t mask = warp->mask;
+    warp_words filled_offsets, filled_values;
+    if (mask != EMU_ALL_LANES) {
+        if (shape_size(shape) > EMU_NARROW || has_few_lanes(mask)) {
+            for (; mask; mask &= mask - 1)
+                store_lane(from, emu_first_lane(mask),
+                           origin + offsets->lanes[emu_first_lane(mask)], shape);
+            return;
+        }
+        /* The last lane is the one to repeat, since its store wins anyway. */
+        unsigned last = EMU_LANES - 1 - (unsigned)__builtin_clz(mask);
+        fill_outside(mask, offsets, offsets->lanes[last], &filled_offsets);
+        fill_outside(mask, from.part[0], ((const emu_lane32 *)from.part[0])[last], &filled_values);
+        offsets = &filled_offsets;
+        from.part[0] = (uint8_t *)&filled_values;
+    }
     bool is_adjacent = has_step(offsets->lanes, false, shape_size(shape));
     for (unsigned half = 0; half < 2; half++) {
-        uint32_t mask = warp->mask >> (half * HALF_LANES) & WHOLE_HALF;
         const uint32_t *own = &offsets->lanes[half * HALF_LANES];
-        if (mask == WHOLE_HALF && is_adjacent)
+        if (is_adjacent)
             store_adjacent(from, half, origin + own[0], shape);
-        else if (mask == WHOLE_HALF)
-            store_scattered(from, half, origin, own, shape);
         else
-            for (; mask; mask &= mask - 1)
-                store_lane(from, half * HALF_LANES + emu_first_lane(mask),
-                           origin + own[emu_first_lane(mask)], shape);
+            store_scattered(from, half, origin, own, shape);
     }
 }
 
@@ -109,7 +120,7 @@ emu_handler_table EMU_VARIANT(emu_stores) = {store_U8,      store_U8,   store_U1
                                              store_4_WORDS, store_WIDE, store_2_WIDE};
 
 EMU_INLINE void update_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
-                            const warp_offsets *offsets, emu_shape shape) {
+                            const warp_words *offsets, emu_shape shape) {
     (void)shape;
     emu_warp copy = *warp; /* so that the original can stay in registers */
     emu_update_lanes(op, &copy, &warp->block->sites[op->site].region, origin, offsets->lanes);
@@ -117,7 +128,7 @@ EMU_INLINE void update_warp(const emu_op *op, const emu_warp *warp, uint8_t *ori
 
 /* The commonest of all, as in a histogram. */
 EMU_INLINE void count_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
-                           const warp_offsets *offsets, emu_shape shape) {
+                           const warp_words *offsets, emu_shape shape) {
     (void)shape;
     const emu_lane32 *values = emu_lanes32(warp, op->src[EMU_FIRST_VALUE]);
     if (warp->mask == EMU_ALL_LANES && !op->dst_count && emu_memory_of(op)->has_one_value) {
