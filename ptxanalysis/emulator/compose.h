@@ -24,6 +24,12 @@ emu_reg emu_compute(emu_lowering *lowering, const char *spelling, emu_width widt
 emu_op *emu_emit_handler(emu_lowering *lowering, emu_handler *run, emu_reg destination,
                          const emu_reg *sources, size_t count);
 
+/* The `data` of an approximate division's row. It turns the operands into two factors, whose
+ * product is the quotient. */
+typedef struct {
+    void (*make_factors)(emu_lowering *lowering, emu_reg operands[2]);
+} emu_quotient;
+
 /* An integer source. One of 16 bits is extended to 32. */
 emu_reg emu_extended_source(emu_lowering *lowering, const ptx_operand *operand, emu_type type);
 

@@ -133,12 +133,11 @@ static void test_reserved_shared_memory_is_apart_from_the_kernels_own(void **sta
 
 static void test_the_heap_gives_the_alignment_that_is_asked(void **state) {
     (void)state;
-    emulated e =
-        emulate(defaults,
-                ".extern .func (.param .b64 r) __nv_aligned_device_malloc_impl(.param .b64 n, "
-                ".param .b64 a);",
-                "shl.b64 %x1, 1, %t; call (%x0), __nv_aligned_device_malloc_impl, (4, %x1);"
-                "st.u32 [%x0], 1; st.u32 [%own], %x0;");
+    emulated e = emulate(defaults,
+                         ".extern .func (.param .b64 r) __cuda_syscall_aligned_malloc(.param .b64 "
+                         "n, .param .b64 a);",
+                         "shl.b64 %x1, 1, %t; call (%x0), __cuda_syscall_aligned_malloc, (4, %x1);"
+                         "st.u32 [%x0], 1; st.u32 [%own], %x0;");
     assert_runs(&e, 1, 16);
     for (uint32_t t = 0; t < 16; t++)
         assert_int_equal(e.words[t] % (1u << t), 0);

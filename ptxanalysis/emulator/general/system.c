@@ -126,7 +126,7 @@ static const struct {
      EMU_TYPE_NONE,
      {POINTER, POINTER, EMU_TYPE_U32, POINTER, EMU_TYPE_U64}},
     {"malloc", {.warp = allocate, .flags = EMU_SERIAL}, POINTER, {EMU_TYPE_U64}},
-    {"__nv_aligned_device_malloc_impl",
+    {"__cuda_syscall_aligned_malloc",
      {.warp = allocate, .flags = EMU_SERIAL},
      POINTER,
      {EMU_TYPE_U64, EMU_TYPE_U64}},

@@ -38,7 +38,9 @@ static void note_address_taken(const emu_lowering *lowering, const ptx_operand *
 
 static void place_in_frame(emu_lowering *lowering, const ptx_variable *variable) {
     emu_function_state *function = &lowering->function;
-    uint64_t alignment = min_u64(max_u64(variable->alignment, EMU_NARROW), EMU_MAX_STACK);
+    uint64_t alignment = min_u64(
+        max_u64(variable->alignment, variable->space == PTX_SPACE_PARAM ? EMU_WIDE : EMU_NARROW),
+        EMU_MAX_STACK);
     uint64_t offset = align_up(function->frame_bytes, alignment);
     uint64_t size =
         variable->space == PTX_SPACE_PARAM ? align_up(variable->size, EMU_NARROW) : variable->size;
@@ -119,7 +121,7 @@ static bool fits(emu_lowering *lowering, const ptx_variable *variable, uint64_t 
     uint64_t size = emu_type_bits(type) / 8;
     uint64_t room = align_up(variable->size, EMU_NARROW);
     bool ok = variable->scope != PTX_SCOPE_MODULE && room <= MAX_PARAMETER_BYTES &&
-              offset <= room && size <= room - offset && offset % min_u64(size, EMU_NARROW) == 0;
+              offset <= room && size <= room - offset;
     if (!ok)
         emu_refuse(lowering, "an offset that does not fit %s", variable->name);
     return ok && !lowering->is_out_of_memory;
@@ -166,6 +168,43 @@ static void read_kernel_parameter(emu_lowering *lowering, uint64_t offset, emu_t
     emu_emit_move(lowering, to, emu_input_value(lowering, input, EMU_BY_LAUNCH));
 }
 
+/* A member of a packed struct may lie anywhere, and then goes in two halves. */
+static bool is_misaligned(uint64_t offset, emu_type type) {
+    return offset % (emu_type_bits(type) / 8) != 0;
+}
+
+static emu_type half_of(emu_type type) {
+    unsigned bits = emu_type_bits(type);
+    return bits == 64 ? EMU_TYPE_B32 : bits == 32 ? EMU_TYPE_B16 : EMU_TYPE_B8;
+}
+
+static void read_halves(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+                        emu_type type, emu_reg to) {
+    unsigned bits = emu_type_bits(half_of(type));
+    emu_reg halves[2];
+    for (unsigned i = 0; i < 2; i++) {
+        halves[i] = emu_temporary(lowering, EMU_NARROW);
+        emu_read_parameter(lowering, variable, offset + i * bits / 8, half_of(type), halves[i]);
+    }
+    if (to.width == EMU_WIDE)
+        emu_emit_step(lowering, (emu_step){EMU_JOIN_HALVES, to, halves[0], halves[1]});
+    else
+        emu_unpack_field(lowering, to, emu_pack_word(lowering, halves, 2, bits), 0, type);
+}
+
+static void write_halves(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+                         emu_type type, emu_reg from) {
+    unsigned bits = emu_type_bits(half_of(type));
+    for (unsigned i = 0; i < 2; i++) {
+        emu_reg half = emu_temporary(lowering, EMU_NARROW);
+        if (from.width == EMU_WIDE)
+            emu_emit_step(lowering, (emu_step){i ? EMU_HIGH_HALF : EMU_LOW_HALF, half, from});
+        else
+            emu_unpack_field(lowering, half, from, i * bits, half_of(type));
+        emu_write_parameter(lowering, variable, offset + i * bits / 8, half_of(type), half);
+    }
+}
+
 void emu_read_parameter(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
                         emu_type type, emu_reg to) {
     if (variable->scope == PTX_SCOPE_PARAMETER && lowering->function.syntax->is_kernel) {
@@ -175,7 +214,9 @@ void emu_read_parameter(emu_lowering *lowering, const ptx_variable *variable, ui
     if (!fits(lowering, variable, offset, type))
         return;
     const emu_home *home = home_of(lowering, variable);
-    if (home->is_in_frame) {
+    if (is_misaligned(offset, type)) {
+        read_halves(lowering, variable, offset, type, to);
+    } else if (home->is_in_frame) {
         access_frame(lowering, EMU_ACCESS_READ, home->offset + offset, type, to);
     } else if (emu_type_bits(type) < 32) {
         emu_unpack_field(lowering, to, word_at(lowering, variable, offset), offset % EMU_NARROW * 8,
@@ -185,8 +226,7 @@ void emu_read_parameter(emu_lowering *lowering, const ptx_variable *variable, ui
     } else if (chunk_width(variable) == EMU_WIDE) {
         emu_emit_move(lowering, to, emu_reg_of(lowering, home->first_value));
     } else {
-        emu_emit_step(lowering, (emu_step){EMU_JOIN_HALVES, to, word_at(lowering, variable, offset),
-                                           word_at(lowering, variable, offset + EMU_NARROW)});
+        read_halves(lowering, variable, offset, type, to);
     }
 }
 
@@ -199,7 +239,9 @@ void emu_write_parameter(emu_lowering *lowering, const ptx_variable *variable, u
     if (!fits(lowering, variable, offset, type))
         return;
     const emu_home *home = home_of(lowering, variable);
-    if (home->is_in_frame) {
+    if (is_misaligned(offset, type)) {
+        write_halves(lowering, variable, offset, type, from);
+    } else if (home->is_in_frame) {
         access_frame(lowering, EMU_ACCESS_WRITE, home->offset + offset, type, from);
     } else if (emu_type_bits(type) < 32) {
         emu_step insert = {EMU_INSERT_FIELD, .a = word_at(lowering, variable, offset), .b = from,
@@ -210,10 +252,7 @@ void emu_write_parameter(emu_lowering *lowering, const ptx_variable *variable, u
     } else if (chunk_width(variable) == EMU_WIDE) {
         emu_emit_move(lowering, emu_reg_of(lowering, home->first_value), from);
     } else {
-        emu_emit_step(lowering,
-                      (emu_step){EMU_LOW_HALF, word_at(lowering, variable, offset), from});
-        emu_emit_step(lowering, (emu_step){EMU_HIGH_HALF,
-                                           word_at(lowering, variable, offset + EMU_NARROW), from});
+        write_halves(lowering, variable, offset, type, from);
     }
 }
 

@@ -4,15 +4,8 @@
 
 #include "emulator/lower/graph.h"
 
-/* Instructions `first` up to `end`. The first block is empty, and sets the function up. The last is
- * empty too, and returns. */
 typedef struct {
-    uint32_t first, end;
-    bool falls_through;
-} source_block;
-
-typedef struct {
-    source_block *blocks;
+    emu_source_block *blocks;
     uint32_t count;
     uint32_t *first_edge;
     ARRAY(uint32_t) edges;
@@ -45,14 +38,10 @@ static void count_uses(const emu_function_state *function) {
 
 /* Control flow */
 
-static bool is_named(const ptx_instruction *instruction, const char *name) {
-    return instruction->opcode->name[0] == name[0] && strcmp(instruction->opcode->name, name) == 0;
-}
-
 static bool ends_block(const ptx_instruction *instruction) {
-    return is_named(instruction, "bra") || is_named(instruction, "brx") ||
-           is_named(instruction, "ret") || is_named(instruction, "exit") ||
-           is_named(instruction, "trap");
+    return emu_is_named(instruction, "bra") || emu_is_named(instruction, "brx") ||
+           emu_is_named(instruction, "ret") || emu_is_named(instruction, "exit") ||
+           emu_is_named(instruction, "trap");
 }
 
 /* The labels that an instruction may jump to. */
@@ -90,7 +79,7 @@ static uint32_t find_starts(const emu_function_state *function) {
 }
 
 static bool add_edges(const emu_function_state *function, control_flow *flow, uint32_t number) {
-    source_block *block = &flow->blocks[number];
+    emu_source_block *block = &flow->blocks[number];
     const ptx_instruction *last =
         block->end > block->first ? &function->syntax->instructions[block->end - 1] : NULL;
     block->falls_through = last ? last->guard || !ends_block(last) : number == 0;
@@ -126,6 +115,8 @@ static bool find_control_flow(emu_lowering *lowering, control_flow *flow) {
     emu_graph graph = {flow->count, flow->first_edge, flow->edges.items};
     if (!emu_order_graph(&graph, &lowering->scratch, &flow->order))
         return false;
+    for (uint32_t number = 0; number < flow->count; number++)
+        flow->blocks[number].is_in_loop = flow->order.cycle[number] != 0;
     for (uint32_t i = 0; i < flow->order.count; i++)
         flow->position[flow->order.nodes[i]] = (uint32_t)lowering->blocks.count + i;
     for (uint32_t i = 0; i <= instruction_count; i++)
@@ -277,10 +268,10 @@ static void join_blocks(emu_lowering *lowering, bool falls_through, uint32_t suc
 }
 
 static void lower_block(emu_lowering *lowering, const control_flow *flow, uint32_t number) {
-    const source_block *source = &flow->blocks[number];
+    const emu_source_block *source = &flow->blocks[number];
     emu_basic_block block = {.first_op = (uint32_t)lowering->ops.count,
                              .first_edge = (uint32_t)lowering->edges.count,
-                             .is_in_loop = flow->order.cycle[number] != 0};
+                             .is_in_loop = source->is_in_loop};
     for (uint32_t i = flow->first_edge[number]; i < flow->first_edge[number + 1]; i++)
         emu_check_memory(lowering,
                          array_push(&lowering->edges, flow->position[flow->edges.items[i]]));
@@ -293,8 +284,7 @@ static void lower_block(emu_lowering *lowering, const control_flow *flow, uint32
         lower_own_code(lowering, emu_enter_function);
     else if (number == flow->count - 1)
         lower_own_code(lowering, emu_emit_return);
-    else if (lowering->program->fuses)
-        emu_plan_fusion(lowering, source->first, source->end);
+
     for (uint32_t i = source->first; i < source->end && !lowering->is_out_of_memory; i++)
         lower_instruction(lowering, i);
     join_blocks(lowering, source->falls_through,
@@ -315,6 +305,7 @@ void emu_lower_routine(emu_lowering *lowering, emu_routine *routine) {
     if (!lowering->is_out_of_memory &&
         emu_check_memory(lowering, find_control_flow(lowering, &flow))) {
         count_uses(&lowering->function);
+        emu_plan_fusion(lowering, flow.blocks, flow.order.nodes, flow.order.count);
         for (uint32_t i = 0; i < flow.order.count && !lowering->is_out_of_memory; i++)
             lower_block(lowering, &flow, flow.order.nodes[i]);
     }

@@ -60,6 +60,13 @@ typedef struct {
     bool is_in_loop;
 } emu_basic_block;
 
+/* A function's instructions from `first` up to `end`. Its first block is empty, and sets it up. The
+ * last is empty too, and returns. */
+typedef struct {
+    uint32_t first, end;
+    bool falls_through, is_in_loop;
+} emu_source_block;
+
 /* A function of the kernel's call graph. */
 typedef struct {
     const emu_function *function;
@@ -147,6 +154,10 @@ struct emu_lowering {
     const char *refusal;
     ARRAY(emu_extension) extensions;
 };
+
+static inline bool emu_is_named(const ptx_instruction *instruction, const char *name) {
+    return instruction->opcode->name[0] == name[0] && strcmp(instruction->opcode->name, name) == 0;
+}
 
 /* values.c */
 
@@ -295,8 +306,9 @@ bool emu_lower_clock(emu_lowering *lowering, const char *name, emu_reg *out);
 
 /* fusion.c */
 
-/* Chooses the multiplies and adds to fuse among the instructions of one basic block. */
-void emu_plan_fusion(emu_lowering *lowering, uint32_t first, uint32_t end);
+/* Chooses the function's multiplies and adds to fuse. Its blocks will be lowered in this order. */
+void emu_plan_fusion(emu_lowering *lowering, const emu_source_block *blocks, const uint32_t *order,
+                     uint32_t count);
 
 /* Lowers the instruction, and returns true, if it is a fused add. */
 bool emu_lower_fused(emu_lowering *lowering, uint32_t instruction);

@@ -224,29 +224,62 @@ EMU_INLINE vf32 factor(vs32 condition, float scale) {
     return select_f32(condition, all_f32(scale), all_f32(1));
 }
 
-EMU_INLINE vf32 product(vf32 a, vf32 b, vf32 unused) {
-    (void)unused;
-    return a * b;
-}
-
 /* With `is_full`, a divisor is also scaled if its reciprocal would be too small. */
-EMU_INLINE vf32 quotient(const emu_op *op, vf32 a, vf32 b, bool is_full) {
-    vf32 scale = factor(is_scaled(op, b), 0x1p24f) *
-                 factor(magnitude_f32(b) > (is_full ? 0x1p126f : INFINITY), 0.25f);
-    vf32 dividend = a * scale, inverse = unit_reciprocal(b * scale);
-    if (!op->ftz)
-        return dividend * inverse;
-    return flushed_result(product, true, flushed_result(product, true, a, scale, a), inverse, a);
+EMU_INLINE vf32 divisor_scale(const emu_op *op, vf32 b, bool is_full) {
+    return factor(is_scaled(op, b), 0x1p24f) *
+           factor(magnitude_f32(b) > (is_full ? 0x1p126f : INFINITY), 0.25f);
 }
 
-EMU_NARROW_HANDLER(divide) {
-    put_u32(at, 0,
-            canonical_f32(quotient(at->op, get_f32(at, 0), get_f32(at, 1), at->op->constant)));
+EMU_NARROW_HANDLER(scale_for_division) {
+    put_u32(at, 0, (vu32)divisor_scale(at->op, get_f32(at, 0), at->op->constant));
+}
+
+EMU_NARROW_HANDLER(flushed_reciprocal) {
+    put_u32(at, 0, (vu32)unit_reciprocal(get_f32(at, 0)));
 }
 
 EMU_NARROW_HANDLER(reciprocal) {
-    put_u32(at, 0, canonical_f32(quotient(at->op, all_f32(1), get_f32(at, 0), true)));
+    vf32 scale = divisor_scale(at->op, get_f32(at, 0), true);
+    put_u32(at, 0, canonical_f32(scale * unit_reciprocal(get_f32(at, 0) * scale)));
 }
+
+static const char *multiplication(const emu_lowering *lowering) {
+    return emu_prototype(lowering)->ftz ? "mul.rn.ftz.f32" : "mul.rn.f32";
+}
+
+/* The compiler itself takes the reciprocal of a constant, and so more exactly. */
+static void make_factors(emu_lowering *lowering, emu_reg operands[2]) {
+    uint64_t bits = 0;
+    (void)emu_is_constant(lowering, operands[1], &bits);
+    float divisor = f32_value((uint32_t)bits);
+    if (fabsf(divisor) >= FLT_MIN && fabsf(divisor) <= 0x1p126f) {
+        /* The caller of the library may have another rounding mode in force. */
+        uint64_t inverse = float_convert(EMU_TYPE_F32, EMU_TYPE_F64, f64_bits(1.0 / divisor));
+        operands[1] = emu_constant(lowering, EMU_NARROW, inverse);
+        return;
+    }
+    if (!emu_prototype(lowering)->ftz || emu_prototype(lowering)->constant) {
+        emu_reg scale = emu_temporary(lowering, EMU_NARROW);
+        emu_emit_handler(lowering, scale_for_division, scale, &operands[1], 1);
+        for (int i = 0; i < 2; i++)
+            operands[i] = emu_compute(lowering, multiplication(lowering), EMU_NARROW,
+                                      EMU_REGISTERS(operands[i], scale));
+    }
+    operands[1] = emu_compute(lowering, "rcp.approx.ftz.f32", EMU_NARROW, &operands[1], 1);
+}
+
+static void lower_division(emu_lowering *lowering, const ptx_instruction *instruction) {
+    if (!emu_expect_operands(lowering, 3, 3))
+        return;
+    emu_reg operands[3];
+    for (int i = 1; i < 3; i++)
+        operands[i] = emu_source(lowering, &instruction->operands[i], EMU_TYPE_F32);
+    make_factors(lowering, &operands[1]);
+    operands[0] = emu_destination(lowering, &instruction->operands[0], EMU_TYPE_F32);
+    emu_emit_as(lowering, multiplication(lowering), operands, 3);
+}
+
+static const emu_quotient quotient = {make_factors};
 
 EMU_INLINE vu32 scaled_root(const emu_op *op, vf32 x, bool is_reciprocal) {
     vs32 is_small = is_scaled(op, x);
@@ -273,8 +306,12 @@ EMU_NARROW_HANDLER(logarithm) {
     put_u32(at, 0, canonical_f32(select_f32(is_small, y - 24, y)));
 }
 
+EMU_NARROW_HANDLER(flushed_power) {
+    put_u32(at, 0, canonical_f32(unit_power(get_f32(at, 0))));
+}
+
 EMU_NARROW_HANDLER(power) {
-    vs32 is_small = get_f32(at, 0) < (at->op->ftz ? -INFINITY : -126);
+    vs32 is_small = get_f32(at, 0) < -126;
     vf32 y = unit_power(get_f32(at, 0) * factor(is_small, 0.5f));
     put_u32(at, 0, canonical_f32(y * select_f32(is_small, y, all_f32(1))));
 }
@@ -336,13 +373,15 @@ EMU_WIDE_HANDLER(refined_root) {
 }
 
 static const emu_form forms[] = {
-    {"div.approx[.ftz].f32", "T = T T", .run = divide},
-    {"div.full[.ftz].f32", "T = T T", .run = divide, .constant = true},
-    {"rcp.approx[.ftz].f32", "T = T", .run = reciprocal},
+    {"div.approx[.ftz].f32", .lower = lower_division, .data = &quotient},
+    {"div.full[.ftz].f32", .lower = lower_division, .data = &quotient, .constant = true},
+    {"rcp.approx.f32", "T = T", .run = reciprocal},
+    {"rcp.approx.ftz.f32", "T = T", .run = flushed_reciprocal},
     {"sqrt.approx[.ftz].f32", "T = T", .run = square_root},
     {"rsqrt.approx[.ftz].f32", "T = T", .run = reciprocal_root},
     {"lg2.approx[.ftz].f32", "T = T", .run = logarithm},
-    {"ex2.approx[.ftz].f32", "T = T", .run = power},
+    {"ex2.approx.f32", "T = T", .run = power},
+    {"ex2.approx.ftz.f32", "T = T", .run = flushed_power},
     {"sin.approx[.ftz].f32", "T = T", .run = sine},
     {"cos.approx[.ftz].f32", "T = T", .run = sine, .constant = true},
     {"tanh.approx.f32", "T = T", .run = tangent},
