@@ -22,6 +22,11 @@ static void give_result(const emu_op *op, const emu_warp *warp, const emu_barrie
 static void release_group(emu_block *block, emu_team *team, emu_group *group, uint32_t warps,
                           const emu_barrier *barrier) {
     const emu_op *op = &block->program->ops[group->pc];
+    if (warps == block->live_warps && !op->dst_count) {
+        group->pc++;
+        group->state = EMU_GROUP_READY;
+        return;
+    }
     emu_group going = {group->pc + 1, EMU_GROUP_READY};
     uint32_t any_going = 0, any_staying = 0;
     for (uint32_t i = 0; i < team->warp_count; i++) {
@@ -43,10 +48,11 @@ static void release(emu_block *block, uint32_t warps, const emu_barrier *barrier
         for (uint32_t i = team->group_count; i-- > 0;)
             if (team->groups[i].state == EMU_GROUP_AT_BARRIER)
                 release_group(block, team, &team->groups[i], warps, barrier);
-    for (; warps; warps &= warps - 1) {
-        emu_warp_state *state = &block->warps[emu_first_lane(warps)];
+    for (uint32_t rest = warps & block->gathering_warps; rest; rest &= rest - 1) {
+        emu_warp_state *state = &block->warps[emu_first_lane(rest)];
         state->gathered = state->ones = 0;
     }
+    block->gathering_warps &= ~warps;
     block->has_opened = true;
 }
 
@@ -106,27 +112,56 @@ static bool gather(const emu_op *op, const emu_warp *warp) {
     state->barrier = number;
     state->barrier_threads = emu_lanes32(warp, op->src[1])[lane];
     state->gathered |= warp->mask;
+    warp->block->gathering_warps |= 1u << warp->number;
     if (op->dst_count)
         state->ones |= emu_predicate(warp, op->src[2]) & warp->mask;
     return true;
 }
 
-bool emu_barrier_is_free(const emu_op *op, const emu_gang *gang) {
+/* Whether all live lanes of the gang's warps are at a __syncthreads(), which nobody observes. */
+static bool is_plain(const emu_op *op, const emu_gang *gang) {
     const emu_block *block = gang->block;
-    if (gang->count != block->warp_count || op->constant != EMU_BARRIER_WAIT || block->observer ||
-        block->pending_barriers || op->src[0].per_warp || op->src[1].per_warp)
+    if (op->constant != EMU_BARRIER_WAIT || block->observer || op->src[0].per_warp ||
+        op->src[1].per_warp)
         return false;
     emu_warp first = emu_gang_warp(gang, 0);
     uint32_t missing = 0;
-    for (uint32_t i = 0; i < gang->count; i++)
-        missing |= gang->mask[i] ^ block->warps[i].live;
+    for (uint32_t i = 0; !gang->is_whole && i < gang->count; i++)
+        missing |= gang->mask[i] ^ block->warps[gang->warp[i]].live;
     return !missing && *emu_lanes32(&first, op->src[0]) < EMU_NAMED_BARRIERS &&
            *emu_lanes32(&first, op->src[1]) == 0;
+}
+
+bool emu_barrier_is_free(const emu_op *op, const emu_gang *gang) {
+    return gang->count == gang->block->warp_count && !gang->block->pending_barriers &&
+           is_plain(op, gang);
+}
+
+/* What gather() and arrive_warp() would do for each warp, at once. */
+static void arrive_together(const emu_op *op, const emu_gang *gang) {
+    emu_block *block = gang->block;
+    emu_warp first = emu_gang_warp(gang, 0);
+    uint32_t number = *emu_lanes32(&first, op->src[0]), warps = 0;
+    for (uint32_t i = 0, count = gang->count; i < count; i++) {
+        block->warps[gang->warp[i]].barrier = number;
+        warps |= 1u << gang->warp[i];
+    }
+    emu_barrier *barrier = &block->barriers[number];
+    barrier->expected = 0;
+    barrier->arrivals += gang->count;
+    barrier->arrived |= warps;
+    barrier->waiting |= warps;
+    block->pending_barriers |= 1u << number;
+    open_if_complete(block, number, first.number);
 }
 
 bool emu_arrive(emu_team *team, const emu_op *op, const emu_gang *gang) {
     emu_block *block = gang->block;
     emu_park(team, gang, (uint32_t)(op - block->program->ops), EMU_GROUP_AT_BARRIER);
+    if (is_plain(op, gang)) {
+        arrive_together(op, gang);
+        return true;
+    }
     for (uint32_t i = 0; i < gang->count; i++) {
         emu_warp warp = emu_gang_warp(gang, i);
         if (!gather(op, &warp))

@@ -89,7 +89,8 @@ struct emu_block {
 
     uint32_t warp_count, team_count;
     bool has_used_stacks;
-    uint32_t live_warps; /* a mask */
+    uint32_t live_warps;      /* a mask */
+    uint32_t gathering_warps; /* those whose `gathered` may not be empty */
     emu_warp_state warps[EMU_MAX_WARPS];
     emu_team teams[EMU_MAX_WARPS];
     emu_barrier barriers[EMU_NAMED_BARRIERS + 1];

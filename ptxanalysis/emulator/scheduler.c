@@ -18,7 +18,9 @@
 
 /* Groups and gangs */
 
-void emu_park(emu_team *team, const emu_gang *gang, uint32_t pc, emu_group_state state) {
+/* `masks` are by place in the gang. */
+static void park_lanes(emu_team *team, const emu_gang *gang, const uint32_t *masks, uint32_t pc,
+                       emu_group_state state) {
     emu_group *group = team->groups, *end = group + team->group_count;
     while (group < end && (group->pc != pc || group->state != state))
         group++;
@@ -26,8 +28,20 @@ void emu_park(emu_team *team, const emu_gang *gang, uint32_t pc, emu_group_state
         *group = (emu_group){pc, state};
         team->group_count++;
     }
-    for (uint32_t i = 0; i < gang->count; i++)
-        group->mask[gang->warp[i] - team->first_warp] |= gang->mask[i];
+    uint32_t *parked = group->mask;
+    if (gang->count == EMU_GANG_WARPS) {
+        uint32_t added[EMU_GANG_WARPS]; /* a copy cannot overlap, so this becomes vector code */
+        memcpy(added, masks, sizeof added);
+        for (size_t i = 0; i < EMU_GANG_WARPS; i++)
+            parked[i] |= added[i];
+        return;
+    }
+    for (uint32_t i = 0, count = gang->count, first = team->first_warp; i < count; i++)
+        parked[gang->warp[i] - first] |= masks[i];
+}
+
+void emu_park(emu_team *team, const emu_gang *gang, uint32_t pc, emu_group_state state) {
+    park_lanes(team, gang, gang->mask, pc, state);
 }
 
 void emu_remove_group(emu_team *team, uint32_t index) {
@@ -111,8 +125,10 @@ static bool take_lowest(runner *r) {
     return true;
 }
 
-static void leave_behind(runner *r, const emu_gang *gang, uint32_t pc) {
-    emu_park(r->team, gang, pc, EMU_GROUP_READY);
+/* Parks the lanes in `masks`, by place in the gang, which must be some of them and not all. */
+static void leave_behind(runner *r, const uint32_t *masks, uint32_t pc) {
+    park_lanes(r->team, &r->gang, masks, pc, EMU_GROUP_READY);
+    select_lanes(&r->gang, masks, EMU_ALL_LANES, &r->gang);
     r->limit = pc < r->limit ? pc : r->limit;
 }
 
@@ -247,9 +263,7 @@ static bool scatter(runner *r, const emu_op *op) {
         }
         if (!others)
             return jump(r, op, target);
-        emu_gang part;
-        emu_split_gang(&r->gang, same, &part);
-        leave_behind(r, &part, target);
+        leave_behind(r, same, target);
     }
 }
 
@@ -316,15 +330,14 @@ static bool run_with_care(runner *r, const emu_op *op) {
         return run_on(r, op, &part);
     }
     if (pass == PASS_SOME && op->role == EMU_ROLE_BRANCH && op->site > r->pc) {
-        emu_split_gang(&r->gang, passed, &part);
-        leave_behind(r, &part, op->site);
+        leave_behind(r, passed, op->site);
         r->pc++;
         return true;
     }
     if (pass == PASS_SOME) {
-        select_lanes(&r->gang, passed, EMU_ALL_LANES, &part);
-        select_lanes(&r->gang, passed, 0, &r->gang);
-        leave_behind(r, &part, skipped_to);
+        for (uint32_t i = 0; i < r->gang.count; i++)
+            passed[i] ^= r->gang.mask[i];
+        leave_behind(r, passed, skipped_to);
     }
     if (op->flags & EMU_CONTROL)
         return run_control(r, op);

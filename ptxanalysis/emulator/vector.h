@@ -73,21 +73,22 @@ EMU_INLINE vu64 lane_numbers_64(void) {
     return *(const vu64 *)numbers;
 }
 
-/* The low bits of `bits` as a condition, and back. */
-EMU_INLINE vs32 condition_32(uint32_t bits) {
+/* The bits of a mask from lane `first` on as a condition, and back. The mask itself is not shifted,
+ * so that the slices of a warp share one broadcast of it. */
+EMU_INLINE vs32 condition_32(uint32_t bits, unsigned first) {
 #if defined(EMU_AVX512)
-    return (vs32)_mm512_movm_epi32((__mmask16)bits);
+    return (vs32)_mm512_movm_epi32((__mmask16)(bits >> first));
 #else
-    vu32 own_bit = 1u << lane_numbers_32();
+    vu32 own_bit = 1u << lane_numbers_32() << first;
     return (own_bit & bits) == own_bit;
 #endif
 }
 
-EMU_INLINE vs64 condition_64(uint32_t bits) {
+EMU_INLINE vs64 condition_64(uint32_t bits, unsigned first) {
 #if defined(EMU_AVX512)
-    return (vs64)_mm512_movm_epi64((__mmask8)bits);
+    return (vs64)_mm512_movm_epi64((__mmask8)(bits >> first));
 #else
-    vu32 own_bit = 1u << (lane_numbers_32() >> 1);
+    vu32 own_bit = 1u << (lane_numbers_32() >> 1) << first;
     return (vs64)((own_bit & bits) == own_bit);
 #endif
 }
@@ -117,28 +118,73 @@ EMU_INLINE uint32_t bits_64(vs64 condition) {
 #endif
 }
 
-/* Stores the lanes that the low bits of `mask` name, into a register. */
-EMU_INLINE void store_masked_32(void *to, vu32 value, uint32_t mask) {
-#if defined(EMU_AVX512)
-    _mm512_mask_store_epi32(to, (__mmask16)mask, (__m512i)value);
+/* The same for a whole warp's conditions. */
+EMU_INLINE uint32_t warp_bits_32(const vs32 *conditions) {
+    uint32_t bits = 0;
+#if defined(EMU_AVX2)
+    const __m256i *c = (const __m256i *)conditions;
+    __m256i bytes =
+        _mm256_packs_epi16(_mm256_packs_epi32(c[0], c[1]), _mm256_packs_epi32(c[2], c[3]));
+    bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    bits = (uint32_t)_mm256_movemask_epi8(bytes);
+#elif defined(__SSE2__) && !defined(EMU_AVX512)
+#pragma GCC unroll 2
+    for (size_t half = 0; half < 2; half++) {
+        const __m128i *c = (const __m128i *)conditions + 4 * half;
+        __m128i bytes = _mm_packs_epi16(_mm_packs_epi32(c[0], c[1]), _mm_packs_epi32(c[2], c[3]));
+        bits |= (uint32_t)_mm_movemask_epi8(bytes) << 16 * half;
+    }
 #else
-    *(vu32 *)to = select_32(condition_32(mask), value, *(vu32 *)to);
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < EMU_LANES / EMU_NARROW_LANES; i++)
+        bits |= bits_32(conditions[i]) << i * EMU_NARROW_LANES;
+#endif
+    return bits;
+}
+
+/* `yes` in the lanes that the mask names, from its lane `first` on. */
+EMU_INLINE vu32 blend_32(uint32_t mask, unsigned first, vu32 yes, vu32 no) {
+#if defined(EMU_AVX512)
+    return (vu32)_mm512_mask_mov_epi32((__m512i)no, (__mmask16)(mask >> first), (__m512i)yes);
+#elif defined(EMU_AVX2)
+    return (vu32)_mm256_blendv_ps((__m256)no, (__m256)yes, (__m256)condition_32(mask, first));
+#else
+    return select_32(condition_32(mask, first), yes, no);
 #endif
 }
 
-EMU_INLINE void store_masked_64(void *to, vu64 value, uint32_t mask) {
+EMU_INLINE vu64 blend_64(uint32_t mask, unsigned first, vu64 yes, vu64 no) {
 #if defined(EMU_AVX512)
-    _mm512_mask_store_epi64(to, (__mmask8)mask, (__m512i)value);
+    return (vu64)_mm512_mask_mov_epi64((__m512i)no, (__mmask8)(mask >> first), (__m512i)yes);
+#elif defined(EMU_AVX2)
+    return (vu64)_mm256_blendv_ps((__m256)no, (__m256)yes, (__m256)condition_64(mask, first));
 #else
-    *(vu64 *)to = select_64(condition_64(mask), value, *(vu64 *)to);
+    return select_64(condition_64(mask, first), yes, no);
 #endif
 }
 
-EMU_INLINE void store_masked_half(void *to, hu32 value, uint32_t mask) {
+/* Stores those lanes into a register. */
+EMU_INLINE void store_masked_32(void *to, vu32 value, uint32_t mask, unsigned first) {
 #if defined(EMU_AVX512)
-    _mm256_mask_store_epi32(to, (__mmask8)mask, (__m256i)value);
+    _mm512_mask_store_epi32(to, (__mmask16)(mask >> first), (__m512i)value);
 #else
-    hu32 own_bit = __builtin_convertvector(1u << lane_numbers_64(), hu32);
+    *(vu32 *)to = blend_32(mask, first, value, *(vu32 *)to);
+#endif
+}
+
+EMU_INLINE void store_masked_64(void *to, vu64 value, uint32_t mask, unsigned first) {
+#if defined(EMU_AVX512)
+    _mm512_mask_store_epi64(to, (__mmask8)(mask >> first), (__m512i)value);
+#else
+    *(vu64 *)to = blend_64(mask, first, value, *(vu64 *)to);
+#endif
+}
+
+EMU_INLINE void store_masked_half(void *to, hu32 value, uint32_t mask, unsigned first) {
+#if defined(EMU_AVX512)
+    _mm256_mask_store_epi32(to, (__mmask8)(mask >> first), (__m256i)value);
+#else
+    hu32 own_bit = __builtin_convertvector(1u << lane_numbers_64(), hu32) << first;
     hu32 chosen = (hu32)((own_bit & mask) == own_bit);
     *(hu32 *)to = (chosen & value) | (~chosen & *(hu32 *)to);
 #endif
@@ -193,9 +239,9 @@ EMU_INLINE hu32 get_half(const emu_slice *at, int source) {
     return *(const hu32 *)slice_source(at, source, EMU_NARROW);
 }
 
-/* A predicate, with the slice's first lane in bit 0. */
+/* A predicate, for the whole warp. */
 EMU_INLINE uint32_t get_bits(const emu_slice *at, int source) {
-    return *(const emu_lane32 *)slice_source(at, source, EMU_PREDICATE) >> at->lane;
+    return *(const emu_lane32 *)slice_source(at, source, EMU_PREDICATE);
 }
 
 /* A destination always belongs to one warp. */
@@ -206,7 +252,7 @@ EMU_INLINE uint8_t *slice_destination(const emu_slice *at, int destination, size
 EMU_INLINE void put_u32(emu_slice *at, int destination, vu32 value) {
     uint8_t *to = slice_destination(at, destination, EMU_NARROW);
     if (at->is_masked)
-        store_masked_32(to, value, at->mask >> at->lane);
+        store_masked_32(to, value, at->mask, at->lane);
     else
         *(vu32 *)to = value;
 }
@@ -214,7 +260,7 @@ EMU_INLINE void put_u32(emu_slice *at, int destination, vu32 value) {
 EMU_INLINE void put_u64(emu_slice *at, int destination, vu64 value) {
     uint8_t *to = slice_destination(at, destination, EMU_WIDE);
     if (at->is_masked)
-        store_masked_64(to, value, at->mask >> at->lane);
+        store_masked_64(to, value, at->mask, at->lane);
     else
         *(vu64 *)to = value;
 }
@@ -222,7 +268,7 @@ EMU_INLINE void put_u64(emu_slice *at, int destination, vu64 value) {
 EMU_INLINE void put_half(emu_slice *at, int destination, hu32 value) {
     uint8_t *to = slice_destination(at, destination, EMU_NARROW);
     if (at->is_masked)
-        store_masked_half(to, value, at->mask >> at->lane);
+        store_masked_half(to, value, at->mask, at->lane);
     else
         *(hu32 *)to = value;
 }
@@ -243,7 +289,11 @@ EMU_INLINE void emu_run_warp_slices(emu_slice *at, unsigned step, emu_slice_func
         at->predicate[i] = 0;
         at->has_predicate[i] = false;
     }
+#if defined(EMU_AVX2)
+#pragma GCC unroll 8
+#else
 #pragma GCC unroll 4
+#endif
     for (unsigned lane = 0; lane < EMU_LANES; lane += step) {
         at->lane = lane;
         body(at);

@@ -23,13 +23,13 @@ static emu_sum sum_of(const emu_lowering *lowering, emu_reg reg) {
     return value->is_uniform ? (emu_sum){.base = reg.offset} : (emu_sum){.index = reg.offset};
 }
 
-static bool add_sums(emu_sum a, emu_sum b, emu_sum *out) {
-    if ((a.base && b.base) || (a.index && b.index))
+static bool add_sums(emu_lowering *lowering, emu_sum a, emu_sum b, emu_sum *out) {
+    if (a.index && b.index)
         return false;
     *out = a.index ? a : b;
-    out->base = a.base | b.base;
+    out->base = a.base && b.base ? emu_add_ahead(lowering, a.base, b.base) : a.base | b.base;
     out->displacement = a.displacement + b.displacement;
-    return true;
+    return out->base || !a.base;
 }
 
 static bool shift_sum(emu_sum *sum, uint64_t shift) {
@@ -144,14 +144,15 @@ bool emu_predict_sum(emu_lowering *lowering, const ptx_instruction *instruction,
         /* For i + 1, it is i that is worth keeping: that can still be extended to an index. */
         if (*width == EMU_NARROW && out->base && out->index && !out->shift && !other.index)
             *out = (emu_sum){.index = emu_source(lowering, &operands[1], from).offset};
-        return add_sums(*out, other, out);
+        return add_sums(lowering, *out, other, out);
     case SUM_SHIFT:
         return constant_of(lowering, &operands[2], EMU_TYPE_U32, &amount) && shift_sum(out, amount);
     case SUM_PRODUCT:
         return constant_of(lowering, &operands[2], from, &amount) && scale_sum(out, amount);
     default:
         return constant_of(lowering, &operands[2], from, &amount) && scale_sum(out, amount) &&
-               operand_sum(lowering, &operands[3], to, to, &other) && add_sums(*out, other, out);
+               operand_sum(lowering, &operands[3], to, to, &other) &&
+               add_sums(lowering, *out, other, out);
     }
 }
 

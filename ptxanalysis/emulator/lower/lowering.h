@@ -198,6 +198,10 @@ void emu_settle_meaning(emu_op *op);
 /* Moves the operations from `first_op` on to a prologue, if their results never change. */
 void emu_hoist(emu_lowering *lowering, size_t first_op);
 
+/* The sum of two wide values that are the same for the whole launch, computed in its prologue. For
+ * other values, none. */
+uint32_t emu_add_ahead(emu_lowering *lowering, uint32_t a, uint32_t b);
+
 /* operands.c */
 
 /* Emits the extensions from number `first` on. */

@@ -294,3 +294,15 @@ void emu_hoist(emu_lowering *lowering, size_t first_op) {
     }
     lowering->ops.count = first_op;
 }
+
+uint32_t emu_add_ahead(emu_lowering *lowering, uint32_t a, uint32_t b) {
+    const emu_value *values = lowering->values.items;
+    if (values[a].width != EMU_WIDE || values[b].width != EMU_WIDE ||
+        values[a].level != EMU_BY_LAUNCH || values[b].level != EMU_BY_LAUNCH)
+        return EMU_NO_VALUE;
+    size_t first_op = lowering->ops.count;
+    emu_reg sum = emu_emit_step(lowering, (emu_step){EMU_ADD_WIDE, .a = emu_reg_of(lowering, a),
+                                                     .b = emu_reg_of(lowering, b)});
+    emu_hoist(lowering, first_op);
+    return emu_value_of(lowering, sum)->level == EMU_BY_LAUNCH ? sum.offset : EMU_NO_VALUE;
+}

@@ -47,7 +47,7 @@ EMU_OUTLINE vu32 look_up_bits(vu32 a, vu32 b, vu32 c, vu32 table) {
 EMU_NARROW_HANDLER(logic_3) {
     vu32 result = look_up_bits(get_u32(at, 0), get_u32(at, 1), get_u32(at, 2), get_u32(at, 3));
     if (at->op->dst_count > 1) {
-        vs32 other = condition_32(get_bits(at, 4));
+        vs32 other = condition_32(get_bits(at, 4), at->lane);
         put_bits(at, 1,
                  bits_32(at->op->choice[0] == 1 ? (result != 0) & other : (result != 0) | other));
     }

@@ -9,14 +9,14 @@ enum { TAKES_CARRY = 1, SUBTRACTS = 2, MULTIPLIES = 4 };
 
 EMU_NARROW_HANDLER(add_with_carry_32) {
     vu32 a = get_u32(at, 0), b = get_u32(at, 1) ^ (at->op->constant & SUBTRACTS ? UINT32_MAX : 0);
-    vu32 sum = a + b - (vu32)condition_32(get_bits(at, 2));
+    vu32 sum = a + b - (vu32)condition_32(get_bits(at, 2), at->lane);
     put_u32(at, 0, sum);
     put_bits(at, 1, bits_32((vs32)((a & b) | ((a | b) & ~sum)) >> 31));
 }
 
 EMU_WIDE_HANDLER(add_with_carry_64) {
     vu64 a = get_u64(at, 0), b = get_u64(at, 1) ^ (at->op->constant & SUBTRACTS ? UINT64_MAX : 0);
-    vu64 sum = a + b - (vu64)condition_64(get_bits(at, 2));
+    vu64 sum = a + b - (vu64)condition_64(get_bits(at, 2), at->lane);
     put_u64(at, 0, sum);
     put_bits(at, 1, bits_64((vs64) - (((a & b) | ((a | b) & ~sum)) >> 63)));
 }

@@ -4,16 +4,35 @@
 #include "emulator/compose.h"
 #include "emulator/vector/float_lanes.h"
 
-/* The constant is all ones to invert the answer. */
-#define TEST_HANDLER(name, lanes, bits, get, condition)                                    \
-    EMU_SLICE_HANDLER(name, lanes) {                                                       \
-        __auto_type a = get(at, 0);                                                        \
-        __auto_type b = get(at, 1);                                                        \
-        put_bits(at, 0, bits(condition) ^ ((uint32_t)at->op->constant >> (32 - (lanes)))); \
+/* These take a whole warp at a step. The constant is all ones to invert the answer. */
+#define NARROW_TEST(name, get, condition)                                \
+    EMU_SLICE_HANDLER(name, EMU_LANES) {                                 \
+        vs32 answers[EMU_LANES / EMU_NARROW_LANES];                      \
+        _Pragma("GCC unroll 8") for (at->lane = 0; at->lane < EMU_LANES; \
+                                     at->lane += EMU_NARROW_LANES) {     \
+            __auto_type a = get(at, 0);                                  \
+            __auto_type b = get(at, 1);                                  \
+            answers[at->lane / EMU_NARROW_LANES] = condition;            \
+        }                                                                \
+        put_answers(at, warp_bits_32(answers));                          \
     }
-#define NARROW_TEST(name, get, condition) \
-    TEST_HANDLER(name, EMU_NARROW_LANES, bits_32, get, condition)
-#define WIDE_TEST(name, get, condition) TEST_HANDLER(name, EMU_WIDE_LANES, bits_64, get, condition)
+
+#define WIDE_TEST(name, get, condition)                                  \
+    EMU_SLICE_HANDLER(name, EMU_LANES) {                                 \
+        uint32_t answers = 0;                                            \
+        _Pragma("GCC unroll 8") for (at->lane = 0; at->lane < EMU_LANES; \
+                                     at->lane += EMU_WIDE_LANES) {       \
+            __auto_type a = get(at, 0);                                  \
+            __auto_type b = get(at, 1);                                  \
+            answers |= bits_64(condition) << at->lane;                   \
+        }                                                                \
+        put_answers(at, answers);                                        \
+    }
+
+EMU_INLINE void put_answers(emu_slice *at, uint32_t answers) {
+    at->lane = 0;
+    put_bits(at, 0, answers ^ (uint32_t)at->op->constant);
+}
 
 NARROW_TEST(equal_32, get_u32, a == b)
 NARROW_TEST(less_s32, get_s32, a < b)
@@ -154,17 +173,11 @@ static void lower_setp(emu_lowering *lowering, const ptx_instruction *instructio
 }
 
 EMU_NARROW_HANDLER(select_narrow) {
-#if defined(EMU_AVX512)
-    put_u32(at, 0,
-            (vu32)_mm512_mask_mov_epi32((__m512i)get_u32(at, 1), (__mmask16)get_bits(at, 2),
-                                        (__m512i)get_u32(at, 0)));
-#else
-    put_u32(at, 0, select_32(condition_32(get_bits(at, 2)), get_u32(at, 0), get_u32(at, 1)));
-#endif
+    put_u32(at, 0, blend_32(get_bits(at, 2), at->lane, get_u32(at, 0), get_u32(at, 1)));
 }
 
 EMU_WIDE_HANDLER(select_wide) {
-    put_u64(at, 0, select_64(condition_64(get_bits(at, 2)), get_u64(at, 0), get_u64(at, 1)));
+    put_u64(at, 0, blend_64(get_bits(at, 2), at->lane, get_u64(at, 0), get_u64(at, 1)));
 }
 
 /* What set gives for true: one in a floating-point type, and else all ones. */

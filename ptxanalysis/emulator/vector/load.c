@@ -60,9 +60,9 @@ EMU_INLINE void load_same(parts to, unsigned half, uint32_t mask, const uint8_t 
                 *place =
                     part_width(shape) == EMU_WIDE ? (vu32)all_64(value) : all_32((uint32_t)value);
             else if (part_width(shape) == EMU_WIDE)
-                store_masked_64(place, all_64(value), mask >> (i * lanes));
+                store_masked_64(place, all_64(value), mask, i * lanes);
             else
-                store_masked_32(place, all_32((uint32_t)value), mask >> (i * lanes));
+                store_masked_32(place, all_32((uint32_t)value), mask, i * lanes);
         }
     }
 }
@@ -107,8 +107,7 @@ EMU_INLINE void load_masked(uint8_t *to, uint32_t mask, const uint8_t *origin,
     for (unsigned i = 0; i < WARP_VECTORS; i++) {
         const uint32_t *own = &offsets->lanes[i * EMU_NARROW_LANES];
 #define GATHERED(lane) (uint32_t) read_part(origin + own[lane], shape)
-        store_masked_32((vu32 *)to + i, (vu32){EACH_WORD(GATHERED)},
-                        mask >> (i * EMU_NARROW_LANES));
+        store_masked_32((vu32 *)to + i, (vu32){EACH_WORD(GATHERED)}, mask, i * EMU_NARROW_LANES);
     }
 }
 

@@ -22,7 +22,7 @@ EMU_INLINE bool find_stack_offsets(const emu_op *op, const emu_warp *warp, uint3
         }
         vu32 outside = (low | (low + size) | (tops[i] - size - low)) & SIGN_32;
         wrong |= (high | outside | (low & (size - 1))) &
-                 (vu32)condition_32(warp->mask >> (i * EMU_NARROW_LANES));
+                 (vu32)condition_32(warp->mask, i * EMU_NARROW_LANES);
         out->vectors[i] = low;
     }
     return !has_bits(wrong, UINT32_MAX);
@@ -33,33 +33,35 @@ EMU_INLINE bool all_at(const warp_words *offsets, uint32_t mask, uint32_t offset
     UNROLLED
     for (unsigned i = 0; i < WARP_VECTORS; i++)
         differences |=
-            (offsets->vectors[i] ^ offset) & (vu32)condition_32(mask >> (i * EMU_NARROW_LANES));
+            (offsets->vectors[i] ^ offset) & (vu32)condition_32(mask, i * EMU_NARROW_LANES);
     return !has_bits(differences, UINT32_MAX);
 }
 
 EMU_INLINE void load_rows(uint8_t *reg, const vu32 *row, uint32_t offset, uint32_t mask,
                           emu_shape shape) {
     UNROLLED
-    for (unsigned i = 0; i < WARP_VECTORS; i++, mask >>= EMU_NARROW_LANES) {
+    for (unsigned i = 0; i < WARP_VECTORS; i++) {
+        unsigned first = i * EMU_NARROW_LANES;
         vu32 low = row[i];
         if (part_size(shape) < 4)
             low = extend_32(low >> (offset % EMU_NARROW * 8), 8 * part_size(shape),
                             shape == EMU_SHAPE_S8 || shape == EMU_SHAPE_S16);
         if (part_width(shape) == EMU_NARROW) {
-            store_masked_32((vu32 *)reg + i, low, mask);
+            store_masked_32((vu32 *)reg + i, low, mask, first);
             continue;
         }
         vu32 high = row[WARP_VECTORS + i];
         zip(&low, &high, false);
-        store_masked_64((vu32 *)reg + 2 * i, (vu64)low, mask);
-        store_masked_64((vu32 *)reg + 2 * i + 1, (vu64)high, mask >> EMU_WIDE_LANES);
+        store_masked_64((vu32 *)reg + 2 * i, (vu64)low, mask, first);
+        store_masked_64((vu32 *)reg + 2 * i + 1, (vu64)high, mask, first + EMU_WIDE_LANES);
     }
 }
 
 EMU_INLINE void store_rows(const uint8_t *reg, vu32 *row, uint32_t offset, uint32_t mask,
                            emu_shape shape) {
     UNROLLED
-    for (unsigned i = 0; i < WARP_VECTORS; i++, mask >>= EMU_NARROW_LANES) {
+    for (unsigned i = 0; i < WARP_VECTORS; i++) {
+        unsigned first = i * EMU_NARROW_LANES;
         vu32 low = ((const vu32 *)reg)[i * part_width(shape) / EMU_NARROW];
         if (part_size(shape) < 4) {
             unsigned position = offset % EMU_NARROW * 8;
@@ -69,9 +71,9 @@ EMU_INLINE void store_rows(const uint8_t *reg, vu32 *row, uint32_t offset, uint3
         if (part_width(shape) == EMU_WIDE) {
             vu32 high = ((const vu32 *)reg)[2 * i + 1];
             unzip(&low, &high, false);
-            store_masked_32(row + WARP_VECTORS + i, high, mask);
+            store_masked_32(row + WARP_VECTORS + i, high, mask, first);
         }
-        store_masked_32(row + i, low, mask);
+        store_masked_32(row + i, low, mask, first);
     }
 }
 

@@ -50,6 +50,15 @@ typedef uint32_t loose_vector __attribute__((vector_size(EMU_VECTOR_BYTES), may_
 
 /* Parts the even elements of a and b from the odd ones. Elements are words, or pairs of words. */
 EMU_INLINE void unzip(vu32 *a, vu32 *b, bool is_wide) {
+#if defined(EMU_AVX2)
+    if (!is_wide) { /* gcc would cross the halves of the vectors twice as often */
+        __m256 even = _mm256_shuffle_ps((__m256)*a, (__m256)*b, 0x88);
+        __m256 odd = _mm256_shuffle_ps((__m256)*a, (__m256)*b, 0xdd);
+        *a = (vu32)_mm256_permute4x64_pd((__m256d)even, 0xd8);
+        *b = (vu32)_mm256_permute4x64_pd((__m256d)odd, 0xd8);
+        return;
+    }
+#endif
     vu32 even = is_wide ? SHUFFLE(*a, *b, EVEN_PAIR) : SHUFFLE(*a, *b, EVEN_WORD);
     *b = is_wide ? SHUFFLE(*a, *b, ODD_PAIR) : SHUFFLE(*a, *b, ODD_WORD);
     *a = even;
@@ -317,7 +326,7 @@ EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t siz
     if (warp->mask != EMU_ALL_LANES)
         UNROLLED
     for (unsigned i = 0; i < WARP_VECTORS; i++)
-        distances[i] &= (vu32)condition_32(warp->mask >> (i * EMU_NARROW_LANES));
+        distances[i] &= (vu32)condition_32(warp->mask, i * EMU_NARROW_LANES);
     UNROLLED
     for (unsigned i = 0; i < WARP_VECTORS; i++) {
         outside |= distances[i] | (b->span - distances[i]);
@@ -340,8 +349,8 @@ EMU_INLINE bool has_few_lanes(uint32_t mask) {
 EMU_INLINE void fill_outside(uint32_t mask, const void *lanes, uint32_t value, warp_words *out) {
     UNROLLED
     for (unsigned i = 0; i < WARP_VECTORS; i++)
-        out->vectors[i] = select_32(condition_32(mask >> (i * EMU_NARROW_LANES)),
-                                    ((const vu32 *)lanes)[i], all_32(value));
+        out->vectors[i] =
+            blend_32(mask, i * EMU_NARROW_LANES, ((const vu32 *)lanes)[i], all_32(value));
 }
 
 typedef void transfer_function(const emu_op *op, const emu_warp *warp, uint8_t *origin,

@@ -339,10 +339,10 @@ static const emu_reg *store_result(const product_plan *plan, const emu_warp *war
         for (unsigned i = 0; i < SLICES && columns == 1; i++)
             values[i] |= result->at[n][1].narrow[i] << 16;
         for (unsigned i = 0; i < SLICES && to->width == EMU_NARROW; i++)
-            store_masked_32(&lanes[i], values[i], warp->mask >> i * EMU_NARROW_LANES);
+            store_masked_32(&lanes[i], values[i], warp->mask, i * EMU_NARROW_LANES);
         for (unsigned i = 0; i < 2 * SLICES && to->width == EMU_WIDE; i++)
-            store_masked_64(&lanes[i], (vu64)result->at[n / 2][n % 2].wide[i],
-                            warp->mask >> i * EMU_WIDE_LANES);
+            store_masked_64(&lanes[i], (vu64)result->at[n / 2][n % 2].wide[i], warp->mask,
+                            i * EMU_WIDE_LANES);
     }
     return to;
 }

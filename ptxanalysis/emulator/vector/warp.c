@@ -61,7 +61,7 @@ EMU_INLINE bool shuffle(const emu_op *op, const emu_gang *gang, shuffle_mode mod
             if (warp.mask == EMU_ALL_LANES)
                 results[i] = values[i];
             else
-                store_masked_32(&results[i], values[i], warp.mask >> i * EMU_NARROW_LANES);
+                store_masked_32(&results[i], values[i], warp.mask, i * EMU_NARROW_LANES);
         }
         emu_set_predicate(&warp, flag, in_range);
     }
@@ -93,7 +93,7 @@ static void set_lanes(const emu_warp *warp, emu_reg reg, uint32_t value) {
     vu32 *results = emu_register(warp, reg);
 #pragma GCC unroll 8
     for (unsigned i = 0; i < SLICES; i++)
-        store_masked_32(&results[i], all_32(value), warp->mask >> i * EMU_NARROW_LANES);
+        store_masked_32(&results[i], all_32(value), warp->mask, i * EMU_NARROW_LANES);
 }
 
 /* Acts for the lanes in `group`'s mask, which all name the same `members`. */
