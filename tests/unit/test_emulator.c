@@ -171,6 +171,9 @@ static void test_units_are_linked_by_name_and_strength(void **state) {
     ptx_module_free(units[1]);
 }
 
+#define KEEP "st.f32 [%words+8], %f4;"
+#define PRODUCTS "mul.f32 %f2, %f0, %f0; cvt.rni.f32.f32 %f6, %f0; mul.f32 %f5, %f1, %f6;"
+
 /* Whether ptxas 13.0 makes an FFMA of each. (1 + 2^-12)^2 - (1 + 2^-11) is 2^-24 fused, else 0. */
 static void test_multiplies_and_adds_fuse_as_in_ptxas(void **state) {
     (void)state;
@@ -185,9 +188,17 @@ static void test_multiplies_and_adds_fuse_as_in_ptxas(void **state) {
         {"mul.f32 %f2, %f0, %f0; @%p0 bra L; sub.f32 %f3, %f2, %f1; L:", false},
         {"mul.rn.f32 %f2, %f0, %f0; sub.f32 %f3, %f2, %f1;", false},
         {"mul.ftz.f32 %f2, %f0, %f0; sub.f32 %f3, %f2, %f1;", false},
+        {"mul.f32 %f2, %f0, 0f3f800800; @%p0 bra L; sub.f32 %f3, %f2, %f1; L:", true},
+        {"mul.f32 %f2, %f0, %f0; div.rn.f32 %f4, %f1, %f0; sub.f32 %f3, %f2, %f1;" KEEP, false},
+        {"mul.f32 %f2, %f0, %f0; rcp.approx.f32 %f4, %f0; sub.f32 %f3, %f2, %f1;" KEEP, true},
+        /* The second product is exact, and is the one that is fused if it has fewer uses. */
+        {PRODUCTS "sub.f32 %f3, %f2, %f5;", true},
+        {PRODUCTS "sub.f32 %f3, %f2, %f5; add.f32 %f4, %f2, %f0;" KEEP, false},
+        /* The reciprocal of this rounds to the first operand. */
+        {"div.approx.f32 %f2, %f0, 0f3f7ff001; sub.f32 %f3, %f2, %f1;", true},
     };
     for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
-        char body[256];
+        char body[512];
         (void)snprintf(
             body, sizeof body,
             "ld.v2.f32 {%%f0, %%f1}, [%%words]; %s abs.f32 %%f3, %%f3; st.f32 [%%words], %%f3;",
@@ -200,6 +211,82 @@ static void test_multiplies_and_adds_fuse_as_in_ptxas(void **state) {
         assert_int_equal(e.words[0], cases[i / 2].fuses && i % 2 == 0 ? 0x33800000 : 0);
         emulated_free(&e);
     }
+}
+
+static void test_code_for_debugging_is_not_fused(void **state) {
+    (void)state;
+    static const char ptx[] =
+        ".version 8.7\n.target sm_90, debug\n.address_size 64\n"
+        ".entry k(.param .u64 words) { .reg .f32 a, b; .reg .b64 p; ld.param.u64 p, [words];"
+        "ld.v2.f32 {a, b}, [p]; mul.f32 a, a, a; sub.f32 a, a, b; st.f32 [p], a; }";
+    emulated e = emulate(defaults, "", "");
+    assert_ok(ptxa_module_load(e.device, ptx, sizeof ptx, &e.module));
+    assert_ok(ptxa_module_kernel(e.module, "k", &e.kernel));
+    e.words[0] = 0x3f800800;
+    e.words[1] = 0x3f801000;
+    assert_runs(&e, 1, 1);
+    assert_int_equal(e.words[0], 0);
+    emulated_free(&e);
+}
+
+/* nvcc writes such accesses for packed structs. The larger one lives in the frame. */
+static void test_members_of_parameters_may_lie_anywhere(void **state) {
+    (void)state;
+    for (int size = 15; size < 1000; size += 600) {
+        char function[512], body[512];
+        (void)snprintf(function, sizeof function,
+                       ".func (.param .align 1 .b8 r[%d]) f() { st.param.b8 [r], 1; st.param.b32 "
+                       "[r+1], 0x05040302;"
+                       "st.param.b16 [r+5], 0x8706; st.param.b64 [r+7], 0x0f0e0d0c0b0a0908; }",
+                       size);
+        (void)snprintf(body, sizeof body,
+                       ".param .align 1 .b8 r[%d]; call (r), f; ld.param.b64 %%x0, [r+3]; "
+                       "ld.param.b32 %%r0, [r+11];"
+                       "ld.param.s16 %%r1, [r+5]; st.u64 [%%words], %%x0; st.v2.u32 [%%words+8], "
+                       "{%%r0, %%r1};",
+                       size);
+        emulated e = emulate(defaults, function, body);
+        assert_runs(&e, 1, 1);
+        const uint32_t expected[] = {0x87060504, 0x0b0a0908, 0x0f0e0d0c, 0xffff8706};
+        assert_memory_equal(e.words, expected, sizeof expected);
+        emulated_free(&e);
+    }
+}
+
+/* What an H100 printed and returned. */
+static void test_printf_at_its_edges(void **state) {
+    (void)state;
+    static const struct {
+        const char *format;
+        uint32_t arguments[6];
+        const char *printed;
+        uint32_t result;
+    } cases[] = {
+        {"[%*d] [%-*d]", {-5u, 1, 4, 2}, "[1    ] [2   ]", 4},
+        {"[%s] [%8s] [%.2s]", {0}, "[(null)] [  (null)] []", 3},
+        {"[%p] [%p] [%20p]",
+         {0, 0, 0x456789ab, 0x123, 16},
+         "[(nil)] [0x123456789ab] [                0x10]",
+         3},
+        {"[%c] [%-3c] [%lc]", {'a' + 256, 'b', 'c'}, "[a] [b  ] [c]", 3},
+        {"[%5%] [%d]", {7}, "[%] [7]", 1},
+        {"[%y] [%d]", {7, 8}, "[%y] [7]", 1},
+        {"[%2$d] [%1$d]", {1, 2}, "[%2$d] [%1$d]", 0},
+        {"[%.0d] [%.d] [%#.3g] [%+u]", {0, 0, 0, 0x3ff00000, 5}, "[] [] [1.00] [5]", 4},
+        {"[%d] ends in %", {7}, "[7] ends in %", 1},
+        {"", {0}, "", 0},
+    };
+    emulated e = emulate(
+        defaults, ".extern .func (.param .b32 r) vprintf(.param .b64 f, .param .b64 a);",
+        "add.u64 %x0, %words, 64; call (%r0), vprintf, (%x0, %words); st.u32 [%words], %r0;");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        memcpy(e.words, cases[i].arguments, sizeof cases[i].arguments);
+        memcpy(e.words + 16, cases[i].format, strlen(cases[i].format) + 1);
+        assert_runs(&e, 1, 1);
+        assert_string_equal(ptxa_take_output(e.device, NULL), cases[i].printed);
+        assert_int_equal(e.words[0], cases[i].result);
+    }
+    emulated_free(&e);
 }
 
 static void test_the_api_refuses_mistakes_and_stays_usable(void **state) {
@@ -241,6 +328,9 @@ int main(void) {
         cmocka_unit_test(test_the_heap_gives_the_alignment_that_is_asked),
         cmocka_unit_test(test_units_are_linked_by_name_and_strength),
         cmocka_unit_test(test_multiplies_and_adds_fuse_as_in_ptxas),
+        cmocka_unit_test(test_code_for_debugging_is_not_fused),
+        cmocka_unit_test(test_members_of_parameters_may_lie_anywhere),
+        cmocka_unit_test(test_printf_at_its_edges),
         cmocka_unit_test(test_the_api_refuses_mistakes_and_stays_usable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -69,9 +69,12 @@ static void print_statement(text *out, const statement *s, unsigned i) {
     const char *guard = s->guard == 1 ? "@%p0" : s->guard == 2 ? "@!%p0" : "";
     unsigned to = s->to, a = s->a, b = s->b;
     text_printf(out, "L%u: { .reg .b32 k; .reg .b64 w, p; .reg .pred q; ", i);
+    static const char *const indexings[] = {
+        "mul.wide.u32 w, k, 4; add.s64 p, %words, w; ",
+        "cvt.u64.u32 p, k; or.b64 p, p, 0; shl.b64 w, p, 2; add.s64 p, w, %words; ",
+        "mul.wide.u32 w, k, 4; sub.s64 p, w, %x2; add.s64 w, p, %words; add.s64 p, w, %x2; "};
     if (s->kind == GATHER || s->kind == POINT)
-        text_printf(out, "and.b32 k, v%u, %d; mul.wide.u32 w, k, 4; add.s64 p, %%words, w; ", a,
-                    TABLE_WORDS / 2 - 1);
+        text_printf(out, "and.b32 k, v%u, %d; %s", a, TABLE_WORDS / 2 - 1, indexings[i % 3]);
     if (s->kind == PUSH || s->kind == PEEK)
         text_printf(out, "and.b32 k, v%u, %d; mad.wide.u32 p, k, 4, %%x1; ", a, STACK_WORDS - 1);
     if (s->kind == JUMP)
@@ -99,6 +102,7 @@ static void print_statement(text *out, const statement *s, unsigned i) {
 static void print_program(text *out, const statement *program) {
     text_printf(out,
                 ".reg .b32 v<%d>; .local .b32 stack[%d]; cvta.local.u64 %%x1, stack;"
+                "not.b64 %%x2, %%words;"
                 "mov.b64 %%x0, %%words; mov.u32 %%r0, 0; setp.lt.u32 %%p0, %%t, 40;"
                 "mov.b32 v%d, %%t; mov.b32 v%d, %%b; mov.b32 v%d, %%i; mov.b32 v%d, 77;\n",
                 REGISTERS, STACK_WORDS, THREAD, BLOCK, PLACE, CONSTANT);
