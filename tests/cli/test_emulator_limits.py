@@ -67,9 +67,9 @@ TOO_MUCH_FOR_THE_HOST = {
 @pytest.mark.parametrize("what", TOO_MUCH_FOR_THE_HOST)
 def test_running_out_of_memory_within_the_limits_is_a_message(tmp_path, what):
     declarations, body, options, status = TOO_MUCH_FOR_THE_HOST[what]
-    assert "of memory" in capped_run(
-        tmp_path, declarations, body, *options, status=status
-    ).replace("-", " ")
+    assert "of memory" in capped_run(tmp_path, declarations, body, *options, status=status).replace(
+        "-", " "
+    )
 
 
 def test_the_largest_frame_runs(tmp_path):

@@ -168,9 +168,11 @@ static void read_kernel_parameter(emu_lowering *lowering, uint64_t offset, emu_t
     emu_emit_move(lowering, to, emu_input_value(lowering, input, EMU_BY_LAUNCH));
 }
 
-/* A member of a packed struct may lie anywhere, and then goes in two halves. */
-static bool is_misaligned(uint64_t offset, emu_type type) {
-    return offset % (emu_type_bits(type) / 8) != 0;
+/* A member of a packed struct may lie anywhere, and a wide one may be held in two words. */
+static bool goes_in_halves(const emu_lowering *lowering, const ptx_variable *variable,
+                           uint64_t offset, emu_type type) {
+    return offset % (emu_type_bits(type) / 8) != 0 || (!home_of(lowering, variable)->is_in_frame &&
+                                                       emu_width_of(type) > chunk_width(variable));
 }
 
 static emu_type half_of(emu_type type) {
@@ -214,7 +216,7 @@ void emu_read_parameter(emu_lowering *lowering, const ptx_variable *variable, ui
     if (!fits(lowering, variable, offset, type))
         return;
     const emu_home *home = home_of(lowering, variable);
-    if (is_misaligned(offset, type)) {
+    if (goes_in_halves(lowering, variable, offset, type)) {
         read_halves(lowering, variable, offset, type, to);
     } else if (home->is_in_frame) {
         access_frame(lowering, EMU_ACCESS_READ, home->offset + offset, type, to);
@@ -223,10 +225,8 @@ void emu_read_parameter(emu_lowering *lowering, const ptx_variable *variable, ui
                          type);
     } else if (to.width == EMU_NARROW) {
         emu_emit_move(lowering, to, word_at(lowering, variable, offset));
-    } else if (chunk_width(variable) == EMU_WIDE) {
-        emu_emit_move(lowering, to, emu_reg_of(lowering, home->first_value));
     } else {
-        read_halves(lowering, variable, offset, type, to);
+        emu_emit_move(lowering, to, emu_reg_of(lowering, home->first_value));
     }
 }
 
@@ -239,7 +239,7 @@ void emu_write_parameter(emu_lowering *lowering, const ptx_variable *variable, u
     if (!fits(lowering, variable, offset, type))
         return;
     const emu_home *home = home_of(lowering, variable);
-    if (is_misaligned(offset, type)) {
+    if (goes_in_halves(lowering, variable, offset, type)) {
         write_halves(lowering, variable, offset, type, from);
     } else if (home->is_in_frame) {
         access_frame(lowering, EMU_ACCESS_WRITE, home->offset + offset, type, from);
@@ -249,10 +249,8 @@ void emu_write_parameter(emu_lowering *lowering, const ptx_variable *variable, u
         set_word_at(lowering, variable, offset, emu_emit_step(lowering, insert));
     } else if (from.width == EMU_NARROW) {
         set_word_at(lowering, variable, offset, from);
-    } else if (chunk_width(variable) == EMU_WIDE) {
-        emu_emit_move(lowering, emu_reg_of(lowering, home->first_value), from);
     } else {
-        write_halves(lowering, variable, offset, type, from);
+        emu_emit_move(lowering, emu_reg_of(lowering, home->first_value), from);
     }
 }
 
