@@ -49,3 +49,21 @@ __global__ void by_target(int *out) {
     out[threadIdx.x] = __CUDA_ARCH__ < 800 ? 1 : 2;
 #endif
 }
+
+// As when one target rounds packed halves otherwise than the other.
+__global__ void packed(unsigned *out, __half2 factor) {
+#ifdef __CUDA_ARCH__
+    __half2 product = __hmul2(factor, factor) + __floats2half2_rn(1, __CUDA_ARCH__ < 800 ? 1.001f : 1);
+    out[threadIdx.x] = *(unsigned *)&product;
+#endif
+}
+
+// The size of its tile depends on the target, and the host must launch it to match.
+__global__ void tuned(int *out) {
+#ifdef __CUDA_ARCH__
+    __shared__ int tile[__CUDA_ARCH__];
+    tile[threadIdx.x] = __CUDA_ARCH__ * blockIdx.x;
+    __syncthreads();
+    out[blockIdx.x * blockDim.x + threadIdx.x] = tile[0];
+#endif
+}

@@ -24,11 +24,12 @@ typedef struct {
     const char *name;
     value_role role;
     element_array contents;
-    const char *fill;  /* how the contents were made, if by element_fill(); else NULL */
-    bool is_undefined; /* the init check counts the contents as never written */
-    bool is_heap;      /* it came from malloc in a kernel, so a kernel may free it */
-    bool is_guess;     /* its size is, so it grows on demand */
-    bool is_written;   /* the kernel is known to change it */
+    const char *fill;     /* how the contents were made, if by element_fill(); else NULL */
+    bool is_undefined;    /* the init check counts the contents as never written */
+    bool is_heap;         /* it came from malloc in a kernel, so a kernel may free it */
+    bool is_guess;        /* its size is, so it grows on demand */
+    bool may_hold_halves; /* though its type is an integer */
+    bool is_written;      /* the kernel is known to change it */
     value_pointer *pointers;
     size_t pointer_count;
 

@@ -170,6 +170,7 @@ static void follow(inference *in, const ptx_instruction *instruction) {
     static const char *const numeric[] = {"mul", "shl", "div", "rem", "min", "max", "neg", NULL};
     const char *name = instruction->opcode->name;
     const element_type *type = type_of_opcode(instruction->opcode);
+    in->signature->uses_halves |= strstr(instruction->opcode->text, "f16") != NULL;
     bool is_mad = strcmp(name, "mad") == 0;
     bool is_ordering = strcmp(name, "setp") == 0 && !ptx_has_modifier(instruction->opcode, "eq") &&
                        !ptx_has_modifier(instruction->opcode, "ne");
@@ -187,19 +188,34 @@ static void follow(inference *in, const ptx_instruction *instruction) {
         follow_copy(in, instruction, is_mad ? 3 : 1);
 }
 
+/* A vector, such as float4 or __half2, counts as its element. */
 static const element_type *type_of_cpp(const char *spelling) {
     static const struct {
         const char *cpp, *name;
     } names[] = {
-        {"unsigned long", "u64"}, {"unsigned int", "u32"},   {"unsigned short", "u16"},
-        {"unsigned char", "u8"},  {"signed char", "s8"},     {"long", "s64"},
-        {"int", "s32"},           {"short", "s16"},          {"char", "s8"},
-        {"bool", "u8"},           {"float", "f32"},          {"double", "f64"},
-        {"__half", "f16"},        {"__nv_bfloat16", "bf16"},
+        {"unsigned long", "u64"},
+        {"unsigned int", "u32"},
+        {"unsigned short", "u16"},
+        {"unsigned char", "u8"},
+        {"signed char", "s8"},
+        {"long", "s64"},
+        {"int", "s32"},
+        {"short", "s16"},
+        {"char", "s8"},
+        {"bool", "u8"},
+        {"float", "f32"},
+        {"double", "f64"},
+        {"__half", "f16"},
+        {"__nv_bfloat16", "bf16"},
+        {"c10::Half", "f16"},
+        {"c10::BFloat16", "bf16"},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         size_t length = strlen(names[i].cpp);
-        if (strncmp(spelling, names[i].cpp, length) == 0 && strchr(" *", spelling[length]))
+        if (!starts_with(spelling, names[i].cpp))
+            continue;
+        length += spelling[length] >= '2' && spelling[length] <= '4';
+        if (strchr(" *", spelling[length]))
             return type_named(names[i].name);
     }
     return NULL;

@@ -27,6 +27,7 @@ typedef struct {
     bool uses_dynamic_shared;
     bool needs_cooperation; /* it looks for the workspace of a cooperative launch */
     bool reads_clock;
+    bool uses_halves; /* f16 or bf16 */
 } signature;
 
 MUST_USE fatbin_error *signature_read(arena *a, const ptx_function *kernel, signature *out);

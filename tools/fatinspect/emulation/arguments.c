@@ -131,9 +131,12 @@ static const element_type *type_for(const char *word, const signature_field *fie
     return element_type_of(word[0] == '-' ? ELEMENT_SIGNED : ELEMENT_UNSIGNED, size);
 }
 
-static fatbin_error *parse_number(const char *word, const element_type *type, uint64_t *bits) {
+static fatbin_error *parse_number(char *word, const element_type *type, uint64_t *bits) {
+    char *last_f = strrchr(word, 'f');
+    if (last_f && !last_f[1] && strchr(word, '.') && looks_like_float(word))
+        *last_f = '\0'; /* 2.5f, as in C */
     if (strcmp(word, "true") == 0 || strcmp(word, "false") == 0)
-        word = word[0] == 't' ? "1" : "0";
+        return element_parse(type, word[0] == 't' ? "1" : "0", bits);
     return element_parse(type, strcmp(word, "null") == 0 ? "0" : word, bits);
 }
 

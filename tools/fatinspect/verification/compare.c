@@ -10,6 +10,7 @@
 typedef struct {
     double absolute, relative;
     bool may_be_floats; /* words whose type is only inferred */
+    bool may_be_halves;
     bool may_be_addresses;
 } tolerance;
 
@@ -33,6 +34,18 @@ static bool are_near_as_floats(uint64_t actual, uint64_t wanted) {
            is_near(f32_value((uint32_t)actual), value, 0, rounding_allowance(sizeof(float)));
 }
 
+/* Packed halves travel as integers, and a target with no instruction for them rounds otherwise. */
+static bool are_near_as_halves(uint64_t actual, uint64_t wanted, const char *name) {
+    const element_type *half = element_type_named(name, strlen(name));
+    double allowance = rounding_allowance(half->size);
+    for (; actual != wanted; actual >>= 16, wanted >>= 16) {
+        if (!is_near(element_as_double(half, (uint16_t)actual),
+                     element_as_double(half, (uint16_t)wanted), allowance, allowance))
+            return false;
+    }
+    return true;
+}
+
 static bool elements_match(const element_type *type, uint64_t actual, uint64_t wanted,
                            tolerance allowed) {
     if (actual == wanted)
@@ -41,6 +54,9 @@ static bool elements_match(const element_type *type, uint64_t actual, uint64_t w
     if (type->kind == ELEMENT_FLOAT)
         return is_near(element_as_double(type, actual), wanted_value, allowed.absolute,
                        allowed.relative);
+    if (allowed.may_be_halves && type->size > 1 &&
+        (are_near_as_halves(actual, wanted, "f16") || are_near_as_halves(actual, wanted, "bf16")))
+        return true;
     uint64_t gap =
         (uint64_t)element_as_signed(type, actual) - (uint64_t)element_as_signed(type, wanted);
     return (double)min_u64(gap, -gap) <= allowed.absolute + allowed.relative * fabs(wanted_value) ||
@@ -141,7 +157,8 @@ bool outcomes_agree(const spec_launch *launch, const outcome *a, const outcome *
         const element_type *type = value->contents.type;
         double rounding = type->kind == ELEMENT_FLOAT ? rounding_allowance(type->size) : 0;
         tolerance allowed = {fmax(value->absolute, rounding), fmax(value->relative, rounding),
-                             .may_be_floats = value->is_guess, .may_be_addresses = true};
+                             .may_be_floats = value->is_guess,
+                             .may_be_halves = value->may_hold_halves, .may_be_addresses = true};
         if (!buffers_match(value, i, bytes_of(&a->results[i]), bytes_of(&b->results[i]), allowed,
                            difference))
             return false;

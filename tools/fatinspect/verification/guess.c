@@ -1,5 +1,4 @@
-/* Guesses. Buffers start small and grow on demand, so only the shape and the numbers can be wrong.
- */
+/* Guesses. Buffers start small and grow on demand, so only shapes and numbers can be wrong. */
 #include "verification/guess.h"
 
 #include "device/gpu.h"
@@ -118,5 +117,7 @@ fatbin_error *guess_values(arena *a, const guess_subject *subject, size_t style,
         error = guess_argument(a, kernel->parameters[i], types->fields + first, next - first, style,
                                out);
     }
+    for (size_t i = 0; i < out->value_count; i++)
+        out->values[i].may_hold_halves = types->uses_halves;
     return error;
 }
