@@ -139,10 +139,19 @@ static void meet(order_block *block, const emu_actor *actor, bool orders_memory)
     forget(pool, &together);
 }
 
+/* The lanes are all those of their warp that are live. */
+static void release_to_barrier(order_block *block, uint32_t index, uint32_t lanes,
+                               order_barrier *barrier) {
+    clock_pool *pool = &block->launch->clocks;
+    pool_lanes(pool, &block->warps[index]);
+    learn(pool, &barrier->arrived, &block->warps[index].shared);
+    release_lanes(block, index, lanes, &barrier->arrived.known);
+}
+
 /* Lanes that wait do nothing more until the barrier opens, so they are released then. */
 static void arrive_at_barrier(order_block *block, const emu_actor *actor, order_barrier *barrier) {
     if (strstr(actor->place->instruction, ".arrive"))
-        release_lanes(block, actor->warp, actor->lanes, &barrier->arrived);
+        release_to_barrier(block, actor->warp, actor->lanes, barrier);
     else
         barrier->waiting[actor->warp] |= actor->lanes;
 }
@@ -158,14 +167,14 @@ static void open_barrier(order_block *block, order_barrier *barrier) {
     } else {
         for (uint32_t w = 0; w < block->warp_count; w++) {
             if (barrier->waiting[w])
-                release_lanes(block, w, barrier->waiting[w], &barrier->arrived);
+                release_to_barrier(block, w, barrier->waiting[w], barrier);
         }
         for (uint32_t w = 0; w < block->warp_count; w++) {
             if (barrier->waiting[w])
-                acquire_lanes(block, w, barrier->waiting[w], barrier->arrived);
+                learn(pool, &block->warps[w].shared, &barrier->arrived);
         }
     }
-    clock_clear(pool, &barrier->arrived);
+    forget(pool, &barrier->arrived);
     memset(barrier->waiting, 0, sizeof barrier->waiting);
 }
 
@@ -349,7 +358,7 @@ void order_block_end(order_block *block) {
     }
     forget(pool, &block->shared);
     for (size_t i = 0; i < COUNT_OF(block->barriers); i++)
-        clock_clear(pool, &block->barriers[i].arrived);
+        forget(pool, &block->barriers[i].arrived);
     memset(block->barriers, 0, sizeof block->barriers);
     const map *flags = &block->flags.by_address;
     for (size_t i = 0; i < flags->capacity; i++) {

@@ -30,7 +30,7 @@ typedef struct {
 
 typedef struct {
     uint32_t waiting[ORDER_MAX_WARPS];
-    vector_clock *arrived;
+    order_knowledge arrived;
 } order_barrier;
 
 /* What has been released at each address. Zero is an empty one. */

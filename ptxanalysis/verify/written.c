@@ -146,14 +146,22 @@ static bool is_in_cub(const ptx_instruction *instruction) {
     return path && strstr(path, "/cub/");
 }
 
+/* An exchange is the usual way to spell one. Cooperative groups clear a tile's bits of a barrier.
+ */
+static bool is_atomic_store(const emu_access_event *event) {
+    const char *spelling = event->actor.place->instruction;
+    return strstr(spelling, ".exch") ||
+           (!event->allocation && starts_with(spelling, "red.") && strstr(spelling, ".and"));
+}
+
 /* `lanes` starts with the first that may be at fault. */
 static __attribute__((cold)) void judge_reads(const written_bytes *written, use_cache *cache,
                                               reporter *r, const emu_access_event *event,
                                               uint32_t lanes) {
     const emu_actor *actor = &event->actor;
     bool is_atomic = event->kind == EMU_ACCESS_ATOMIC;
-    if (is_atomic && strstr(actor->place->instruction, ".exch"))
-        return; /* it is the usual way to spell an atomic store */
+    if (is_atomic && is_atomic_store(event))
+        return;
     suspect s = examine(written, cache, event);
     if (!event->allocation && is_in_cub(s.syntax.instruction))
         return;

@@ -314,3 +314,20 @@ KERNEL(_ZN6thrust6uniqueEPiS0_) {
     if (MINE == 0) data[0] = flags[0];
     if (MINE == 64) flags[1] = data[0];
 }
+
+KERNEL(last_block_behind_a_named_barrier) {
+    if (T < 32) {
+        data[MINE] = MINE + 1;
+        __threadfence();
+        asm volatile("bar.sync 1, 32;" ::: "memory");
+    }
+    if (T == 0 && atomicAdd(flags, 1) == 1) data[128] = data[5] + data[69];
+    __syncthreads();
+}
+
+KERNEL(barrier_bits_that_are_cleared) {
+    __shared__ unsigned bits;
+    asm volatile("red.and.relaxed.cta.b32 [%0], 0;" ::"l"(&bits) : "memory");
+    __syncthreads();
+    data[MINE] = bits;
+}
