@@ -1,5 +1,6 @@
 // What the API probes share. Each probe prints what every call returned, and its .out file is
-// what an H100 printed with driver 580; the scenarios "sticky" and "oddities" ran on an H200.
+// what an H100 printed with driver 580; mixed_api and the scenarios "sticky" and "oddities" ran on
+// an H200.
 #pragma once
 
 #include <cstdio>

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from support import BUILD, DATA, FATINSPECT, fatinspect, oracle, run
+from support import BUILD, DATA, FATINSPECT, SANITIZED, fatinspect, oracle, run
 
 RUNTIME = DATA / "runtime"
 SCALE = DATA / "samples" / "scale"
@@ -66,7 +66,8 @@ RAISE = ".reg .b64 %a; ld.param.u64 %a, [p]; st.volatile.u32 [%a], 1; ret;"
 
 @prebuilt
 @pytest.mark.parametrize(
-    ("program", "scenario", "expected"), recorded("runtime_api") + recorded("driver_api")
+    ("program", "scenario", "expected"),
+    recorded("runtime_api") + recorded("driver_api") + recorded("mixed_api"),
 )
 def test_the_api_answers_as_an_h100(program, scenario, expected):
     gpu = ["--gpu", "H100", "--driver", "580"]
@@ -138,10 +139,22 @@ def test_another_gpu_gives_the_error_that_it_would():
 
 
 @prebuilt
+def test_a_driver_that_is_too_old_for_the_runtime_gives_its_error():
+    result = execute("--driver", "570", "--", RUNTIME / "runtime_api", "sticky")
+    assert result.stdout.startswith("cudaDeviceSynchronize() -> 35\n")
+    assert "needs driver 580" in result.stderr
+
+
+def test_a_gpu_whose_limits_are_unknown_says_so():
+    assert "limits of sm_37 are not known" in drive("", "--gpu", "K80").stderr
+
+
+@prebuilt
 def test_a_cubin_with_no_ptx_cannot_be_judged():
     result = execute("--gpu", "A100", "--", DATA / "samples" / "app", status=3)
     assert "no-ptx" in result.stderr
     assert "code=compute_80" in result.stderr
+    assert "--gpu sm_89" in result.stderr
 
 
 @prebuilt
@@ -163,6 +176,11 @@ def test_the_programs_streams_and_exit_code_pass_through():
     result = execute("sh", "-c", "cat; echo err >&2; exit 7", input="in", status=7)
     assert (result.stdout, result.stderr) == ("in", "err\n")
     execute("sh", "-c", "kill -KILL $$", status=128 + signal.SIGKILL)
+
+
+def test_a_crash_is_not_silent():
+    result = execute("sh", "-c", "ulimit -c 0; kill -ILL $$", status=128 + signal.SIGILL)
+    assert "sh crashed on the host: Illegal instruction" in result.stderr
 
 
 def test_a_signal_to_exec_reaches_the_program():
@@ -201,6 +219,18 @@ def test_a_kernel_that_waits_for_nobody_is_a_deadlock():
     assert "deadlock" in result.stderr
 
 
+def test_a_stream_that_waits_for_nobody_is_a_deadlock():
+    script = "cuda.cuStreamWaitValue32_v2(None, word, 1, 0); print(cuda.cuCtxSynchronize())"
+    result = drive(script, status=1)
+    assert result.stdout == "702\n"
+    assert "deadlock: a stream waits" in result.stderr
+
+
+def test_a_host_function_cannot_wait_for_itself():
+    script = "cuda.cuLaunchHostFunc(None, cuda.cuCtxSynchronize, None); cuda.cuCtxSynchronize()"
+    assert "cuCtxSynchronize fails, as on a GPU" in drive(script).stderr
+
+
 def test_work_that_nobody_waits_for_is_still_judged():
     assert "out-of-bounds" in drive("launch(load(RAISE), c_uint64(64))", status=1).stderr
     assert "unfinished" in drive("launch(load(AWAIT), word)", status=3).stderr
@@ -227,6 +257,7 @@ def test_hidden_devices_are_absent():
     script = "import ctypes; print(ctypes.CDLL('libcuda.so.1').cuInit(0))"
     result = execute(sys.executable, "-c", script, env={"CUDA_VISIBLE_DEVICES": ""})
     assert result.stdout == "100\n"
+    assert "CUDA_VISIBLE_DEVICES hides" in result.stderr
 
 
 def build_fake(output, *flags):
@@ -250,6 +281,58 @@ def test_a_static_runtime_is_replaced_in_libraries_linked_or_opened(tmp_path):
     assert execute(program).stdout == older + newer
     twice = f"import _ctypes as c\nfor _ in 1, 2: c.dlclose(c.dlopen({str(library)!r}))"
     assert execute(sys.executable, "-c", twice).stdout == older + older
+
+
+def test_a_static_runtime_is_replaced_when_the_loader_is_run_by_hand(tmp_path):
+    program = build_fake(tmp_path / "program")
+    loader = re.search(rb"/lib[\w/-]*/ld-linux[\w.-]*", program.read_bytes())[0].decode()
+    assert execute(loader, program).stdout.startswith("CUDA 13, 1 device")
+
+
+def build_c(output, source, *flags):
+    run(oracle("cc"), "-w", "-xc", "-", "-xnone", "-o", output, *flags, input=source)
+    return output
+
+
+def test_a_librarys_constructor_may_wait_for_a_kernel_that_faults(tmp_path):
+    """It holds the loader's lock, which describing the finding must not need."""
+    source = """#include <stdlib.h>
+__attribute__((constructor)) void f() { ((void (*)())atol(getenv("FUNCTION")))(); }"""
+    library = build_c(tmp_path / "lib.so", source, "-shared", "-fPIC")
+    script = f"""
+import os
+fault = CFUNCTYPE(None)(
+    lambda: print(launch(load(RAISE), c_uint64(word.value + 4)), cuda.cuCtxSynchronize()))
+os.environ["FUNCTION"] = str(cast(fault, c_void_p).value)
+CDLL({str(library)!r})
+"""
+    result = drive(script, status=1)
+    assert result.stdout == "0 700\n"
+    assert "the allocation, of 4 bytes, comes from" in result.stderr
+
+
+def test_only_a_compiler_may_ask_for_a_private_interface(tmp_path):
+    source = "int cuGetExportTable(); int main() { cuGetExportTable(); }"
+    driver = STAND_INS / "libcuda.so.1"
+    other = build_c(tmp_path / "other", source, driver)
+    assert "private interfaces" in execute(other, status=3).stderr
+    compiler = build_c(tmp_path / "compiler", "void nvrtcCompileProgram() {}" + source, driver)
+    assert execute(compiler).stderr == ""
+
+
+def test_a_program_for_cuda_11_is_told_so(tmp_path):
+    name = "libcudart.so.11.0"
+    library = build_c(tmp_path / name, "void cudaFree() {}", "-shared", f"-Wl,-soname,{name}")
+    program = build_c(tmp_path / "program", "void cudaFree(); int main() { cudaFree(); }", library)
+    assert "CUDA 11 or older" in execute(program, status=3).stderr
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer cannot be loaded into a static program")
+def test_a_static_program_is_refused_however_it_is_started(tmp_path):
+    source = '#include <dlfcn.h>\nint main() { dlopen("libcuda.so.1", RTLD_NOW); }'
+    program = build_c(tmp_path / "program", source, "-static")
+    for result in execute(program, status=3), execute("env", program, status=3):
+        assert "is linked with -static" in result.stderr
 
 
 def test_the_stand_ins_are_found_after_a_move_to_an_awkward_path(tmp_path):

@@ -63,7 +63,7 @@ def test_sizes_offsets_and_constants_are_the_toolkits(tmp_path):
     )
     declared = list(expressions(text[text.index("typedef enum") :]))
     # We know errors and attributes that an older toolkit does not.
-    newer = re.compile("CUDA_ERROR_|cudaError|CU_DEVICE_ATTRIBUTE_|CU_LAUNCH_ATTRIBUTE_")
+    newer = re.compile("CUDA_ERROR_|cudaError|CU_(DEVICE|LAUNCH|POINTER)_ATTRIBUTE_")
     known = set(re.findall(r"\w+", headers))
     wanted = [each for each in declared if not newer.match(each) or each in known]
     assert len(wanted) > 1000

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 
 import pytest
 
@@ -89,6 +90,12 @@ def test_a_stripped_static_runtime_is_refused_however_it_is_started(hello, tmp_p
     assert all("-cudart shared" in result.stderr for result in (direct, child))
 
 
+def test_a_child_that_drops_the_preload_is_told_so(hello, tmp_path):
+    nvcc(hello, "-o", tmp_path / "program")
+    result = fatinspect("exec", "env", "LD_PRELOAD=", tmp_path / "program", status=3)
+    assert "started without the LD_PRELOAD" in result.stderr
+
+
 def test_a_program_that_needs_cublas_is_told_so(tmp_path):
     library = toolkit_library("libcublas")
     source = tmp_path / "blas.c"
@@ -98,3 +105,20 @@ def test_a_program_that_needs_cublas_is_told_so(tmp_path):
         "exec", tmp_path / "program", status=3, env={"ASAN_OPTIONS": "detect_leaks=0"}
     )
     assert "needs cuBLAS" in result.stderr
+
+
+def test_a_program_may_compile_its_kernels_with_nvrtc():
+    script = f"""
+from ctypes import *
+nvrtc, cuda = CDLL({str(toolkit_library("libnvrtc"))!r}), CDLL("libcuda.so.1")
+program, context, module, kernel = (c_void_p() for _ in range(4))
+source = b'extern "C" __global__ void k() {{ printf("%d", 6 * 7); }}'
+ptx = create_string_buffer(1 << 16)
+nvrtc.nvrtcCreateProgram(byref(program), source, None, 0, None, None)
+nvrtc.nvrtcCompileProgram(program, 0, None), nvrtc.nvrtcGetPTX(program, ptx)
+cuda.cuInit(0), cuda.cuCtxCreate_v2(byref(context), 0, 0), cuda.cuModuleLoadData(byref(module), ptx)
+cuda.cuModuleGetFunction(byref(kernel), module, b"k")
+cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None), cuda.cuCtxSynchronize()
+"""
+    quiet = {"ASAN_OPTIONS": "detect_leaks=0"}
+    assert fatinspect("exec", sys.executable, "-c", script, env=quiet).stdout == "42"

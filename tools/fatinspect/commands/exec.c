@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 
 /* What the loader exits with when a library is missing. */
 #define LOADER_FAILED 127
@@ -70,7 +71,7 @@ static void take_finding(tally *t, const char *program, const verify_finding *fi
     if (t->is_quiet) {
         document_verbatim(&t->in->document, text_string(&words));
     } else if (!is_shown) {
-        if (program != t->in->operands.items[0])
+        if (strcmp(program, t->in->operands.items[0]) != 0)
             note("in %s:", program);
         fprintf(stderr, "fatinspect: %s", text_string(&words));
     }
@@ -124,6 +125,12 @@ PRINTF_LIKE(2, 3) static void cannot_emulate(tally *t, const char *format, ...) 
     text_free(&message);
 }
 
+/* The shell would say it, but all that the shell sees is our exit code. */
+static void tell_of_crash(const char *name, int number) {
+    if (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE)
+        note("%s crashed on the host: %s", name, strsignal(number));
+}
+
 static fatbin_error *run_program(tally *t, const char *path) {
     invocation *in = t->in;
     const char *name = in->operands.items[0];
@@ -133,13 +140,16 @@ static fatbin_error *run_program(tally *t, const char *path) {
         return NULL;
     }
     stage setting;
+    child_end end = {0};
     fatbin_error *error = stage_set(&setting);
     if (!error)
-        error = child_run(path, in->operands.items, &in->passed_on_status);
+        error = child_run(path, in->operands.items, &end);
+    in->passed_on_status = end.code;
     if (!error)
         error = gather_findings(t, setting.report.data);
     stage_strike(&setting);
-    if (!error && verdict.library && in->passed_on_status == LOADER_FAILED && !t->unjudged)
+    tell_of_crash(name, end.signal);
+    if (!error && verdict.library && end.code == LOADER_FAILED && !t->unjudged)
         cannot_emulate(t, "the program needs %s, " CLOSED_LIBRARY_ADVICE, verdict.library);
     return error;
 }

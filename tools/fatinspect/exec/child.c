@@ -1,7 +1,6 @@
 /* Finds, inspects and runs the program. */
 #include "exec/child.h"
 
-#include "base/mapping.h"
 #include "compat/run_plan.h"
 #include "patch/libraries.h"
 #include "patch/symbols.h"
@@ -44,12 +43,6 @@ fatbin_error *child_find(const char *name, text *path) {
     return error_new(FATBIN_ERR_NOT_FOUND, "%s is not on the PATH", name);
 }
 
-static bool has_text(const elf_file *elf, const char *wanted) {
-    const elf_section *constants = elf_file_section(elf, ".rodata");
-    return constants && constants->bytes.size &&
-           memmem(constants->bytes.data, constants->bytes.size, wanted, strlen(wanted));
-}
-
 /* nvcc links its runtime into programs that use only the driver API too, and those work. */
 static bool registers_kernels(span bytes) {
     fatbin_file *file = NULL;
@@ -70,10 +63,9 @@ static bool registers_kernels(span bytes) {
 }
 
 static const char *find_obstacle(const char *path, const elf_file *elf) {
-    bool has_runtime = has_text(elf, "/cudart.shm.");
-    if (!elf_file_section(elf, ".interp") && (has_runtime || has_text(elf, "libcuda.so")))
-        return "is linked with -static, so no library can stand in for CUDA's\nfix: link it "
-               "without -static";
+    bool has_runtime = elf_holds_runtime(elf);
+    if (!elf_file_section(elf, ".interp") && (has_runtime || elf_has_text(elf, "libcuda.so")))
+        return STATIC_PROGRAM_ADVICE;
     if (!has_runtime && !elf_file_section(elf, ".nv_fatbin"))
         return NULL;
     struct stat file;
@@ -88,40 +80,40 @@ static const char *find_obstacle(const char *path, const elf_file *elf) {
                : NULL;
 }
 
-static const char *find_closed_library(const elf_file *elf) {
+/* Before CUDA 12, a runtime's name had the minor version too: libcudart.so.11.0. */
+static bool is_old_runtime(const char *library) {
+    return starts_with(library, "libcudart.so.") && strchr(library + strlen("libcudart.so."), '.');
+}
+
+static void judge_libraries(const elf_file *elf, child_verdict *verdict) {
     const elf_section *dynamic = elf_file_section(elf, ".dynamic"),
                       *names = elf_file_section(elf, ".dynstr");
-    const char *found = NULL;
-    for (size_t i = 0; dynamic && names && !found && i < dynamic->bytes.size / sizeof(Elf64_Dyn);
-         i++) {
+    for (size_t i = 0; dynamic && names && i < dynamic->bytes.size / sizeof(Elf64_Dyn); i++) {
         Elf64_Dyn entry;
         memcpy(&entry, dynamic->bytes.data + i * sizeof entry, sizeof entry);
         const char *needed =
             entry.d_tag == DT_NEEDED ? elf_string_at(names->bytes, entry.d_un.d_val) : NULL;
-        found = needed ? closed_library(needed) : NULL;
+        if (needed && !verdict->library)
+            verdict->library = closed_library(needed);
+        if (needed && is_old_runtime(needed))
+            verdict->obstacle = "needs the runtime of CUDA 11 or older\n"
+                                "fix: build it with CUDA 12 or 13";
     }
-    return found;
 }
 
 child_verdict child_inspect(const char *path) {
     child_verdict verdict = {0};
-    mapping file = {0};
-    elf_file elf;
-    fatbin_error *error = mapping_open(path, &file);
-    if (!error)
-        error = elf_file_open(file.bytes, &elf);
-    if (!error) {
-        verdict = (child_verdict){find_obstacle(path, &elf), find_closed_library(&elf)};
-        elf_file_close(&elf);
+    mapped_elf file;
+    if (mapped_elf_open(path, &file)) { /* else a script, say */
+        verdict.obstacle = find_obstacle(path, &file.elf);
+        judge_libraries(&file.elf, &verdict);
+        mapped_elf_close(&file);
     }
-    fatbin_error_free(error); /* a script, say */
-    mapping_close(&file);
     return verdict;
 }
 
-/* A terminal signals the program itself. What is sent to us alone, by a timeout say, is passed on.
- */
-static int await_child(pid_t child, const sigset_t *signals) {
+/* A terminal signals the program itself. A signal to us alone, as from a timeout, is passed on. */
+static child_end await_child(pid_t child, const sigset_t *signals) {
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
         siginfo_t received;
@@ -129,10 +121,12 @@ static int await_child(pid_t child, const sigset_t *signals) {
         if (number > 0 && number != SIGCHLD && received.si_code != SI_KERNEL)
             kill(child, number);
     }
-    return WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    if (!WIFSIGNALED(status))
+        return (child_end){WEXITSTATUS(status)};
+    return (child_end){SIGNAL_EXIT_BASE + WTERMSIG(status), WTERMSIG(status)};
 }
 
-fatbin_error *child_run(const char *path, char *const *arguments, int *code) {
+fatbin_error *child_run(const char *path, char *const *arguments, child_end *end) {
     static const int watched[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
     sigset_t signals, before;
     sigemptyset(&signals);
@@ -149,7 +143,7 @@ fatbin_error *child_run(const char *path, char *const *arguments, int *code) {
     int failure = posix_spawn(&child, path, NULL, &attributes, arguments, environ);
     posix_spawnattr_destroy(&attributes);
     if (!failure)
-        *code = await_child(child, &signals);
+        *end = await_child(child, &signals);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return failure ? error_from_errno(failure, "cannot run %s", path) : NULL;
 }

@@ -17,7 +17,11 @@ typedef struct {
  * it gets that far. */
 child_verdict child_inspect(const char *path);
 
-/* Runs it to its end, and gives its exit code, or 128 + n for a signal. */
-MUST_USE fatbin_error *child_run(const char *path, char *const *arguments, int *code);
+typedef struct {
+    int code;   /* as a shell gives it: 128 + n after signal n */
+    int signal; /* that killed it, or 0 */
+} child_end;
+
+MUST_USE fatbin_error *child_run(const char *path, char *const *arguments, child_end *end);
 
 #endif

@@ -19,6 +19,8 @@ typedef enum {
     /* These say how it was called. */
     FROM_RUNTIME = 8,      /* which makes a device and a context when it needs them */
     ON_THREAD_STREAM = 16, /* stream 0 is the thread's own */
+    /* Any other call that needs the device is refused in a callback. */
+    EVEN_IN_CALLBACK = 32,
 } call_need;
 
 /* Every call is between these two, which hold the core's one lock. Calls may nest, and the
@@ -26,6 +28,8 @@ typedef enum {
 EXPORTED CUresult fatinspect_enter(const char *call, unsigned needs);
 EXPORTED void fatinspect_leave(void);
 
+/* Whether a runtime of that major version starts on the driver that the user chose. */
+EXPORTED CUresult fatinspect_check_driver(int major);
 /* Says that the current call, or that `feature` of it, is not emulated. The run cannot pass. */
 EXPORTED CUresult fatinspect_lacks(const char *feature);
 

@@ -1,9 +1,11 @@
 /* The way into and out of every API call. */
 #include "core/call.h"
 
+#include "core/call_site.h"
 #include "core/capture.h"
 #include "core/context.h"
 #include "core/device.h"
+#include "core/report.h"
 
 #include <time.h>
 
@@ -12,6 +14,7 @@ static bool forked;
 
 static _Thread_local struct {
     unsigned depth;
+    unsigned barred_depth; /* that of the calls that a callback makes, or 0 */
     const char *call;
     bool uses_thread_stream;
 } this_thread;
@@ -24,6 +27,14 @@ void core_lock(void) {
 void core_unlock(void) {
     if (--this_thread.depth == 0)
         pthread_mutex_unlock(&lock);
+}
+
+void core_step_out(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+void core_step_in(void) {
+    pthread_mutex_lock(&lock);
 }
 
 double seconds_now(void) {
@@ -50,6 +61,13 @@ bool call_uses_thread_stream(void) {
     return this_thread.uses_thread_stream;
 }
 
+void call_back(CUhostFn function, void *data) {
+    unsigned before = this_thread.barred_depth;
+    this_thread.barred_depth = this_thread.depth + 1;
+    function(data);
+    this_thread.barred_depth = before;
+}
+
 void note_fork(void) {
     pthread_mutex_init(&lock, NULL);
     forked = device_is_initialised();
@@ -59,9 +77,13 @@ bool is_forked_child(void) {
     return forked;
 }
 
-static CUresult meet_needs(unsigned needs) {
+static CUresult meet_needs(const char *call, unsigned needs) {
     if (!(needs & NEEDS_DEVICE))
         return CUDA_SUCCESS;
+    if (this_thread.depth == this_thread.barred_depth && !(needs & EVEN_IN_CALLBACK)) {
+        report_note("%s fails, as on a GPU, because a callback may not call CUDA", call);
+        return CUDA_ERROR_NOT_PERMITTED;
+    }
     CUresult status = needs & FROM_RUNTIME ? device_initialise() : CUDA_SUCCESS;
     if (status)
         return status;
@@ -76,12 +98,13 @@ static CUresult meet_needs(unsigned needs) {
 }
 
 CUresult fatinspect_enter(const char *call, unsigned needs) {
+    call_site_prepare();
     core_lock();
     if (this_thread.depth == 1) {
         this_thread.call = call;
         this_thread.uses_thread_stream = needs & ON_THREAD_STREAM;
     }
-    return meet_needs(needs);
+    return meet_needs(call, needs);
 }
 
 void fatinspect_leave(void) {

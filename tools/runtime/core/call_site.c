@@ -3,17 +3,16 @@
 
 #include "base/arena.h"
 #include "base/demangle.h"
-#include "base/elf.h"
 #include "base/map.h"
-#include "base/mapping.h"
+#include "patch/symbols.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 /* Thrust's allocators are about twenty calls deep without optimisation. */
@@ -28,12 +27,20 @@ typedef struct {
 
 /* A return address in the terms of its file. */
 typedef struct {
-    const char *path, *name;
+    object_file file;
     uint64_t address;
 } frame;
 
 static map stacks;
 static arena kept;
+
+void call_site_prepare(void) {
+    static atomic_bool is_loaded;
+    if (!is_loaded) {
+        backtrace(&(void *){0}, 1);
+        is_loaded = true;
+    }
+}
 
 void *call_site_here(void) {
     void *frames[MAX_FRAMES];
@@ -57,17 +64,33 @@ static const char *file_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-/* False for a frame of the stand-ins, or of code that has been unloaded. */
+static object_file the_program(void) {
+    return (object_file){own_program_path(), program_invocation_name};
+}
+
+/* Puts the frame's address into the object's terms, if it is the object's. */
+static int claim_frame(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    frame *sought = data;
+    uint64_t address = sought->address - object->dlpi_addr;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD || address - segment->p_vaddr >= segment->p_memsz)
+            continue;
+        const char *name = object->dlpi_name;
+        *sought = (frame){*name ? (object_file){name, name} : the_program(), address};
+        return 1;
+    }
+    return 0;
+}
+
+/* False for a frame of the stand-ins, or of code that has been unloaded. dladdr() would wait for
+ * a library's constructor, which may be waiting for the kernel that is being reported. */
 static bool locate_frame(void *return_address, frame *out) {
-    Dl_info info;
-    struct link_map *object;
-    if (!dladdr1(return_address, &info, (void **)&object, RTLD_DL_LINKMAP))
+    *out = (frame){.address = (uintptr_t)return_address - 1};
+    if (!dl_iterate_phdr(claim_frame, out))
         return false;
-    bool is_program = !object->l_name[0];
-    *out = (frame){is_program ? "/proc/self/exe" : object->l_name,
-                   is_program ? program_invocation_name : object->l_name,
-                   (uintptr_t)return_address - 1 - object->l_addr};
-    const char *name = file_name(out->name);
+    const char *name = file_name(out->file.name);
     return !starts_with(name, "libcuda.so") && !starts_with(name, "libasan.so") &&
            strcmp(name, "libcudart.so.12") != 0 && strcmp(name, "libcudart.so.13") != 0;
 }
@@ -160,19 +183,12 @@ static const char *find_function(const elf_file *elf, uint64_t address) {
 }
 
 static host_site describe_frame(frame where) {
-    host_site site = find_line(where.path, where.address);
-    mapping file = {0};
-    elf_file elf;
-    fatbin_error *error = mapping_open(where.path, &file);
-    if (!error)
-        error = elf_file_open(file.bytes, &elf);
-    if (!error) {
-
-        site.description = find_function(&elf, where.address);
-        elf_file_close(&elf);
+    host_site site = find_line(where.file.path, where.address);
+    mapped_elf file;
+    if (mapped_elf_open(where.file.path, &file)) {
+        site.description = find_function(&file.elf, where.address);
+        mapped_elf_close(&file);
     }
-    fatbin_error_free(error);
-    mapping_close(&file);
     return site;
 }
 
@@ -185,7 +201,7 @@ host_site call_site_describe(void *unused, void *tag) {
         if (!locate_frame(taken->frames[i], &where))
             continue;
         if (!nearest)
-            nearest = arena_printf(&kept, "%s+0x%llx", file_name(where.name),
+            nearest = arena_printf(&kept, "%s+0x%llx", file_name(where.file.name),
                                    (unsigned long long)where.address + 1);
         host_site site = describe_frame(where);
         if (site.source || !taken->site.description)
@@ -198,12 +214,12 @@ host_site call_site_describe(void *unused, void *tag) {
     return taken->site;
 }
 
-const char *calling_object(void) {
+object_file calling_object(void) {
     void *frames[MAX_FRAMES];
     int count = backtrace(frames, MAX_FRAMES);
     frame where;
     for (int i = 0; i < count; i++)
         if (locate_frame(frames[i], &where))
-            return where.name;
-    return program_invocation_name;
+            return where.file;
+    return the_program();
 }

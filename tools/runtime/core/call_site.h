@@ -5,11 +5,19 @@
 
 #include "verify/checker.h"
 
+/* Loads the unwinder, once. Call it without the core's lock: see core_step_out(). */
+void call_site_prepare(void);
 /* A tag that is the same for each call from the same stack, and lasts. NULL if memory ran out. */
 void *call_site_here(void);
 /* With -g, the innermost line outside the toolkit's headers; else the function or the file. */
 host_site call_site_describe(void *unused, void *tag);
-/* The path of the program or library that called the stand-ins. */
-const char *calling_object(void);
+
+typedef struct {
+    const char *path; /* to open it by */
+    const char *name; /* to call it by */
+} object_file;
+
+/* The program or library that called the stand-ins. */
+object_file calling_object(void);
 
 #endif

@@ -210,6 +210,12 @@ CUresult capture_check_unsafe_call(void) {
     return status;
 }
 
+CUresult capture_check_idle(CUstream stream) {
+    if (stream->capture)
+        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return capture_check_implicit_wait(stream, true);
+}
+
 CUresult capture_check_context_wait(CUcontext context) {
     CUresult status = CUDA_SUCCESS;
     for (capture *c = LIST_FIRST(&captures); c; c = LIST_NEXT(c, other))

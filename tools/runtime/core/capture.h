@@ -27,6 +27,7 @@ void capture_forget_stream(CUstream stream);
 CUresult capture_spoil(struct capture *capture, CUresult reason);
 /* Each of these succeeds unless a capture forbids what it names, which then spoils that capture. */
 CUresult capture_check_unsafe_call(void);
+CUresult capture_check_idle(CUstream stream); /* for work that no node can stand for */
 CUresult capture_check_context_wait(CUcontext context);
 CUresult capture_check_implicit_wait(CUstream stream, bool spoils);
 

@@ -3,7 +3,7 @@
 
 #include "core/capture.h"
 #include "core/device.h"
-#include "core/memory.h"
+#include "core/pool.h"
 #include "core/queue.h"
 
 #include <stdio.h>
@@ -84,7 +84,7 @@ static void deactivate(CUcontext context) {
     while (!LIST_EMPTY(&context->objects))
         object_close(LIST_FIRST(&context->objects));
     context->legacy_stream = NULL;
-    context->has_printed = false;
+    context->has_printed = context->has_heap = false;
     context->fault = context->error = CUDA_SUCCESS;
 }
 
@@ -126,8 +126,13 @@ CUresult context_for_runtime(void) {
     return depth ? CUDA_SUCCESS : context_push(primary_context());
 }
 
+static bool are_flags_valid(unsigned flags) {
+    unsigned ways = flags & (CU_CTX_SCHED_SPIN | CU_CTX_SCHED_YIELD | CU_CTX_SCHED_BLOCKING_SYNC);
+    return !(flags & ~(unsigned)CU_CTX_FLAGS_MASK) && !(ways & (ways - 1));
+}
+
 CUresult context_create(CUcontext *out, unsigned flags) {
-    if (!out || flags & ~(unsigned)CU_CTX_FLAGS_MASK)
+    if (!out || !are_flags_valid(flags))
         return CUDA_ERROR_INVALID_VALUE;
     CUcontext context = object_create(OBJECT_CONTEXT, sizeof *context, NULL, NULL);
     if (!context || context_push(context)) {
@@ -176,7 +181,7 @@ CUresult context_set(CUcontext context) {
 }
 
 CUresult context_set_flags(CUcontext context, unsigned flags) {
-    if (flags & ~(unsigned)CU_CTX_FLAGS_MASK)
+    if (!are_flags_valid(flags))
         return CUDA_ERROR_INVALID_VALUE;
     context->flags = flags;
     return CUDA_SUCCESS;
@@ -190,15 +195,37 @@ CUresult context_get_limit(CUlimit which, size_t *out) {
     return GIVE(out, current_context()->limits[which]);
 }
 
+/* Checks a limit's new value, and rounds it as an H100's driver does. */
+static CUresult fit_limit(CUlimit which, size_t *value) {
+    bool is_allowed = true;
+    switch (which) {
+    case CU_LIMIT_STACK_SIZE:
+        is_allowed = *value <= 512 * KIB;
+        *value = align_up(*value, 16);
+        break;
+    case CU_LIMIT_PRINTF_FIFO_SIZE: is_allowed = !current_context()->has_printed; break;
+    case CU_LIMIT_MALLOC_HEAP_SIZE:
+        is_allowed = !current_context()->has_heap;
+        *value = max_u64(*value, 4 * MIB);
+        break;
+    case CU_LIMIT_MAX_L2_FETCH_GRANULARITY: is_allowed = *value <= 128; break;
+    case CU_LIMIT_PERSISTING_L2_CACHE_SIZE:
+        is_allowed = *value <= LIMIT(MAX_PERSISTING_L2_CACHE_SIZE);
+        break;
+    case CU_LIMIT_SHMEM_SIZE: return CUDA_ERROR_NOT_PERMITTED;
+    default: break;
+    }
+    return is_allowed ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult context_set_limit(CUlimit which, size_t value) {
-    size_t old;
-    CUresult status = context_get_limit(which, &old);
+    CUresult status = context_get_limit(which, &(size_t){0});
     if (status)
         return status;
-    if ((which == CU_LIMIT_STACK_SIZE && value > 512 * KIB) ||
-        (which == CU_LIMIT_PRINTF_FIFO_SIZE && current_context()->has_printed))
-        return CUDA_ERROR_INVALID_VALUE;
-    status = context_synchronise(current_context());
+    queue_wait_for_context(current_context());
+    status = context_catch_up(current_context());
+    if (!status)
+        status = fit_limit(which, &value);
     if (!status) {
         current_context()->limits[which] = value;
         apply_limits(current_context());
@@ -221,6 +248,7 @@ CUresult context_catch_up(CUcontext context) {
     fputs(text_string(asserted), stderr);
     text_clear(printed);
     text_clear(asserted);
+    pools_shrink();
     return context_notice_fault(context);
 }
 

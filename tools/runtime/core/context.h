@@ -13,7 +13,7 @@ struct context {
     unsigned flags, cache_preference;
     size_t limits[CU_LIMIT_SHMEM_SIZE + 1];
     CUstream legacy_stream;
-    bool has_printed;
+    bool has_printed, has_heap; /* after either, its size is fixed */
     /* Work that faults sets the first. The host sees it only once it waits, so that a program's
      * output does not depend on how fast the device thread is. */
     CUresult fault, error;

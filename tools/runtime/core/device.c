@@ -37,6 +37,8 @@ static void become(uint32_t sm, const char *product) {
     else
         snprintf(device.name, sizeof device.name, "NVIDIA sm_%u", sm);
 
+    if (device_gpu()->number != sm)
+        report_note("the limits of sm_%u are not known, so an H100's apply", sm);
     const gpu_limits *from = device_gpu()->limits;
     emu_limits *to = emu_device_limits(emulator());
     to->sm = sm;
@@ -69,8 +71,10 @@ static fatbin_error *start_emulator(const run_settings *wanted) {
 CUresult device_initialise(void) {
     if (device.emulator)
         return is_forked_child() ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS;
-    if (is_hidden())
+    if (is_hidden()) {
+        report_note("CUDA_VISIBLE_DEVICES hides the emulated GPU, which is device 0");
         return CUDA_ERROR_NO_DEVICE;
+    }
     const run_settings *wanted = settings();
     gpu_choice choice = {gpu_find(H100)};
     fatbin_error *error = wanted->gpu ? gpu_parse(wanted->gpu, &choice) : NULL;
@@ -138,6 +142,14 @@ int device_driver_version(void) {
     return cuda ? (int)(cuda->version / 10 * 1000 + cuda->version % 10 * 10) : 0;
 }
 
+CUresult fatinspect_check_driver(int major) {
+    if (!settings()->driver || device_driver_version() / 1000 >= major)
+        return CUDA_SUCCESS;
+    report_note("CUDA %d's runtime needs driver %u or later", major,
+                driver_for_program((uint32_t)major * 10).branch);
+    return cudaErrorInsufficientDriver;
+}
+
 const char *device_name(void) {
     return device.name;
 }
@@ -172,6 +184,23 @@ CUresult device_get_attribute(CUdevice_attribute which, int *out) {
     if (which == 0 || (size_t)which >= COUNT_OF(h100_attributes))
         return CUDA_ERROR_INVALID_VALUE;
     return GIVE(out, device_attribute(which));
+}
+
+CUdevprop device_summary(void) {
+#define OF(name) device_attribute(CU_DEVICE_ATTRIBUTE_##name)
+    return (CUdevprop){
+        .maxThreadsPerBlock = OF(MAX_THREADS_PER_BLOCK),
+        .maxThreadsDim = {OF(MAX_BLOCK_DIM_X), OF(MAX_BLOCK_DIM_Y), OF(MAX_BLOCK_DIM_Z)},
+        .maxGridSize = {OF(MAX_GRID_DIM_X), OF(MAX_GRID_DIM_Y), OF(MAX_GRID_DIM_Z)},
+        .sharedMemPerBlock = OF(MAX_SHARED_MEMORY_PER_BLOCK),
+        .totalConstantMemory = OF(TOTAL_CONSTANT_MEMORY),
+        .SIMDWidth = OF(WARP_SIZE),
+        .memPitch = OF(MAX_PITCH),
+        .regsPerBlock = OF(MAX_REGISTERS_PER_BLOCK),
+        .clockRate = OF(CLOCK_RATE),
+        .textureAlign = OF(TEXTURE_ALIGNMENT),
+    };
+#undef OF
 }
 
 CUresult device_find_on_bus(const char *id, CUdevice *out) {

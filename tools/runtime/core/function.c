@@ -131,9 +131,14 @@ CUresult function_set_attribute(CUfunction function, CUfunction_attribute which,
     return CUDA_SUCCESS;
 }
 
+size_t function_parameter_count(CUfunction function) {
+    return function->declaration ? function->declaration->parameter_count
+                                 : function->figures->parameter_count;
+}
+
 CUresult function_parameter(CUfunction function, size_t index, size_t *offset, size_t *size) {
     const ptx_function *declared = function->declaration;
-    if (index >= (declared ? declared->parameter_count : function->figures->parameter_count))
+    if (index >= function_parameter_count(function))
         return CUDA_ERROR_INVALID_VALUE;
     OFFER(size,
           declared ? declared->parameters[index]->size : function->figures->parameters[index].size);

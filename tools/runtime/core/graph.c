@@ -1,6 +1,8 @@
 /* The nodes and edges of graphs, and the user objects that graphs keep alive. */
 #include "core/graph.h"
 
+#include "core/call.h"
+
 #include <limits.h>
 #include <stdio.h>
 
@@ -124,6 +126,8 @@ CUresult node_assign(CUgraphNode node, const operation *op) {
     close_child(node);
     operation_free(&node->operation);
     node->operation = copy;
+    node->graph->has_memory |=
+        op->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || op->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
     return CUDA_SUCCESS;
 }
 
@@ -292,7 +296,7 @@ CUresult user_object_count(CUuserObject kept, int64_t change) {
     kept->count += change;
     if (kept->count > 0)
         return CUDA_SUCCESS;
-    kept->destroy(kept->data);
+    call_back(kept->destroy, kept->data);
     return object_close(kept);
 }
 

@@ -27,6 +27,10 @@ struct graph {
     node_list nodes; /* oldest first */
     ARRAY(kept_object) kept;
     unsigned nesting; /* how deep its child graphs go */
+    bool has_memory;  /* nodes that allocate or free */
+    /* Its latest executable graph. The serial tells whether that handle is still the same one. */
+    CUgraphExec instance;
+    uint64_t instance_serial;
 };
 
 struct graph_exec {
@@ -76,6 +80,9 @@ CUresult node_add(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, siz
                   node_params from);
 CUresult node_set(CUgraphNode node, node_params from);
 CUresult node_get(CUgraphNode node, node_params to);
+bool can_be_disabled(CUgraphNode node);
+CUresult node_get_attribute(CUgraphNode node, CUlaunchAttributeID which,
+                            CUlaunchAttributeValue *out);
 CUresult node_set_attribute(CUgraphNode node, CUlaunchAttributeID which,
                             const CUlaunchAttributeValue *value);
 

@@ -1,5 +1,6 @@
 /* Instantiating, updating and launching graphs. */
 #include "core/graph.h"
+#include "core/memory.h"
 
 /* Lists the nodes so that each follows all that it depends on. A cycle is an invalid value. */
 static CUresult sort_nodes(CUgraph graph, node_list *order) {
@@ -40,10 +41,20 @@ static void free_exec(void *self) {
     object_close(exec->finished);
 }
 
-CUresult exec_create(CUgraphExec *out, CUgraph graph, uint64_t flags) {
+static CUresult check_graph(CUgraph graph) {
+    /* Two instances would own the same addresses. */
+    if (graph->has_memory && is_live(graph->instance, OBJECT_EXEC) &&
+        graph->instance->object.serial == graph->instance_serial)
+        return CUDA_ERROR_NOT_SUPPORTED;
     node_list order = {0};
-    CUresult status = out ? sort_nodes(graph, &order) : CUDA_ERROR_INVALID_VALUE;
+    CUresult status = sort_nodes(graph, &order);
     array_free(&order);
+    return status;
+}
+
+CUresult exec_create(CUgraphExec *out, CUgraph graph, uint64_t flags) {
+    bool is_valid = out && flags < UINT64_C(2) * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+    CUresult status = is_valid ? check_graph(graph) : CUDA_ERROR_INVALID_VALUE;
     if (status)
         return status;
     CUgraphExec exec = object_create(OBJECT_EXEC, sizeof *exec, NULL, free_exec);
@@ -56,11 +67,13 @@ CUresult exec_create(CUgraphExec *out, CUgraph graph, uint64_t flags) {
         exec->graph = copy;
         status = event_create(&exec->finished, 0, false);
     }
-    if (status)
+    if (status) {
         object_close(exec);
-    else
-        *out = exec;
-    return status;
+        return status;
+    }
+    *out = graph->instance = exec;
+    graph->instance_serial = exec->object.serial;
+    return CUDA_SUCCESS;
 }
 
 CUresult exec_create_with(CUgraphExec *out, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *params) {
@@ -72,6 +85,15 @@ CUresult exec_create_with(CUgraphExec *out, CUgraph graph, CUDA_GRAPH_INSTANTIAT
     return status;
 }
 
+static bool has_unfreed_memory(CUgraph graph) {
+    for (size_t i = 0; graph->has_memory && i < graph->nodes.count; i++) {
+        const operation *op = &graph->nodes.items[i]->operation;
+        if (op->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && ((allocation *)op->subject)->is_claimed)
+            return true;
+    }
+    return false;
+}
+
 CUresult exec_launch(CUgraphExec exec, CUstream stream) {
     const operation steps[] = {
         {CU_GRAPH_NODE_TYPE_WAIT_EVENT, exec->finished},
@@ -79,8 +101,9 @@ CUresult exec_launch(CUgraphExec exec, CUstream stream) {
         {CU_GRAPH_NODE_TYPE_EVENT_RECORD, exec->finished},
         {CU_GRAPH_NODE_TYPE_EMPTY, exec->graph}, /* its user objects must last until here */
     };
-    if (stream->capture)
-        return stream_submit(stream, &steps[1]);
+    if (!(exec->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) &&
+        has_unfreed_memory(exec->graph))
+        return CUDA_ERROR_INVALID_VALUE;
     CUresult status = CUDA_SUCCESS;
     for (size_t i = 0; i < COUNT_OF(steps) && !status; i++)
         status = stream_submit(stream, &steps[i]);

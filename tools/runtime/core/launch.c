@@ -156,6 +156,13 @@ static void start_recording(running_kernel *kernel, ptxa_module *module, const p
         report_failure(error_wrap(error, "--record"));
 }
 
+static bool calls_malloc(const ptx_function *kernel) {
+    for (size_t i = 0; i < kernel->used_function_count; i++)
+        if (strcmp(kernel->used_functions[i]->name, "malloc") == 0)
+            return true;
+    return false;
+}
+
 CUresult kernel_start(running_kernel *out, const operation *op, CUcontext context) {
     CUfunction function = op->subject;
     if (!is_live(function, OBJECT_FUNCTION))
@@ -169,8 +176,9 @@ CUresult kernel_start(running_kernel *out, const operation *op, CUcontext contex
     fatbin_error *error =
         emu_launch_create(code, &op->kernel.shape, op->kernel.parameters, &launch);
     if (error)
-        return report_failure(error_wrap(error, "%s", function->name));
+        return report_failure(error);
     out->launch = launch;
+    context->has_heap |= calls_malloc(function->declaration);
     if (settings()->record)
         start_recording(out, module, code, &op->kernel);
     return CUDA_SUCCESS;

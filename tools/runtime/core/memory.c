@@ -7,6 +7,7 @@
 #include "core/pool.h"
 
 #include <search.h>
+#include <unistd.h>
 
 #define PITCH_UNIT 512
 
@@ -112,6 +113,9 @@ CUresult memory_allocate(CUdeviceptr *out, emu_memory_kind kind, size_t size, un
     *out = 0;
     if (size == 0)
         return kind == EMU_MEMORY_PINNED ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    /* The emulator takes pages only as they are touched, but pinning would take them all. */
+    if (kind == EMU_MEMORY_PINNED && size / (size_t)getpagesize() > (size_t)sysconf(_SC_PHYS_PAGES))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     allocation *memory;
     CUresult status =
         allocation_create((emu_allocation_request){kind, size}, current_context(), &memory);
@@ -147,6 +151,7 @@ CUresult memory_free(CUdeviceptr address, bool on_host) {
     CUresult status = close_when_idle(NULL);
     if (!status && !memory->is_taken)
         status = CUDA_ERROR_INVALID_VALUE;
+    memory->is_claimed = false;
     pool_give_back(memory);
     object_release(memory);
     return status;

@@ -25,6 +25,7 @@ typedef struct {
     bool is_private;   /* an array or a descriptor, which the program frees by its handle */
     bool is_for_graph; /* it lasts as long as its node, and each launch takes it anew */
     bool is_taken;     /* from its pool */
+    bool is_claimed;   /* by a graph's launch, and no free has been submitted since */
     bool is_leaving;   /* its free is queued */
     void *free_site;
     CUmemoryPool pool;
@@ -61,7 +62,8 @@ CUresult pointer_attribute(CUdeviceptr address, CUpointer_attribute which, void 
 /* Unlike the last, this answers for an address that CUDA does not know too. */
 CUresult pointer_attributes(CUdeviceptr address, size_t count, const CUpointer_attribute *which,
                             void **out);
-CUresult managed_check(CUdeviceptr address, size_t size);
+/* A `size` of 0 is the whole allocation. */
+CUresult managed_attach(CUdeviceptr address, size_t size, unsigned flags);
 CUresult managed_prefetch(CUdeviceptr address, size_t size, CUmemLocation where);
 CUresult managed_advise(CUdeviceptr address, size_t size, CUmem_advise advice, CUmemLocation where);
 CUresult managed_attributes(CUdeviceptr address, size_t size, size_t count,

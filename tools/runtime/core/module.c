@@ -253,15 +253,33 @@ CUresult module_unload(CUmodule module) {
     return CUDA_SUCCESS;
 }
 
+/* Of several, the oldest; 0 if it has none. */
+static uint32_t newer_ptx_number(const fatbin_module *module) {
+    uint32_t oldest = 0;
+    for (size_t i = 0; i < module->image_count; i++) {
+        target own = module->images[i].target;
+        if (own.kind == FATBIN_PTX && own.number > device_sm() && (!oldest || own.number < oldest))
+            oldest = own.number;
+    }
+    return oldest;
+}
+
 CUresult module_lacks_ptx(CUmodule module, const char *name) {
-    text targets = {0}, readable = {0};
+    text targets = {0}, readable = {0}, fix = {0};
     add_readable(&readable, "", name);
     load_describe_targets(&targets, &module->units.items[0]);
+    if (module->units.items[0].module->bare)
+        text_add(&fix, "load PTX in place of the cubin, from nvcc -ptx or nvrtcGetPTX");
+    else
+        text_printf(&fix, "add -gencode arch=compute_%u,code=compute_%u, or build with -arch=sm_%u",
+                    module->ptx_number, module->ptx_number, module->binary_number);
+    uint32_t newer = newer_ptx_number(module->units.items[0].module);
+    if (newer)
+        text_printf(&fix, "; or run the PTX that it has, with --gpu sm_%u", newer);
     report_problem(VERIFY_UNJUDGED, "no-ptx",
-                   "there is no PTX to run for %s: its module has %s\n"
-                   "fix: add -gencode arch=compute_%u,code=compute_%u, or build with -arch=sm_%u",
-                   text_string(&readable), text_string(&targets), module->ptx_number,
-                   module->ptx_number, module->binary_number);
+                   "there is no PTX to run for %s: its module has %s\nfix: %s",
+                   text_string(&readable), text_string(&targets), text_string(&fix));
+    text_free(&fix);
     text_free(&targets);
     text_free(&readable);
     return CUDA_ERROR_NOT_SUPPORTED;

@@ -93,6 +93,7 @@ CUresult module_function_count(CUmodule module, unsigned *out);
 CUresult module_functions(CUmodule module, unsigned count, CUfunction *out);
 CUresult function_get_attribute(CUfunction function, CUfunction_attribute which, int *out);
 CUresult function_set_attribute(CUfunction function, CUfunction_attribute which, int value);
+size_t function_parameter_count(CUfunction function);
 CUresult function_parameter(CUfunction function, size_t index, size_t *offset, size_t *size);
 CUresult function_active_blocks(CUfunction function, int block, size_t shared, int *out);
 CUresult function_best_block(CUfunction function, CUoccupancyB2DSize shared_for, size_t shared,

@@ -141,6 +141,22 @@ CUresult node_get(CUgraphNode node, node_params to) {
     return CUDA_SUCCESS;
 }
 
+bool can_be_disabled(CUgraphNode node) {
+    CUgraphNodeType type = node->operation.type;
+    return type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+           type == CU_GRAPH_NODE_TYPE_MEMSET;
+}
+
+CUresult node_get_attribute(CUgraphNode node, CUlaunchAttributeID which,
+                            CUlaunchAttributeValue *out) {
+    if (node->operation.type != CU_GRAPH_NODE_TYPE_KERNEL)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (which != CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+        return hints_get(&node->hints, which, out);
+    bool is_cooperative = node->operation.kernel.shape.cooperative;
+    return GIVE(out, (CUlaunchAttributeValue){.cooperative = is_cooperative});
+}
+
 CUresult node_set_attribute(CUgraphNode node, CUlaunchAttributeID which,
                             const CUlaunchAttributeValue *value) {
     if (node->operation.type != CU_GRAPH_NODE_TYPE_KERNEL || !value)

@@ -1,6 +1,7 @@
 /* What the API tells about an address, and the advice that it takes about managed memory. */
 #include "core/context.h"
 #include "core/memory.h"
+#include "core/virtual.h"
 
 CUresult memory_range(CUdeviceptr address, CUdeviceptr *base, size_t *size) {
     const allocation *memory = memory_find(address);
@@ -26,7 +27,15 @@ static answer answer_about(CUdeviceptr address, CUpointer_attribute which) {
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return (answer){found ? address : 0, 8};
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
         return (answer){!found || is_host_visible(found) ? address : 0, 8};
-    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return (answer){0, 4};
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return (answer){memory->is_managed, 4};
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+        return (answer){found && memory->kind == EMU_MEMORY_DEVICE && !memory->pool, 4};
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+        return (answer){
+            memory->physical ? (uint64_t)memory->physical->properties.requestedHandleTypes : 0, 8};
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+        return (answer){found ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : 0, 4};
     case CU_POINTER_ATTRIBUTE_BUFFER_ID: return (answer){memory->object.serial, 8};
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: return (answer){memory->is_managed, 4};
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return (answer){found ? 0 : (uint32_t)NOWHERE, 4};
@@ -41,7 +50,7 @@ static answer answer_about(CUdeviceptr address, CUpointer_attribute which) {
 CUresult pointer_attributes(CUdeviceptr address, size_t count, const CUpointer_attribute *which,
                             void **out) {
     for (size_t i = 0; i < count; i++) {
-        if (!which || !out || !out[i])
+        if (!which || !out || !out[i] || which[i] > CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE)
             return CUDA_ERROR_INVALID_VALUE;
         answer given = answer_about(address, which[i]);
         if (!given.bytes)
@@ -72,10 +81,19 @@ static CUresult read_location(CUmemLocation where, int *out) {
     return GIVE(out, ON_HOST);
 }
 
-CUresult managed_check(CUdeviceptr address, size_t size) {
-    return memory_holds(address, size) && memory_find(address)->is_managed
+static CUresult managed_check(CUdeviceptr address, size_t size) {
+    return size && memory_holds(address, size) && memory_find(address)->is_managed
                ? CUDA_SUCCESS
                : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult managed_attach(CUdeviceptr address, size_t size, unsigned flags) {
+    const allocation *memory = memory_find(address);
+    bool is_whole = memory && memory->is_managed && memory->address == address &&
+                    (size == 0 || size == memory->size);
+    bool is_one_way = flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST ||
+                      flags == CU_MEM_ATTACH_SINGLE;
+    return is_whole && is_one_way ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult managed_prefetch(CUdeviceptr address, size_t size, CUmemLocation where) {
@@ -117,6 +135,10 @@ static void list_accessors(const managed_advice *advice, int *out, size_t room) 
         out[count++] = NOWHERE;
 }
 
+static int location_type(int place) {
+    return place == NOWHERE ? 0 : location_of(place).type;
+}
+
 CUresult managed_attributes(CUdeviceptr address, size_t size, size_t count,
                             const CUmem_range_attribute *which, void **out,
                             const size_t *out_sizes) {
@@ -129,12 +151,20 @@ CUresult managed_attributes(CUdeviceptr address, size_t size, size_t count,
             return CUDA_ERROR_INVALID_VALUE;
         switch (which[i]) {
         case CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY: *value = advice->is_read_mostly; break;
-        case CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION: *value = advice->preferred; break;
-        case CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION: *value = advice->prefetched; break;
+        case CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION:
+        case CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID: *value = advice->preferred; break;
+        case CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE:
+            *value = location_type(advice->preferred);
+            break;
+        case CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION:
+        case CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID: *value = advice->prefetched; break;
+        case CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE:
+            *value = location_type(advice->prefetched);
+            break;
         case CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY:
             list_accessors(advice, value, out_sizes[i] / sizeof *value);
             break;
-        default: return fatinspect_lacks("that attribute");
+        default: return CUDA_ERROR_INVALID_VALUE;
         }
     }
     return CUDA_SUCCESS;

@@ -5,11 +5,17 @@
 
 #include "core/memory.h"
 
+#define DEVICE_MEMORY &(CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE}, CU_MEM_ALLOCATION_TYPE_PINNED
+
 CUresult pool_create(CUmemoryPool *out, const CUmemPoolProps *properties);
 CUresult pool_destroy(CUmemoryPool pool);
-CUresult pool_default(CUmemoryPool *out);
-CUresult pool_current(CUmemoryPool *out);
-CUresult pool_make_current(CUmemoryPool pool);
+/* These take a place and a type of allocation, such as DEVICE_MEMORY. */
+CUresult pool_default(CUmemoryPool *out, const CUmemLocation *where, int type);
+CUresult pool_current(CUmemoryPool *out, const CUmemLocation *where, int type);
+CUresult pool_make_current(CUmemoryPool pool, const CUmemLocation *where, int type);
+CUresult pool_trim(CUmemoryPool pool, uint64_t keep);
+/* The host has waited: each pool lets go of what it holds beyond its threshold. */
+void pools_shrink(void);
 CUresult pool_get_attribute(CUmemoryPool pool, CUmemPool_attribute which, void *out);
 CUresult pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute which, const void *value);
 

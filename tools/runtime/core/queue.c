@@ -6,9 +6,11 @@
 #include "core/device.h"
 #include "core/launch.h"
 #include "core/pool.h"
+#include "core/report.h"
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -158,7 +160,9 @@ static bool advance(work *w) {
     case CU_GRAPH_NODE_TYPE_KERNEL: return run_kernel(w);
     case CU_GRAPH_NODE_TYPE_MEMCPY: *fault = *fault ? *fault : copy_perform(&w->op.copy); break;
     case CU_GRAPH_NODE_TYPE_MEMSET: *fault = *fault ? *fault : fill_perform(&w->op.fill); break;
-    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: return *fault || word_perform(&w->op.word);
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        w->is_stuck = !*fault && !word_perform(&w->op.word);
+        return !w->is_stuck;
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC: pool_take(w->op.subject); break;
     case CU_GRAPH_NODE_TYPE_MEM_FREE: pool_give_back(w->op.subject); break;
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
@@ -197,14 +201,25 @@ static size_t count_program_threads(void) {
     return count;
 }
 
-static bool is_deadlocked(size_t stuck_kernels) {
+static bool is_deadlocked(size_t stuck) {
     if (queue.host_call || (!queue.waiters && !queue.was_polled))
         queue.stuck_since = 0;
     if (queue.stuck_since == 0)
         queue.stuck_since = seconds_now();
     double waited = seconds_now() - queue.stuck_since;
-    return waited > LONG_PATIENCE || (waited > SHORT_PATIENCE && stuck_kernels == 1 &&
-                                      queue.waiters >= count_program_threads());
+    return waited > LONG_PATIENCE ||
+           (waited > SHORT_PATIENCE && stuck == 1 && queue.waiters >= count_program_threads());
+}
+
+static void give_up(work *w) {
+    if (w->kernel.launch) {
+        emu_launch_give_up(w->kernel.launch);
+        return;
+    }
+    report_problem(VERIFY_FAULT, "deadlock",
+                   "a stream waits for a value at 0x%" PRIx64 " that nothing writes",
+                   w->op.word.address);
+    w->stream->context->fault = CUDA_ERROR_LAUNCH_TIMEOUT;
 }
 
 /* Every stream has been tried. Sleeps until that is worth doing again. */
@@ -222,7 +237,7 @@ static void rest(void) {
     if (!first_stuck || busy_kernels)
         queue.stuck_since = 0;
     else if (is_deadlocked(stuck))
-        emu_launch_give_up(first_stuck->kernel.launch);
+        give_up(first_stuck);
     queue.is_resting = !busy_kernels && !queue.host_call;
     core_wait(&queue.to_device, !polling ? 0 : busy_kernels ? POLL_INTERVAL / 100 : POLL_INTERVAL);
     queue.round++;
@@ -245,6 +260,19 @@ static void *serve_streams(void *unused) {
     return NULL;
 }
 
+typedef struct {
+    host_operation host;
+    CUresult fault;
+} host_turn;
+
+static void take_turn(void *data) {
+    const host_turn *turn = data;
+    if (turn->host.callback)
+        turn->host.callback(turn->host.stream, turn->fault, turn->host.call.userData);
+    else if (!turn->fault)
+        turn->host.call.fn(turn->host.call.userData);
+}
+
 static void *call_host_functions(void *unused) {
     (void)unused;
     is_caller_thread = true;
@@ -252,15 +280,12 @@ static void *call_host_functions(void *unused) {
     for (;;) {
         while (!queue.host_call)
             core_wait(&queue.to_caller, 0);
-        host_operation host = queue.host_call->op.host;
-        CUresult fault = queue.host_call->stream->context->fault;
-        if (!fault)
-            context_catch_up(queue.host_call->stream->context);
+        CUcontext context = queue.host_call->stream->context;
+        host_turn turn = {queue.host_call->op.host, context->fault};
+        if (!turn.fault)
+            context_catch_up(context);
         core_unlock();
-        if (host.callback)
-            host.callback(host.stream, fault, host.call.userData);
-        else if (!fault)
-            host.call.fn(host.call.userData);
+        call_back(take_turn, &turn);
         core_lock();
         finish(queue.host_call);
         queue.host_call = NULL;
@@ -357,8 +382,8 @@ void queue_wait_for_marker(const marker *point) {
 
 void queue_note_poll(void) {
     queue.was_polled = true;
-    core_wait(&queue.to_host,
-              POLL_INTERVAL / 10); /* a host that spins must not starve the device */
+    /* A host that spins must not starve the device. */
+    core_wait(&queue.to_host, POLL_INTERVAL / 10);
 }
 
 void queue_await_pause(void) {

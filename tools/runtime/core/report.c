@@ -5,17 +5,13 @@
 #include "base/map.h"
 #include "channel.h"
 #include "core/call.h"
-#include "core/call_site.h"
 #include "core/context.h"
 #include "core/device.h"
 #include "core/launch.h"
 #include "core/queue.h"
-#include "patch/libraries.h"
 
 #include <errno.h>
 #include <fcntl.h>
-
-#define EXIT_UNJUDGED 3
 
 static run_settings given;
 static bool has_fault, has_unjudged;
@@ -132,17 +128,6 @@ CUresult report_failure(fatbin_error *error) {
 CUresult fatinspect_lacks(const char *feature) {
     report_problem(VERIFY_UNJUDGED, "unsupported", "%s%s%s is not emulated", current_call(),
                    feature ? " with " : "", feature ? feature : "");
-    return CUDA_ERROR_NOT_SUPPORTED;
-}
-
-CUresult report_private_interface(void) {
-    const char *path = calling_object(), *name = strrchr(path, '/');
-    const char *library = closed_library(name ? name + 1 : path);
-    if (library)
-        report_problem(VERIFY_UNJUDGED, "unsupported",
-                       "the program needs %s, " CLOSED_LIBRARY_ADVICE, library);
-    else
-        report_problem(VERIFY_UNJUDGED, "unsupported", "%s " UNREPLACEABLE_RUNTIME_ADVICE, path);
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 

@@ -8,6 +8,8 @@
 
 #include <ptxa/emulator.h>
 
+#define EXIT_UNJUDGED 3
+
 typedef struct {
     const char *gpu, *driver; /* as the user spelt them, or NULL */
     const char *record;       /* the path of a spec, or NULL */
@@ -28,8 +30,6 @@ void report_problem(verify_verdict verdict, const char *kind, const char *format
 /* For what stops us and is not the program's fault. Consumes `error`, and returns CUDA's nearest.
  */
 CUresult report_failure(fatbin_error *error);
-/* Some code that we could not replace has called the driver as only NVIDIA's runtime does. */
-CUresult report_private_interface(void);
 
 /* Only informs. */
 PRINTF_LIKE(1, 2) void report_note(const char *format, ...);

@@ -17,6 +17,10 @@ static void free_stream(void *self) {
     array_free(&stream->frontier);
 }
 
+static int nearest_priority(int wanted) {
+    return wanted > 0 ? 0 : wanted < GREATEST_PRIORITY ? GREATEST_PRIORITY : wanted;
+}
+
 CUresult stream_create(CUstream *out, unsigned flags, int priority) {
     if (!out || flags & ~(unsigned)CU_STREAM_NON_BLOCKING)
         return CUDA_ERROR_INVALID_VALUE;
@@ -25,9 +29,7 @@ CUresult stream_create(CUstream *out, unsigned flags, int priority) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     stream->context = current_context();
     stream->flags = flags;
-    stream->priority = priority > 0                   ? 0
-                       : priority < GREATEST_PRIORITY ? GREATEST_PRIORITY
-                                                      : priority;
+    stream->priority = nearest_priority(priority);
     STAILQ_INIT(&stream->work);
     *out = stream;
     return CUDA_SUCCESS;
@@ -111,18 +113,16 @@ CUresult stream_submit(CUstream stream, const operation *op) {
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD: return submit_record(stream, op);
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
         return queue_submit(stream, op, ((CUevent)op->subject)->latest);
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        ((allocation *)op->subject)->is_claimed = op->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC;
+        return queue_submit(stream, op, NULL);
     default: return queue_submit(stream, op, NULL);
     }
 }
 
-static CUresult check_host_may_wait(CUstream stream) {
-    if (stream->capture)
-        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    return capture_check_implicit_wait(stream, true);
-}
-
 CUresult stream_query(CUstream stream) {
-    CUresult status = check_host_may_wait(stream);
+    CUresult status = capture_check_idle(stream);
     if (status)
         return status;
     if (queue_is_clear(stream))
@@ -132,7 +132,7 @@ CUresult stream_query(CUstream stream) {
 }
 
 CUresult stream_synchronise(CUstream stream) {
-    CUresult status = check_host_may_wait(stream);
+    CUresult status = capture_check_idle(stream);
     if (status)
         return status;
     CUcontext context = stream->context;
@@ -146,8 +146,8 @@ CUresult stream_call_host(CUstream stream, CUhostFn function, CUstreamCallback c
         return CUDA_ERROR_INVALID_VALUE;
     operation op = {CU_GRAPH_NODE_TYPE_HOST, .host = {{function, data}, callback, stream}};
     CUresult status = stream_resolve(&stream);
-    if (!status && callback && stream->capture)
-        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    if (!status && callback)
+        status = capture_check_idle(stream);
     return status ? status : stream_submit(stream, &op);
 }
 
@@ -158,6 +158,28 @@ CUresult stream_watch_word(CUstream stream, word_operation word) {
     return status
                ? status
                : stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, .word = word});
+}
+
+static CUresult watch_one_of_batch(CUstream stream, const CUstreamBatchMemOpParams *step) {
+    word_operation word = {step->waitValue.address, step->waitValue.value64, 4,
+                           step->waitValue.flags};
+    switch (step->waitValue.operation) {
+    case CU_STREAM_MEM_OP_WAIT_VALUE_32: word.is_wait = true; break;
+    case CU_STREAM_MEM_OP_WAIT_VALUE_64: word.is_wait = true, word.bytes = 8; break;
+    case CU_STREAM_MEM_OP_WRITE_VALUE_32: break;
+    case CU_STREAM_MEM_OP_WRITE_VALUE_64: word.bytes = 8; break;
+    case CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES:
+    case CU_STREAM_MEM_OP_BARRIER: return CUDA_SUCCESS;
+    default: return CUDA_ERROR_INVALID_VALUE;
+    }
+    return stream_watch_word(stream, word);
+}
+
+CUresult stream_watch_words(CUstream stream, const CUstreamBatchMemOpParams *batch, size_t count) {
+    CUresult status = batch ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; i < count && !status; i++)
+        status = watch_one_of_batch(stream, &batch[i]);
+    return status;
 }
 
 static CUlaunchAttribute *find_hint(const hint_list *hints, CUlaunchAttributeID which) {
@@ -195,6 +217,27 @@ CUresult hints_copy(hint_list *to, const hint_list *from) {
     return CUDA_SUCCESS;
 }
 
+static bool is_for_streams(CUlaunchAttributeID which) {
+    return which == CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW ||
+           which == CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY ||
+           which >= CU_LAUNCH_ATTRIBUTE_PRIORITY;
+}
+
+CUresult stream_get_attribute(CUstream stream, CUlaunchAttributeID which,
+                              CUlaunchAttributeValue *out) {
+    if (which == CU_LAUNCH_ATTRIBUTE_PRIORITY)
+        return GIVE(out, (CUlaunchAttributeValue){.priority = stream->priority});
+    return is_for_streams(which) ? hints_get(&stream->hints, which, out) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult stream_set_attribute(CUstream stream, CUlaunchAttributeID which,
+                              const CUlaunchAttributeValue *value) {
+    if (which == CU_LAUNCH_ATTRIBUTE_PRIORITY && value)
+        return GIVE(&stream->priority, nearest_priority(value->priority));
+    return is_for_streams(which) ? hints_set(&stream->hints, which, value)
+                                 : CUDA_ERROR_INVALID_VALUE;
+}
+
 static void free_event(void *self) {
     CUevent event = self;
     mark_event(event, NULL);
@@ -218,6 +261,8 @@ CUresult event_create(CUevent *out, unsigned flags, bool owned) {
 CUresult event_record(CUevent event, CUstream stream, unsigned flags) {
     if (flags & ~(unsigned)CU_EVENT_RECORD_EXTERNAL)
         return CUDA_ERROR_INVALID_VALUE;
+    if (event->object.owner != stream->context)
+        return CUDA_ERROR_INVALID_HANDLE;
     if (!stream->capture || flags)
         return stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_EVENT_RECORD, event});
     mark_event(event, NULL);

@@ -46,12 +46,17 @@ CUresult stream_submit(CUstream stream, const operation *op);
 
 CUresult stream_create(CUstream *out, unsigned flags, int priority);
 CUresult stream_destroy(CUstream stream);
+CUresult stream_get_attribute(CUstream stream, CUlaunchAttributeID which,
+                              CUlaunchAttributeValue *out);
+CUresult stream_set_attribute(CUstream stream, CUlaunchAttributeID which,
+                              const CUlaunchAttributeValue *value);
 CUresult stream_query(CUstream stream);
 CUresult stream_synchronise(CUstream stream);
-/* These two resolve the stream. The first wants one of `function` and `callback`. */
+/* These three resolve the stream. The first wants one of `function` and `callback`. */
 CUresult stream_call_host(CUstream stream, CUhostFn function, CUstreamCallback callback,
                           void *data);
 CUresult stream_watch_word(CUstream stream, word_operation word);
+CUresult stream_watch_words(CUstream stream, const CUstreamBatchMemOpParams *batch, size_t count);
 
 CUresult hints_get(const hint_list *hints, CUlaunchAttributeID which, CUlaunchAttributeValue *out);
 CUresult hints_set(hint_list *hints, CUlaunchAttributeID which,

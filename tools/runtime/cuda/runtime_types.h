@@ -20,6 +20,7 @@ typedef enum {
 enum {
     cudaCpuDeviceId = -1,
     cudaInvalidDeviceId = -2,
+    cudaInitDeviceFlagsAreValid = 1,
     cudaMemoryTypeUnregistered = 0,
     cudaMemoryTypeManaged = 3,
     cudaChannelFormatKindSigned = 0,
@@ -52,6 +53,18 @@ typedef struct {
     cudaExtent extent;
     cudaMemcpyKind kind;
 } cudaMemcpy3DParms;
+
+typedef struct {
+    CUarray srcArray;
+    cudaPos srcPos;
+    cudaPitchedPtr srcPtr;
+    int srcDevice;
+    CUarray dstArray;
+    cudaPos dstPos;
+    cudaPitchedPtr dstPtr;
+    int dstDevice;
+    cudaExtent extent;
+} cudaMemcpy3DPeerParms;
 
 typedef struct {
     int flags;

@@ -1,6 +1,7 @@
 /* Finds a call among the library's own symbols, whose names carry a revision: cuCtxCreate_v4. */
 #include "libcuda/entry_points.h"
 
+#include "core/call.h"
 #include "core/device.h"
 
 #include <dlfcn.h>
@@ -23,6 +24,7 @@ static const struct {
     {"cuGraphAddDependencies_v2", 12030},
     {"cuGraphAddKernelNode_v2", 12000},
     {"cuGraphAddNode_v2", 12030},
+    {"cuGraphAddNode_v3", 13040},
     {"cuGraphExecKernelNodeSetParams_v2", 12000},
     {"cuGraphExecUpdate_v2", 12000},
     {"cuGraphGetEdges_v2", 12030},
@@ -30,11 +32,15 @@ static const struct {
     {"cuGraphKernelNodeSetParams_v2", 12000},
     {"cuGraphNodeGetDependencies_v2", 12030},
     {"cuGraphNodeGetDependentNodes_v2", 12030},
+    {"cuGraphNodeSetParams_v2", 13040},
     {"cuGraphRemoveDependencies_v2", 12030},
+    {"cuLaunchHostFunc_v2", 13010},
     {"cuMemAdvise_v2", 12020},
     {"cuMemPrefetchAsync_v2", 12020},
     {"cuMemcpy3DBatchAsync_v2", 13000},
     {"cuMemcpyBatchAsync_v2", 13000},
+    {"cuMulticastBindAddr_v2", 13010},
+    {"cuMulticastBindMem_v2", 13010},
     {"cuStreamGetCaptureInfo_v3", 12030},
     {"cuStreamGetCtx_v2", 12050},
     {"cuStreamUpdateCaptureDependencies_v2", 12030},
@@ -70,12 +76,16 @@ CUresult find_entry_point(const char *name, void **out, int version, uint64_t fl
         return CUDA_ERROR_INVALID_VALUE;
     *out = NULL;
     bool is_plain = starts_with(name, "cu") && !strchr(name, '_');
+    bool per_thread =
+        flags ? flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : call_uses_thread_stream();
+    core_step_out();
     void *library = is_plain ? dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) : NULL;
     for (int revision = NEWEST_REVISION; library && revision > 0 && !*out; revision--)
-        *out = find_revision(library, name, revision, version,
-                             flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+        *out = find_revision(library, name, revision, version, per_thread);
     if (library)
         dlclose(library);
+    dlerror(); /* a revision that we tried in vain is not the program's error */
+    core_step_in();
     return OFFER(outcome,
                  *out ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 }

@@ -10,6 +10,7 @@
 
 CUresult get_properties(cudaDeviceProp *out, int device);
 CUresult set_device(int device);
+CUresult initialise_device(int device, unsigned device_flags, unsigned flags);
 CUresult get_device_flags(unsigned *out);
 CUresult set_device_flags(unsigned flags);
 CUresult get_pointer_attributes(cudaPointerAttributes *out, CUdeviceptr address);
@@ -35,6 +36,7 @@ typedef struct {
 request line_copy(CUdeviceptr to, CUdeviceptr from, size_t size, cudaMemcpyKind kind);
 request plane_copy(plane to, plane from, size_t width, size_t height, cudaMemcpyKind kind);
 request volume_copy(const cudaMemcpy3DParms *params);
+request peer_volume_copy(const cudaMemcpy3DPeerParms *params);
 request copy_to_symbol(const void *symbol, CUdeviceptr from, size_t size, size_t offset,
                        cudaMemcpyKind kind);
 request copy_from_symbol(CUdeviceptr to, const void *symbol, size_t size, size_t offset,

@@ -4,7 +4,7 @@
 
 #include "cuda/call_table.h"
 
-#define ENTER(name, needs) fatinspect_enter(name, (needs) | FROM_RUNTIME)
+#define ENTER(name, needs) enter(name, needs)
 #define LEAVE(status) leave(status)
 
 #define RUNTIME_VERSION (CUDART_MAJOR == 12 ? 12090 : 13000)
@@ -20,6 +20,12 @@
     launch(&(cudaLaunchConfig_t){grid, block, shared, stream, attributes, count}, kernel, arguments)
 
 static _Thread_local CUresult last_error;
+
+static CUresult enter(const char *call, unsigned needs) {
+    CUresult status = fatinspect_enter(call, needs | FROM_RUNTIME);
+    CUresult refusal = needs & NEEDS_DEVICE ? fatinspect_check_driver(CUDART_MAJOR) : cudaSuccess;
+    return refusal ? refusal : status;
+}
 
 static CUresult leave(CUresult status) {
     fatinspect_leave();
@@ -74,9 +80,18 @@ cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, int kind
 
 /* With no device it gives 0 as well as the error. */
 static CUresult count_devices(int *out) {
-    CUresult status = cuInit(0);
     OFFER(out, 0);
+    CUresult status = fatinspect_check_driver(CUDART_MAJOR);
+    if (!status)
+        status = cuInit(0);
     return status ? status : cuDeviceGetCount(out);
+}
+
+/* A runtime also runs on the older drivers of its major version. */
+static int shared_version(void) {
+    int driver = 0;
+    cuDriverGetVersion(&driver);
+    return driver < RUNTIME_VERSION ? driver : RUNTIME_VERSION;
 }
 
 #include "libcudart/calls.def"

@@ -85,6 +85,14 @@ request volume_copy(const cudaMemcpy3DParms *p) {
     return copy;
 }
 
+request peer_volume_copy(const cudaMemcpy3DPeerParms *p) {
+    if (!p || p->srcDevice || p->dstDevice)
+        return (request){p ? cudaErrorInvalidDevice : cudaErrorInvalidValue};
+    return volume_copy(&(cudaMemcpy3DParms){p->srcArray, p->srcPos, p->srcPtr, p->dstArray,
+                                            p->dstPos, p->dstPtr, p->extent,
+                                            cudaMemcpyDeviceToDevice});
+}
+
 CUresult describe_copy(const CUDA_MEMCPY3D *c, cudaMemcpy3DParms *out) {
     size_t to_unit, from_unit;
     CUresult status = find_units(c->dstArray, c->srcArray, &to_unit, &from_unit);

@@ -29,19 +29,38 @@ CUresult get_properties(cudaDeviceProp *out, int device) {
 }
 
 CUresult set_device(int device) {
-    if (device != 0)
-        return cudaErrorInvalidDevice;
-    cuCtxSetCurrent(NULL);
-    /* A nested call that needs a context makes the primary one current. A sticky error stays. */
+    CUcontext primary;
+    CUresult status = cuDevicePrimaryCtxRetain(&primary, device);
+    if (status)
+        return status;
+    cuCtxSetCurrent(primary);
+    /* A nested call that needs a context makes the runtime hold it. A sticky error stays. */
     fatinspect_enter(NULL, NEEDS_CONTEXT | FROM_RUNTIME);
     fatinspect_leave();
-    return cudaSuccess;
+    return cuDevicePrimaryCtxRelease_v2(device);
+}
+
+CUresult initialise_device(int device, unsigned device_flags, unsigned flags) {
+    CUcontext before = NULL;
+    cuCtxGetCurrent(&before);
+    CUresult status = set_device(device);
+    if (status)
+        return status;
+    cuCtxSetCurrent(before);
+    return flags & cudaInitDeviceFlagsAreValid ? set_device_flags(device_flags) : cudaSuccess;
 }
 
 CUresult get_device_flags(unsigned *out) {
+    CUcontext current = NULL, primary = NULL;
     unsigned flags = 0;
-    CUresult status = cuDevicePrimaryCtxGetState(0, &flags, &(int){0});
-    return status ? status : GIVE(out, flags | CU_CTX_MAP_HOST);
+    int is_active = 0;
+    cuCtxGetCurrent(&current);
+    cuDevicePrimaryCtxGetState(0, &flags, &is_active);
+    if (is_active && !cuDevicePrimaryCtxRetain(&primary, 0))
+        cuDevicePrimaryCtxRelease_v2(0);
+    if (current && current != primary && cuCtxGetFlags(&flags) == CUDA_SUCCESS)
+        return GIVE(out, flags);
+    return GIVE(out, flags | CU_CTX_MAP_HOST);
 }
 
 CUresult set_device_flags(unsigned flags) {

@@ -8,6 +8,8 @@
 #define CLOSED_LIBRARY_ADVICE                                                            \
     "which cannot be emulated: it works through private interfaces of NVIDIA's driver\n" \
     "fix: leave out the tests that call it, or link a stand-in of your own for those calls"
+#define STATIC_PROGRAM_ADVICE \
+    "is linked with -static, so no library can stand in for CUDA's\nfix: link it without -static"
 #define UNREPLACEABLE_RUNTIME_ADVICE                                                             \
     "has a CUDA runtime that cannot be replaced: it is static and stripped, or older than CUDA " \
     "12\n"                                                                                       \

@@ -1,7 +1,6 @@
 /* Replaces the runtime that nvcc links statically. As each object is loaded, the entry of every API
  * function in it is overwritten with a jump to the stand-in of the same version. Most entries are
  * too short for an absolute jump, so they take a relative one to a page of absolute ones nearby. */
-#include "base/mapping.h"
 #include "core/bridge.h"
 #include "patch/symbols.h"
 
@@ -144,21 +143,13 @@ static const uint8_t *patch_functions(const struct dl_phdr_info *object,
 }
 
 static const uint8_t *patch_object(const struct dl_phdr_info *object) {
-    const uint8_t *first = NULL;
-    mapping file = {0};
-    elf_file elf;
-    fatbin_error *error =
-        mapping_open(object->dlpi_name[0] ? object->dlpi_name : "/proc/self/exe", &file);
-    if (!error)
-        error = elf_file_open(file.bytes, &elf);
-    if (!error) {
-        runtime_symbols runtime = runtime_symbols_find(&elf);
-        first = runtime.major ? patch_functions(object, &runtime) : NULL;
-        array_free(&runtime.functions);
-        elf_file_close(&elf);
-    }
-    fatbin_error_free(error);
-    mapping_close(&file);
+    mapped_elf file;
+    if (!mapped_elf_open(object->dlpi_name[0] ? object->dlpi_name : own_program_path(), &file))
+        return NULL;
+    runtime_symbols runtime = runtime_symbols_find(&file.elf);
+    const uint8_t *first = runtime.major ? patch_functions(object, &runtime) : NULL;
+    array_free(&runtime.functions);
+    mapped_elf_close(&file);
     return first;
 }
 

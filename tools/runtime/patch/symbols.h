@@ -1,9 +1,19 @@
-/* Finds NVIDIA's runtime among the symbols of an ELF file. */
+/* Looks into programs and libraries for NVIDIA's runtime. */
 #ifndef RUNTIME_PATCH_SYMBOLS_H
 #define RUNTIME_PATCH_SYMBOLS_H
 
 #include "base/array.h"
 #include "base/elf.h"
+#include "base/mapping.h"
+
+typedef struct {
+    mapping file;
+    elf_file elf;
+} mapped_elf;
+
+/* False for a file that cannot be read or is no ELF file, and then there is nothing to close. */
+bool mapped_elf_open(const char *path, mapped_elf *out);
+void mapped_elf_close(mapped_elf *opened);
 
 typedef struct {
     const char *name; /* borrowed from the file */
@@ -19,5 +29,15 @@ typedef struct {
 
 /* For array_free() on `functions`. Without memory it finds nothing. */
 runtime_symbols runtime_symbols_find(const elf_file *elf);
+
+/* These go by its constants, so they hold for a stripped file too. */
+bool elf_has_text(const elf_file *elf, const char *wanted);
+bool elf_holds_runtime(const elf_file *elf);
+
+/* Whether it is, or has linked in, NVRTC or nvJitLink. */
+bool elf_holds_compiler(const elf_file *elf);
+
+/* A path to this process's own program. */
+const char *own_program_path(void);
 
 #endif
