@@ -63,10 +63,14 @@ CUresult hints_set(hint_list *hints, CUlaunchAttributeID which,
                    const CUlaunchAttributeValue *value);
 CUresult hints_copy(hint_list *to, const hint_list *from);
 
+/* Events, in event.c. */
+
 /* The event belongs to the current context, unless `owned` is false. */
 CUresult event_create(CUevent *out, unsigned flags, bool owned);
 CUresult event_destroy(CUevent event);
 CUresult event_record(CUevent event, CUstream stream, unsigned flags);
+/* What stream_submit() does with a record that is not captured. */
+CUresult event_queue_record(CUstream stream, const operation *op);
 CUresult event_await(CUevent event, CUstream stream, unsigned flags);
 CUresult event_query(CUevent event);
 CUresult event_synchronise(CUevent event);
