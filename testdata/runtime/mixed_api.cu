@@ -190,7 +190,7 @@ static void updates() {
     captured([&] { return cudaMemcpy(&word, p, 4, cudaMemcpyDefault); });
     captured([&] { return cudaMemPrefetchAsync(managed, 4096, gpu, 0, stream); });
     captured([&] { return cudaStreamAttachMemAsync(stream, managed); });
-    captured([&] { return cudaHostRegister(malloc(4096), 4096, 0); });
+    captured([&] { static char page[4096]; return cudaHostRegister(page, 4096, 0); });
     captured([&] { size_t a, b; return cudaMemGetInfo(&a, &b); });
     captured([&] { return cudaDeviceSetLimit(cudaLimitStackSize, 2048); });
     captured([&] { cudaArray_t a; auto format = cudaCreateChannelDesc<int>(); return cudaMallocArray(&a, &format, 4); });
@@ -212,7 +212,8 @@ static void updates() {
 }
 
 static void unsafe_calls() {
-    int *p = zeroed(), *managed, *plain = (int *)malloc(8192);
+    int *p = zeroed(), *managed;
+    static char plain[4096];
     cudaStream_t stream = new_stream(), other = new_stream();
     cudaGraph_t graph, empty;
     cudaGraphExec_t exec, made;

@@ -6,7 +6,18 @@ import sys
 
 import pytest
 
-from support import DATA, FULL, fatinspect, oracle, read_tsv, run, sample, toolkit, toolkit_library
+from support import (
+    DATA,
+    FULL,
+    SANITIZED,
+    fatinspect,
+    oracle,
+    read_tsv,
+    run,
+    sample,
+    toolkit,
+    toolkit_library,
+)
 
 PROGRAMS = DATA / "programs"
 HELLO = PROGRAMS / "tutorial" / "hello.cu"
@@ -90,6 +101,7 @@ def test_a_stripped_static_runtime_is_refused_however_it_is_started(hello, tmp_p
     assert all("-cudart shared" in result.stderr for result in (direct, child))
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer must be preloaded")
 def test_a_child_that_drops_the_preload_is_told_so(hello, tmp_path):
     nvcc(hello, "-o", tmp_path / "program")
     result = fatinspect("exec", "env", "LD_PRELOAD=", tmp_path / "program", status=3)
