@@ -73,7 +73,7 @@ def test_sizes_offsets_and_constants_are_the_toolkits(tmp_path):
 
 def exported(library):
     listing = run(oracle("nm"), "-D", "--defined-only", library).stdout
-    return set(re.findall(r" T (\w+)", listing))
+    return set(re.findall(r" T (?!cudbg)(\w+)", listing))  # those are the debugger's
 
 
 @pytest.mark.parametrize("library", ["driver", "runtime"])
