@@ -130,6 +130,32 @@ def test_a_childs_finding_fails_it_and_the_run_and_cannot_be_hidden():
 
 
 @prebuilt
+@pytest.mark.parametrize(
+    "start",
+    [
+        "os.execve(program, [program], {})",
+        "os.execvp('env', ['env', '-i', 'LD_LIBRARY_PATH=/nowhere', program])",
+        "os.environ.clear(); os.execv(program, [program])",
+        "os.posix_spawn(program, [program], {'LD_PRELOAD': 'libm.so.6'}); os.wait()",
+        "os.posix_spawnp(program, [program], {}); os.wait()",
+        "subprocess.run([program], env={'CUDA_VISIBLE_DEVICES': '0'})",
+    ],
+)
+def test_a_child_with_an_environment_of_its_own_is_still_checked(start):
+    script = f"import os, subprocess; program = {str(SCALE)!r}; {start}"
+    assert BUG in execute("--", sys.executable, "-c", script, status=1).stderr
+
+
+def test_a_childs_own_variables_are_kept():
+    command = ["env", "-i", "A=1", "LD_LIBRARY_PATH=/own", "ASAN_OPTIONS=detect_leaks=0", "env"]
+    lines = execute("--", *command).stdout.splitlines()
+    variables = dict(line.split("=", 1) for line in lines)
+    assert variables["A"] == "1"
+    assert variables["LD_LIBRARY_PATH"].endswith(":/own")
+    assert "PATH" not in variables
+
+
+@prebuilt
 def test_another_gpu_gives_the_error_that_it_would():
     result = execute("--gpu", "T4", "--", RUNTIME / "runtime_api", "graphs")
     assert "cudaGraphAddKernelNode(&child, parent, nullptr, 0, &adding) -> 209" in result.stdout
@@ -349,12 +375,12 @@ def test_the_stand_ins_are_found_after_a_move_to_an_awkward_path(tmp_path):
 @pytest.mark.parametrize(
     ("library", "prefixes"),
     [
-        ("libcuda.so.1", ("cu", "fatinspect_", "__gmon_start__")),
+        ("libcuda.so.1", ("cu", "fatinspect_", "__gmon_start__", "execv", "posix_spawn")),
         ("libcudart.so.12", ("cuda", "__cuda", "libcudart.so.12")),
         ("libcudart.so.13", ("cuda", "__cuda", "libcudart.so.13")),
     ],
 )
-def test_only_cudas_names_are_exported(library, prefixes):
+def test_only_cudas_names_and_our_hooks_are_exported(library, prefixes):
     listing = run(oracle("nm"), "-D", "--defined-only", STAND_INS / library).stdout
     names = [line.split()[-1] for line in listing.splitlines()]
     assert len(names) > 400

@@ -104,7 +104,9 @@ def test_a_stripped_static_runtime_is_refused_however_it_is_started(hello, tmp_p
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer must be preloaded")
 def test_a_child_that_drops_the_preload_is_told_so(hello, tmp_path):
     nvcc(hello, "-o", tmp_path / "program")
-    result = fatinspect("exec", "env", "LD_PRELOAD=", tmp_path / "program", status=3)
+    # system() starts its shell in a way that exec cannot step into.
+    script = f"import os; del os.environ['LD_PRELOAD']; os.system({str(tmp_path / 'program')!r})"
+    result = fatinspect("exec", "--", sys.executable, "-c", script, status=3)
     assert "started without the LD_PRELOAD" in result.stderr
 
 

@@ -8,6 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Every setting starts so. With the name of a list such as LD_PRELOAD, it has our part of that. */
+#define SETTING_PREFIX "FATINSPECT_EXEC_"
+
 #define SETTING_GPU "FATINSPECT_EXEC_GPU"
 #define SETTING_DRIVER "FATINSPECT_EXEC_DRIVER"
 #define SETTING_RECORD "FATINSPECT_EXEC_RECORD"

@@ -35,10 +35,13 @@ static fatbin_error *find_stand_ins(char folder[PATH_MAX]) {
 
 /* Puts `value` before what the variable has, and empties it. */
 static bool prepend(const char *variable, text *value) {
+    char setting[64];
+    snprintf(setting, sizeof setting, SETTING_PREFIX "%s", variable);
+    bool is_set = setenv(setting, text_string(value), 1) == 0;
     const char *old = getenv(variable);
     if (old && *old)
         text_printf(value, ":%s", old);
-    bool is_set = !value->failed && setenv(variable, text_string(value), 1) == 0;
+    is_set &= !value->failed && setenv(variable, text_string(value), 1) == 0;
     text_clear(value);
     return is_set;
 }
