@@ -275,7 +275,10 @@ static uint8_t *locate(const emu_thread *thread, const request *r, bool is_obser
     if (!check_region(thread, r, &region))
         return NULL;
     uint8_t *bytes = region.bytes + (r->address - region.start);
-    thread->warp->block->located[emu_space_of(r->address) == PTX_SPACE_SHARED] = region;
+    ptx_space space = emu_space_of(r->address);
+    if (space == PTX_SPACE_SHARED ||
+        space == PTX_SPACE_GLOBAL) /* which allow every kind of access */
+        thread->warp->block->located[space == PTX_SPACE_SHARED] = region;
     if (is_observed && thread->warp->block->observer) {
         batch b;
         begin_batch(&b, thread->op, thread->warp, r);
@@ -286,18 +289,12 @@ static uint8_t *locate(const emu_thread *thread, const request *r, bool is_obser
     return bytes;
 }
 
-uint8_t *emu_locate(const emu_op *op, const emu_warp *warp, unsigned lane, emu_access access) {
-    const emu_block *block = warp->block;
-    ptx_space space = emu_space_of(access.address);
-    const emu_region *latest = &block->located[space == PTX_SPACE_SHARED];
-    if ((space == PTX_SPACE_SHARED || space == PTX_SPACE_GLOBAL) &&
-        emu_region_holds(latest, access.address, access.size) &&
-        !(access.address & (access.alignment - 1)) && (!block->observer || access.is_unobserved))
-        return latest->bytes + (access.address - latest->start);
-
-    request r = {access.address, access.size, access.alignment, access.kind,
-                 space == PTX_SPACE_LOCAL ? PTX_SPACE_GLOBAL : PTX_SPACE_GENERIC};
-    return locate(&(emu_thread){op, warp, lane}, &r, !access.is_unobserved);
+uint8_t *emu_locate_anew(const emu_op *op, const emu_warp *warp, unsigned lane,
+                         const emu_access *access) {
+    bool is_local = emu_space_of(access->address) == PTX_SPACE_LOCAL;
+    request r = {access->address, access->size, access->alignment, access->kind,
+                 is_local ? PTX_SPACE_GLOBAL : PTX_SPACE_GENERIC};
+    return locate(&(emu_thread){op, warp, lane}, &r, !access->is_unobserved);
 }
 
 bool emu_shared_offset(const emu_warp *warp, uint64_t address, uint32_t *offset) {

@@ -157,15 +157,14 @@ static uint32_t swap_128(const emu_op *op, const emu_warp *warp, uint8_t *origin
     return failed;
 }
 
-static void add_words(const emu_op *op, const emu_warp *warp, bool is_contended, uint8_t *origin,
+/* Where other threads may be adding too, this is quicker than comparing and swapping. */
+static void add_words(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                       const uint32_t *offsets) {
     const emu_lane32 *values = emu_lanes32(warp, op->src[EMU_FIRST_VALUE]);
     emu_lane32 unused[EMU_LANES], *results = op->dst_count ? emu_lanes32(warp, op->dst[0]) : unused;
     for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
         unsigned lane = emu_first_lane(rest);
-        emu_lane32 *cell = (emu_lane32 *)(origin + offsets[lane]);
-        uint32_t value = values[lane];
-        results[lane] = is_contended ? __sync_fetch_and_add(cell, value) : (*cell += value) - value;
+        results[lane] = __sync_fetch_and_add((emu_lane32 *)(origin + offsets[lane]), values[lane]);
     }
 }
 
@@ -173,8 +172,9 @@ uint32_t emu_update_lanes(const emu_op *op, const emu_warp *warp, const emu_regi
                           uint8_t *origin, const uint32_t *offsets) {
     const emu_memory_op *access = emu_memory_of(op);
     bool is_integer = emu_type_is_integer(access->type);
-    if (is_integer && access->size == 4 && access->operation == EMU_ATOMIC_ADD) {
-        add_words(op, warp, region->is_contended, origin, offsets);
+    if (is_integer && access->size == 4 && access->operation == EMU_ATOMIC_ADD &&
+        region->is_contended) {
+        add_words(op, warp, origin, offsets);
         return 0;
     }
     if (is_integer && access->parts == 2)

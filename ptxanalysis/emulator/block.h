@@ -147,6 +147,24 @@ EMU_INLINE void emu_fill_lanes(emu_lane32 *lanes, uint32_t mask, uint32_t value)
             lanes[emu_first_lane(mask)] = value;
 }
 
+/* access.c */
+
+uint8_t *emu_locate_anew(const emu_op *op, const emu_warp *warp, unsigned lane,
+                         const emu_access *access);
+
+/* Checks the access and tells the observer. Returns where the bytes are, or NULL after a fault.
+ * The pointer is good until the next call. */
+EMU_INLINE uint8_t *emu_locate(const emu_op *op, const emu_warp *warp, unsigned lane,
+                               emu_access access) {
+    const emu_block *block = warp->block;
+    const emu_region *latest = &block->located[emu_space_of(access.address) == PTX_SPACE_SHARED];
+    if (emu_region_holds(latest, access.address, access.size) &&
+        !(access.address & (access.alignment - 1)) && (!block->observer || access.is_unobserved))
+        return latest->bytes + (access.address - latest->start);
+    emu_access copy = access; /* so that the original can stay in registers */
+    return emu_locate_anew(op, warp, lane, &copy);
+}
+
 /* scheduler.c */
 
 /* Runs a team's groups until none is ready. False after a fault. */

@@ -96,6 +96,9 @@ emu_lower_function emu_lower_nothing;
 emu_op *emu_emit(emu_lowering *lowering, const emu_reg *dst, size_t dst_count, const emu_reg *src,
                  size_t src_count);
 
+/* A copy, which later operations can often see through. */
+void emu_emit_move(emu_lowering *lowering, emu_reg to, emu_reg from);
+
 /* Lowers another instruction, such as "xor.b32", whose operands are these registers. */
 void emu_emit_as(emu_lowering *lowering, const char *spelling, const emu_reg *operands,
                  size_t count);
@@ -124,6 +127,9 @@ emu_reg emu_carry(emu_lowering *lowering);
 
 /* Whether a source is known while lowering, so that a quicker handler can be chosen. */
 bool emu_is_constant(const emu_lowering *lowering, emu_reg reg, uint64_t *bits);
+
+/* Whether the upper 16 bits of a narrow source are known to be clear. */
+bool emu_is_small(const emu_lowering *lowering, emu_reg reg);
 
 /* Zeroed memory that lives as long as the operations, for their `data`. NULL if there is none. */
 void *emu_lowering_alloc(emu_lowering *lowering, size_t size);

@@ -61,7 +61,7 @@ static void take_in_waiting(emu_team *team, uint32_t pc, emu_gang *gang) {
 bool emu_meet(emu_team *team, const emu_op *op, emu_gang *gang) {
     uint32_t pc = (uint32_t)(op - gang->block->program->ops);
     uint32_t unready[EMU_GANG_WARPS], any = 0;
-    for (uint32_t i = 0; i < gang->count; i++)
+    for (uint32_t i = 0; !gang->is_whole && i < gang->count; i++)
         any |= gang->mask[i] ^ gang->block->warps[gang->warp[i]].live;
     if (!any && (op->flags & EMU_ALIGNED))
         return true;
@@ -159,6 +159,7 @@ static bool run_party(const party *p) {
         emu_reg own = i < merged.dst_count ? merged.dst[i] : merged.src[i - merged.dst_count];
         regs[i] = (emu_reg){.offset = i * SLOT_BYTES, .width = own.width};
     }
+    merged.flags &= ~(uint32_t)EMU_ALIGNED; /* which was known only of the first */
     merged.dst = regs;
     merged.src = regs + merged.dst_count;
     emu_gang gang = {file, p->block, 1, {p->members}, {0}, {p->team->first_warp + p->index}};

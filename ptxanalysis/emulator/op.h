@@ -195,10 +195,6 @@ typedef struct {
     bool is_unobserved; /* an mbarrier's own word, or a descriptor */
 } emu_access;
 
-/* Checks the access and tells the observer. Returns where the bytes are, or NULL after a fault.
- * The pointer is good until the next call. */
-uint8_t *emu_locate(const emu_op *op, const emu_warp *warp, unsigned lane, emu_access access);
-
 /* Whether a generic address is in shared memory, and if so its offset there. */
 bool emu_shared_offset(const emu_warp *warp, uint64_t address, uint32_t *offset);
 

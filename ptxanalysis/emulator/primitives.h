@@ -53,6 +53,21 @@ EMU_DECLARE_HANDLERS(emu_local_loads);  /* likewise */
 EMU_DECLARE_HANDLERS(emu_local_stores); /* likewise */
 EMU_DECLARE_HANDLERS(emu_atomics);      /* just one */
 
+typedef enum {
+    /* Takes as many bytes as its source says, aligned to `constant`. Gives their address, and the
+     * top of the stack as it was, which EMU_POP_FRAME takes. */
+    EMU_PUSH_FRAME,
+    EMU_POP_FRAME,
+    EMU_READ_STACK_TOP,
+    EMU_SAVE_REGISTERS, /* these three work on the emu_reg_list `data` */
+    EMU_RESTORE_REGISTERS,
+    EMU_CLEAR_REGISTERS,
+} emu_stack_function;
+
+typedef emu_warp_function *const emu_stack_table[];
+extern emu_stack_table emu_stack_functions_baseline, emu_stack_functions_avx2,
+    emu_stack_functions_avx512;
+
 /* One of those tables, for an emu_simd. */
 #if defined(__x86_64__)
 #define EMU_HANDLERS(name, simd)               \

@@ -16,11 +16,4 @@ bool emu_reserve_stack(emu_stack *stack, uint32_t bytes);
 /* Gives every lane a frame of `bytes` zeros, for which there is room. */
 void emu_reset_stack(emu_stack *stack, uint32_t bytes);
 
-/* Takes as many bytes as its source says, aligned to `constant`. Gives their address, and the top
- * of the stack as it was, which emu_pop_frame takes. */
-emu_warp_function emu_push_frame, emu_pop_frame, emu_read_stack_top;
-
-/* These work on the emu_reg_list `data`. */
-emu_warp_function emu_save_registers, emu_restore_registers, emu_clear_registers;
-
 #endif

@@ -165,6 +165,10 @@ EMU_INLINE vu64 blend_64(uint32_t mask, unsigned first, vu64 yes, vu64 no) {
 
 /* Stores those lanes into a register. */
 EMU_INLINE void store_masked_32(void *to, vu32 value, uint32_t mask, unsigned first) {
+    if (__builtin_constant_p(mask) && mask == EMU_ALL_LANES) {
+        *(vu32 *)to = value;
+        return;
+    }
 #if defined(EMU_AVX512)
     _mm512_mask_store_epi32(to, (__mmask16)(mask >> first), (__m512i)value);
 #else
@@ -173,6 +177,10 @@ EMU_INLINE void store_masked_32(void *to, vu32 value, uint32_t mask, unsigned fi
 }
 
 EMU_INLINE void store_masked_64(void *to, vu64 value, uint32_t mask, unsigned first) {
+    if (__builtin_constant_p(mask) && mask == EMU_ALL_LANES) {
+        *(vu64 *)to = value;
+        return;
+    }
 #if defined(EMU_AVX512)
     _mm512_mask_store_epi64(to, (__mmask8)(mask >> first), (__m512i)value);
 #else
@@ -307,11 +315,13 @@ EMU_INLINE void emu_run_warp_slices(emu_slice *at, unsigned step, emu_slice_func
     }
 }
 
-/* The operands are copied first, or each store would make the compiler load them again. Their
- * arrays are padded for that, and the copies that the body does not use cost nothing. */
+/* The operation and its operands are copied first, or each store would make the compiler load them
+ * again. Their arrays are padded for that, and the copies that the body does not use cost nothing.
+ */
 EMU_INLINE bool emu_run_slices(const emu_op *op, const emu_gang *gang, unsigned step,
                                emu_slice_function *body) {
-    emu_slice at = {.op = op};
+    const emu_op own = *op;
+    emu_slice at = {.op = &own};
 #pragma GCC unroll 6
     for (int i = 0; i < EMU_SLICE_SOURCES; i++) {
         at.src[i] = gang->file + op->src[i].offset;

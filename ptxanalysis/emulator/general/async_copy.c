@@ -1,5 +1,6 @@
 /* cp.async and cp.async.bulk. A copy is made at once, which is one of the orders that a GPU allows,
  * so committing and waiting have nothing left to do. */
+#include "emulator/block.h"
 #include "emulator/compose.h"
 #include "emulator/mbarrier.h"
 

@@ -1,8 +1,6 @@
 /* Lowering branches, calls, and the stack's instructions. The scheduler carries out the jumps. */
 #include "emulator/lower/lowering.h"
 
-#include "emulator/stack.h"
-
 static const ptx_label *label_of(emu_lowering *lowering, const ptx_operand *operand,
                                  ptx_label_kind kind) {
     if (operand->kind == PTX_OPERAND_LABEL && operand->label->kind == kind)
@@ -146,9 +144,15 @@ static void lower_alloca(emu_lowering *lowering, const ptx_instruction *instruct
     emu_reg size = emu_source(lowering, &instruction->operands[1], type);
     emu_reg results[] = {emu_destination(lowering, &instruction->operands[0], type),
                          emu_temporary(lowering, EMU_NARROW)};
-    emu_op push = {.warp = emu_push_frame,
+    emu_op push = {.warp = emu_on_stack(lowering, EMU_PUSH_FRAME),
                    .constant = max_u64(alignment, DEFAULT_ALLOCA_ALIGNMENT)};
     emu_emit_core(lowering, push, results, COUNT_OF(results), &size, 1);
+}
+
+static void lower_on_stack(emu_lowering *lowering, const ptx_instruction *instruction) {
+    (void)instruction;
+    emu_op *op = emu_emit_form(lowering);
+    op->warp = emu_on_stack(lowering, op->constant);
 }
 
 static const emu_form forms[] = {
@@ -160,8 +164,8 @@ static const emu_form forms[] = {
     {"trap", "", .warp = trap},
     {"brkpt", "", .warp = trap},
     {"alloca(.u32|.u64)", .lower = lower_alloca},
-    {"stacksave(.u32|.u64)", "T =", .warp = emu_read_stack_top},
-    {"stackrestore(.u32|.u64)", "T", .warp = emu_pop_frame},
+    {"stacksave(.u32|.u64)", "T =", .lower = lower_on_stack, .constant = EMU_READ_STACK_TOP},
+    {"stackrestore(.u32|.u64)", "T", .lower = lower_on_stack, .constant = EMU_POP_FRAME},
     /* Hints and counters, and waits for earlier kernels, which have always ended. */
     {"pmevent[.mask]", .lower = emu_lower_nothing},
     {"setmaxnreg(.inc|.dec).sync.aligned.u32", .lower = emu_lower_nothing},

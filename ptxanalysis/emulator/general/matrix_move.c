@@ -1,5 +1,6 @@
 /* Matrices on their way between memory and fragments (see fragment.h). Memory is reached a row at
  * a time, by the lane that has the row's number. */
+#include "emulator/block.h"
 #include "emulator/fragment.h"
 
 #include <assert.h>

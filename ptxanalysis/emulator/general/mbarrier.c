@@ -1,6 +1,7 @@
 /* Barriers that live in shared memory. A phase is complete when no arrival and no byte is pending.
  * A wait never blocks: it says whether the phase is over, and the program's loop asks again. */
 #include "emulator/mbarrier.h"
+#include "emulator/block.h"
 #include "emulator/form.h"
 
 #include <inttypes.h>

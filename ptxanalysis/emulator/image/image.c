@@ -1,6 +1,8 @@
 /* Finding a texture or surface object and its texels, through the table of allocations. */
 #include "emulator/image/image.h"
 
+#include "emulator/block.h"
+
 #include <inttypes.h>
 #include <string.h>
 

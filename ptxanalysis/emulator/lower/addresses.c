@@ -91,8 +91,7 @@ static bool operand_sum(emu_lowering *lowering, const ptx_operand *operand, emu_
     }
     if (emu_type_bits(from) == 16) {
         *out = (emu_sum){.index = reg.offset};
-        return emu_value_of(lowering, reg)->is_small &&
-               emu_still_holds(lowering, reg.offset, EMU_NO_VALUE);
+        return emu_is_small(lowering, reg);
     }
     emu_sum inner = sum_of(lowering, reg);
     bool is_biased = inner.index && !inner.base && !inner.shift;
@@ -261,7 +260,8 @@ emu_address emu_address_of(emu_lowering *lowering, const ptx_operand *operand, p
     emu_sum sum = is_whole_address ? (emu_sum){.index = value.offset} : sum_of(lowering, value);
     sum.displacement += parts.fixed.displacement;
     emu_address address = address_from_sum(lowering, sum, parts.space);
-    if (is_in_window && address.pointer.width == EMU_WIDE)
+    /* Only the handlers for the stack ignore the upper half themselves. */
+    if (is_in_window && address.space != PTX_SPACE_LOCAL && address.pointer.width == EMU_WIDE)
         address.pointer = emu_emit_step(lowering, (emu_step){EMU_LOW_HALF, .a = address.pointer});
     return address;
 }

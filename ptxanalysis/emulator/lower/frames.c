@@ -339,17 +339,18 @@ void emu_receive(emu_lowering *lowering, const ptx_operand *list) {
 
 /* Entering and leaving */
 
-static void emit_with_list(emu_lowering *lowering, emu_role role, emu_warp_function *function,
+static void emit_with_list(emu_lowering *lowering, emu_role role, emu_stack_function function,
                            emu_reg_list **list) {
     if (!*list)
         *list = emu_lowering_alloc(lowering, sizeof **list);
-    emu_emit_core(lowering, (emu_op){.role = role, .warp = function, .data = *list}, NULL, 0, NULL,
-                  0);
+    emu_emit_core(lowering,
+                  (emu_op){.role = role, .warp = emu_on_stack(lowering, function), .data = *list},
+                  NULL, 0, NULL, 0);
 }
 
 void emu_emit_spill(emu_lowering *lowering, bool is_restore) {
     emit_with_list(lowering, EMU_ROLE_SPILL,
-                   is_restore ? emu_restore_registers : emu_save_registers,
+                   is_restore ? EMU_RESTORE_REGISTERS : EMU_SAVE_REGISTERS,
                    &lowering->function.routine->spilled);
 }
 
@@ -378,7 +379,7 @@ void emu_enter_function(emu_lowering *lowering) {
     if (!find_homes(lowering))
         return;
     function->routine->stack_bytes = function->frame_bytes;
-    emit_with_list(lowering, EMU_ROLE_CLEAR, emu_clear_registers, &function->routine->cleared);
+    emit_with_list(lowering, EMU_ROLE_CLEAR, EMU_CLEAR_REGISTERS, &function->routine->cleared);
     if (function->syntax->is_kernel) {
         lowering->program->kernel_frame = function->frame_bytes;
         return;
@@ -389,7 +390,8 @@ void emu_enter_function(emu_lowering *lowering) {
         function->caller_top = single_value(lowering);
         emu_reg results[] = {function->frame, function->caller_top};
         emu_reg size = emu_constant(lowering, EMU_NARROW, function->frame_bytes);
-        emu_op enter = {.warp = emu_push_frame, .constant = max_u64(function->frame_alignment, 1)};
+        emu_op enter = {.warp = emu_on_stack(lowering, EMU_PUSH_FRAME),
+                        .constant = max_u64(function->frame_alignment, 1)};
         emu_emit_core(lowering, enter, results, COUNT_OF(results), &size, 1);
         function->routine->stack_bytes += function->frame_alignment;
     }
@@ -408,7 +410,8 @@ void emu_emit_return(emu_lowering *lowering) {
     for (uint32_t i = 0; i < function->syntax->result_count; i++)
         transfer_variable(lowering, &t, function->syntax->results[i]);
     if (function->has_frame)
-        emu_emit_core(lowering, (emu_op){.warp = emu_pop_frame}, NULL, 0, &function->caller_top, 1);
+        emu_emit_core(lowering, (emu_op){.warp = emu_on_stack(lowering, EMU_POP_FRAME)}, NULL, 0,
+                      &function->caller_top, 1);
     emu_emit_core(lowering, (emu_op){.role = EMU_ROLE_RETURN}, NULL, 0, &function->return_address,
                   1);
 }

@@ -182,7 +182,6 @@ emu_reg emu_original(const emu_lowering *lowering, emu_reg reg);
 /* Emits an operation of the core's own, which takes nothing from the instruction's form. */
 emu_op *emu_emit_core(emu_lowering *lowering, emu_op op, const emu_reg *dst, size_t dst_count,
                       const emu_reg *src, size_t src_count);
-void emu_emit_move(emu_lowering *lowering, emu_reg to, emu_reg from);
 
 /* Emits a primitive on `a`, and `b` unless that is no value. With no `to`, it makes a temporary. */
 typedef struct {
@@ -262,6 +261,11 @@ void emu_decode_order(const emu_lowering *lowering, emu_memory_op *access);
 size_t emu_vector_length(const emu_lowering *lowering);
 
 /* frames.c */
+
+static inline emu_warp_function *emu_on_stack(const emu_lowering *lowering,
+                                              emu_stack_function function) {
+    return EMU_HANDLERS(emu_stack_functions, lowering->simd)[function];
+}
 
 /* Finds a place for each of the function's variables, and emits what a function starts with. */
 void emu_enter_function(emu_lowering *lowering);

@@ -104,6 +104,11 @@ bool emu_still_holds(const emu_lowering *lowering, uint32_t holder, uint32_t val
                                 (!source->is_in_loop || source->block == result->block));
 }
 
+bool emu_is_small(const emu_lowering *lowering, emu_reg reg) {
+    return emu_value_of(lowering, reg)->is_small &&
+           emu_still_holds(lowering, reg.offset, EMU_NO_VALUE);
+}
+
 emu_reg emu_original(const emu_lowering *lowering, emu_reg reg) {
     const emu_value *value = emu_value_of(lowering, reg);
     if (value->fact == EMU_FACT_COPY && emu_still_holds(lowering, reg.offset, value->original))

@@ -1,5 +1,6 @@
 /* Logic, shifts, and the counting and moving of bits. */
 #include "emulator/compose.h"
+#include "emulator/primitives.h"
 #include "emulator/vector/integer_lanes.h"
 
 /* Logic */
@@ -162,15 +163,31 @@ EMU_NARROW_HANDLER(funnel_shift) {
             shifted_right(get_u32(at, 0), amount) | shifted_left(get_u32(at, 1), 32 - amount));
 }
 
+/* To the right, by the operation's constant, from 1 to 31. Rotations are made of this. */
+EMU_NARROW_HANDLER(funnel_shift_by) {
+    int amount = (int)at->op->constant;
+    put_u32(at, 0, get_u32(at, 0) >> amount | get_u32(at, 1) << (32 - amount));
+}
+
+static void lower_funnel_shift(emu_lowering *lowering, const ptx_instruction *instruction) {
+    (void)instruction;
+    emu_op *op = emu_emit_form(lowering);
+    uint64_t amount;
+    if (emu_is_constant(lowering, op->src[2], &amount) && amount > 0 && amount < 32) {
+        op->run = funnel_shift_by;
+        op->constant = op->choice[1] == 1 ? 32 - amount : amount;
+    }
+}
+
 /* Counts */
 
 EMU_INLINE vu32 leading_zeros(vu32 x) {
 #if defined(EMU_AVX512)
     return (vu32)_mm512_lzcnt_epi32((__m512i)x);
 #else
-    for (int step = 1; step < 32; step *= 2)
-        x |= x >> step;
-    return count_bits_32(~x);
+    /* From a float's exponent. With no two ones side by side, rounding cannot raise that. */
+    vs32 exponent = (vs32) __builtin_convertvector((vs32)(x & ~(x >> 1)), vf32) >> 23;
+    return (vu32)(least_s32(158 - exponent, (vs32)all_32(32)) & ~((vs32)x >> 31));
 #endif
 }
 
@@ -236,6 +253,18 @@ EMU_NARROW_HANDLER(extract_field_32) {
         field_of(get_u32(at, 0), get_u32(at, 1), get_u32(at, 2), at->op->type[0] == EMU_TYPE_S32));
 }
 
+static void lower_extract_field(emu_lowering *lowering, const ptx_instruction *instruction) {
+    (void)instruction;
+    emu_op *op = emu_emit_form(lowering);
+    uint64_t position, length;
+    if (emu_is_constant(lowering, op->src[1], &position) &&
+        emu_is_constant(lowering, op->src[2], &length) && length > 0 && position + length <= 32) {
+        op->run = EMU_VARIANT(
+            emu_primitives)[op->type[0] == EMU_TYPE_S32 ? EMU_FIELD_SIGNED : EMU_FIELD_UNSIGNED];
+        op->constant = emu_field((unsigned)position, (unsigned)length);
+    }
+}
+
 EMU_NARROW_HANDLER(insert_field_32) {
     vu32 position = get_u32(at, 2) & 0xff;
     vu32 mask = shifted_left(low_ones(get_u32(at, 3) & 0xff), position);
@@ -255,6 +284,18 @@ EMU_NARROW_HANDLER(extend_field) {
 /* Each of the selector's low four nibbles names a byte of b:a, or with its top bit that byte's
  * sign. */
 EMU_OUTLINE vu32 permuted_bytes(vu32 a, vu32 b, vu32 selector) {
+#if defined(EMU_AVX)
+    if (!bits_32((selector & 0x8888) != 0)) { /* as is usual */
+        vu32 pairs = (selector & 0xff) | (selector & 0xff00) << 8;
+        vu32 nibbles = (pairs | pairs << 4) & 0x07070707;
+        vu32 places = (nibbles & 0x03030303) + (lane_numbers_32() & 3) * 0x04040404;
+        /* A place with its top bit set gives a zero. */
+        vu32 is_of_b = nibbles << 5 & 0x80808080;
+        return (vu32)X86(shuffle_epi8)((x86_integers)a, (x86_integers)(places | is_of_b)) |
+               (vu32)X86(shuffle_epi8)((x86_integers)b,
+                                       (x86_integers)(places | (is_of_b ^ 0x80808080)));
+    }
+#endif
     vu32 result = {0};
 #pragma GCC unroll 4
     for (int i = 0; i < 4; i++, selector >>= 4) {
@@ -303,7 +344,8 @@ static const emu_form forms[] = {
     {"shr(.s16|.s32)", SHIFT(shift_right_s32, shift_right_by_s32, true)},
     {"shr(.b64|.u64)", SHIFT(shift_right_64, shift_right_by_u64, false)},
     {"shr.s64", SHIFT(shift_right_64, shift_right_by_s64, false)},
-    {"shf(.clamp|.wrap)(.l|.r).b32", "T = T T u32", .run = funnel_shift},
+    {"shf(.clamp|.wrap)(.l|.r).b32", "T = T T u32", .run = funnel_shift,
+     .lower = lower_funnel_shift},
 
     {"popc.b32", "u32 = T", .run = count_ones_32},
     {"popc.b64", "u32 = T", .run = count_ones_64},
@@ -311,7 +353,7 @@ static const emu_form forms[] = {
     {"bfind[.shiftamt]" INTEGERS_32, "u32 = T", .run = find_highest_bit_32},
     {"brev.b32", "T = T", .run = reverse_32},
     {"brev.b64", "T = T", .run = reverse_64},
-    {"bfe" INTEGERS_32, "T = T u32 u32", .run = extract_field_32},
+    {"bfe" INTEGERS_32, "T = T u32 u32", .run = extract_field_32, .lower = lower_extract_field},
     {"bfi.b32", "T = T T u32 u32", .run = insert_field_32},
     {"bmsk(.clamp|.wrap).b32", "T = T T", .run = make_mask},
     {"szext(.clamp|.wrap)" INTEGERS_32, "T = T u32", .run = extend_field},

@@ -11,9 +11,16 @@ EMU_NARROW_HANDLER(resize_narrow) {
 }
 
 static void lower_resize(emu_lowering *lowering, const ptx_instruction *instruction) {
-    (void)instruction;
-    emu_op *op = emu_emit_form(lowering);
-    op->constant = op->type[1];
+    if (!emu_expect_operands(lowering, 2, 2))
+        return;
+    emu_type to = emu_prototype(lowering)->type[0], from = emu_prototype(lowering)->type[1];
+    emu_reg source = emu_source(lowering, &instruction->operands[1], from);
+    emu_reg result = emu_destination(lowering, &instruction->operands[0], to);
+    if (emu_type_bits(to) <= emu_type_bits(from) ||
+        (from == EMU_TYPE_U16 && emu_is_small(lowering, source)))
+        emu_emit_move(lowering, result, source);
+    else
+        emu_emit(lowering, &result, 1, &source, 1)->constant = from;
 }
 
 EMU_WIDE_HANDLER(widen_s32) {
@@ -246,7 +253,7 @@ EMU_NARROW_HANDLER(even_tf32_from_f32) {
 #define SMALL "(.s8|.u8|.s16|.u16)"
 
 static const emu_form forms[] = {
-    {"cvt" NARROW NARROW, "T = U", .run = resize_narrow, .lower = lower_resize},
+    {"cvt" NARROW NARROW, .run = resize_narrow, .lower = lower_resize},
     {"cvt" NARROW INTEGERS_64, "T = U", .run = cut_64},
     {"cvt" INTEGERS_64 ".s32", "T = U", .run = widen_s32},
     {"cvt" INTEGERS_64 ".u32", "T = U", .run = widen_u32},

@@ -60,6 +60,10 @@ EMU_INLINE vu64 widen_signed(hu32 value) {
 EMU_INLINE hu32 low_words(vu64 value) {
 #if defined(EMU_AVX512)
     return (hu32)_mm512_cvtepi64_epi32((__m512i)value);
+#elif defined(EMU_AVX2)
+    __m128 low = _mm256_castps256_ps128((__m256)value),
+           high = _mm256_extractf128_ps((__m256)value, 1);
+    return (hu32)_mm_shuffle_ps(low, high, 0x88);
 #else
     return __builtin_convertvector(value, hu32);
 #endif
@@ -141,6 +145,22 @@ EMU_INLINE vu32 count_bits_32(vu32 x) {
     x = (x + (x >> 4)) & 0x0f0f0f0f;
     x += x >> 8;
     return (x + (x >> 16)) & 0x3f;
+}
+
+/* Whole registers */
+
+EMU_INLINE uint32_t lanes_equal_to(const emu_lane32 *lanes, uint32_t value) {
+    vs32 is_equal[EMU_LANES / EMU_NARROW_LANES];
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < EMU_LANES / EMU_NARROW_LANES; i++)
+        is_equal[i] = ((const vu32 *)lanes)[i] == value;
+    return warp_bits_32(is_equal);
+}
+
+EMU_INLINE void fill_lanes(void *lanes, uint32_t mask, uint32_t value) {
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < EMU_LANES / EMU_NARROW_LANES; i++)
+        store_masked_32((vu32 *)lanes + i, all_32(value), mask, i * EMU_NARROW_LANES);
 }
 
 #endif

@@ -19,6 +19,7 @@ EMU_INLINE bool find_stack_offsets(const emu_op *op, const emu_warp *warp, uint3
             low = (vu32)(((vu64)pointers[2 * i] << access->shift) + base);
             high = (vu32)(((vu64)pointers[2 * i + 1] << access->shift) + base);
             unzip(&low, &high, false);
+            high &= access->window ? 0 : UINT32_MAX;
         }
         vu32 outside = (low | (low + size) | (tops[i] - size - low)) & SIGN_32;
         wrong |= (high | outside | (low & (size - 1))) &
@@ -35,46 +36,6 @@ EMU_INLINE bool all_at(const warp_words *offsets, uint32_t mask, uint32_t offset
         differences |=
             (offsets->vectors[i] ^ offset) & (vu32)condition_32(mask, i * EMU_NARROW_LANES);
     return !has_bits(differences, UINT32_MAX);
-}
-
-EMU_INLINE void load_rows(uint8_t *reg, const vu32 *row, uint32_t offset, uint32_t mask,
-                          emu_shape shape) {
-    UNROLLED
-    for (unsigned i = 0; i < WARP_VECTORS; i++) {
-        unsigned first = i * EMU_NARROW_LANES;
-        vu32 low = row[i];
-        if (part_size(shape) < 4)
-            low = extend_32(low >> (offset % EMU_NARROW * 8), 8 * part_size(shape),
-                            shape == EMU_SHAPE_S8 || shape == EMU_SHAPE_S16);
-        if (part_width(shape) == EMU_NARROW) {
-            store_masked_32((vu32 *)reg + i, low, mask, first);
-            continue;
-        }
-        vu32 high = row[WARP_VECTORS + i];
-        zip(&low, &high, false);
-        store_masked_64((vu32 *)reg + 2 * i, (vu64)low, mask, first);
-        store_masked_64((vu32 *)reg + 2 * i + 1, (vu64)high, mask, first + EMU_WIDE_LANES);
-    }
-}
-
-EMU_INLINE void store_rows(const uint8_t *reg, vu32 *row, uint32_t offset, uint32_t mask,
-                           emu_shape shape) {
-    UNROLLED
-    for (unsigned i = 0; i < WARP_VECTORS; i++) {
-        unsigned first = i * EMU_NARROW_LANES;
-        vu32 low = ((const vu32 *)reg)[i * part_width(shape) / EMU_NARROW];
-        if (part_size(shape) < 4) {
-            unsigned position = offset % EMU_NARROW * 8;
-            uint32_t field = (part_size(shape) == 1 ? 0xffu : 0xffffu) << position;
-            low = (row[i] & ~field) | (low << position & field);
-        }
-        if (part_width(shape) == EMU_WIDE) {
-            vu32 high = ((const vu32 *)reg)[2 * i + 1];
-            unzip(&low, &high, false);
-            store_masked_32(row + WARP_VECTORS + i, high, mask, first);
-        }
-        store_masked_32(row + i, low, mask, first);
-    }
 }
 
 EMU_INLINE void move_lane(parts regs, unsigned lane, uint8_t *word, bool is_load, emu_shape shape) {
@@ -110,31 +71,63 @@ EMU_INLINE void move_scattered(parts regs, uint32_t mask, uint8_t *rows, warp_wo
                   shape);
 }
 
+/* The usual case is quicker to check: a whole warp with one pointer, which all its stacks hold. */
+EMU_INLINE bool has_one_offset(const emu_op *op, const emu_warp *warp, uint32_t size,
+                               uint32_t *out) {
+    const vu32 *pointers = emu_register(warp, op->src[EMU_POINTER]);
+    const vs32 *tops = (const vs32 *)warp->block->stacks[warp->number].top;
+    uint64_t offset = emu_lane_address(op, warp, 0) - EMU_LOCAL_WINDOW;
+    if (warp->mask != EMU_ALL_LANES || offset > EMU_MAX_STACK || offset % size)
+        return false;
+    vu32 wrong = {0};
+    if (op->src[EMU_POINTER].width == EMU_NARROW) {
+        UNROLLED
+        for (unsigned i = 0; i < WARP_VECTORS; i++)
+            wrong |= pointers[i] ^ *(const emu_lane32 *)pointers;
+    } else {
+        UNROLLED
+        for (unsigned i = 0; i < 2 * WARP_VECTORS; i++)
+            wrong |= (vu32)((vu64)pointers[i] ^ *(const emu_lane64 *)pointers);
+    }
+    UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++)
+        wrong |= (vu32)(tops[i] < (int32_t)(offset + size));
+    *out = (uint32_t)offset;
+    return !has_bits(wrong, UINT32_MAX);
+}
+
+EMU_INLINE void move_rows(parts regs, const emu_stack *stack, uint32_t offset, uint32_t mask,
+                          bool is_load, emu_shape shape) {
+    UNROLLED
+    for (unsigned k = 0; k < part_count(shape); k++) {
+        vu32 *row = (vu32 *)emu_stack_byte(stack, 0, (offset + k * part_size(shape)) & ~3u);
+        if (is_load)
+            load_rows(regs.part[k], row, offset, mask, shape);
+        else
+            store_rows(regs.part[k], row, offset, mask, shape);
+    }
+}
+
 EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_load,
                              emu_shape shape) {
     for (uint32_t i = 0; i < gang->count; i++) {
         emu_warp warp = emu_gang_warp(gang, i);
-        const emu_stack stack = {.rows = warp.block->stacks[warp.number].rows};
+        const emu_stack *stack = &warp.block->stacks[warp.number];
+        parts regs = parts_of(&warp, is_load ? op->dst : op->src + EMU_FIRST_VALUE);
         warp_words offsets;
-        if (!find_stack_offsets(op, &warp, shape_size(shape), &offsets)) {
+        uint32_t first;
+        if (has_one_offset(op, &warp, shape_size(shape), &first)) {
+            move_rows(regs, stack, first, EMU_ALL_LANES, is_load, shape);
+        } else if (find_stack_offsets(op, &warp, shape_size(shape), &offsets)) {
+            first = offsets.lanes[emu_first_lane(warp.mask)];
+            if (all_at(&offsets, warp.mask, first))
+                move_rows(regs, stack, first, warp.mask, is_load, shape);
+            else
+                move_scattered(regs, warp.mask, (uint8_t *)stack->rows, &offsets, is_load, shape);
+        } else {
             emu_warp missed = emu_gang_warp(gang, i);
             if (!emu_access_lanes(op, &missed))
                 return false;
-            continue;
-        }
-        parts regs = parts_of(&warp, is_load ? op->dst : op->src + EMU_FIRST_VALUE);
-        uint32_t first = offsets.lanes[emu_first_lane(warp.mask)];
-        if (!all_at(&offsets, warp.mask, first)) {
-            move_scattered(regs, warp.mask, (uint8_t *)stack.rows, &offsets, is_load, shape);
-            continue;
-        }
-        UNROLLED
-        for (unsigned k = 0; k < part_count(shape); k++) {
-            vu32 *row = (vu32 *)emu_stack_byte(&stack, 0, (first + k * part_size(shape)) & ~3u);
-            if (is_load)
-                load_rows(regs.part[k], row, first, warp.mask, shape);
-            else
-                store_rows(regs.part[k], row, first, warp.mask, shape);
         }
     }
     return true;

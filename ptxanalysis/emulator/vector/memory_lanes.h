@@ -392,6 +392,48 @@ EMU_INLINE bool run_access(const emu_op *op, const emu_gang *gang, uint32_t done
     }
 }
 
+/* The stack. When all lanes use one address there, each word of it is a row of 32 lanes. */
+
+EMU_INLINE void load_rows(uint8_t *reg, const vu32 *row, uint32_t offset, uint32_t mask,
+                          emu_shape shape) {
+    UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++) {
+        unsigned first = i * EMU_NARROW_LANES;
+        vu32 low = row[i];
+        if (part_size(shape) < 4)
+            low = extend_32(low >> (offset % EMU_NARROW * 8), 8 * part_size(shape),
+                            shape == EMU_SHAPE_S8 || shape == EMU_SHAPE_S16);
+        if (part_width(shape) == EMU_NARROW) {
+            store_masked_32((vu32 *)reg + i, low, mask, first);
+            continue;
+        }
+        vu32 high = row[WARP_VECTORS + i];
+        zip(&low, &high, false);
+        store_masked_64((vu32 *)reg + 2 * i, (vu64)low, mask, first);
+        store_masked_64((vu32 *)reg + 2 * i + 1, (vu64)high, mask, first + EMU_WIDE_LANES);
+    }
+}
+
+EMU_INLINE void store_rows(const uint8_t *reg, vu32 *row, uint32_t offset, uint32_t mask,
+                           emu_shape shape) {
+    UNROLLED
+    for (unsigned i = 0; i < WARP_VECTORS; i++) {
+        unsigned first = i * EMU_NARROW_LANES;
+        vu32 low = ((const vu32 *)reg)[i * part_width(shape) / EMU_NARROW];
+        if (part_size(shape) < 4) {
+            unsigned position = offset % EMU_NARROW * 8;
+            uint32_t field = (part_size(shape) == 1 ? 0xffu : 0xffffu) << position;
+            low = (row[i] & ~field) | (low << position & field);
+        }
+        if (part_width(shape) == EMU_WIDE) {
+            vu32 high = ((const vu32 *)reg)[2 * i + 1];
+            unzip(&low, &high, false);
+            store_masked_32(row + WARP_VECTORS + i, high, mask, first);
+        }
+        store_masked_32(row + i, low, mask, first);
+    }
+}
+
 #define EACH_SHAPE(X) X(U8) X(S8) X(U16) X(S16) X(WORD) X(2_WORDS) X(4_WORDS) X(WIDE) X(2_WIDE)
 
 #endif

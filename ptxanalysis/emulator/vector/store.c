@@ -129,7 +129,10 @@ EMU_INLINE void update_warp(const emu_op *op, const emu_warp *warp, uint8_t *ori
 /* The commonest of all, as in a histogram. */
 EMU_INLINE void count_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                            const warp_words *offsets, emu_shape shape) {
-    (void)shape;
+    if (warp->block->sites[op->site].region.is_contended) {
+        update_warp(op, warp, origin, offsets, shape);
+        return;
+    }
     const emu_lane32 *values = emu_lanes32(warp, op->src[EMU_FIRST_VALUE]);
     if (warp->mask == EMU_ALL_LANES && !op->dst_count && emu_memory_of(op)->has_one_value) {
         uint32_t value = values[0];
@@ -150,8 +153,8 @@ EMU_INLINE void count_warp(const emu_op *op, const emu_warp *warp, uint8_t *orig
 
 static bool update(const emu_op *op, const emu_gang *gang) {
     const emu_memory_op *access = emu_memory_of(op);
-    if (access->space == PTX_SPACE_SHARED && access->operation == EMU_ATOMIC_ADD &&
-        access->size == EMU_NARROW && emu_type_is_integer(access->type))
+    if (access->operation == EMU_ATOMIC_ADD && access->size == EMU_NARROW &&
+        emu_type_is_integer(access->type))
         return run_access(op, gang, 0, EMU_NARROW, EMU_SHAPE_WORD, count_warp);
     return run_access(op, gang, 0, access->size, EMU_SHAPE_COUNT, update_warp);
 }

@@ -38,30 +38,63 @@ EMU_INLINE uint32_t find_partners(const emu_op *op, const emu_warp *warp, shuffl
     return in_range;
 }
 
+/* With AVX2, picking from four vectors is slow, and a slice's partners are usually in two. */
+typedef struct {
+    unsigned first[SLICES], last[SLICES];
+    bool is_enough;
+} vector_pairs;
+
+EMU_INLINE vector_pairs find_pairs(const vu32 *partners) {
+    vector_pairs pairs = {0};
+#if defined(EMU_AVX2)
+    vs32 is_found = {-1, -1, -1, -1, -1, -1, -1, -1};
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < SLICES; i++) {
+        vu32 vectors = partners[i] / EMU_NARROW_LANES;
+        pairs.first[i] = vectors[0];
+        pairs.last[i] = vectors[EMU_NARROW_LANES - 1];
+        is_found &= (vectors == pairs.first[i]) | (vectors == pairs.last[i]);
+    }
+    pairs.is_enough = bits_32(~is_found) == 0;
+#else
+    (void)partners;
+#endif
+    return pairs;
+}
+
+EMU_INLINE void pick_partners(const emu_lane32 *lanes, const vu32 *partners,
+                              const vector_pairs *pairs, vu32 *values) {
+    const vu32 *vectors = (const vu32 *)lanes;
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < SLICES; i++)
+        values[i] = pairs->is_enough ? select_32(partners[i] / EMU_NARROW_LANES == pairs->first[i],
+                                                 permute_32(vectors[pairs->first[i]], partners[i]),
+                                                 permute_32(vectors[pairs->last[i]], partners[i]))
+                                     : pick_lanes(lanes, partners[i]);
+}
+
 EMU_INLINE bool shuffle(const emu_op *op, const emu_gang *gang, shuffle_mode mode) {
     emu_reg source = op->src[0], result = op->dst[0], flag = op->dst[1];
     bool differs_by_warp = op->src[1].per_warp || op->src[2].per_warp;
     vu32 partners[SLICES], values[SLICES];
     emu_warp warp = emu_gang_warp(gang, 0);
     uint32_t in_range = find_partners(op, &warp, mode, partners);
+    vector_pairs pairs = differs_by_warp ? (vector_pairs){0} : find_pairs(partners);
     for (uint32_t k = 0; k < gang->count; k++) {
         warp.base = gang->base[k];
         warp.mask = gang->mask[k];
         if (k && differs_by_warp)
             in_range = find_partners(op, &warp, mode, partners);
-#pragma GCC unroll 8
-        for (unsigned i = 0; i < SLICES; i++)
-            values[i] = pick_lanes(emu_lanes32(&warp, source), partners[i]);
-        /* What a lane that is not there gives is undefined. With 0, runs repeat. */
-        for (unsigned i = 0; warp.mask != EMU_ALL_LANES && i < SLICES; i++)
-            values[i] &= -(warp.mask >> partners[i] & 1);
+        pick_partners(emu_lanes32(&warp, source), partners, &pairs, values);
         vu32 *results = emu_register(&warp, result);
 #pragma GCC unroll 8
         for (unsigned i = 0; i < SLICES; i++) {
+            /* What a lane that is not there gives is undefined. With 0, runs repeat. */
             if (warp.mask == EMU_ALL_LANES)
                 results[i] = values[i];
             else
-                store_masked_32(&results[i], values[i], warp.mask, i * EMU_NARROW_LANES);
+                store_masked_32(&results[i], values[i] & -(warp.mask >> partners[i] & 1), warp.mask,
+                                i * EMU_NARROW_LANES);
         }
         emu_set_predicate(&warp, flag, in_range);
     }
@@ -81,29 +114,23 @@ SHUFFLE(shuffle_index, INDEX)
 /* Groups */
 
 /* The lanes of the warp's mask whose 32-bit register holds this value. */
-static uint32_t lanes_holding(const emu_warp *warp, const emu_lane32 *lanes, uint32_t value) {
-    uint32_t found = 0;
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < SLICES; i++)
-        found |= bits_32(((const vu32 *)lanes)[i] == value) << i * EMU_NARROW_LANES;
-    return found & warp->mask;
+EMU_INLINE uint32_t lanes_holding(const emu_warp *warp, const emu_lane32 *lanes, uint32_t value) {
+    return lanes_equal_to(lanes, value) & warp->mask;
 }
 
-static void set_lanes(const emu_warp *warp, emu_reg reg, uint32_t value) {
-    vu32 *results = emu_register(warp, reg);
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < SLICES; i++)
-        store_masked_32(&results[i], all_32(value), warp->mask, i * EMU_NARROW_LANES);
+EMU_INLINE void set_lanes(const emu_warp *warp, emu_reg reg, uint32_t value) {
+    fill_lanes(emu_register(warp, reg), warp->mask, value);
 }
 
 /* Acts for the lanes in `group`'s mask, which all name the same `members`. */
 typedef void group_function(const emu_op *op, const emu_warp *group, uint32_t members);
 
-/* With no member mask, as before sm_70, the lanes that are here are one group. */
-EMU_INLINE bool for_each_group(const emu_op *op, const emu_warp *warp, group_function *act) {
-    if (!(op->flags & EMU_MEMBERS)) {
+/* With a member mask that is known to be full, or none as before sm_70, the lanes that are here are
+ * one group. */
+EMU_INLINE void for_each_group(const emu_op *op, const emu_warp *warp, group_function *act) {
+    if (!(op->flags & EMU_MEMBERS) || (op->flags & EMU_ALIGNED)) {
         act(op, warp, warp->mask);
-        return true;
+        return;
     }
     const emu_lane32 *masks = emu_lanes32(warp, op->src[op->src_count - 1]);
     for (emu_warp rest = *warp; rest.mask;) {
@@ -113,15 +140,18 @@ EMU_INLINE bool for_each_group(const emu_op *op, const emu_warp *warp, group_fun
         act(op, &group, members & warp->mask);
         rest.mask &= ~group.mask;
     }
-    return true;
 }
 
-#define COLLECTIVE(name)                                       \
-    static group_function name##_group;                        \
-    static bool name(const emu_op *op, const emu_warp *warp) { \
-        return for_each_group(op, warp, name##_group);         \
-    }                                                          \
-    static void name##_group(const emu_op *op, const emu_warp *group, uint32_t members)
+#define COLLECTIVE(name)                                                                     \
+    EMU_INLINE void name##_group(const emu_op *op, const emu_warp *group, uint32_t members); \
+    static bool name(const emu_op *op, const emu_gang *gang) {                               \
+        for (uint32_t i = 0; i < gang->count; i++) {                                         \
+            emu_warp warp = emu_gang_warp(gang, i);                                          \
+            for_each_group(op, &warp, name##_group);                                         \
+        }                                                                                    \
+        return true;                                                                         \
+    }                                                                                        \
+    EMU_INLINE void name##_group(const emu_op *op, const emu_warp *group, uint32_t members)
 
 COLLECTIVE(ballot) {
     set_lanes(group, op->dst[0], emu_predicate(group, op->src[0]) & members);
@@ -208,15 +238,15 @@ static const emu_form forms[] = {
     {"shfl.down.b32", "T|pred = T T T", .run = shuffle_down, .flags = EMU_EFFECT},
     {"shfl.bfly.b32", "T|pred = T T T", .run = shuffle_butterfly, .flags = EMU_EFFECT},
     {"shfl.idx.b32", "T|pred = T T T", .run = shuffle_index, .flags = EMU_EFFECT},
-    {"vote.sync(.all|.any|.uni).pred", "pred = pred b32", .warp = vote, SYNC},
-    {"vote.sync.ballot.b32", "b32 = pred b32", .warp = ballot, SYNC},
-    {"vote(.all|.any|.uni).pred", "pred = pred", .warp = vote},
-    {"vote.ballot.b32", "b32 = pred", .warp = ballot},
-    {"match.any.sync(.b32|.b64)", "b32 = T b32", .warp = match_any, SYNC},
-    {"match.all.sync(.b32|.b64)", "b32|pred = T b32", .warp = match_all, SYNC},
-    {"redux.sync(.add|.min|.max|.and|.or|.xor)(.s32|.u32|.b32)", "T = T b32", .warp = reduce, SYNC},
-    {"elect.sync", "b32|pred = b32", .warp = elect, SYNC},
-    {"activemask.b32", "T =", .warp = active_mask},
+    {"vote.sync(.all|.any|.uni).pred", "pred = pred b32", .run = vote, SYNC},
+    {"vote.sync.ballot.b32", "b32 = pred b32", .run = ballot, SYNC},
+    {"vote(.all|.any|.uni).pred", "pred = pred", .run = vote, .flags = EMU_EFFECT},
+    {"vote.ballot.b32", "b32 = pred", .run = ballot, .flags = EMU_EFFECT},
+    {"match.any.sync(.b32|.b64)", "b32 = T b32", .run = match_any, SYNC},
+    {"match.all.sync(.b32|.b64)", "b32|pred = T b32", .run = match_all, SYNC},
+    {"redux.sync(.add|.min|.max|.and|.or|.xor)(.s32|.u32|.b32)", "T = T b32", .run = reduce, SYNC},
+    {"elect.sync", "b32|pred = b32", .run = elect, SYNC},
+    {"activemask.b32", "T =", .run = active_mask, .flags = EMU_EFFECT},
 };
 
 EMU_FAMILY(warp, "Warp collectives", forms);
