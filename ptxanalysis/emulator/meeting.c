@@ -159,7 +159,9 @@ static bool run_party(const party *p) {
         emu_reg own = i < merged.dst_count ? merged.dst[i] : merged.src[i - merged.dst_count];
         regs[i] = (emu_reg){.offset = i * SLOT_BYTES, .width = own.width};
     }
-    merged.flags &= ~(uint32_t)EMU_ALIGNED; /* which was known only of the first */
+    /* What lowering knew of the operands holds only for the first. */
+    merged.flags &= ~(uint32_t)EMU_ALIGNED;
+    merged.data = NULL;
     merged.dst = regs;
     merged.src = regs + merged.dst_count;
     emu_gang gang = {file, p->block, 1, {p->members}, {0}, {p->team->first_warp + p->index}};

@@ -82,9 +82,9 @@ static void test_lanes_meet_at_different_shuffles(void **state) {
                          "setp.lt.u32 %p0, %t, 16; @%p0 bra LOW; add.u32 %r1, %t, 100;"
                          "shfl.sync.bfly.b32 %r2, %r1, 16, 31, -1; st.u32 [%own], %r2; ret;"
                          "LOW: shfl.sync.idx.b32 %r9, %t, 0, 31, 0xffff;"
-                         "shfl.sync.bfly.b32 %r3, %t, 16, 31, -1; st.u32 [%own], %r3;");
+                         "shfl.sync.bfly.b32 %r3, %t, 17, 31, -1; st.u32 [%own], %r3;");
     assert_runs(&e, 1, 32);
-    assert_int_equal(e.words[3], 119);
+    assert_int_equal(e.words[3], 118);
     assert_int_equal(e.words[19], 3);
     emulated_free(&e);
 }

@@ -114,10 +114,11 @@ EMU_INLINE void exchange(const emu_op *op, const emu_warp *warp, uint32_t lanes,
 }
 
 static bool save_registers(const emu_op *op, const emu_warp *warp) {
+    uint32_t bytes = saved_bytes(op->data);
     for (uint32_t rest = warp->mask, lanes; rest; rest &= ~lanes) {
         lanes = level_lanes(stack_of(warp), rest);
         uint32_t top = stack_of(warp)->top[emu_first_lane(lanes)];
-        if (!grow(op, warp, lanes, (uint64_t)top + saved_bytes(op->data)))
+        if (!grow(op, warp, lanes, (uint64_t)top + bytes))
             return false;
         exchange(op, warp, lanes, top, true);
     }

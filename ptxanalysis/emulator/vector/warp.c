@@ -3,6 +3,8 @@
 #include "emulator/compose.h"
 #include "emulator/vector/integer_lanes.h"
 
+#include <string.h>
+
 enum { SLICES = EMU_LANES / EMU_NARROW_LANES };
 
 /* Shuffles */
@@ -23,93 +25,96 @@ EMU_INLINE vu32 shuffle_partner(shuffle_mode mode, vu32 lane, vu32 wanted, vu32 
     return select_32(*is_in_range, partner, lane);
 }
 
-/* Returns the lanes whose partners are in range. */
-EMU_INLINE uint32_t find_partners(const emu_op *op, const emu_warp *warp, shuffle_mode mode,
-                                  vu32 *partners) {
-    const vu32 *wanted = emu_register(warp, op->src[1]), *control = emu_register(warp, op->src[2]);
-    uint32_t in_range = 0;
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < SLICES; i++) {
-        vs32 is_in_range;
-        partners[i] = shuffle_partner(mode, lane_numbers_32() + i * EMU_NARROW_LANES, wanted[i],
-                                      control[i], &is_in_range);
-        in_range |= bits_32(is_in_range) << i * EMU_NARROW_LANES;
-    }
-    return in_range;
-}
-
-/* With AVX2, picking from four vectors is slow, and a slice's partners are usually in two. */
+/* Who reads whom. A shuffle whose operands are constants has one as its `data`. */
 typedef struct {
-    unsigned first[SLICES], last[SLICES];
-    bool is_enough;
-} vector_pairs;
+    vu32 partners[SLICES];
+    uint32_t in_range;
+    /* With AVX2, picking from four vectors is slow, and a slice's partners are usually in two. */
+    bool has_pairs;
+    uint8_t first[SLICES], last[SLICES];
+} shuffle_plan;
 
-EMU_INLINE vector_pairs find_pairs(const vu32 *partners) {
-    vector_pairs pairs = {0};
-#if defined(EMU_AVX2)
-    vs32 is_found = {-1, -1, -1, -1, -1, -1, -1, -1};
-#pragma GCC unroll 4
-    for (unsigned i = 0; i < SLICES; i++) {
-        vu32 vectors = partners[i] / EMU_NARROW_LANES;
-        pairs.first[i] = vectors[0];
-        pairs.last[i] = vectors[EMU_NARROW_LANES - 1];
-        is_found &= (vectors == pairs.first[i]) | (vectors == pairs.last[i]);
-    }
-    pairs.is_enough = bits_32(~is_found) == 0;
-#else
-    (void)partners;
-#endif
-    return pairs;
-}
-
-EMU_INLINE void pick_partners(const emu_lane32 *lanes, const vu32 *partners,
-                              const vector_pairs *pairs, vu32 *values) {
-    const vu32 *vectors = (const vu32 *)lanes;
+EMU_INLINE void find_partners(shuffle_mode mode, const vu32 *wanted, const vu32 *control,
+                              shuffle_plan *plan) {
+    vs32 is_in_range[SLICES];
 #pragma GCC unroll 8
     for (unsigned i = 0; i < SLICES; i++)
-        values[i] = pairs->is_enough ? select_32(partners[i] / EMU_NARROW_LANES == pairs->first[i],
-                                                 permute_32(vectors[pairs->first[i]], partners[i]),
-                                                 permute_32(vectors[pairs->last[i]], partners[i]))
-                                     : pick_lanes(lanes, partners[i]);
+        plan->partners[i] = shuffle_partner(mode, lane_numbers_32() + i * EMU_NARROW_LANES,
+                                            wanted[i], control[i], &is_in_range[i]);
+    plan->in_range = warp_bits_32(is_in_range);
+    plan->has_pairs = false;
 }
 
-EMU_INLINE bool shuffle(const emu_op *op, const emu_gang *gang, shuffle_mode mode) {
-    emu_reg source = op->src[0], result = op->dst[0], flag = op->dst[1];
-    bool differs_by_warp = op->src[1].per_warp || op->src[2].per_warp;
-    vu32 partners[SLICES], values[SLICES];
-    emu_warp warp = emu_gang_warp(gang, 0);
-    uint32_t in_range = find_partners(op, &warp, mode, partners);
-    vector_pairs pairs = differs_by_warp ? (vector_pairs){0} : find_pairs(partners);
-    for (uint32_t k = 0; k < gang->count; k++) {
-        warp.base = gang->base[k];
-        warp.mask = gang->mask[k];
-        if (k && differs_by_warp)
-            in_range = find_partners(op, &warp, mode, partners);
-        pick_partners(emu_lanes32(&warp, source), partners, &pairs, values);
-        vu32 *results = emu_register(&warp, result);
+static void find_pairs(shuffle_plan *plan) {
+    plan->has_pairs = SLICES == 4;
+    for (unsigned i = 0; i < SLICES; i++) {
+        vu32 vectors = plan->partners[i] / EMU_NARROW_LANES;
+        plan->first[i] = (uint8_t)vectors[0];
+        plan->last[i] = (uint8_t)vectors[EMU_NARROW_LANES - 1];
+        plan->has_pairs &= !bits_32((vectors != plan->first[i]) & (vectors != plan->last[i]));
+    }
+}
+
+EMU_INLINE vu32 pick_partners(const emu_lane32 *lanes, const shuffle_plan *plan, unsigned slice) {
+    const vu32 *vectors = (const vu32 *)lanes, partners = plan->partners[slice];
+    if (SLICES != 4 || !plan->has_pairs)
+        return pick_lanes(lanes, partners);
+    return select_32(partners / EMU_NARROW_LANES == plan->first[slice],
+                     permute_32(vectors[plan->first[slice]], partners),
+                     permute_32(vectors[plan->last[slice]], partners));
+}
+
+EMU_INLINE void shuffle_warp(const emu_op *op, const emu_warp *warp, const shuffle_plan *plan) {
+    vu32 values[SLICES], *results = emu_register(warp, op->dst[0]);
 #pragma GCC unroll 8
-        for (unsigned i = 0; i < SLICES; i++) {
-            /* What a lane that is not there gives is undefined. With 0, runs repeat. */
-            if (warp.mask == EMU_ALL_LANES)
-                results[i] = values[i];
-            else
-                store_masked_32(&results[i], values[i] & -(warp.mask >> partners[i] & 1), warp.mask,
-                                i * EMU_NARROW_LANES);
-        }
-        emu_set_predicate(&warp, flag, in_range);
+    for (unsigned i = 0; i < SLICES; i++)
+        values[i] = pick_partners(emu_lanes32(warp, op->src[0]), plan, i);
+    emu_set_predicate(warp, op->dst[1], plan->in_range);
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < SLICES; i++) {
+        /* What a lane that is not there gives is undefined. With 0, runs repeat. */
+        if (warp->mask == EMU_ALL_LANES)
+            results[i] = values[i];
+        else
+            store_masked_32(&results[i], values[i] & -(warp->mask >> plan->partners[i] & 1),
+                            warp->mask, i * EMU_NARROW_LANES);
+    }
+}
+
+/* The constant is the mode. */
+static bool shuffle(const emu_op *op, const emu_gang *gang) {
+    bool differs_by_warp = op->src[1].per_warp || op->src[2].per_warp;
+    shuffle_plan plan;
+    if (op->data)
+        memcpy(&plan, op->data, sizeof plan);
+    for (uint32_t i = 0; i < gang->count; i++) {
+        emu_warp warp = emu_gang_warp(gang, i);
+        if (!op->data && (i == 0 || differs_by_warp))
+            find_partners(op->constant, emu_register(&warp, op->src[1]),
+                          emu_register(&warp, op->src[2]), &plan);
+        shuffle_warp(op, &warp, &plan);
     }
     return true;
 }
 
-#define SHUFFLE(name, mode)                                    \
-    static bool name(const emu_op *op, const emu_gang *gang) { \
-        return shuffle(op, gang, mode);                        \
+static void lower_shuffle(emu_lowering *lowering, const ptx_instruction *instruction) {
+    (void)instruction;
+    emu_op *op = emu_emit_form(lowering);
+    uint64_t wanted, control;
+    if (!emu_is_constant(lowering, op->src[1], &wanted) ||
+        !emu_is_constant(lowering, op->src[2], &control))
+        return;
+    vu32 wanted_lanes[SLICES], control_lanes[SLICES];
+    for (unsigned i = 0; i < SLICES; i++) {
+        wanted_lanes[i] = all_32((uint32_t)wanted);
+        control_lanes[i] = all_32((uint32_t)control);
     }
-
-SHUFFLE(shuffle_up, UP)
-SHUFFLE(shuffle_down, DOWN)
-SHUFFLE(shuffle_butterfly, BUTTERFLY)
-SHUFFLE(shuffle_index, INDEX)
+    shuffle_plan plan;
+    find_partners(op->constant, wanted_lanes, control_lanes, &plan);
+    find_pairs(&plan);
+    void *kept = emu_lowering_alloc(lowering, sizeof plan); /* which is not aligned for vectors */
+    op->data = kept ? memcpy(kept, &plan, sizeof plan) : NULL;
+}
 
 /* Groups */
 
@@ -227,17 +232,18 @@ COLLECTIVE(active_mask) {
     set_lanes(group, op->dst[0], members);
 }
 
+#define SHUFFLE(mode) .run = shuffle, .lower = lower_shuffle, .constant = (mode)
 #define SYNC .flags = EMU_MEMBERS
 
 static const emu_form forms[] = {
-    {"shfl.sync.up.b32", "T|pred = T T T T", .run = shuffle_up, SYNC},
-    {"shfl.sync.down.b32", "T|pred = T T T T", .run = shuffle_down, SYNC},
-    {"shfl.sync.bfly.b32", "T|pred = T T T T", .run = shuffle_butterfly, SYNC},
-    {"shfl.sync.idx.b32", "T|pred = T T T T", .run = shuffle_index, SYNC},
-    {"shfl.up.b32", "T|pred = T T T", .run = shuffle_up, .flags = EMU_EFFECT},
-    {"shfl.down.b32", "T|pred = T T T", .run = shuffle_down, .flags = EMU_EFFECT},
-    {"shfl.bfly.b32", "T|pred = T T T", .run = shuffle_butterfly, .flags = EMU_EFFECT},
-    {"shfl.idx.b32", "T|pred = T T T", .run = shuffle_index, .flags = EMU_EFFECT},
+    {"shfl.sync.up.b32", "T|pred = T T T T", SHUFFLE(UP), SYNC},
+    {"shfl.sync.down.b32", "T|pred = T T T T", SHUFFLE(DOWN), SYNC},
+    {"shfl.sync.bfly.b32", "T|pred = T T T T", SHUFFLE(BUTTERFLY), SYNC},
+    {"shfl.sync.idx.b32", "T|pred = T T T T", SHUFFLE(INDEX), SYNC},
+    {"shfl.up.b32", "T|pred = T T T", SHUFFLE(UP), .flags = EMU_EFFECT},
+    {"shfl.down.b32", "T|pred = T T T", SHUFFLE(DOWN), .flags = EMU_EFFECT},
+    {"shfl.bfly.b32", "T|pred = T T T", SHUFFLE(BUTTERFLY), .flags = EMU_EFFECT},
+    {"shfl.idx.b32", "T|pred = T T T", SHUFFLE(INDEX), .flags = EMU_EFFECT},
     {"vote.sync(.all|.any|.uni).pred", "pred = pred b32", .run = vote, SYNC},
     {"vote.sync.ballot.b32", "b32 = pred b32", .run = ballot, SYNC},
     {"vote(.all|.any|.uni).pred", "pred = pred", .run = vote, .flags = EMU_EFFECT},
