@@ -289,6 +289,40 @@ static void test_printf_at_its_edges(void **state) {
     emulated_free(&e);
 }
 
+/* Constant operands get handlers of their own. The H100's record is of operands in registers. */
+static void test_constant_operands_give_what_registers_do(void **state) {
+    (void)state;
+    static const char *const forms[][2] = {{"shf.l.wrap.b32", "%r1, A;"},
+                                           {"shf.r.clamp.b32", "%r1, A;"},
+                                           {"bfe.u32", "A, B;"},
+                                           {"bfe.s32", "A, B;"},
+                                           {"shfl.sync.up.b32", "A, C, -1;"},
+                                           {"shfl.sync.down.b32", "A, D, -1;"},
+                                           {"shfl.sync.bfly.b32", "A, D, -1;"},
+                                           {"shfl.sync.idx.b32", "A, D, -1;"}};
+    uint64_t seed = 1;
+    for (size_t i = 0; i < 40 * COUNT_OF(forms); i++) {
+        const char *const *form = forms[i / 40];
+        unsigned segment = (32 - (1u << next_random(&seed) % 6)) << 8;
+        char body[1024];
+        (void)snprintf(
+            body, sizeof body,
+            ".reg .b32 A, B, C, D; ld.u32 %%r0, [%%own]; ld.u32 %%r1, [%%own+256];"
+            "mov.u32 A, %zu; mov.u32 B, %u; mov.u32 C, %u; mov.u32 D, %u; %s %%r2, %%r0, %s"
+            "ld.u32 %%r4, [%%words+1024]; add.u32 A, A, %%r4; add.u32 B, B, %%r4;"
+            "add.u32 C, C, %%r4; add.u32 D, D, %%r4; %s %%r3, %%r0, %s"
+            "st.u32 [%%own], %%r2; st.u32 [%%own+256], %%r3;",
+            i % 40, (unsigned)(next_random(&seed) % 34), segment, segment | 31, form[0], form[1],
+            form[0], form[1]);
+        emulated e = emulate(defaults, "", body);
+        for (size_t k = 0; k < 128; k++)
+            e.words[k] = (uint32_t)next_random(&seed);
+        assert_runs(&e, 1, 64);
+        assert_memory_equal(e.words, e.words + 64, 64 * sizeof *e.words);
+        emulated_free(&e);
+    }
+}
+
 static void test_the_api_refuses_mistakes_and_stays_usable(void **state) {
     (void)state;
     emulated e = emulate(defaults, "", "st.u32 [%own], %i;");
@@ -331,6 +365,7 @@ int main(void) {
         cmocka_unit_test(test_code_for_debugging_is_not_fused),
         cmocka_unit_test(test_members_of_parameters_may_lie_anywhere),
         cmocka_unit_test(test_printf_at_its_edges),
+        cmocka_unit_test(test_constant_operands_give_what_registers_do),
         cmocka_unit_test(test_the_api_refuses_mistakes_and_stays_usable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
