@@ -1,4 +1,4 @@
-/* Running a handler with the host rounding as its instruction asks. */
+/* Running a handler with the host rounding, and flushing, as its instruction asks. */
 #ifndef PTXA_EMULATOR_ROUNDING_H
 #define PTXA_EMULATOR_ROUNDING_H
 
