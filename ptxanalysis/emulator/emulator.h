@@ -131,14 +131,16 @@ typedef struct {
 typedef struct {
     uint32_t static_shared; /* bytes, with those of all that it calls */
     uint32_t local_bytes;   /* the deepest stack, recursion and alloca aside */
-    const emu_lack *lacks;  /* each once */
-    size_t lack_count;
 } emu_kernel_facts;
 
 /* Lowers the kernel and all that it calls, if that is still to do. The facts are valid until
  * emu_kernel_forget(), which frees the lowered code of a kernel that has no launch. */
 fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_facts **out);
 void emu_kernel_forget(ptxa_kernel *kernel);
+
+/* All that the kernel and its callees lack, each once, in a list for free(). The strings are the
+ * module's. It lowers a function once, however many kernels may call it. */
+fatbin_error *emu_kernel_lacks(ptxa_kernel *kernel, emu_lack **out, size_t *count);
 
 /* Faults */
 

@@ -17,6 +17,8 @@ typedef struct emu_function {
     uint64_t address;                /* a definition's, for pointers to it */
     bool is_address_taken;
     ptxa_kernel *kernel; /* if it defines one */
+    emu_lack *lacks;     /* of its own code; NULL until emu_kernel_lacks() has looked */
+    size_t lack_count;
 } emu_function;
 
 typedef struct emu_variable {

@@ -4,6 +4,7 @@
 #include "base/common.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static const ptxa_device_opts defaults;
 
@@ -65,13 +66,15 @@ static void test_all_that_is_lacking_is_listed_and_harmless_until_reached(void *
     emulated e = emulate(defaults, ".extern .func missing; .extern .global .b32 absent;",
                          "setp.lt.u32 %p0, %t, 99; @%p0 ret; frob.b32 %r0; frob.b32 %r1;"
                          "call missing; ld.u32 %r0, [absent]; add.u32 %r0, %r0;");
-    const emu_kernel_facts *facts;
-    assert_ok(emu_kernel_lower(e.kernel, &facts));
-    assert_int_equal(facts->lack_count, 4);
-    assert_string_equal(facts->lacks[0].what, "instruction frob.b32");
-    assert_string_equal(facts->lacks[1].what, "undefined function missing");
-    assert_string_equal(facts->lacks[2].what, "undefined variable absent");
-    assert_string_equal(facts->lacks[3].what, "instruction add.u32 with 2 operands");
+    emu_lack *lacks;
+    size_t count;
+    assert_ok(emu_kernel_lacks(e.kernel, &lacks, &count));
+    assert_int_equal(count, 4);
+    assert_string_equal(lacks[0].what, "instruction frob.b32");
+    assert_string_equal(lacks[1].what, "undefined function missing");
+    assert_string_equal(lacks[2].what, "undefined variable absent");
+    assert_string_equal(lacks[3].what, "instruction add.u32 with 2 operands");
+    free(lacks);
     assert_runs(&e, 1, 32);
     emulated_free(&e);
 }

@@ -127,12 +127,7 @@ static bool assemble(emu_lowering *lowering) {
         arena_alloc(&program->memory, operand_count + EMU_OPERAND_PADDING, sizeof(emu_reg)),
         emu_scratch_alloc(lowering, lowering->blocks.count, sizeof(uint32_t))};
     program->ops = arena_alloc(&program->memory, lowering->ops.count, sizeof(emu_op));
-    program->facts.lack_count = lowering->lacks.count;
-    if (lowering->lacks.count)
-        program->facts.lacks = arena_copy(&program->memory, lowering->lacks.items,
-                                          lowering->lacks.count, sizeof(emu_lack));
-    if (!a.next_reg || !a.block_starts || !program->ops ||
-        (lowering->lacks.count && !program->facts.lacks))
+    if (!a.next_reg || !a.block_starts || !program->ops)
         return false;
     assemble_body(&a, program);
     for (size_t i = 0; i < lowering->routines.count; i++) {
@@ -152,12 +147,15 @@ static void add_callees_stack(const emu_lowering *lowering, emu_routine *routine
     routine->stack_bytes = min_u64(routine->stack_bytes + deepest, UINT32_MAX);
 }
 
-static fatbin_error *run_passes(emu_lowering *lowering, const emu_function *kernel) {
+static fatbin_error *prepare(emu_lowering *lowering, const emu_function *kernel) {
     emu_new_value(lowering, EMU_NARROW); /* EMU_NO_VALUE */
     fatbin_error *error =
         lowering->is_out_of_memory ? error_no_memory() : emu_find_routines(lowering, kernel);
-    if (!error)
-        error = emu_lay_out_shared(lowering);
+    return error ? error : emu_lay_out_shared(lowering);
+}
+
+static fatbin_error *run_passes(emu_lowering *lowering, const emu_function *kernel) {
+    fatbin_error *error = prepare(lowering, kernel);
     if (error)
         return error;
     for (size_t i = 0; i < lowering->routines.count && !lowering->is_out_of_memory; i++) {
@@ -197,6 +195,11 @@ static void free_lowering(emu_lowering *lowering) {
     arena_free(&lowering->scratch);
 }
 
+static void empty_program(emu_program *program) {
+    arena_free(&program->memory);
+    array_free(&program->shared_arrays);
+}
+
 fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_facts **out) {
     const ptxa_device *device = kernel->module->device;
     bool fuses = !(device->options.flags & PTXA_DEVICE_NO_FUSE);
@@ -224,8 +227,54 @@ fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_facts **out
 void emu_kernel_forget(ptxa_kernel *kernel) {
     if (!kernel->program)
         return;
-    arena_free(&kernel->program->memory);
-    array_free(&kernel->program->shared_arrays);
+    empty_program(kernel->program);
     free(kernel->program);
     kernel->program = NULL;
+}
+
+/* Lowers a function for its lacks, which the module keeps, and drops its operations. */
+static bool learn_lacks(emu_lowering *lowering, emu_routine *routine) {
+    arena *memory = &lowering->module->memory;
+    lowering->lacks.count = lowering->ops.count = 0;
+    map_clear(&lowering->lack_names);
+    emu_lower_routine(lowering, routine);
+    size_t count = lowering->lacks.count;
+    emu_lack *lacks = arena_copy(memory, lowering->lacks.items, count, sizeof *lacks);
+    bool ok = lacks && !lowering->is_out_of_memory;
+    for (size_t i = 0; ok && i < count; i++) {
+        lacks[i].what = arena_strdup(memory, lacks[i].what);
+        ok = lacks[i].what != NULL;
+    }
+    emu_function *function = (emu_function *)routine->function;
+    function->lacks = ok ? lacks : NULL;
+    function->lack_count = count;
+    return ok;
+}
+
+fatbin_error *emu_kernel_lacks(ptxa_kernel *kernel, emu_lack **out, size_t *count) {
+    emu_program program = {0};
+    emu_lowering lowering = {
+        .module = kernel->module, .program = &program, .simd = kernel->module->device->forms.simd};
+    ARRAY(emu_lack) all = {0};
+    map seen = {0};
+    fatbin_error *error = prepare(&lowering, kernel->function);
+    bool ok = !error;
+    for (size_t i = 0; ok && i < lowering.routines.count; i++) {
+        emu_routine *routine = &lowering.routines.items[lowering.routine_order[i]];
+        ok = routine->function->lacks || learn_lacks(&lowering, routine);
+        for (size_t k = 0; ok && k < routine->function->lack_count; k++) {
+            emu_lack lack = routine->function->lacks[k];
+            bool is_new;
+            ok = map_insert(&seen, lack.what, strlen(lack.what), &is_new) &&
+                 (!is_new || array_push(&all, lack));
+        }
+    }
+    map_free(&seen);
+    free_lowering(&lowering);
+    empty_program(&program);
+    *out = all.items;
+    *count = ok ? all.count : 0;
+    if (error)
+        return error_wrap(error, "kernel %s", kernel->function->syntax->name);
+    return ok ? NULL : error_no_memory();
 }

@@ -33,17 +33,19 @@ ptxa_kernel *trial_find(const target_programs *targets, const char *name, size_t
 
 /* Lists what the kernel needs and we lack, in the verdicts and, briefly, in `out`. */
 static fatbin_error *list_lacks(verdicts *v, ptxa_kernel *kernel, text *out) {
-    const emu_kernel_facts *facts;
-    fatbin_error *error = emu_kernel_lower(kernel, &facts);
-    for (size_t i = 0; !error && i < facts->lack_count; i++) {
-        const emu_lack *lack = &facts->lacks[i];
+    emu_lack *lacks;
+    size_t count;
+    fatbin_error *error = emu_kernel_lacks(kernel, &lacks, &count);
+    for (size_t i = 0; i < count; i++) {
+        const emu_lack *lack = &lacks[i];
         const char *what = arena_strdup(&v->arena, lack->what);
         v->failed |= !what || !array_push(&v->lacks, what);
         if (i < MOST_LACKS_NAMED)
             text_printf(out, "%s%s (PTX line %u)", i ? ", " : "needs ", lack->what, lack->ptx_line);
         else if (i == MOST_LACKS_NAMED)
-            text_printf(out, " and %zu more", facts->lack_count - i);
+            text_printf(out, " and %zu more", count - i);
     }
+    free(lacks);
     return error;
 }
 
@@ -57,7 +59,6 @@ void trial_lower(verdicts *v, const target_programs *targets, const char *name) 
         verdicts_add_run(v, run, "%s", error ? fatbin_error_message(error) : text_string(&lacks));
         fatbin_error_free(error);
         text_free(&lacks);
-        emu_kernel_forget(kernel);
     }
 }
 
