@@ -228,7 +228,9 @@ void emu_block_start(emu_block *block, uint64_t number) {
     block->pending_barriers = 0;
     block->steps = block->counted_steps = block->idle_cycles = 0;
     block->random = launch->shuffle_start + number;
-    block->is_watched = false;
+    block->is_watched = block->waits_on_memory = block->is_clock_stopped = false;
+    if (block->program->calls_toolkit)
+        memset(block->user_calls, 0, sizeof block->user_calls);
     if (block->view.shared_bytes)
         memset(block->shared.contents.bytes, 0, block->view.shared_bytes);
     for (uint32_t i = 0; block->has_used_stacks && i < block->warp_count; i++)

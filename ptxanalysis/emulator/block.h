@@ -102,7 +102,14 @@ struct emu_block {
     bool has_rested, has_opened; /* in this round of its teams: a group, or a barrier */
     uint32_t polls;              /* the flags of the polling operations in this run */
     bool is_watched;
-    uint64_t seen; /* while it is watched: a hash of what they read */
+    uint64_t seen;                      /* while it is watched: a hash of what they read */
+    bool waits_on_memory;               /* it read some when it was last watched */
+    bool is_clock_stopped;              /* for one run */
+    uint64_t wait_began, stopped_clock; /* readings of its clock */
+
+    /* If the program calls the toolkit's functions: for each thread, the return address of its
+     * innermost call from the user's code, or 0. */
+    uint32_t user_calls[EMU_MAX_WARPS][EMU_LANES];
 
     emu_fault fault;
     text assertions;
@@ -145,6 +152,10 @@ EMU_INLINE void emu_fill_lanes(emu_lane32 *lanes, uint32_t mask, uint32_t value)
     else
         for (; mask; mask &= mask - 1)
             lanes[emu_first_lane(mask)] = value;
+}
+
+EMU_INLINE uint64_t emu_block_clock(const emu_block *block) {
+    return block->is_clock_stopped ? block->stopped_clock : block->steps + block->idle_cycles;
 }
 
 /* access.c */
@@ -196,6 +207,10 @@ bool emu_arrive(emu_team *team, const emu_op *op, const emu_gang *gang);
 void emu_exit(emu_team *team, const emu_op *op, const emu_gang *gang);
 
 /* faults.c */
+
+/* These keep `user_calls`. */
+void emu_note_call(const emu_op *op, const emu_gang *gang, uint32_t return_address);
+void emu_note_return(const emu_op *op, const emu_gang *gang);
 
 /* Says who waits where, for a block that can never go on. */
 void emu_raise_deadlock(emu_block *block, size_t other_blocks);

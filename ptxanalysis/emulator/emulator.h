@@ -151,6 +151,7 @@ typedef struct {
     const char *source;      /* the innermost file outside the toolkit's headers, or NULL */
     uint32_t source_line;
     uint32_t ptx_line;
+    bool is_in_toolkit; /* it is in a function of those headers that was not inlined */
 } emu_place;
 
 #define EMU_FAULT_KINDS(X) /* id, spelling */                                     \

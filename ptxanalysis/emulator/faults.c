@@ -7,12 +7,43 @@
 
 #define MAX_WAITERS_LISTED 6
 
+void emu_note_call(const emu_op *op, const emu_gang *gang, uint32_t return_address) {
+    if (!op->place->source || op->place->is_in_toolkit)
+        return;
+    for (uint32_t i = 0; i < gang->count; i++)
+        emu_fill_lanes(gang->block->user_calls[gang->warp[i]], gang->mask[i], return_address);
+}
+
+void emu_note_return(const emu_op *op, const emu_gang *gang) {
+    for (uint32_t i = 0; i < gang->count; i++) {
+        emu_warp warp = emu_gang_warp(gang, i);
+        const emu_lane32 *targets = emu_lanes32(&warp, op->src[0]);
+        uint32_t *calls = gang->block->user_calls[warp.number];
+        for (unsigned lane = 0; lane < EMU_LANES; lane++)
+            if (warp.mask >> lane & 1 && calls[lane] == targets[lane])
+                calls[lane] = 0;
+    }
+}
+
+/* Inside a function of the toolkit's, the source line is that of the user's call. */
+static emu_place place_for_user(const emu_op *op, const emu_warp *warp, unsigned lane) {
+    emu_place place = *op->place;
+    uint32_t return_address = place.is_in_toolkit ? warp->block->user_calls[warp->number][lane] : 0;
+    if (return_address) {
+        const emu_place *call = warp->block->program->ops[return_address - 1].place;
+        place.source = call->source;
+        place.source_line = call->source_line;
+    }
+    return place;
+}
+
 bool emu_raise(const emu_op *op, const emu_warp *warp, unsigned lane, emu_fault_kind kind,
                const char *format, ...) {
     const emu_launch_view *launch = warp->block->view.launch;
     emu_fault *fault = &warp->block->fault;
-    *fault = (emu_fault){
-        .kind = kind, .kernel = emu_kernel_declaration(launch->kernel)->name, .place = *op->place};
+    *fault = (emu_fault){.kind = kind,
+                         .kernel = emu_kernel_declaration(launch->kernel)->name,
+                         .place = place_for_user(op, warp, lane)};
     memcpy(fault->block, warp->block->view.index, sizeof fault->block);
     emu_unflatten(warp->number * EMU_LANES + lane, launch->block, fault->thread);
     va_list arguments;
@@ -90,10 +121,11 @@ static void describe_group(emu_block *block, const emu_team *team, const emu_gro
         text_printf(out, "at %s", w.op->place->instruction);
     else
         text_add(out, "polling memory");
-    if (w.op->place->source)
-        text_printf(out, " (%s:%u)", w.op->place->source, w.op->place->source_line);
+    emu_place place = place_for_user(w.op, &w.warp, emu_first_lane(w.warp.mask));
+    if (place.source)
+        text_printf(out, " (%s:%u)", place.source, place.source_line);
     else
-        text_printf(out, " (PTX line %u)", w.op->place->ptx_line);
+        text_printf(out, " (PTX line %u)", place.ptx_line);
 }
 
 void emu_raise_deadlock(emu_block *block, size_t other_blocks) {

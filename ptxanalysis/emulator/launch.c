@@ -16,6 +16,7 @@
 #define PATIENCE 64           /* rounds of waiting, before more blocks are made resident */
 #define FIRST_WATCHED_ROUND 8 /* and then each power of two */
 #define WATCHED_ROUNDS 7
+#define LONGEST_TIMEOUT (10 * UINT64_C(1000000000)) /* cycles, of a nanosecond each */
 #define STEPS_BEFORE_YIELDING (1u << 20)
 #define STEPS_WORTH_THREADS 30000 /* waking a thread takes about as long as these */
 #define MAX_SPARE_BLOCKS 64
@@ -246,12 +247,26 @@ static bool is_watched_round(uint64_t round) {
            round - (UINT64_C(1) << (63 - __builtin_clzll(round))) <= WATCHED_ROUNDS;
 }
 
+/* A wait that backs off by the clock never comes back to the same state. So once it has outlasted
+ * any timeout, the clock stops for the watched rounds. A loop that reads no memory only sleeps. */
+static void prepare_watch(emu_block *block, uint64_t round) {
+    if (round == 1)
+        block->wait_began = emu_block_clock(block);
+    if (round == 1 || is_watched_round(round))
+        block->waits_on_memory = round > 1 && block->seen;
+    if (!is_watched_round(round))
+        block->stopped_clock = emu_block_clock(block);
+    block->is_watched = is_watched_round(round + 1);
+    block->is_clock_stopped = block->is_watched && block->waits_on_memory &&
+                              block->stopped_clock - block->wait_began > LONGEST_TIMEOUT;
+}
+
 bool emu_watch_round(emu_watch *watch, emu_block *const *blocks, size_t count) {
     uint64_t round = ++watch->rounds, signature = 0;
     for (size_t i = 0; i < count; i++) {
         if (is_watched_round(round))
             signature = emu_mix(signature ^ emu_block_signature(blocks[i]));
-        blocks[i]->is_watched = is_watched_round(round + 1);
+        prepare_watch(blocks[i], round);
     }
     if (!is_watched_round(round))
         return false;
@@ -284,6 +299,7 @@ static uint32_t run_round(emu_launch *launch) {
 
 emu_block_state emu_run_counted(emu_block *block) {
     emu_block_state state = emu_block_run(block);
+    block->is_clock_stopped = false;
     emu_count_steps(block);
     uint64_t limit = block->launch->device->options.max_steps;
     if (state == EMU_BLOCK_FAULTED || block->step_limit ||

@@ -106,6 +106,7 @@ struct emu_program {
     ARRAY(emu_shared_array) shared_arrays; /* the static ones, by ascending address */
     emu_shared_array dynamic_shared;       /* whose size is the launch's */
     bool names_dynamic_shared, uses_reserved_shared;
+    bool calls_toolkit;    /* functions of the toolkit's headers, as code built with -G does */
     bool is_serial;        /* its results may depend on the order of blocks */
     bool polls;            /* global memory */
     bool needs_one_thread; /* even if unordered: it prints, allocates, or swaps 128 bits */

@@ -268,6 +268,8 @@ static bool scatter(runner *r, const emu_op *op) {
 }
 
 static void set_return_address(const runner *r, const emu_op *op) {
+    if (r->block->program->calls_toolkit)
+        emu_note_call(op, &r->gang, r->pc + 1);
     for (uint32_t i = 0; i < r->gang.count; i++) {
         emu_warp warp = emu_gang_warp(&r->gang, i);
         emu_fill_lanes(emu_lanes32(&warp, op->dst[0]), warp.mask, r->pc + 1);
@@ -291,6 +293,10 @@ static bool run_control(runner *r, const emu_op *op) {
         bool ok = emu_arrive(r->team, op, &r->gang);
         r->gang.count = 0;
         return ok;
+    case EMU_ROLE_RETURN:
+        if (r->block->program->calls_toolkit)
+            emu_note_return(op, &r->gang);
+        return scatter(r, op);
     default: return scatter(r, op);
     }
 }

@@ -3,6 +3,8 @@
 
 #include "base/common.h"
 
+#include <stdio.h>
+
 static const ptxa_device_opts schedules[] = {
     {0},
     {.flags = PTXA_DEVICE_SHUFFLE, .seed = 7},
@@ -74,6 +76,32 @@ static void test_a_loop_that_polls_and_gets_somewhere_is_no_deadlock(void **stat
     assert_runs(&e, 1, 1);
     assert_int_equal(e.words[0], (1 << 14) + 1);
     emulated_free(&e);
+}
+
+static void test_a_wait_by_the_clock_is_a_deadlock_only_if_it_never_times_out(void **state) {
+    (void)state;
+    static const struct {
+        const char *poll, *seconds;
+        bool ends;
+    } cases[] = {
+        {"ld.volatile.u32 %r0, [%words];", "9", true},
+        {"ld.volatile.u32 %r0, [%words];", "1000000000", false},
+        {"mov.u32 %r0, 0;", "100", true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char body[256];
+        snprintf(body, sizeof body,
+                 ".reg .u64 now; L: %s nanosleep.u32 1000000; mov.u64 now, %%globaltimer;"
+                 "setp.lt.u64 %%p0, now, %s000000000; setp.eq.and.u32 %%p0, %%r0, 0, %%p0;"
+                 "@%%p0 bra L;",
+                 cases[i].poll, cases[i].seconds);
+        emulated e = emulate(schedules[0], "", body);
+        if (cases[i].ends)
+            assert_runs(&e, 2, 32);
+        else
+            assert_faults(&e, 2, 32, EMU_FAULT_DEADLOCK, "polling memory");
+        emulated_free(&e);
+    }
 }
 
 static void test_lanes_meet_at_different_shuffles(void **state) {
@@ -201,6 +229,7 @@ int main(void) {
         cmocka_unit_test(test_a_wait_that_counts_its_laps_still_lets_later_blocks_run),
         cmocka_unit_test(test_a_kernel_may_wait_for_the_host),
         cmocka_unit_test(test_a_loop_that_polls_and_gets_somewhere_is_no_deadlock),
+        cmocka_unit_test(test_a_wait_by_the_clock_is_a_deadlock_only_if_it_never_times_out),
         cmocka_unit_test(test_lanes_meet_at_different_shuffles),
         cmocka_unit_test(test_a_shuffle_from_a_lane_that_is_not_there_gives_zero),
         cmocka_unit_test(test_lanes_meet_again_after_a_cold_path_at_the_end),

@@ -181,7 +181,7 @@ bool emu_lower_system_call(emu_lowering *lowering, const char *name, const emu_c
 
 static bool read_clock(const emu_op *op, const emu_gang *gang) {
     gang->block->idle_cycles += CYCLES_PER_READING;
-    uint64_t now = (gang->block->steps + gang->block->idle_cycles) >> op->constant;
+    uint64_t now = emu_block_clock(gang->block) >> op->constant;
     for (uint32_t i = 0; i < gang->count; i++) {
         emu_warp warp = emu_gang_warp(gang, i);
         for (uint32_t rest = warp.mask; rest; rest &= rest - 1)

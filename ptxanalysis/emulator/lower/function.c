@@ -160,6 +160,11 @@ static bool begin(emu_lowering *lowering, const ptx_instruction *instruction) {
         place->ptx_line = instruction->line;
         place->source = location ? location->file->path : NULL;
         place->source_line = location ? location->line : 0;
+        /* The compiler's own functions, such as those of atomics, have no lines at all. */
+        place->is_in_toolkit = !syntax->is_kernel &&
+                               lowering->function.routine->function->unit->syntax->file_count &&
+                               (!location || ptx_is_toolkit_header(place->source));
+        lowering->program->calls_toolkit |= place->is_in_toolkit;
     }
     lowering->place = place;
     lowering->instruction = instruction;
