@@ -1,4 +1,4 @@
-"""With -G nothing is inlined, and a fault inside the toolkit's code is still put at the user's line."""
+"""With -G nothing is inlined, and a fault in the toolkit's code is still put at the user's line."""
 
 import pytest
 
