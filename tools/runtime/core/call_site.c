@@ -42,9 +42,19 @@ void call_site_prepare(void) {
     }
 }
 
+/* The return addresses from the caller outwards. A sanitizer wraps backtrace(), and so would add a
+ * frame of its own. */
+__attribute__((noinline)) static size_t take_stack(void *frames[MAX_FRAMES]) {
+    size_t count = (size_t)backtrace(frames, MAX_FRAMES), first = 0;
+    while (first < count && frames[first] != __builtin_return_address(0))
+        first++;
+    memmove((void *)frames, (void *)(frames + first), (count - first) * sizeof frames[0]);
+    return count - first;
+}
+
 void *call_site_here(void) {
     void *frames[MAX_FRAMES];
-    size_t count = (size_t)backtrace(frames, MAX_FRAMES), bytes = count * sizeof frames[0];
+    size_t count = take_stack(frames), bytes = count * sizeof frames[0];
     map_entry *entry = map_find(&stacks, (void *)frames, bytes);
     if (entry)
         return entry->pointer;
@@ -91,8 +101,8 @@ static bool locate_frame(void *return_address, frame *out) {
     if (!dl_iterate_phdr(claim_frame, out))
         return false;
     const char *name = file_name(out->file.name);
-    return !starts_with(name, "libcuda.so") && !starts_with(name, "libasan.so") &&
-           strcmp(name, "libcudart.so.12") != 0 && strcmp(name, "libcudart.so.13") != 0;
+    return !starts_with(name, "libcuda.so") && strcmp(name, "libcudart.so.12") != 0 &&
+           strcmp(name, "libcudart.so.13") != 0;
 }
 
 static bool is_users_source(const char *path) {
@@ -216,9 +226,9 @@ host_site call_site_describe(void *unused, void *tag) {
 
 object_file calling_object(void) {
     void *frames[MAX_FRAMES];
-    int count = backtrace(frames, MAX_FRAMES);
+    size_t count = take_stack(frames);
     frame where;
-    for (int i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++)
         if (locate_frame(frames[i], &where))
             return where.file;
     return the_program();
