@@ -85,7 +85,7 @@ static const ptx_file *file_of(line_reader *r, Dwarf_Line *line) {
     map_entry *entry = file && copy ? map_insert(&r->files, copy, strlen(copy), NULL) : NULL;
     if (!entry)
         return NULL;
-    *file = (ptx_file){(uint32_t)r->files.count, copy};
+    *file = (ptx_file){(uint32_t)r->files.count, copy, ptx_is_toolkit_header(copy)};
     entry->pointer = file;
     return file;
 }

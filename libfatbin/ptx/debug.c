@@ -68,8 +68,10 @@ void ptx_read_file(ptx_parser *p) {
         ptx_take(p, TOKEN_INTEGER, "a number");
     /* Reproducible builds, such as Bazel's, spell a relative path this way. */
     static const char here[] = "/proc/self/cwd/";
-    if (file)
-        file->path = path && starts_with(path, here) ? path + strlen(here) : path;
+    if (!file)
+        return;
+    file->path = path && starts_with(path, here) ? path + strlen(here) : path;
+    file->is_toolkit_header = path && ptx_is_toolkit_header(file->path);
 }
 
 /* place = integer integer integer */

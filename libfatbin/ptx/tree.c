@@ -204,7 +204,7 @@ const ptx_location *ptx_user_location(const ptx_location *location) {
     for (; location; location = location->inlined_at) {
         if (!location->file->path || location->line == 0)
             continue;
-        if (!ptx_is_toolkit_header(location->file->path))
+        if (!location->file->is_toolkit_header)
             return location;
         outermost = location;
     }

@@ -207,6 +207,7 @@ typedef struct {
 typedef struct {
     uint32_t number;
     const char *path;
+    bool is_toolkit_header; /* as ptx_is_toolkit_header() says of the path */
 } ptx_file;
 
 /* A .loc directive: a place in the source. */

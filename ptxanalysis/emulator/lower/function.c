@@ -163,7 +163,7 @@ static bool begin(emu_lowering *lowering, const ptx_instruction *instruction) {
         /* The compiler's own functions, such as those of atomics, have no lines at all. */
         place->is_in_toolkit = !syntax->is_kernel &&
                                lowering->function.routine->function->unit->syntax->file_count &&
-                               (!location || ptx_is_toolkit_header(place->source));
+                               (!location || location->file->is_toolkit_header);
         lowering->program->calls_toolkit |= place->is_in_toolkit;
     }
     lowering->place = place;
