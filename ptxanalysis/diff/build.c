@@ -6,9 +6,7 @@
 
 /* Versions follow the first dot, and auditwheel adds a hash after a dash. */
 static const char *binary_name(arena *a, build_place place) {
-    const char *path = place.member ? place.member : place.path;
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
+    const char *name = basename(place.member ? place.member : place.path);
     return arena_strndup(a, name, strcspn(name, ".-"));
 }
 

@@ -42,8 +42,7 @@ typedef struct {
 
 /* Keeps letters of any script, digits, and "._+-" after the first character. */
 static void add_safe_name(text *out, const char *path) {
-    const char *slash = strrchr(path, '/');
-    const char *base = slash ? slash + 1 : path;
+    const char *base = basename(path);
     for (span rest = span_of_string(base); rest.size && out->size < MAX_STEM;) {
         uint32_t c;
         size_t size = utf8_next(rest, &c);

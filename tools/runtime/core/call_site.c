@@ -69,11 +69,6 @@ void *call_site_here(void) {
     return taken;
 }
 
-static const char *file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static object_file the_program(void) {
     return (object_file){own_program_path(), program_invocation_name};
 }
@@ -100,7 +95,7 @@ static bool locate_frame(void *return_address, frame *out) {
     *out = (frame){.address = (uintptr_t)return_address - 1};
     if (!dl_iterate_phdr(claim_frame, out))
         return false;
-    const char *name = file_name(out->file.name);
+    const char *name = basename(out->file.name);
     return !starts_with(name, "libcuda.so") && strcmp(name, "libcudart.so.12") != 0 &&
            strcmp(name, "libcudart.so.13") != 0;
 }
@@ -211,7 +206,7 @@ host_site call_site_describe(void *unused, void *tag) {
         if (!locate_frame(taken->frames[i], &where))
             continue;
         if (!nearest)
-            nearest = arena_printf(&kept, "%s+0x%llx", file_name(where.file.name),
+            nearest = arena_printf(&kept, "%s+0x%llx", basename(where.file.name),
                                    (unsigned long long)where.address + 1);
         host_site site = describe_frame(where);
         if (site.source || !taken->site.description)

@@ -37,8 +37,7 @@ static const char *advice_for(const char *path) {
 
 CUresult refuse_private_interface(void) {
     object_file caller = calling_object();
-    const char *slash = strrchr(caller.name, '/');
-    const char *library = closed_library(slash ? slash + 1 : caller.name);
+    const char *library = closed_library(basename(caller.name));
     const char *advice = library ? NULL : advice_for(caller.path);
     if (library)
         report_problem(VERIFY_UNJUDGED, "unsupported",
