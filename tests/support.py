@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -87,3 +88,8 @@ def toolkit_library(name):
     """The path of one of the toolkit's libraries, such as libcurand."""
     found = sorted(toolkit().glob(f"lib*/{name}.so*"))
     return found[0].resolve() if found else missing(name)
+
+
+def flags_of(source):
+    """The nvcc flags that a test program names on its first line."""
+    return shlex.split(source.read_text().splitlines()[0].removeprefix("// nvcc"))

@@ -1,7 +1,6 @@
 """Builds whole programs with nvcc, and compares what they print under `exec` with an H100."""
 
 import json
-import shlex
 import sys
 
 import pytest
@@ -11,6 +10,7 @@ from support import (
     FULL,
     SANITIZED,
     fatinspect,
+    flags_of,
     oracle,
     read_tsv,
     run,
@@ -39,10 +39,6 @@ def nvcc(*arguments, **options):
         *arguments,
         **options,
     )
-
-
-def flags_of(source):
-    return shlex.split(source.read_text().splitlines()[0].removeprefix("// nvcc"))
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)

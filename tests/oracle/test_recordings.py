@@ -1,14 +1,12 @@
 """A program's launches, recorded by `exec`, replay under `verify`."""
 
-import shlex
-
 import pytest
 
-from support import DATA, FULL, fatinspect, oracle, run, tables
+from support import DATA, FULL, fatinspect, flags_of, oracle, run, tables
 
 
 def build(source, folder):
-    flags = shlex.split(source.read_text().splitlines()[0].removeprefix("// nvcc"))
+    flags = flags_of(source)
     run(oracle("nvcc"), *flags, source.name, "-o", folder / "program", cwd=source.parent)
     return folder / "program"
 
