@@ -120,15 +120,11 @@ static bool gather(const emu_op *op, const emu_warp *warp) {
 
 /* Whether all live lanes of the gang's warps are at a __syncthreads(), which nobody observes. */
 static bool is_plain(const emu_op *op, const emu_gang *gang) {
-    const emu_block *block = gang->block;
-    if (op->constant != EMU_BARRIER_WAIT || block->observer || op->src[0].per_warp ||
+    if (op->constant != EMU_BARRIER_WAIT || gang->block->observer || op->src[0].per_warp ||
         op->src[1].per_warp)
         return false;
     emu_warp first = emu_gang_warp(gang, 0);
-    uint32_t missing = 0;
-    for (uint32_t i = 0; !gang->is_whole && i < gang->count; i++)
-        missing |= gang->mask[i] ^ block->warps[gang->warp[i]].live;
-    return !missing && *emu_lanes32(&first, op->src[0]) < EMU_NAMED_BARRIERS &&
+    return emu_has_all_live_lanes(gang) && *emu_lanes32(&first, op->src[0]) < EMU_NAMED_BARRIERS &&
            *emu_lanes32(&first, op->src[1]) == 0;
 }
 

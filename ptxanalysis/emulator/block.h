@@ -145,6 +145,13 @@ EMU_INLINE emu_warp emu_block_warp(emu_block *block, uint32_t number, uint32_t m
     return (emu_warp){block->registers.bytes, block, base, mask, number};
 }
 
+EMU_INLINE bool emu_has_all_live_lanes(const emu_gang *gang) {
+    uint32_t missing = 0;
+    for (uint32_t i = 0; !gang->is_whole && i < gang->count; i++)
+        missing |= gang->mask[i] ^ gang->block->warps[gang->warp[i]].live;
+    return !missing;
+}
+
 EMU_INLINE void emu_fill_lanes(emu_lane32 *lanes, uint32_t mask, uint32_t value) {
     if (mask == EMU_ALL_LANES)
         for (unsigned lane = 0; lane < EMU_LANES; lane++)

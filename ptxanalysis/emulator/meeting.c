@@ -59,13 +59,10 @@ static void take_in_waiting(emu_team *team, uint32_t pc, emu_gang *gang) {
 }
 
 bool emu_meet(emu_team *team, const emu_op *op, emu_gang *gang) {
+    if ((op->flags & EMU_ALIGNED) && emu_has_all_live_lanes(gang))
+        return true;
     uint32_t pc = (uint32_t)(op - gang->block->program->ops);
     uint32_t unready[EMU_GANG_WARPS], any = 0;
-    for (uint32_t i = 0; !gang->is_whole && i < gang->count; i++)
-        any |= gang->mask[i] ^ gang->block->warps[gang->warp[i]].live;
-    if (!any && (op->flags & EMU_ALIGNED))
-        return true;
-    any = 0;
     take_in_waiting(team, pc, gang);
     for (uint32_t i = 0; i < gang->count; i++) {
         emu_warp warp = emu_gang_warp(gang, i);
