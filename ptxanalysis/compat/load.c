@@ -1,7 +1,7 @@
 /* The driver's choice among the images of a module. */
 #include "compat/load.h"
 
-#include "device/gpu.h"
+#include "gpus/gpu.h"
 
 /* CUDA 12.8 and 12.9 call the chip sm_101 that later toolkits call sm_110. */
 static uint32_t chip_of(uint32_t number) {

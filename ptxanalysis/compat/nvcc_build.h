@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "compat/nvcc_line.h"
-#include "device/toolkit.h"
+#include "gpus/toolkit.h"
 
 typedef struct {
     target image;

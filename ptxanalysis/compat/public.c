@@ -1,6 +1,6 @@
 /* The public face of the verdicts: <ptxa/compat.h>. */
 #include "compat/verdict.h"
-#include "device/gpu.h"
+#include "gpus/gpu.h"
 
 struct ptxa_verdict {
     ptxa_status status;

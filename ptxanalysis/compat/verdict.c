@@ -1,7 +1,7 @@
 /* From the driver's choice to a verdict, for a module and then for a binary. */
 #include "compat/verdict.h"
 
-#include "device/gpu.h"
+#include "gpus/gpu.h"
 
 static driver_version driver_for_image(const survey *s, const fatbin_image *image) {
     if (image->target.kind == FATBIN_PTX)

@@ -2,10 +2,10 @@
  * out to diverge spoils the registers on which its threads then disagree (joins.h). */
 #include "flow/divergence.h"
 
-#include "device/gpu.h"
 #include "flow/bits.h"
 #include "flow/joins.h"
 #include "flow/liveness.h"
+#include "gpus/gpu.h"
 
 #define MAX_PASSES 300 /* a value moves one loop, or one register of a rotation, in each */
 #define LANE_BITS (GPU_WARP_SIZE - 1)

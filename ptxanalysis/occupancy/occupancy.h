@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "cubin/kernel.h"
-#include "device/gpu.h"
+#include "gpus/gpu.h"
 
 #include <ptxa/occupancy.h>
 

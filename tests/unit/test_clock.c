@@ -1,6 +1,6 @@
 /* Vector clocks, against plain arrays. */
+#include "checkers/clock.h"
 #include "support.h"
-#include "verify/clock.h"
 
 enum { CLOCKS = 6, ACTORS = 40 };
 

@@ -1,6 +1,6 @@
 /* The table of GPUs, and their names as people and nvidia-smi write them. */
-#include "device/gpu.h"
-#include "device/products.h"
+#include "gpus/gpu.h"
+#include "gpus/products.h"
 #include "support.h"
 
 static void every_spelling_finds_its_gpu(void **state) {

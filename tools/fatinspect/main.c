@@ -1,9 +1,9 @@
 /* Picks the command, and takes it through the frame: options, output, the run, the rendering. */
 #include "base/spelling.h"
+#include "cli/cli.h"
+#include "cli/destination.h"
+#include "cli/progress.h"
 #include "commands/commands.h"
-#include "frame/destination.h"
-#include "frame/frame.h"
-#include "frame/progress.h"
 
 #include <errno.h>
 #include <signal.h>

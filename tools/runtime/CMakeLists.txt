@@ -30,7 +30,7 @@ function(add_stand_in target name version exports)
     install(TARGETS ${target} LIBRARY DESTINATION ${installed_folder})
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.c libcuda/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c libcuda/*.c)
 add_stand_in(cuda cuda 1 ${CMAKE_CURRENT_SOURCE_DIR}/libcuda/exports.map ${sources}
              patch/patch.c patch/children.c)
 target_link_libraries(cuda PRIVATE runtime_symbols spec ptxanalysis PkgConfig::DW ${CMAKE_DL_LIBS})

@@ -3,7 +3,7 @@
 #ifndef FATINSPECT_COMMANDS_COMMANDS_H
 #define FATINSPECT_COMMANDS_COMMANDS_H
 
-#include "frame/command.h"
+#include "cli/command.h"
 
 // clang-format off
 #define COMMANDS(X) \

@@ -1,8 +1,8 @@
 /* Finds a call among the library's own symbols, whose names carry a revision: cuCtxCreate_v4. */
 #include "libcuda/entry_points.h"
 
-#include "core/call.h"
-#include "core/device.h"
+#include "core/api/call.h"
+#include "core/device/device.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

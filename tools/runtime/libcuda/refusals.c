@@ -1,8 +1,8 @@
 /* What `exec` could not see before the start, because a child process or a library brought it. */
 #include "libcuda/refusals.h"
 
-#include "core/call_site.h"
-#include "core/report.h"
+#include "core/api/call_site.h"
+#include "core/api/report.h"
 #include "patch/libraries.h"
 #include "patch/symbols.h"
 

@@ -1,0 +1,27 @@
+/* Vector clocks: maps from an actor to the time up to which its work is known.
+ *
+ * A launch has millions of threads, and a lock passes what one knows on to the next. So a clock is
+ * an immutable Patricia tree that shares its nodes, and joining two costs only their difference.
+ * NULL is the empty clock. Each variable that holds a clock owns one reference to it. */
+#ifndef PTXA_CHECKERS_CLOCK_H
+#define PTXA_CHECKERS_CLOCK_H
+
+#include "base/arena.h"
+
+typedef struct vector_clock vector_clock;
+
+/* Zero is an empty one. Freeing its arena frees all its clocks. */
+typedef struct {
+    arena memory;
+    vector_clock *spare;
+    bool failed; /* memory ran out, and clocks may know less than they should */
+} clock_pool;
+
+/* 0 if the clock knows nothing of that actor. */
+uint32_t clock_time_of(const vector_clock *clock, uint64_t actor);
+/* These raise `*into` to at least that time, or to at least the other clock. */
+void clock_raise(clock_pool *pool, vector_clock **into, uint64_t actor, uint32_t time);
+void clock_join(clock_pool *pool, vector_clock **into, vector_clock *other);
+void clock_clear(clock_pool *pool, vector_clock **clock);
+
+#endif

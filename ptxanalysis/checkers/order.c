@@ -1,0 +1,374 @@
+/* The rules of happens-before. docs/findings.md states them for people. */
+#include "checkers/order.h"
+
+enum { FENCED_IN_BLOCK, FENCED_IN_DEVICE };
+
+/* A clock's actors are a block's threads, then its warps, then the block as a whole, and
+ * last the block's reads alone. */
+enum {
+    FIRST_WARP_ACTOR = ORDER_LANES * ORDER_MAX_WARPS,
+    BLOCK_ACTOR = FIRST_WARP_ACTOR + ORDER_MAX_WARPS,
+    BLOCK_READS_ACTOR,
+    ACTOR_BITS = 11,
+};
+
+/* An mbarrier has two clocks, which are kept with the flags of shared memory. */
+enum { MBARRIER_ARRIVED = 1, MBARRIER_COMPLETED };
+
+typedef struct {
+    uint64_t allocation; /* its serial; in shared memory 0, or one of the mbarrier's two */
+    uint64_t offset;
+    uint64_t audience; /* the one block that may acquire it, or 0 for all */
+} flag_address;
+
+typedef struct {
+    flag_address address;
+    vector_clock *released;
+} flag;
+
+static uint64_t actor_of(uint32_t block, uint32_t member) {
+    return (uint64_t)block << ACTOR_BITS | member;
+}
+
+static unsigned take_lane(uint32_t *lanes) {
+    unsigned lane = (unsigned)__builtin_ctz(*lanes);
+    *lanes &= *lanes - 1;
+    return lane;
+}
+
+static void learn(clock_pool *pool, order_knowledge *into, const order_knowledge *from) {
+    clock_join(pool, &into->known, from->known);
+    for (size_t scope = 0; scope < COUNT_OF(into->fenced); scope++)
+        clock_join(pool, &into->fenced[scope], from->fenced[scope]);
+}
+
+static void forget(clock_pool *pool, order_knowledge *knowledge) {
+    clock_clear(pool, &knowledge->known);
+    for (size_t scope = 0; scope < COUNT_OF(knowledge->fenced); scope++)
+        clock_clear(pool, &knowledge->fenced[scope]);
+}
+
+/* Moves what the lanes know to the whole warp. */
+static void pool_lanes(clock_pool *pool, order_warp *warp) {
+    while (warp->informed) {
+        order_knowledge *lane = &warp->lanes[take_lane(&warp->informed)];
+        learn(pool, &warp->shared, lane);
+        forget(pool, lane);
+    }
+}
+
+/* Moves what the warps know to the whole block. */
+static void pool_warps(order_block *block) {
+    clock_pool *pool = &block->launch->clocks;
+    for (order_warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
+        pool_lanes(pool, warp);
+        if (warp->shared.known || warp->shared.fenced[FENCED_IN_BLOCK]) {
+            learn(pool, &block->shared, &warp->shared);
+            forget(pool, &warp->shared);
+        }
+    }
+}
+
+/* Adds all that the lanes have done, and all that they know, to a clock. */
+static void release_lanes(order_block *block, uint32_t index, uint32_t lanes, vector_clock **into) {
+    clock_pool *pool = &block->launch->clocks;
+    const order_warp *warp = &block->warps[index];
+    bool is_whole = (warp->live & ~lanes) == 0;
+    uint32_t now = ++block->time;
+    clock_join(pool, into, block->shared.known);
+    clock_join(pool, into, warp->shared.known);
+    clock_raise(pool, into, actor_of(block->number, BLOCK_ACTOR), block->barrier_time);
+    clock_raise(pool, into, actor_of(block->number, FIRST_WARP_ACTOR + index),
+                is_whole ? now : warp->barrier_time);
+    for (uint32_t rest = lanes & warp->informed; rest;)
+        clock_join(pool, into, warp->lanes[take_lane(&rest)].known);
+    for (uint32_t rest = is_whole ? 0 : lanes; rest;)
+        clock_raise(pool, into, actor_of(block->number, index * ORDER_LANES + take_lane(&rest)),
+                    now);
+}
+
+static void acquire_lanes(order_block *block, uint32_t index, uint32_t lanes, vector_clock *clock) {
+    clock_pool *pool = &block->launch->clocks;
+    order_warp *warp = &block->warps[index];
+    if (!clock)
+        return;
+    if ((warp->live & ~lanes) == 0) {
+        clock_join(pool, &warp->shared.known, clock);
+        return;
+    }
+    warp->informed |= lanes;
+    while (lanes)
+        clock_join(pool, &warp->lanes[take_lane(&lanes)].known, clock);
+}
+
+/* Each lane's fence covers its own work, and not that of the lanes beside it. */
+static void fence(order_block *block, const emu_sync_event *event) {
+    clock_pool *pool = &block->launch->clocks;
+    order_warp *warp = &block->warps[event->actor.warp];
+    for (uint32_t lanes = event->actor.lanes; lanes;) {
+        unsigned lane = take_lane(&lanes);
+        vector_clock **fenced = warp->lanes[lane].fenced;
+        release_lanes(block, event->actor.warp, 1U << lane, &fenced[FENCED_IN_BLOCK]);
+        if (event->scope != EMU_SCOPE_BLOCK)
+            clock_join(pool, &fenced[FENCED_IN_DEVICE], fenced[FENCED_IN_BLOCK]);
+    }
+    warp->informed |= event->actor.lanes;
+}
+
+/* Lanes meet and tell each other what they know. Only __syncwarp also orders their own accesses. */
+static void meet(order_block *block, const emu_actor *actor, bool orders_memory) {
+    clock_pool *pool = &block->launch->clocks;
+    order_warp *warp = &block->warps[actor->warp];
+    if ((warp->live & ~actor->lanes) == 0) {
+        pool_lanes(pool, warp);
+        warp->exchange_time = ++block->time;
+        if (orders_memory)
+            warp->barrier_time = block->time;
+        return;
+    }
+    if (!orders_memory && !(warp->informed & actor->lanes))
+        return;
+    order_knowledge together = {0};
+    if (orders_memory)
+        release_lanes(block, actor->warp, actor->lanes, &together.known);
+    for (uint32_t lanes = actor->lanes & warp->informed; lanes;)
+        learn(pool, &together, &warp->lanes[take_lane(&lanes)]);
+    for (uint32_t lanes = actor->lanes; lanes;)
+        learn(pool, &warp->lanes[take_lane(&lanes)], &together);
+    warp->informed |= actor->lanes;
+    forget(pool, &together);
+}
+
+/* The lanes are all those of their warp that are live. */
+static void release_to_barrier(order_block *block, uint32_t index, uint32_t lanes,
+                               order_barrier *barrier) {
+    clock_pool *pool = &block->launch->clocks;
+    pool_lanes(pool, &block->warps[index]);
+    learn(pool, &barrier->arrived, &block->warps[index].shared);
+    release_lanes(block, index, lanes, &barrier->arrived.known);
+}
+
+/* Lanes that wait do nothing more until the barrier opens, so they are released then. */
+static void arrive_at_barrier(order_block *block, const emu_actor *actor, order_barrier *barrier) {
+    if (strstr(actor->place->instruction, ".arrive"))
+        release_to_barrier(block, actor->warp, actor->lanes, barrier);
+    else
+        barrier->waiting[actor->warp] |= actor->lanes;
+}
+
+static void open_barrier(order_block *block, order_barrier *barrier) {
+    clock_pool *pool = &block->launch->clocks;
+    uint32_t absent = 0;
+    for (uint32_t w = 0; w < block->warp_count; w++)
+        absent |= block->warps[w].live & ~barrier->waiting[w];
+    if (!absent) {
+        pool_warps(block);
+        block->barrier_time = ++block->time;
+    } else {
+        for (uint32_t w = 0; w < block->warp_count; w++) {
+            if (barrier->waiting[w])
+                release_to_barrier(block, w, barrier->waiting[w], barrier);
+        }
+        for (uint32_t w = 0; w < block->warp_count; w++) {
+            if (barrier->waiting[w])
+                learn(pool, &block->warps[w].shared, &barrier->arrived);
+        }
+    }
+    forget(pool, &barrier->arrived);
+    memset(barrier->waiting, 0, sizeof barrier->waiting);
+}
+
+static vector_clock *released_at(const order_flags *flags, flag_address address) {
+    const map_entry *entry = map_find(&flags->by_address, &address, sizeof address);
+    return entry ? ((const flag *)entry->pointer)->released : NULL;
+}
+
+/* The flag's clock, to be changed; NULL if memory ran out. */
+static vector_clock **open_flag(clock_pool *pool, order_flags *flags, flag_address address) {
+    map_entry *entry = map_find(&flags->by_address, &address, sizeof address);
+    if (entry)
+        return &((flag *)entry->pointer)->released;
+    flag *added = arena_copy(&flags->memory, &(flag){address, NULL}, 1, sizeof *added);
+    entry = added ? map_insert(&flags->by_address, &added->address, sizeof address, NULL) : NULL;
+    if (!entry) {
+        pool->failed = true;
+        return NULL;
+    }
+    entry->pointer = added;
+    return &added->released;
+}
+
+static void free_flags(order_flags *flags) {
+    map_free(&flags->by_address);
+    arena_free(&flags->memory);
+}
+
+static void use_mbarrier(order_block *block, const emu_sync_event *event) {
+    clock_pool *pool = &block->launch->clocks;
+    const emu_actor *actor = &event->actor;
+    vector_clock **arrived =
+        open_flag(pool, &block->flags, (flag_address){MBARRIER_ARRIVED, event->object, 0});
+    vector_clock **completed =
+        open_flag(pool, &block->flags, (flag_address){MBARRIER_COMPLETED, event->object, 0});
+    if (!arrived || !completed)
+        return;
+    if (event->kind == EMU_SYNC_MBARRIER_ARRIVE) {
+        release_lanes(block, actor->warp, actor->lanes, arrived);
+    } else if (event->kind == EMU_SYNC_MBARRIER_LEAVE) {
+        acquire_lanes(block, actor->warp, actor->lanes, *completed);
+    } else {
+        clock_clear(pool, completed);
+        if (event->kind == EMU_SYNC_MBARRIER_OPEN)
+            clock_join(pool, completed, *arrived);
+        else
+            clock_clear(pool, arrived);
+    }
+}
+
+void order_synchronise(order_block *block, const emu_sync_event *event) {
+    order_barrier *barrier = &block->barriers[event->object % ORDER_NAMED_BARRIERS];
+    switch (event->kind) {
+    case EMU_SYNC_FENCE: fence(block, event); break;
+    case EMU_SYNC_WARP:
+    case EMU_SYNC_WARP_EXCHANGE: meet(block, &event->actor, event->kind == EMU_SYNC_WARP); break;
+    case EMU_SYNC_BARRIER_ARRIVE: arrive_at_barrier(block, &event->actor, barrier); break;
+    case EMU_SYNC_BARRIER_OPEN: open_barrier(block, barrier); break;
+    case EMU_SYNC_BARRIER_LEAVE: /* they have learnt all when it opened */ break;
+    case EMU_SYNC_MBARRIER_INIT:
+    case EMU_SYNC_MBARRIER_ARRIVE:
+    case EMU_SYNC_MBARRIER_OPEN:
+    case EMU_SYNC_MBARRIER_LEAVE: use_mbarrier(block, event); break;
+    case EMU_SYNC_EXIT: block->warps[event->actor.warp].live &= ~event->actor.lanes; break;
+    }
+}
+
+static order_flags *flags_for(order_block *block, const emu_access_event *event) {
+    return event->allocation ? &block->launch->flags : &block->flags;
+}
+
+static flag_address address_of(const emu_access_event *event, unsigned lane, uint32_t audience) {
+    return (flag_address){event->allocation ? event->allocation->serial : 0, event->offsets[lane],
+                          audience};
+}
+
+/* The reader needs no fence of its own. CUDA's documented "last block" reduction has none. */
+void order_acquire(order_block *block, const emu_access_event *event, unsigned lane) {
+    const order_flags *flags = flags_for(block, event);
+    if (flags->by_address.count == 0)
+        return;
+    uint32_t warp = event->actor.warp;
+    acquire_lanes(block, warp, 1U << lane,
+                  released_at(flags, address_of(event, lane, block->number)));
+    if (event->allocation && event->scope != EMU_SCOPE_BLOCK)
+        acquire_lanes(block, warp, 1U << lane, released_at(flags, address_of(event, lane, 0)));
+}
+
+/* A flag that is stored with no fence publishes no writes. But reads that were done before the
+ * block's last barrier cannot see what anyone writes after seeing the flag. Single-pass algorithms
+ * that work in place, such as CUB's, count on that. */
+static void release_past_reads(order_block *block, const order_warp *warp, unsigned lane,
+                               vector_clock **into) {
+    clock_pool *pool = &block->launch->clocks;
+    clock_raise(pool, into, actor_of(block->number, BLOCK_READS_ACTOR), block->barrier_time);
+    clock_join(pool, into, block->shared.known);
+    clock_join(pool, into, warp->shared.known);
+    clock_join(pool, into, warp->lanes[lane].known);
+}
+
+static void publish(order_block *block, const emu_access_event *event, unsigned lane, size_t scope,
+                    bool everything) {
+    clock_pool *pool = &block->launch->clocks;
+    const order_warp *warp = &block->warps[event->actor.warp];
+    vector_clock *fenced[] = {block->shared.fenced[scope], warp->shared.fenced[scope],
+                              warp->lanes[lane].fenced[scope]};
+    bool is_flag = event->kind == EMU_ACCESS_WRITE && scope == FENCED_IN_DEVICE;
+    if (!everything && !is_flag && !fenced[0] && !fenced[1] && !fenced[2])
+        return;
+    uint32_t audience = scope == FENCED_IN_BLOCK ? block->number : 0;
+    vector_clock **released =
+        open_flag(pool, flags_for(block, event), address_of(event, lane, audience));
+    if (!released)
+        return;
+    if (everything)
+        release_lanes(block, event->actor.warp, 1U << lane, released);
+    else if (is_flag)
+        release_past_reads(block, warp, lane, released);
+    for (size_t i = 0; i < COUNT_OF(fenced); i++)
+        clock_join(pool, released, fenced[i]);
+}
+
+void order_release(order_block *block, const emu_access_event *event, unsigned lane,
+                   bool everything) {
+    publish(block, event, lane, FENCED_IN_BLOCK, everything);
+    if (event->allocation && event->scope != EMU_SCOPE_BLOCK)
+        publish(block, event, lane, FENCED_IN_DEVICE, everything);
+}
+
+bool order_has_fenced_lately(const order_block *block, uint32_t thread) {
+    const order_warp *warp = &block->warps[thread / ORDER_LANES];
+    return warp->shared.fenced[FENCED_IN_BLOCK] ||
+           warp->lanes[thread % ORDER_LANES].fenced[FENCED_IN_BLOCK];
+}
+
+bool order_has_fenced(const order_block *block, uint32_t thread) {
+    return block->shared.fenced[FENCED_IN_BLOCK] || order_has_fenced_lately(block, thread);
+}
+
+bool order_is_quiet(order_block *block, const emu_access_event *event) {
+    const order_warp *warp = &block->warps[event->actor.warp];
+    return flags_for(block, event)->by_address.count == 0 && !warp->informed &&
+           !warp->shared.fenced[FENCED_IN_BLOCK] && !block->shared.fenced[FENCED_IN_BLOCK];
+}
+
+static bool clock_covers(const vector_clock *clock, order_stamp access) {
+    const uint32_t members[] = {BLOCK_ACTOR, FIRST_WARP_ACTOR + access.thread / ORDER_LANES,
+                                access.thread, BLOCK_READS_ACTOR};
+    for (size_t i = 0; clock && i < COUNT_OF(members) - !access.is_read; i++) {
+        if (access.time < clock_time_of(clock, actor_of(access.block, members[i])))
+            return true;
+    }
+    return false;
+}
+
+bool order_clocks_hold(const order_block *block, uint32_t thread, order_stamp earlier) {
+    const order_warp *warp = &block->warps[thread / ORDER_LANES];
+    return clock_covers(warp->lanes[thread % ORDER_LANES].known, earlier) ||
+           clock_covers(warp->shared.known, earlier) || clock_covers(block->shared.known, earlier);
+}
+
+void order_block_start(order_block *block, order_launch *launch, const emu_block_view *view) {
+    block->launch = launch;
+    block->number = (uint32_t)(view->number % UINT32_MAX) + 1;
+    block->time = block->barrier_time = 0;
+    block->warp_count = (view->thread_count + ORDER_LANES - 1) / ORDER_LANES;
+    for (uint32_t w = 0; w < block->warp_count; w++) {
+        uint32_t threads = view->thread_count - w * ORDER_LANES;
+        order_warp *warp = &block->warps[w];
+        warp->live = threads < ORDER_LANES ? (1U << threads) - 1 : UINT32_MAX;
+        warp->barrier_time = warp->exchange_time = 0;
+    }
+}
+
+void order_block_end(order_block *block) {
+    clock_pool *pool = &block->launch->clocks;
+    for (order_warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
+        while (warp->informed)
+            forget(pool, &warp->lanes[take_lane(&warp->informed)]);
+        forget(pool, &warp->shared);
+    }
+    forget(pool, &block->shared);
+    for (size_t i = 0; i < COUNT_OF(block->barriers); i++)
+        forget(pool, &block->barriers[i].arrived);
+    memset(block->barriers, 0, sizeof block->barriers);
+    const map *flags = &block->flags.by_address;
+    for (size_t i = 0; i < flags->capacity; i++) {
+        if (flags->entries[i].key)
+            clock_clear(pool, &((flag *)flags->entries[i].pointer)->released);
+    }
+    free_flags(&block->flags);
+}
+
+void order_launch_end(order_launch *launch) {
+    free_flags(&launch->flags);
+    arena_free(&launch->clocks.memory);
+}

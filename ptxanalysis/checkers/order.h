@@ -1,0 +1,105 @@
+/* Happens-before within one launch: which earlier accesses a thread is ordered after.
+ *
+ * Each block counts its own time, which ticks when one of its threads synchronises, and an access
+ * is stamped with it. A barrier of a whole block or warp just notes that time, so ordinary kernels
+ * never touch a vector clock. Clocks carry the rest: partial barriers, fences, flags and locks. */
+#ifndef PTXA_CHECKERS_ORDER_H
+#define PTXA_CHECKERS_ORDER_H
+
+#include "base/map.h"
+#include "checkers/clock.h"
+#include "emulator/observer.h"
+
+enum { ORDER_LANES = 32, ORDER_MAX_WARPS = 32, ORDER_NAMED_BARRIERS = 16 };
+
+/* What a thread, or all of a warp or block, is ordered after. */
+typedef struct {
+    vector_clock *known;
+    /* What has been through a fence of block scope, and of a wider one. An atomic publishes it. */
+    vector_clock *fenced[2];
+} order_knowledge;
+
+typedef struct {
+    uint32_t live;          /* lanes that have not exited */
+    uint32_t informed;      /* lanes whose own knowledge may hold something */
+    uint32_t barrier_time;  /* of the last __syncwarp of all live lanes */
+    uint32_t exchange_time; /* of their last shuffle or vote */
+    order_knowledge shared;
+    order_knowledge lanes[ORDER_LANES];
+} order_warp;
+
+typedef struct {
+    uint32_t waiting[ORDER_MAX_WARPS];
+    order_knowledge arrived;
+} order_barrier;
+
+/* What has been released at each address. Zero is an empty one. */
+typedef struct {
+    map by_address;
+    arena memory;
+} order_flags;
+
+/* Zero is a new one. */
+typedef struct {
+    clock_pool clocks;
+    order_flags flags; /* in global memory */
+} order_launch;
+
+typedef struct {
+    order_launch *launch;
+    uint32_t number; /* the block's, from 1 */
+    uint32_t time;
+    uint32_t barrier_time; /* of the last barrier of all live threads */
+    uint32_t warp_count;
+    order_knowledge shared;
+    order_flags flags; /* in shared memory */
+    order_barrier barriers[ORDER_NAMED_BARRIERS];
+    order_warp warps[ORDER_MAX_WARPS];
+} order_block;
+
+/* `block` is zeroed, or has been ended. */
+void order_block_start(order_block *block, order_launch *launch, const emu_block_view *view);
+void order_block_end(order_block *block);
+void order_launch_end(order_launch *launch);
+
+void order_synchronise(order_block *block, const emu_sync_event *event);
+
+/* One lane of a volatile or atomic access takes in what was released at its address, or adds to
+ * it. With `everything` it releases all that it has done and knows; else only what was fenced. */
+void order_acquire(order_block *block, const emu_access_event *event, unsigned lane);
+void order_release(order_block *block, const emu_access_event *event, unsigned lane,
+                   bool everything);
+
+/* Whether a fence comes before the thread's present place, and whether one does that is later than
+ * the block's last barrier. */
+bool order_has_fenced(const order_block *block, uint32_t thread);
+bool order_has_fenced_lately(const order_block *block, uint32_t thread);
+
+/* Whether a relaxed atomic of these lanes would acquire nothing and release nothing. */
+bool order_is_quiet(order_block *block, const emu_access_event *event);
+
+/* Who made an access, and when. */
+typedef struct {
+    uint32_t block; /* from 1 */
+    uint32_t thread;
+    uint32_t time;
+    bool is_read;
+} order_stamp;
+
+bool order_clocks_hold(const order_block *block, uint32_t thread, order_stamp earlier);
+
+/* Whether an earlier access happens before what `thread` does now. */
+static inline bool order_holds(const order_block *block, uint32_t thread, order_stamp earlier) {
+    const order_warp *warp = &block->warps[thread / ORDER_LANES];
+    if (earlier.block == block->number) {
+        if (earlier.time < block->barrier_time || earlier.thread == thread)
+            return true;
+        if (earlier.thread / ORDER_LANES == thread / ORDER_LANES &&
+            earlier.time < warp->barrier_time)
+            return true;
+    }
+    return (block->shared.known || warp->shared.known || warp->informed) &&
+           order_clocks_hold(block, thread, earlier);
+}
+
+#endif

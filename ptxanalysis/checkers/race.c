@@ -1,0 +1,437 @@
+/* The race checker. Each access is compared with those that its cell remembers, and two of them
+ * race if their kinds conflict and order.c knows of nothing that puts one before the other. */
+#include "checkers/race.h"
+
+#include "checkers/order.h"
+#include "checkers/places.h"
+#include "checkers/syntax.h"
+
+/* A volatile access is synchronising where it is polled or follows a fence. It then counts as an
+ * atomic one. The BLOCK kinds are atomic only towards threads of their own block. */
+typedef enum {
+    KIND_READ,
+    KIND_VOLATILE_READ,
+    KIND_ATOMIC_READ,
+    KIND_WRITE,
+    KIND_VOLATILE_WRITE,
+    KIND_ATOMIC_WRITE,
+    KIND_BLOCK_ATOMIC_WRITE,
+    KIND_COMPARE_AND_SWAP,
+    KIND_COUNT,
+} access_kind;
+
+/* Inlined into the loop over lanes, where the kind of access is a constant. */
+#define HOT static inline __attribute__((always_inline))
+
+#define KIND_BIT(name) (1U << KIND_##name)
+#define ALL_KINDS ((1U << KIND_COUNT) - 1)
+
+static const struct {
+    const char *action;
+    unsigned conflicts; /* the kinds that it may not overlap; the relation is symmetric */
+} kind_table[KIND_COUNT] = {
+    /* A compare-and-swap loop starts with a plain read, whose value the swap then checks. */
+    [KIND_READ] = {"read", KIND_BIT(WRITE) | KIND_BIT(VOLATILE_WRITE) | KIND_BIT(ATOMIC_WRITE) |
+                               KIND_BIT(BLOCK_ATOMIC_WRITE)},
+    [KIND_VOLATILE_READ] = {"volatile read", KIND_BIT(WRITE) | KIND_BIT(VOLATILE_WRITE)},
+    [KIND_ATOMIC_READ] = {"synchronising read", KIND_BIT(WRITE)},
+    [KIND_WRITE] = {"write", ALL_KINDS},
+    [KIND_VOLATILE_WRITE] = {"volatile write", KIND_BIT(READ) | KIND_BIT(VOLATILE_READ) |
+                                                   KIND_BIT(WRITE) | KIND_BIT(VOLATILE_WRITE)},
+    [KIND_ATOMIC_WRITE] = {"atomic write", KIND_BIT(READ) | KIND_BIT(WRITE)},
+    [KIND_BLOCK_ATOMIC_WRITE] = {"block-scoped atomic write", KIND_BIT(READ) | KIND_BIT(WRITE)},
+    [KIND_COMPARE_AND_SWAP] = {"compare-and-swap", KIND_BIT(WRITE)},
+};
+
+/* The fields of a shadow_access's `details`. */
+enum { THREAD_BITS = 10, KIND_SHIFT = THREAD_BITS, PLACE_SHIFT = 32 - PLACE_NUMBER_BITS };
+
+struct race_launch {
+    reporter *reporter;
+    shadow_pool *pages;
+    const emu_launch_view *view;
+    bool is_exhausted;
+    bool is_library;
+    bool has_block_atomics; /* on global memory */
+    order_launch order;
+    shadow_table global;
+    place_table places;
+    arena memory; /* of its blocks */
+    race_block *spare_blocks;
+};
+
+struct race_block {
+    race_launch *launch;
+    race_block *next_spare;
+    order_block order;
+    size_t page_count;
+    shadow_page *pages[]; /* of shared memory */
+};
+
+/* One lane's access, as it is compared and then remembered. */
+typedef struct {
+    race_block *block;
+    const emu_access_event *event;
+    unsigned lane;
+    uint32_t thread;
+    access_kind kind;
+    shadow_access record;
+} lane_access;
+
+static uint32_t thread_of(shadow_access access) {
+    return access.details & ((1U << THREAD_BITS) - 1);
+}
+
+static access_kind kind_of(shadow_access access) {
+    return (access_kind)(access.details >> KIND_SHIFT & (KIND_COUNT - 1));
+}
+
+static bool writes(access_kind kind) {
+    return kind >= KIND_WRITE;
+}
+
+static bool is_exclusive(access_kind kind) {
+    return kind == KIND_WRITE || kind == KIND_VOLATILE_WRITE;
+}
+
+static void exhaust(race_launch *launch) {
+    launch->is_exhausted = true;
+    report_exhaustion(launch->reporter, "race");
+}
+
+/* Where the page of that index is kept; NULL if memory ran out. */
+static shadow_page **find_page(race_block *block, const emu_allocation *allocation,
+                               uint64_t index) {
+    if (!allocation)
+        return index < block->page_count ? &block->pages[index] : NULL;
+    shadow_slot *slot =
+        shadow_find(&block->launch->global, (shadow_address){allocation->serial, index});
+    return slot ? &slot->page : NULL;
+}
+
+static place_record *place_of(const race_launch *launch, shadow_access access) {
+    return launch->places.by_number.items[access.details >> PLACE_SHIFT];
+}
+
+static report_party party_of(const race_launch *launch, shadow_access access) {
+    return (report_party){kind_table[kind_of(access)].action, place_of(launch, access)->place,
+                          access.block - 1, thread_of(access)};
+}
+
+static __attribute__((cold)) void report(const lane_access *access, shadow_access earlier) {
+    race_launch *launch = access->block->launch;
+    const emu_access_event *event = access->event;
+    bool is_global = event->allocation != NULL;
+    bool *here = &place_of(launch, access->record)->has_raced[is_global];
+    bool *there = &place_of(launch, earlier)->has_raced[is_global];
+    if (*here && *there)
+        return;
+    *here = *there = true;
+    report_target target = {launch->view, event->allocation, event->offsets[access->lane],
+                            event->size};
+    report_party later_party = party_of(launch, access->record);
+    report_party earlier_party = party_of(launch, earlier);
+    report_race(launch->reporter, &target, &later_party, &earlier_party);
+}
+
+static inline bool is_ordered(const lane_access *access, shadow_access earlier) {
+    return order_holds(
+        &access->block->order, access->thread,
+        (order_stamp){earlier.block, thread_of(earlier), earlier.time, !writes(kind_of(earlier))});
+}
+
+static bool shares_warp(shadow_access a, shadow_access b) {
+    return a.block == b.block && thread_of(a) / ORDER_LANES == thread_of(b) / ORDER_LANES;
+}
+
+/* A shuffle or a vote promises no order. Still, a read that was done before all the lanes met
+ * cannot see a write that one of them makes afterwards. */
+static bool read_before_exchange(const lane_access *access, shadow_access earlier) {
+    return !writes(kind_of(earlier)) && shares_warp(access->record, earlier) &&
+           earlier.time < access->block->order.warps[access->thread / ORDER_LANES].exchange_time;
+}
+
+static inline bool conflicts(const lane_access *access, shadow_access earlier) {
+    access_kind kind = kind_of(earlier);
+    return kind_table[access->kind].conflicts >> kind & 1 ||
+           ((kind == KIND_BLOCK_ATOMIC_WRITE || access->kind == KIND_BLOCK_ATOMIC_WRITE) &&
+            earlier.block != access->record.block);
+}
+
+static inline bool races(const lane_access *access, shadow_access earlier) {
+    return earlier.block && conflicts(access, earlier) && !is_ordered(access, earlier) &&
+           !read_before_exchange(access, earlier);
+}
+
+/* How much it would take to order two accesses: nothing, __syncwarp, __syncthreads, or more. */
+HOT unsigned distance(shadow_access now, uint32_t barrier_time, const shadow_access *earlier) {
+    if (earlier->block != now.block)
+        return earlier->block ? 3 : 0;
+    uint32_t differing = thread_of(now) ^ thread_of(*earlier);
+    if (!differing || earlier->time < barrier_time)
+        return 0;
+    return differing < ORDER_LANES ? 1 : 2;
+}
+
+/* Field by field, because a cell is often read again at once, and a wider copy would stall. */
+static inline void record_access(shadow_access *to, uint32_t block, uint32_t time,
+                                 uint32_t details) {
+    to->block = block;
+    to->time = time;
+    to->details = details;
+}
+
+/* Any number of threads may read at once, and a cell holds two: the latest, and the one furthest
+ * from it. Whatever barrier a writer has passed, it covers all the readers if it covers these. */
+HOT void remember(shadow_cell *cell, shadow_access now, access_kind kind, uint32_t barrier_time) {
+    if (is_exclusive(kind)) {
+        record_access(&cell->exclusive, now.block, now.time, now.details);
+        memset(cell->concurrent, 0, sizeof cell->concurrent);
+        return;
+    }
+    shadow_access *latest = &cell->concurrent[0];
+    if (latest->block) {
+        unsigned kept = distance(now, barrier_time, &cell->concurrent[1]);
+        if (distance(now, barrier_time, latest) > kept || (kept == 0 && kind_of(*latest) != kind))
+            record_access(&cell->concurrent[1], latest->block, latest->time, latest->details);
+    }
+    record_access(latest, now.block, now.time, now.details);
+}
+
+/* The last block of a fenced count resets the counter with a plain write. Its own atomic has seen
+ * those of all the others, though a fence orders only what came before them. */
+static bool has_seen_the_count(const lane_access *access, const shadow_cell *cell, size_t slot) {
+    shadow_access latest = cell->concurrent[0];
+    return writes(kind_of(cell->concurrent[slot])) && kind_of(latest) >= KIND_ATOMIC_READ &&
+           is_ordered(access, latest) && order_has_fenced(&access->block->order, access->thread);
+}
+
+static inline void check_cell(const lane_access *access, shadow_cell *cell) {
+    if (races(access, cell->exclusive)) {
+        /* Threads that all store the same value, such as a "changed" flag, agree in any order. */
+        if (is_exclusive(access->kind) && access->event->unchanged >> access->lane & 1) {
+            cell->exclusive = access->record;
+            return;
+        }
+        report(access, cell->exclusive);
+    }
+    for (size_t i = 0; i < COUNT_OF(cell->concurrent); i++) {
+        if (races(access, cell->concurrent[i]) && !has_seen_the_count(access, cell, i))
+            report(access, cell->concurrent[i]);
+    }
+    remember(cell, access->record, access->kind, access->block->order.barrier_time);
+}
+
+static inline bool check_bytes(const lane_access *access, uint64_t offset, uint64_t size) {
+    race_block *block = access->block;
+    unsigned shift = (unsigned)__builtin_ctzll(offset | size | 1U << SHADOW_WIDEST_SHIFT);
+    for (uint64_t end = offset + size; offset < end;) {
+        shadow_page **slot =
+            find_page(block, access->event->allocation, offset / SHADOW_PAGE_BYTES);
+        if (!slot || ((!*slot || (*slot)->shift > shift) &&
+                      !shadow_refine(block->launch->pages, slot, shift)))
+            return false;
+        shadow_page *page = *slot;
+        do {
+            check_cell(access, &page->cells[offset % SHADOW_PAGE_BYTES >> page->shift]);
+            offset += 1U << page->shift;
+        } while (offset < end && offset % SHADOW_PAGE_BYTES != 0);
+    }
+    return true;
+}
+
+/* In shared memory, a fence adds nothing to a barrier that follows it. */
+static bool is_behind_fence(const lane_access *access) {
+    const order_block *order = &access->block->order;
+    return access->event->allocation ? order_has_fenced(order, access->thread)
+                                     : order_has_fenced_lately(order, access->thread);
+}
+
+static access_kind strong_kind(const lane_access *access, const place_record *place) {
+    const emu_access_event *event = access->event;
+    bool is_read = event->kind == EMU_ACCESS_READ || event->failed >> access->lane & 1;
+    if (event->order == EMU_ORDER_VOLATILE && !(is_read && event->is_polled) &&
+        !is_behind_fence(access))
+        return is_read ? KIND_VOLATILE_READ : KIND_VOLATILE_WRITE;
+    if (is_read)
+        return KIND_ATOMIC_READ;
+    if (event->scope == EMU_SCOPE_BLOCK && event->order != EMU_ORDER_VOLATILE && event->allocation)
+        return place->is_compare_and_swap ? KIND_COMPARE_AND_SWAP : KIND_BLOCK_ATOMIC_WRITE;
+    return place->is_compare_and_swap ? KIND_COMPARE_AND_SWAP : KIND_ATOMIC_WRITE;
+}
+
+static inline bool check_lane(lane_access *access, const place_record *place) {
+    const order_block *order = &access->block->order;
+    access->record = (shadow_access){order->number, order->time,
+                                     access->thread | (uint32_t)access->kind << KIND_SHIFT |
+                                         place->number << PLACE_SHIFT};
+    return check_bytes(access, access->event->offsets[access->lane], access->event->size);
+}
+
+/* A volatile read that does not synchronise is compared before it acquires, so that it is seen to
+ * race. A volatile write releases everything, since it cannot know whether it will be polled. */
+static bool check_strong_lane(lane_access *access, const place_record *place) {
+    const emu_access_event *event = access->event;
+    order_block *order = &access->block->order;
+    access->kind = strong_kind(access, place);
+    if (event->kind != EMU_ACCESS_WRITE && access->kind != KIND_VOLATILE_READ)
+        order_acquire(order, event, access->lane);
+    bool succeeded = check_lane(access, place);
+    if (access->kind == KIND_VOLATILE_READ)
+        order_acquire(order, event, access->lane);
+    if (writes(access->kind))
+        order_release(order, event, access->lane,
+                      event->order == EMU_ORDER_VOLATILE || event->order >= EMU_ORDER_RELEASE);
+    return succeeded;
+}
+
+HOT bool is_plainly_harmless(shadow_access now, access_kind kind, uint32_t barrier_time,
+                             const shadow_access *earlier) {
+    return !earlier->block || !(kind_table[kind].conflicts >> kind_of(*earlier) & 1) ||
+           distance(now, barrier_time, earlier) == 0;
+}
+
+HOT bool is_plainly_safe(const shadow_cell *cell, shadow_access now, access_kind kind,
+                         uint32_t barrier_time) {
+    return is_plainly_harmless(now, kind, barrier_time, &cell->exclusive) &&
+           is_plainly_harmless(now, kind, barrier_time, &cell->concurrent[0]) &&
+           is_plainly_harmless(now, kind, barrier_time, &cell->concurrent[1]);
+}
+
+/* The common case, where nearly all the time goes: each lane covers one cell, and __syncthreads
+ * alone shows that it is safe. It stops at the first lane that needs more, and returns those left.
+ * Of lanes that read one address in a row, two stand for the rest. */
+HOT uint32_t check_easy_lanes(race_block *block, const emu_access_event *event, uint32_t lanes,
+                              uint32_t place_number, access_kind kind) {
+    const order_block *order = &block->order;
+    uint32_t barrier_time = order->barrier_time;
+    uint32_t details = event->actor.warp * ORDER_LANES | (uint32_t)kind << KIND_SHIFT |
+                       place_number << PLACE_SHIFT;
+    shadow_access now = {order->number, order->time};
+    unsigned shift = (unsigned)__builtin_ctz(event->size);
+    uint64_t page_index = UINT64_MAX;
+    shadow_page *page = NULL;
+    uint64_t previous[2] = {UINT64_MAX, UINT64_MAX};
+    for (; lanes; lanes &= lanes - 1) {
+        unsigned lane = (unsigned)__builtin_ctz(lanes);
+        uint64_t offset = event->offsets[lane];
+        if (kind == KIND_READ && offset == previous[0] && offset == previous[1])
+            continue;
+        previous[1] = previous[0];
+        previous[0] = offset;
+        if (!page || offset / SHADOW_PAGE_BYTES != page_index) {
+            page_index = offset / SHADOW_PAGE_BYTES;
+            shadow_page **slot = find_page(block, event->allocation, page_index);
+            page = slot ? *slot : NULL;
+            if (!page || 1U << page->shift != event->size || offset % event->size != 0)
+                break;
+        }
+        shadow_cell *cell = &page->cells[offset % SHADOW_PAGE_BYTES >> shift];
+        now.details = details | lane;
+        if (!is_plainly_safe(cell, now, kind, barrier_time))
+            break;
+        remember(cell, now, kind, barrier_time);
+    }
+    return lanes;
+}
+
+/* An atomic is easy too, as long as there is nothing for it to acquire or to release. */
+static uint32_t check_easy(race_block *block, const emu_access_event *event, uint32_t lanes,
+                           const place_record *place) {
+    if (event->order == EMU_ORDER_WEAK && event->kind == EMU_ACCESS_READ)
+        return check_easy_lanes(block, event, lanes, place->number, KIND_READ);
+    if (event->order == EMU_ORDER_WEAK && event->kind == EMU_ACCESS_WRITE)
+        return check_easy_lanes(block, event, lanes, place->number, KIND_WRITE);
+    if (event->order == EMU_ORDER_RELAXED && event->kind == EMU_ACCESS_ATOMIC &&
+        !place->is_compare_and_swap && !block->launch->has_block_atomics &&
+        order_is_quiet(&block->order, event))
+        return check_easy_lanes(block, event, lanes, place->number, KIND_ATOMIC_WRITE);
+    return lanes;
+}
+
+void race_check_access(race_block *block, const emu_access_event *event) {
+    if (!block || block->launch->is_exhausted)
+        return;
+    race_launch *launch = block->launch;
+    const place_record *place = places_find(&launch->places, event->actor.place);
+    bool is_plain = event->order == EMU_ORDER_WEAK && event->kind != EMU_ACCESS_ATOMIC;
+    launch->has_block_atomics |= !is_plain && event->allocation && event->scope == EMU_SCOPE_BLOCK;
+    lane_access access = {.block = block, .event = event};
+    access.kind = event->kind == EMU_ACCESS_READ ? KIND_READ : KIND_WRITE;
+    bool succeeded = place != NULL;
+    /* In place, `unique` reads the element before its tile while that may be stored over itself. */
+    uint32_t excused = launch->is_library && is_plain && event->allocation ? event->unchanged : 0;
+    for (uint32_t lanes = event->actor.lanes & ~excused; lanes && succeeded; lanes &= lanes - 1) {
+        lanes = check_easy(block, event, lanes, place);
+        if (!lanes)
+            break;
+        access.lane = (unsigned)__builtin_ctz(lanes);
+        access.thread = event->actor.warp * ORDER_LANES + access.lane;
+        succeeded = is_plain ? check_lane(&access, place) : check_strong_lane(&access, place);
+    }
+    if (!succeeded || launch->order.clocks.failed)
+        exhaust(launch);
+}
+
+void race_synchronise(race_block *block, const emu_sync_event *event) {
+    if (!block || block->launch->is_exhausted)
+        return;
+    order_synchronise(&block->order, event);
+    if (block->launch->order.clocks.failed)
+        exhaust(block->launch);
+}
+
+race_launch *race_launch_start(reporter *r, shadow_pool *pages, const emu_launch_view *view) {
+    race_launch *launch = calloc(1, sizeof *launch);
+    if (!launch) {
+        report_exhaustion(r, "race");
+        return NULL;
+    }
+    launch->reporter = r;
+    launch->pages = pages;
+    launch->view = view;
+    launch->is_library = is_library_kernel(view);
+    return launch;
+}
+
+void race_launch_end(race_launch *launch) {
+    if (!launch)
+        return;
+    shadow_table_free(&launch->global, launch->pages);
+    order_launch_end(&launch->order);
+    places_free(&launch->places);
+    arena_free(&launch->memory);
+    free(launch);
+}
+
+/* All the blocks of a launch are of one size, so one that has ended serves the next. */
+race_block *race_block_start(race_launch *launch, const emu_block_view *view) {
+    if (!launch)
+        return NULL;
+    size_t page_count = view->shared_bytes / SHADOW_PAGE_BYTES + 1;
+    race_block *block = launch->spare_blocks;
+    if (block)
+        launch->spare_blocks = block->next_spare;
+    else
+        block = arena_alloc(&launch->memory, 1, sizeof *block + page_count * sizeof(void *));
+    if (!block) {
+        exhaust(launch);
+        return NULL;
+    }
+    block->launch = launch;
+    block->page_count = page_count;
+    order_block_start(&block->order, &launch->order, view);
+    return block;
+}
+
+void race_block_end(race_block *block) {
+    if (!block)
+        return;
+    order_block_end(&block->order);
+    for (size_t i = 0; i < block->page_count; i++) {
+        shadow_recycle(block->launch->pages, block->pages[i]);
+        block->pages[i] = NULL;
+    }
+    block->next_spare = block->launch->spare_blocks;
+    block->launch->spare_blocks = block;
+}

@@ -1,0 +1,79 @@
+/* The race checker's memory of who last touched each part of memory.
+ *
+ * It comes in pages. A page's cells are as wide as the narrowest access to it, so bytes that
+ * belong to different threads never share a cell, and arrays of wide values need few. */
+#ifndef PTXA_CHECKERS_SHADOW_H
+#define PTXA_CHECKERS_SHADOW_H
+
+#include "base/arena.h"
+#include "base/map.h"
+
+enum {
+    SHADOW_PAGE_BYTES = 1024,
+    SHADOW_WIDEST_SHIFT = 4, /* a cell covers at most 16 bytes */
+};
+#define SHADOW_MEMORY_LIMIT ((uint64_t)8 << 30)
+
+typedef struct {
+    uint32_t block; /* from 1; 0 for no access */
+    uint32_t time;
+    uint32_t details; /* the thread, the kind of access and the place, which race.c packs */
+} shadow_access;
+
+typedef struct {
+    shadow_access exclusive;     /* the last write that no other thread may overlap */
+    shadow_access concurrent[2]; /* since then: the last read or atomic, and the one furthest off */
+} shadow_cell;
+
+typedef struct shadow_page {
+    struct shadow_page *next_spare;
+    unsigned shift; /* a cell covers 1 << shift bytes */
+    shadow_cell cells[];
+} shadow_page;
+
+/* Keeps pages for the next block or launch. Zero is an empty one. */
+typedef struct {
+    shadow_page *spare[SHADOW_WIDEST_SHIFT + 1];
+    uint64_t bytes;
+} shadow_pool;
+
+/* Makes `*page`, which may be NULL, a page whose cells cover at most 1 << shift bytes. False if
+ * memory ran out or the limit was reached. */
+MUST_USE bool shadow_refine(shadow_pool *pool, shadow_page **page, unsigned shift);
+/* Takes NULL too. */
+void shadow_recycle(shadow_pool *pool, shadow_page *page);
+void shadow_pool_free(shadow_pool *pool);
+
+typedef struct {
+    uint64_t allocation; /* its serial */
+    uint64_t index;
+} shadow_address;
+
+typedef struct {
+    shadow_address address;
+    shadow_page *page;
+} shadow_slot;
+
+/* The pages of global memory that a launch has touched. Zero is an empty one. */
+typedef struct {
+    map by_address;
+    shadow_slot *recent[64];
+    arena memory;
+} shadow_table;
+
+/* These add an empty slot at first sight. NULL if memory ran out. */
+shadow_slot *shadow_look_up(shadow_table *table, shadow_address address);
+
+static inline shadow_slot *shadow_find(shadow_table *table, shadow_address address) {
+    shadow_slot **recent =
+        &table->recent[(address.index + address.allocation * 11) % COUNT_OF(table->recent)];
+    if (!*recent || (*recent)->address.index != address.index ||
+        (*recent)->address.allocation != address.allocation)
+        *recent = shadow_look_up(table, address);
+    return *recent;
+}
+
+/* Its pages go back to the pool. */
+void shadow_table_free(shadow_table *table, shadow_pool *pool);
+
+#endif

@@ -1,0 +1,69 @@
+/* The GPUs that we know: one row for each compute capability. */
+#ifndef PTXA_GPUS_GPU_H
+#define PTXA_GPUS_GPU_H
+
+#include "base/error.h"
+#include "target/target.h"
+
+/* The same on every GPU whose limits we have. */
+enum {
+    GPU_WARP_SIZE = 32,
+    GPU_THREADS_PER_BLOCK = 1024,
+    GPU_REGISTERS_PER_SM = 65536,
+    GPU_REGISTERS_PER_THREAD = 255,
+    GPU_REGISTER_UNIT = 256, /* a warp's registers come in units of this many */
+    GPU_BARRIERS_PER_BLOCK = 16,
+    GPU_SHARED_PER_BLOCK = 48 * 1024, /* unless the kernel opts in to more */
+};
+
+typedef struct {
+    uint32_t threads_per_sm, blocks_per_sm;
+    uint32_t shared_per_sm;
+    uint32_t shared_opt_in;   /* the most that one block can opt in to */
+    uint32_t shared_reserved; /* what the driver adds to each block */
+    uint32_t shared_unit;
+    uint32_t registers_per_block;
+    uint32_t partitions;      /* of the register file; a warp lives in one of them */
+    uint32_t barriers_per_sm; /* 0 where they never limit blocks */
+    /* The sizes in KiB that shared memory can be set to, rising as far as shared_per_sm; NULL
+     * where it is fixed. */
+    const uint8_t *carveouts;
+} gpu_limits;
+
+typedef struct {
+    uint32_t number;          /* 89 for sm_89 */
+    const char *generation;   /* "Ada" */
+    const char *examples;     /* "RTX 40, L4": the products best known; may be "" */
+    const gpu_limits *limits; /* NULL where we lack them: no occupancy, then */
+    uint32_t family;          /* the first number of its family (100 for sm_103), or 0 */
+    bool tegra;
+    uint32_t former_number; /* CUDA 12.8 and 12.9 call sm_110 sm_101; else 0 */
+} gpu;
+
+/* In rising order of number. */
+size_t gpu_count(void);
+const gpu *gpu_at(size_t index);
+/* Takes a former number too. NULL if there is no such GPU. */
+const gpu *gpu_find(uint32_t number);
+/* "sm_89". */
+target_spelling gpu_name(const gpu *g);
+/* An error that says so if we lack the GPU's limits; else NULL. */
+MUST_USE fatbin_error *gpu_require_limits(const gpu *g);
+
+/* A GPU as somebody named it. */
+typedef struct {
+    const gpu *gpu;
+    const char *product; /* "RTX 4070"; NULL if it was named by its number or generation */
+} gpu_choice;
+
+typedef struct {
+    char text[48];
+} gpu_spelling;
+
+/* Takes "sm_89", "89", "8.9", "RTX 4070", "rtx4070" or what nvidia-smi prints, in any case. The
+ * error for an unknown name gives the nearest right spelling. */
+MUST_USE fatbin_error *gpu_parse(const char *name, gpu_choice *out);
+/* "RTX 4070 (sm_89)", or "sm_89" where there is no product. */
+gpu_spelling gpu_label(gpu_choice choice);
+
+#endif

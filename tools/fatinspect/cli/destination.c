@@ -1,0 +1,154 @@
+#include "cli/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The temporary files that exist, for the signal handler. */
+static const char *volatile unfinished[4];
+
+static void remove_unfinished(int number) {
+    for (size_t i = 0; i < COUNT_OF(unfinished); i++)
+        if (unfinished[i])
+            unlink(unfinished[i]);
+    raise(number);
+}
+
+static void swap_unfinished(const char *from, const char *to) {
+    for (size_t i = 0; i < COUNT_OF(unfinished); i++) {
+        if (unfinished[i] == from) {
+            unfinished[i] = to;
+            return;
+        }
+    }
+}
+
+static void remove_on_signals(const char *temporary) {
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM, SIGPIPE};
+    swap_unfinished(NULL, temporary);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction action;
+        if (sigaction(numbers[i], NULL, &action) || action.sa_handler != SIG_DFL)
+            continue;
+        action = (struct sigaction){.sa_handler = remove_unfinished, .sa_flags = (int)SA_RESETHAND};
+        sigaction(numbers[i], &action, NULL);
+    }
+}
+
+bool same_file(const char *a, const char *b) {
+    struct stat first;
+    struct stat second;
+    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static mode_t default_mode(void) {
+    mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
+/* NULL with errno set. */
+static FILE *open_temporary(destination *d, mode_t mode) {
+    const char *slash = strrchr(d->path, '/');
+    char *temporary;
+    if (asprintf(&temporary, "%.*s.fatinspect-XXXXXX", slash ? (int)(slash + 1 - d->path) : 0,
+                 d->path) < 0)
+        return NULL;
+    int descriptor = mkostemp(temporary, O_CLOEXEC);
+    if (descriptor < 0) {
+        free(temporary);
+        return NULL;
+    }
+    d->temporary = temporary;
+    remove_on_signals(temporary);
+    fchmod(descriptor, mode);
+    FILE *stream = fdopen(descriptor, "w");
+    if (!stream)
+        close(descriptor);
+    return stream;
+}
+
+static fatbin_error *give_up(destination *d) {
+    fatbin_error *error = error_from_errno(errno, "%s: cannot write", d->name);
+    destination_discard(d);
+    return error;
+}
+
+fatbin_error *destination_create(const char *name, bool may_replace, destination *out) {
+    *out = (destination){.name = name, .path = strdup(name), .must_be_new = !may_replace};
+    if (out->path)
+        out->stream = open_temporary(out, default_mode());
+    return out->stream ? NULL : give_up(out);
+}
+
+fatbin_error *destination_open(const char *name, destination *out) {
+    *out = (destination){.name = name};
+    struct stat status;
+    bool exists = stat(name, &status) == 0;
+    if (exists && (!S_ISREG(status.st_mode) || starts_with(name, "/dev/std") ||
+                   starts_with(name, "/dev/fd/"))) {
+        out->stream = fopen(name, "ae");
+    } else if (!exists || access(name, W_OK) == 0) {
+        out->replaces = exists;
+        out->path = exists ? realpath(name, NULL) : strdup(name);
+        if (out->path)
+            out->stream = open_temporary(out, exists ? status.st_mode & 0777 : default_mode());
+    }
+    return out->stream ? NULL : give_up(out);
+}
+
+static void forget(destination *d) {
+    if (d->temporary)
+        swap_unfinished(d->temporary, NULL);
+    free(d->temporary);
+    free(d->path);
+    *d = (destination){0};
+}
+
+static bool put_in_place(const destination *d) {
+    if (d->must_be_new &&
+        renameat2(AT_FDCWD, d->temporary, AT_FDCWD, d->path, RENAME_NOREPLACE) == 0)
+        return true;
+    /* Some file systems cannot promise that, and then the caller's own look must do. */
+    return (!d->must_be_new || errno == EINVAL || errno == ENOSYS) &&
+           rename(d->temporary, d->path) == 0;
+}
+
+fatbin_error *destination_commit(destination *d) {
+    bool written = fflush(d->stream) == 0 && !ferror(d->stream);
+    written &= fclose(d->stream) == 0;
+    d->stream = NULL;
+    if (!written || (d->temporary && !put_in_place(d)))
+        return give_up(d);
+    forget(d);
+    return NULL;
+}
+
+void destination_discard(destination *d) {
+    if (d->stream)
+        fclose(d->stream);
+    if (d->temporary)
+        unlink(d->temporary);
+    forget(d);
+}
+
+fatbin_error *make_folders(const char *folder) {
+    char *path = strdup(folder);
+    if (!path)
+        return error_no_memory();
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0777); /* the last one tells whether this failed */
+        *slash = '/';
+    }
+    free(path);
+    struct stat status;
+    if (mkdir(folder, 0777) == 0 ||
+        (errno == EEXIST && stat(folder, &status) == 0 && S_ISDIR(status.st_mode)))
+        return NULL;
+    return error_from_errno(errno, "%s: cannot make the folder", folder);
+}

@@ -1,0 +1,57 @@
+/* --target and --kernel. A filter remembers what it was shown, so that one which matched nothing
+ * can list what is there. Use it from one thread at a time. */
+#ifndef FATINSPECT_CLI_FILTER_H
+#define FATINSPECT_CLI_FILTER_H
+
+#include "base/map.h"
+#include "file/contents.h"
+
+typedef struct {
+    const char *typed;
+    target target;
+    bool
+        any_kind; /* a bare number, such as 90: cubin, PTX or LTO-IR, and any suffix unless given */
+    bool matched;
+} target_pattern;
+
+typedef struct {
+    const char *pattern;
+    bool matched;
+} kernel_pattern;
+
+typedef struct {
+    ARRAY(target_pattern) targets;
+    ARRAY(kernel_pattern) kernels;
+    ARRAY(target) targets_seen;
+    map kernels_seen; /* the first few hundred short names */
+    arena arena;
+} filter;
+
+MUST_USE fatbin_error *filter_add_target(filter *f, const char *typed);
+MUST_USE fatbin_error *filter_add_kernel(filter *f, const char *pattern);
+
+/* Reads --target sm_80 as compute_80. PTX calls its own target sm_80, so people do too. */
+void filter_targets_as_ptx(filter *f);
+
+/* True with no such option. */
+bool filter_keeps_target(filter *f, target t);
+bool filter_keeps_kernel(filter *f, const char *name, const char *demangled);
+/* Whether any of the kernels, read with CONTENTS_DEMANGLED, is kept. */
+bool filter_keeps_any_kernel(filter *f, const fatbin_kernels *contents);
+
+/* The rule behind --kernel: a glob on the mangled or demangled name, or the plain name with or
+ * without its namespaces and template arguments. */
+bool kernel_name_matches(const char *pattern, const char *name, const char *demangled);
+
+/* The globs of --ignore. */
+typedef ARRAY(const char *) glob_list;
+
+/* Whether a glob matches the path or a folder in it, from any slash on. A glob with no slash of its
+ * own sees the path only from `start`. The list and the path may be NULL. */
+bool path_is_ignored(const glob_list *ignored, const char *path, size_t start);
+
+/* An error for the first pattern that matched nothing, or NULL. The frame calls it. */
+MUST_USE fatbin_error *filter_check(filter *f);
+void filter_free(filter *f);
+
+#endif

@@ -1,0 +1,152 @@
+#include "cli/inputs.h"
+
+#include "cli/progress.h"
+#include "walk/walk.h"
+
+void binary_fail(invocation *in, binary *b, fatbin_error *error) {
+    const char *message = fatbin_error_message(error);
+    b->damaged = true;
+    fail(in, STATUS_ERROR, "%s: %s", b->label, message);
+    add_finding(in, &(finding_row){.severity = SEVERITY_ERROR,
+                                   .kind = "unreadable",
+                                   .message = message,
+                                   .file = b->path,
+                                   .member = b->member});
+    document_case(&in->document, b->label, "readable", CASE_ERROR, message);
+    fatbin_error_free(error);
+}
+
+void binary_progress(const binary *b, const fatbin_image *image) {
+    progress_show(b->path, b->member,
+                  (double)image->module->index / (double)b->file->modules.count);
+}
+
+const char *binary_member(binary *b, const fatbin_module *module) {
+    if (!module || !module->member)
+        return b->member;
+    if (!b->member)
+        return module->member;
+    if (!b->members)
+        b->members = arena_alloc(&b->arena, b->file->modules.count, sizeof *b->members);
+    if (b->members && !b->members[module->index])
+        b->members[module->index] = arena_printf(&b->arena, "%s/%s", b->member, module->member);
+    return b->members && b->members[module->index] ? b->members[module->index] : b->member;
+}
+
+typedef struct {
+    invocation *in;
+    binary_visitor *visit;
+    data_visitor *visit_data;
+    void *context;
+    input_choice choice;
+    size_t name_at; /* where this operand's own name starts, after the folders that lead to it */
+    size_t visited;
+    bool accounted_for; /* something has been shown or said of this operand */
+} traversal;
+
+static binary binary_at(const walk_place *place) {
+    binary b = {.path = place->path, .member = place->member};
+    b.label = b.member ? arena_printf(&b.arena, "%s, %s", b.path, b.member) : NULL;
+    b.label = b.label ? b.label : b.path;
+    return b;
+}
+
+static bool is_ignored(traversal *t, const walk_place *place) {
+    bool ignored = path_is_ignored(t->choice.ignored, place->path, t->name_at) ||
+                   path_is_ignored(t->choice.ignored, place->member, 0);
+    t->accounted_for |= ignored;
+    return ignored;
+}
+
+static void report_unreadable(void *context, const walk_place *place, fatbin_error *error) {
+    traversal *t = context;
+    if (is_ignored(t, place)) {
+        fatbin_error_free(error);
+        return;
+    }
+    binary b = binary_at(place);
+    binary_fail(t->in, &b, error);
+    arena_free(&b.arena);
+    t->accounted_for = true;
+}
+
+static void open_and_visit(void *context, const walk_place *place, mapping bytes) {
+    traversal *t = context;
+    t->accounted_for |= place->named;
+    if (is_ignored(t, place) || (place->named && t->visit_data &&
+                                 t->visit_data(t->in, place->path, bytes.bytes, t->context))) {
+        mapping_close(&bytes);
+        return;
+    }
+    fatbin_file *file;
+    fatbin_open_opts opts = {.size = sizeof opts, .threads = t->in->threads};
+    fatbin_error *error = file_open_mapping(bytes, &opts, &file);
+    if (error) {
+        report_unreadable(t, place, error);
+        return;
+    }
+    binary b = binary_at(place);
+    b.file = file;
+    for (size_t i = 0; i < file->problems.count; i++)
+        binary_fail(t->in, &b, error_copy(file->problems.items[i]));
+    if (!file->modules.count && place->named && !b.damaged)
+        note("%s: no device code in this %s", b.label, format_name(file->format));
+    if (file->modules.count || (place->named && t->choice.even_empty)) {
+        t->visit(t->in, &b, t->context);
+        t->visited++;
+    }
+    t->accounted_for |= file->modules.count || b.damaged;
+    fatbin_close(file);
+    arena_free(&b.arena);
+}
+
+static void show_progress(void *context, const walk_place *place, double done) {
+    (void)context;
+    progress_show(place->path, place->member, done);
+}
+
+static size_t start_of_name(const char *path) {
+    size_t at = strlen(path);
+    while (at && path[at - 1] == '/')
+        at--;
+    while (at && path[at - 1] != '/')
+        at--;
+    return at;
+}
+
+static void traverse_path(traversal *t, const char *path) {
+    t->accounted_for = false;
+    t->name_at = start_of_name(path);
+    walk_path(path, &(walk_visitor){t, open_and_visit, report_unreadable, show_progress});
+    if (!t->accounted_for)
+        note("%s: no device code in any of its files", path);
+    progress_clear();
+}
+
+static size_t traverse(traversal t, char *const *paths, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        traverse_path(&t, paths[i]);
+    return t.visited;
+}
+
+size_t inputs_visit(invocation *in, char *const *paths, size_t count, binary_visitor *visit,
+                    void *context) {
+    return traverse((traversal){in, visit, NULL, context}, paths, count);
+}
+
+void inputs_visit_or_read(invocation *in, const char *path, binary_visitor *visit,
+                          data_visitor *visit_data, void *context) {
+    traverse_path(&(traversal){in, visit, visit_data, context}, path);
+}
+
+size_t inputs_visit_chosen(invocation *in, input_choice choice, binary_visitor *visit,
+                           void *context) {
+    if (!in->operands.count)
+        fail_usage(in, "%s needs a file", in->command->name);
+    return traverse((traversal){in, visit, NULL, context, choice}, in->operands.items,
+                    in->operands.count);
+}
+
+size_t inputs_visit_operands(invocation *in, binary_visitor *visit, void *context) {
+    return inputs_visit_chosen(in, (input_choice){0}, visit, context);
+}

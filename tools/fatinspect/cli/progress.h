@@ -1,0 +1,16 @@
+/* One line on standard error that shows long work moving. It appears on terminals only, and only
+ * once the work has taken a moment. Call these from one thread at a time. */
+#ifndef FATINSPECT_CLI_PROGRESS_H
+#define FATINSPECT_CLI_PROGRESS_H
+
+#include <stdbool.h>
+
+/* Whether colour and progress suit it: a terminal that is not dumb, and no NO_COLOR. */
+bool is_lively_terminal(int descriptor);
+
+/* `done` runs from 0 to 1. `member` may be NULL. Cheap enough to call for every block. */
+void progress_show(const char *path, const char *member, double done);
+/* Erases the line, if there is one. */
+void progress_clear(void);
+
+#endif

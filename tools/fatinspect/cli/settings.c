@@ -1,0 +1,39 @@
+/* The options that `run`, `verify` and `exec` share. */
+#include "cli/settings.h"
+
+const option emulation_options[] = {
+    {"gpu", "G", "the GPU to emulate (default: an H100, else the code's newest target)"},
+    {"check", "LIST", "race, init, leak, all or none; bounds and barriers are always checked"},
+    {"seed", "N", "run blocks and warps in an order drawn from N"},
+    {"unordered", NULL, "let any kernel use threads, so that runs may differ"},
+    {"no-fuse", NULL, "never fuse a multiply and an add"},
+    {"max-steps", "N", "give up on a launch after N warp instructions"},
+    {0},
+};
+
+static bool accepted(invocation *in, const char *name, fatbin_error *error) {
+    if (!error)
+        return true;
+    fail_usage(in, "--%s: %s", name, fatbin_error_message(error));
+    fatbin_error_free(error);
+    return false;
+}
+
+bool emulation_settings_read(invocation *in, unsigned default_checks, emulation_settings *out) {
+    *out = (emulation_settings){
+        .checks = option_given(in, "check") ? 0 : default_checks,
+        .device = {.size = sizeof out->device, .threads = in->threads},
+    };
+    const char *gpu_spelt = option_value(in, "gpu");
+    if (gpu_spelt && !accepted(in, "gpu", gpu_parse(gpu_spelt, &out->gpu)))
+        return false;
+    for (size_t i = 0; option_value_at(in, "check", i); i++) {
+        if (!accepted(in, "check", check_set_parse(option_value_at(in, "check", i), &out->checks)))
+            return false;
+    }
+    out->device.flags = (option_given(in, "seed") ? PTXA_DEVICE_SHUFFLE : 0) |
+                        (option_given(in, "unordered") ? PTXA_DEVICE_UNORDERED : 0) |
+                        (option_given(in, "no-fuse") ? PTXA_DEVICE_NO_FUSE : 0);
+    return option_number(in, "seed", 0, UINT64_MAX, &out->device.seed) &&
+           option_number(in, "max-steps", 1, UINT64_MAX, &out->device.max_steps);
+}

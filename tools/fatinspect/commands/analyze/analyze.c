@@ -1,0 +1,238 @@
+/* fatinspect analyze: where the registers go, and what spills or diverges. */
+#include "base/demangle.h"
+#include "cli/progress.h"
+#include "cli/selection.h"
+#include "commands/analyze/studied.h"
+#include "commands/commands.h"
+#include "flow/from_sass.h"
+#include "gpus/gpu.h"
+#include "output/cells.h"
+
+#define MAX_DETAILED 8 /* functions, without --details */
+
+typedef struct {
+    invocation *in;
+    uint32_t block[3];
+    bool dot, all_details, with_functions;
+    analysis_tables tables;
+    size_t count, undecodable;
+    text graph;
+
+    /* The binary in hand. */
+    binary *binary;
+    size_t images_done, image_count;
+    size_t undecodable_here;
+    target undecodable_target;
+
+    /* The image in hand. */
+    ARRAY(studied) functions;
+    const cubin_lines *lines;
+    arena names;
+} study;
+
+static void *analyze_one(void *context, size_t index, unsigned worker) {
+    (void)worker;
+    const study *st = context;
+    studied *s = &st->functions.items[index];
+    fatbin_error *error = s->ptx ? flow_from_ptx(s->ptx, &s->program)
+                                 : flow_from_sass(s->code, s->function, st->lines, &s->program);
+    return error ? error : flow_analyze(&s->program, st->block, &s->analysis);
+}
+
+static void show(study *st, const studied *s) {
+    invocation *in = st->in;
+    st->count++;
+    if (st->dot) {
+        analysis_add_dot(&st->graph, s);
+        flush_text(&st->graph, in->output.stream);
+        return;
+    }
+    analysis_add_rows(&st->tables, s);
+    bool for_people = in->output.format == OUTPUT_TEXT || in->output.format == OUTPUT_MARKDOWN;
+    if (for_people && (st->all_details || st->count <= MAX_DETAILED))
+        analysis_add_details(&in->document, s);
+}
+
+static bool show_one(void *context, size_t index, void *result) {
+    study *st = context;
+    studied *s = &st->functions.items[index];
+    if (result)
+        binary_fail(st->in, s->binary, image_error(s->image, error_wrap(result, "%s", s->name)));
+    else
+        show(st, s);
+    flow_analysis_free(&s->analysis);
+    flow_program_free(&s->program);
+    return true;
+}
+
+/* Keeps the function if the options ask for it. False if memory ran out. */
+static bool consider(study *st, studied s, bool is_kernel) {
+    if (!is_kernel && !st->with_functions)
+        return true;
+    s.binary = st->binary;
+    s.demangled = demangle(&st->names, s.name);
+    return s.demangled && (!filter_keeps_kernel(&st->in->filter, s.name, s.demangled) ||
+                           array_push(&st->functions, s));
+}
+
+static void study_functions(study *st) {
+    pool_run(&(pool_job){.count = st->functions.count,
+                         .threads = st->in->threads,
+                         .ahead = 2,
+                         .context = st,
+                         .produce = analyze_one,
+                         .consume = show_one});
+}
+
+static fatbin_error *study_code(study *st, const fatbin_image *image, const machine_code *code) {
+    const cubin *c = code->cubin;
+    for (size_t i = 0; i < c->function_count; i++) {
+        const cubin_function *f = &c->functions[i];
+        studied s = {.image = image, .name = f->info.name, .code = code, .function = f};
+        if (!consider(st, s, f->is_kernel))
+            return error_no_memory();
+    }
+    if (!st->functions.count)
+        return NULL;
+    if (!code->decodable) {
+        st->undecodable_here += st->functions.count;
+        st->undecodable_target = image->target;
+        return NULL;
+    }
+    /* Damage to the line table is reported, and costs only the lines. */
+    cubin_lines lines;
+    fatbin_error *error = cubin_lines_read(c, &lines);
+    st->lines = error ? NULL : &lines;
+    study_functions(st);
+    st->lines = NULL;
+    cubin_lines_free(&lines);
+    return error;
+}
+
+static fatbin_error *study_cubin(study *st, const fatbin_image *image, span bytes) {
+    cubin c;
+    fatbin_error *error = cubin_open(bytes, &c);
+    if (error)
+        return error;
+    machine_code code;
+    error = machine_code_open(&c, &code);
+    if (!error)
+        error = study_code(st, image, &code);
+    machine_code_close(&code);
+    cubin_close(&c);
+    return error;
+}
+
+static fatbin_error *study_ptx(study *st, const fatbin_image *image, span bytes) {
+    ptx_module *module;
+    fatbin_error *error = ptx_parse(bytes.data, bytes.size, PTX_PARSE_ALL, &module);
+    if (error)
+        return error;
+    for (size_t i = 0; !error && i < module->function_count; i++) {
+        const ptx_function *f = module->functions[i];
+        if (f->body != PTX_BODY_NONE &&
+            !consider(st, (studied){.image = image, .name = f->name, .ptx = f}, f->is_kernel))
+            error = error_no_memory();
+    }
+    if (!error)
+        study_functions(st);
+    ptx_module_free(module);
+    return error;
+}
+
+static bool study_image(void *context, const fatbin_image *image, span bytes, fatbin_error *error) {
+    study *st = context;
+    if (!error) {
+        error = image->target.kind == FATBIN_CUBIN ? study_cubin(st, image, bytes)
+                                                   : study_ptx(st, image, bytes);
+        error = error ? image_error(image, error) : NULL;
+    }
+    if (error)
+        binary_fail(st->in, st->binary, error);
+    st->functions.count = 0;
+    arena_free(&st->names);
+    if (!st->dot)
+        progress_show(st->binary->path, st->binary->member,
+                      (double)++st->images_done / (double)st->image_count);
+    return !ferror(st->in->output.stream);
+}
+
+static void study_binary(invocation *in, binary *b, void *context) {
+    study *st = context;
+    image_list images = select_images(in, b, SELECT_KERNELS);
+    size_t before = st->count;
+    st->binary = b;
+    st->images_done = st->undecodable_here = 0;
+    st->image_count = images.count;
+    images_load_each(&images, in->threads, study_image, st);
+    array_free(&images);
+    st->undecodable += st->undecodable_here;
+    if (st->undecodable_here)
+        note("%s: %zu kernel%s for %s or the like left out: the decoder reads sm_%d to sm_%d. If "
+             "there is PTX, --target compute_NN analyzes that",
+             b->label, st->undecodable_here, plural(st->undecodable_here),
+             target_name(st->undecodable_target).text, SASS_OLDEST_SM, SASS_NEWEST_SM);
+    else if (st->count == before && !b->damaged && !in->filter.kernels.count &&
+             !in->filter.targets.count)
+        note("%s: no kernels", b->label);
+}
+
+static bool parse_options(invocation *in, study *st) {
+    if (!option_dimensions(in, "block", st->block))
+        return false;
+    uint64_t plane = (uint64_t)st->block[0] * st->block[1];
+    if (plane > GPU_THREADS_PER_BLOCK || plane * st->block[2] > GPU_THREADS_PER_BLOCK)
+        return fail_usage(in, "--block: a block has at most %d threads", GPU_THREADS_PER_BLOCK);
+    if (st->dot && (in->output.format != OUTPUT_TEXT || in->output.table))
+        return fail_usage(in, "--dot is a format of its own, so it takes no other");
+    return true;
+}
+
+static void run_analyze(invocation *in) {
+    study st = {.in = in,
+                .dot = option_given(in, "dot"),
+                .all_details = option_given(in, "details"),
+                .with_functions = option_given(in, "functions")};
+    if (!parse_options(in, &st))
+        return;
+    if (!st.dot)
+        st.tables = analysis_tables_make(in);
+    inputs_visit_operands(in, study_binary, &st);
+    if (st.undecodable && !st.count)
+        raise_status(in, STATUS_UNJUDGED);
+    if (!st.dot && !st.all_details && st.count > MAX_DETAILED)
+        document_headline(&in->document, TONE_FAINT,
+                          "Those are the first %d of %zu. Pick others with --kernel and --target, "
+                          "or see all with --details.",
+                          MAX_DETAILED, st.count);
+    in->document.failed |= st.graph.failed;
+    text_free(&st.graph);
+    array_free(&st.functions);
+}
+
+static const option options[] = {
+    {"block", "X,Y,Z", "the block's shape, which decides what can diverge (default: 1D)"},
+    {"details", NULL, "tell about every kernel, and not only the first 8"},
+    {"functions", NULL, "analyze device functions too"},
+    {"live", NULL, "add the table `pressure`, with a row for each instruction, to JSON"},
+    {"dot", NULL, "print each kernel's control-flow graph for Graphviz"},
+    {0},
+};
+
+const command analyze_command = {
+    .name = "analyze",
+    .question = "Where do the registers go, and what spills or diverges?",
+    .usage = "[OPTION]... FILE...",
+    .help = "Follows the control flow of each kernel's machine code. It gives the live registers "
+            "along the code and the source lines at their peak; spills in bytes, apart from local "
+            "arrays, with the loops that they lie in; the mix of instructions; and the branches "
+            "that can diverge within a warp. Source lines need a build with -lineinfo.\n\n"
+            "PTX is analyzed where a module has no cubin, or where --target names it. Its figures "
+            "are estimates, since its registers are virtual.",
+    .examples = "fatinspect analyze app --kernel smooth\n"
+                "fatinspect analyze libops.so --target sm_90 --format csv --table loops\n"
+                "fatinspect analyze app --kernel block_sum --dot | dot -Tsvg -o block_sum.svg",
+    .options = options,
+    .traits = TAKES_USUAL,
+    .run = run_analyze,
+};

@@ -1,0 +1,139 @@
+/* `check --expect` and `check --flags` on a binary. */
+#include "commands/check/gate.h"
+#include "commands/check/verdict_rows.h"
+#include "compat/arch_list.h"
+#include "compat/module_groups.h"
+
+static const column columns[] = {
+    PLACE_COLUMNS, {"module"}, {"status"}, {"expected"}, {"missing"}, {"extra"},
+};
+
+table *expectations_table(document *d) {
+    return document_table(d, "expectations", columns, COUNT_OF(columns), FOR_PROGRAMS);
+}
+
+typedef struct {
+    target_spelling names[TARGET_SET_MAX];
+    cell cells[TARGET_SET_MAX];
+} target_cells;
+
+static cell list_of(const target_set *set, target_cells *storage) {
+    for (size_t i = 0; i < set->count; i++) {
+        storage->names[i] = target_name(set->items[i]);
+        storage->cells[i] = cell_text(storage->names[i].text);
+    }
+    return cell_list(storage->cells, set->count);
+}
+
+static void add_row(gate *g, binary *b, const fatbin_module *module, const expectation *e,
+                    const shortfall *gap) {
+    target_cells expected;
+    target_cells missing;
+    target_cells extra;
+    bool failed = gap->missing.count || gap->extra.count;
+    table_add(g->expectations, PLACE_CELLS(b, module),
+              module ? cell_count(module->index) : cell_null(),
+              cell_text(failed ? "failed" : "passed"), list_of(&e->wanted, &expected),
+              list_of(&gap->missing, &missing), list_of(&gap->extra, &extra));
+}
+
+static void add_rows(gate *g, binary *b, const survey *s, const expectation *e,
+                     const expectation_result *result) {
+    if (s->by_embedded)
+        add_row(g, b, NULL, e, &result->all);
+    for (size_t i = 0; i < s->units.count && !s->by_embedded; i++) {
+        const load_unit *unit = &s->units.items[i];
+        if (expectation_covers(s, unit)) {
+            shortfall gap = expectation_of_unit(s, e, unit);
+            add_row(g, b, unit->module, e, &gap);
+        }
+    }
+}
+
+/* The flags are read as --toolkit would, else as the binary's own toolkit would, else as the newest
+ * that takes them would. */
+static fatbin_error *expect_flags(const gate *g, const survey *s, expectation *e) {
+    const toolkit *cuda = g->cuda ? g->cuda : toolkit_find(survey_toolkits(s).last);
+    if (!cuda || !nvcc_takes(&g->flags, cuda))
+        cuda = nvcc_newest_taker(&g->flags, (driver_version){0});
+    nvcc_build build = {0};
+    fatbin_error *err = cuda ? nvcc_predict(&g->flags, cuda, &build) : error_no_memory();
+    for (size_t i = 0; i < build.images.count; i++)
+        target_set_add(&e->wanted, build.images.items[i].image);
+    nvcc_build_free(&build);
+    return err;
+}
+
+static void describe_result(text *out, const expectation *e, const expectation_result *result) {
+    bool is_plural = describe_share(out, result->failing ? result->failing : result->modules,
+                                    result->modules, "module");
+    if (result->failing)
+        text_add(out, is_plural ? " differ from " : " differs from ");
+    else
+        text_printf(out, " %s %s", is_plural ? "have" : "has", e->exact ? "exactly " : "");
+    target_set_describe(out, &e->wanted);
+}
+
+static void describe_fix(text *out, const shortfall *gap) {
+    if (gap->missing.count)
+        describe_adding(out, &gap->missing);
+    if (gap->extra.count) {
+        text_add(out, gap->missing.count ? "; and drop " : "drop ");
+        target_set_describe(out, &gap->extra);
+        text_add(out, " from the build");
+    }
+}
+
+static void enforce(invocation *in, binary *b, const paragraph *p, const shortfall *gap) {
+    text message = {0};
+    text_printf(&message, "%s\n%s", p->reason ? p->reason : "", p->details ? p->details : "");
+    if (p->fix)
+        text_printf(&message, "fix: %s", p->fix);
+    case_outcome outcome = p->status == PTXA_FAILS ? CASE_FAILED : CASE_PASSED;
+    if (p->status == PTXA_UNKNOWN)
+        outcome = CASE_SKIPPED;
+    document_case(&in->document, b->label, "built as expected", outcome, text_string(&message));
+    if (outcome == CASE_FAILED)
+        add_finding(in, &(finding_row){
+                            .severity = SEVERITY_ERROR,
+                            .kind = gap->missing.count ? "missing-target" : "extra-target",
+                            .message = text_string(&message),
+                            .file = b->path,
+                            .member = b->member,
+                        });
+    in->document.failed |= message.failed;
+    text_free(&message);
+}
+
+void judge_expectation(invocation *in, gate *g, binary *b, const survey *s, const char *warnings) {
+    document *d = &in->document;
+    expectation e = g->expected;
+    fatbin_error *err = g->has_flags ? expect_flags(g, s, &e) : NULL;
+    if (err) {
+        binary_fail(in, b, err);
+        return;
+    }
+    paragraph p = {.label = b->label, .warnings = warnings};
+    text words = {0};
+    expectation_result result = expectation_of_binary(s, &e, &words);
+    p.details = document_keep(d, &words);
+    bool damaged = b->damaged || s->problems.count;
+    if (damaged || result.modules == 0) {
+        p.status = PTXA_UNKNOWN;
+        p.no_code = !damaged;
+        p.outcome = "unknown";
+        p.reason = damaged ? "a part of it could not be read" : "it holds no code to judge";
+    } else {
+        p.status = result.failing ? PTXA_FAILS : PTXA_NATIVE;
+        p.outcome = result.failing ? "not built as expected" : "built as expected";
+        describe_result(&words, &e, &result);
+        p.reason = document_keep(d, &words);
+        describe_fix(&words, &result.all);
+        p.fix = document_keep(d, &words);
+        if (rows_are_wanted(in))
+            add_rows(g, b, s, &e, &result);
+        g->judged++;
+    }
+    enforce(in, b, &p, &result.all);
+    paragraphs_add(d, &g->paragraphs, p);
+}

@@ -1,0 +1,211 @@
+/* Judges one binary for `check`, and turns the verdicts into rows, cases and an exit status. */
+#include "commands/check/gate.h"
+
+#include "commands/check/verdict_rows.h"
+#include "compat/module_groups.h"
+
+void gate_begin(invocation *in, gate *g) {
+    document *d = &in->document;
+    /* CSV prints the first table, so that is the one that the question fills. */
+    bool only_expects = (g->has_list || g->has_flags) && g->gpus.count == 0;
+    if (only_expects)
+        g->expectations = expectations_table(d);
+    g->verdicts = verdicts_table(d);
+    g->modules = modules_table(d);
+    if (!only_expects)
+        g->expectations = expectations_table(d);
+}
+
+static void add_rows(const invocation *in, gate *g, binary *b, const verdict *v) {
+    if (!rows_are_wanted(in))
+        return;
+    verdicts_add(g->verdicts, b, v);
+    modules_add(g->modules, b, v);
+}
+
+static void add_embedded_note(text *out, const verdict *v) {
+    if (v->survey->by_embedded && v->status <= PTXA_JIT)
+        text_add(out, "it picks among these at run time, so one that loads is taken as enough\n");
+    if (v->embedded == 0 || v->modules == 0)
+        return;
+    text_add(out, "apart from these, ");
+    bool is_plural = describe_share(out, v->embedded_works, v->embedded, "embedded module");
+    if (v->embedded == 1 && v->embedded_works == 0)
+        text_add(out, " would not load\n");
+    else
+        text_printf(out, " would load; it picks %s at run time\n",
+                    is_plural || v->embedded > 1 ? "among them" : "that");
+}
+
+/* Gives the figures of those who count every module. The link step's one is not worth a line. */
+static void add_empty_note(text *out, const verdict *v) {
+    if (v->status != PTXA_PARTIAL || v->empty_without_image <= 1 || v->driver_would_help)
+        return;
+    text_add(out, "with the modules that hold no kernels, and so do no harm, ");
+    describe_share(out, v->count[PTXA_FAILS] + v->empty_without_image, v->modules + v->empty,
+                   "module");
+    text_add(out, " have no image\n");
+}
+
+static void add_notes(text *out, const gate *g, const verdict *v) {
+    if (verdict_looks_specialised(v))
+        text_printf(out, "this is normal for libraries that choose kernels at run time%s\n",
+                    g->allow_partial ? "" : "; --allow-partial accepts it");
+    if (v->status == PTXA_PARTIAL && !v->driver_would_help && v->min_driver.branch)
+        text_printf(out, "what runs needs driver %s or later\n", driver_name(v->min_driver).text);
+    add_empty_note(out, v);
+    add_embedded_note(out, v);
+    if (v->documented_only)
+        text_add(out,
+                 "this rests on NVIDIA's documentation alone: its rule for Tegra chips was not "
+                 "tried on hardware\n");
+}
+
+static paragraph describe_verdict(document *d, const gate *g, const verdict *v, gpu_choice on) {
+    static const char *const outcomes[] = {
+        [PTXA_NATIVE] = "native",   [PTXA_JIT] = "through JIT", [PTXA_UNKNOWN] = "unknown",
+        [PTXA_PARTIAL] = "partial", [PTXA_FAILS] = "fails",
+    };
+    paragraph p = {.status = v->status, .no_code = v->modules == 0 && !v->damaged};
+    text words = {0};
+    text_printf(&words, "%s on %s", outcomes[v->status], gpu_label(on).text);
+    p.outcome = document_keep(d, &words);
+
+    verdict_headline(&words, v);
+    if (v->status <= PTXA_JIT && v->min_driver.branch)
+        text_printf(&words, "; needs driver %s or later", driver_name(v->min_driver).text);
+    p.reason = document_keep(d, &words);
+
+    verdict_details(&words, v);
+    add_notes(&words, g, v);
+    p.details = document_keep(d, &words);
+
+    if (verdict_looks_specialised(v))
+        text_add(&words, "if those kernels are needed there, ");
+    if (v->status > PTXA_JIT)
+        verdict_fix(&words, v);
+    p.fix = document_keep(d, &words);
+    return p;
+}
+
+static case_outcome outcome_of(const gate *g, const verdict *v) {
+    if (v->status == PTXA_UNKNOWN)
+        return v->damaged ? CASE_ERROR : CASE_SKIPPED;
+    if (v->status <= PTXA_JIT || (v->status == PTXA_PARTIAL && g->allow_partial))
+        return CASE_PASSED;
+    return CASE_FAILED;
+}
+
+static void enforce(invocation *in, const gate *g, binary *b, const verdict *v,
+                    const paragraph *p) {
+    text message = {0};
+    text_printf(&message, "%s: ", p->outcome ? p->outcome : "");
+    verdict_reason(&message, v);
+    case_outcome outcome = outcome_of(g, v);
+    if (v->status >= PTXA_PARTIAL)
+        add_finding(in, &(finding_row){
+                            .severity = outcome == CASE_FAILED ? SEVERITY_ERROR : SEVERITY_NOTE,
+                            .kind = v->driver_would_help ? "old-driver" : "no-image",
+                            .message = text_string(&message),
+                            .file = b->path,
+                            .member = b->member,
+                        });
+    if (v->status == PTXA_UNKNOWN && v->modules)
+        raise_status(in, STATUS_UNJUDGED);
+    if (p->fix)
+        text_printf(&message, "\nfix: %s", p->fix);
+    char name[sizeof(target_spelling) + 16];
+    (void)snprintf(name, sizeof name, "runs on sm_%u", v->on.gpu);
+    document_case(&in->document, b->label, name, outcome, text_string(&message));
+    in->document.failed |= message.failed;
+    text_free(&message);
+}
+
+static const char *warn(invocation *in, binary *b, const verdict *verdicts, size_t count,
+                        bool named) {
+    const char *lines = report_warnings(in, b, verdicts, count, named);
+    if (lines)
+        document_case(&in->document, b->label, "warnings", in->strict ? CASE_FAILED : CASE_PASSED,
+                      lines);
+    return lines;
+}
+
+static fatbin_error *judge_gpus(invocation *in, gate *g, binary *b, survey *s) {
+    size_t count = g->gpus.count;
+    platform *platforms = arena_alloc(&b->arena, count, sizeof *platforms);
+    if (!platforms)
+        return error_no_memory();
+    for (size_t i = 0; i < count; i++) {
+        platforms[i] = g->on;
+        platforms[i].gpu = g->gpus.items[i].gpu->number;
+    }
+    fatbin_error *err = survey_prepare(s, platforms, count);
+    for (size_t i = 0; i < count && !err; i++) {
+        verdict v = verdict_of_binary(s, platforms[i]);
+        paragraph p = describe_verdict(&in->document, g, &v, g->gpus.items[i]);
+        p.label = b->label;
+        p.warnings = warn(in, b, &v, 1, true);
+        add_rows(in, g, b, &v);
+        enforce(in, g, b, &v, &p);
+        paragraphs_add(&in->document, &g->paragraphs, p);
+        g->judged += v.modules > 0;
+    }
+    return err;
+}
+
+/* The matrix answers a question and sets no bar, so only its warnings can fail. With an
+ * expectation, the warnings are all that is wanted from it. */
+static fatbin_error *judge_all_gpus(invocation *in, gate *g, binary *b, survey *s,
+                                    const char **warnings) {
+    verdict *matrix = NULL;
+    fatbin_error *err = verdict_matrix(s, g->on, &matrix);
+    if (err)
+        return err;
+    *warnings = warn(in, b, matrix, gpu_count(), false);
+    if (!g->has_list && !g->has_flags) {
+        for (size_t i = 0; i < gpu_count(); i++)
+            add_rows(in, g, b, &matrix[i]);
+        matrix_keep(&in->document, g, b, matrix, *warnings);
+        if (!matrix->damaged)
+            document_case(&in->document, b->label, "readable", CASE_PASSED, NULL);
+        g->judged += matrix->modules > 0;
+    }
+    free(matrix);
+    return NULL;
+}
+
+static fatbin_error *judge_survey(invocation *in, gate *g, binary *b, survey *s) {
+    const char *warnings = NULL;
+    fatbin_error *err =
+        g->gpus.count ? judge_gpus(in, g, b, s) : judge_all_gpus(in, g, b, s, &warnings);
+    if (!err && (g->has_list || g->has_flags))
+        judge_expectation(in, g, b, s, warnings);
+    g->partly_opened += s->unopened > 0;
+    return err;
+}
+
+void gate_judge(invocation *in, binary *b, void *context) {
+    gate *g = context;
+
+    survey s;
+    /* With no units left, the filters have dropped all of it. */
+    if (survey_binary(in, b, g->survey, &g->ignored, &s) && s.units.count) {
+        g->binaries++;
+        fatbin_error *err = judge_survey(in, g, b, &s);
+        if (err)
+            binary_fail(in, b, err);
+    }
+    survey_close(in, b, &s);
+}
+
+void gate_finish(invocation *in, gate *g) {
+    paragraphs_show(&in->document, &g->paragraphs, g->binaries);
+    matrices_show(&in->document, g);
+    if (g->partly_opened)
+        note("%zu large binar%s opened only in part; --thorough looks for warnings and damage in "
+             "every image",
+             g->partly_opened, g->partly_opened == 1 ? "y was" : "ies were");
+    if (g->judged == 0 && in->status == STATUS_OK && !in->misused)
+        fail(in, STATUS_UNJUDGED,
+             "nothing to judge: no module with kernels or variables was found");
+}

@@ -1,0 +1,53 @@
+/* One run of `check`: what was asked, and what has been found so far. */
+#ifndef FATINSPECT_COMMANDS_CHECK_GATE_H
+#define FATINSPECT_COMMANDS_CHECK_GATE_H
+
+#include "commands/check/paragraphs.h"
+#include "commands/check/surveying.h"
+#include "compat/expectation.h"
+#include "compat/nvcc_build.h"
+#include "gpus/gpu.h"
+
+typedef struct {
+    ARRAY(gpu_choice) gpus;
+    platform on; /* all but the GPU */
+    bool allow_partial;
+    survey_opts survey;
+    glob_list ignored;
+
+    /* What was meant to be built: a list, or flags whose images depend on the toolkit. */
+    bool has_list, has_flags;
+    expectation expected;
+    nvcc_line flags;
+    const toolkit *cuda; /* of --toolkit, or NULL */
+
+    table *verdicts, *modules, *expectations;
+    paragraph_list paragraphs;
+    ARRAY(struct matrix_view) matrices;
+    size_t binaries, judged, partly_opened;
+} gate;
+
+/* In gate.c. Adds the tables that gate_judge() fills. */
+void gate_begin(invocation *in, gate *g);
+/* A binary_visitor, with the gate as its context. */
+void gate_judge(invocation *in, binary *b, void *context);
+/* Shows what was found to people. */
+void gate_finish(invocation *in, gate *g);
+
+/* In expecting.c. Holds the binary to the gate's list or flags. `warnings` are shown with the
+ * result. */
+void judge_expectation(invocation *in, gate *g, binary *b, const survey *s, const char *warnings);
+table *expectations_table(document *d);
+
+/* In matrix.c. Keeps the verdicts for all GPUs, and shows them at the end. */
+void matrix_keep(document *d, gate *g, const binary *b, const verdict *matrix,
+                 const char *warnings);
+void matrices_show(document *d, gate *g);
+
+/* In flags.c. Whether some toolkit takes the gate's flags; if none does, that is reported. It
+ * consumes `refusal`, the error that nvcc_line_parse() gave, or NULL. */
+bool flags_are_valid(invocation *in, const gate *g, fatbin_error *refusal);
+/* `check` with no file. */
+void judge_flags_alone(invocation *in, gate *g, fatbin_error *refusal);
+
+#endif

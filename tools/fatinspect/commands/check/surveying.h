@@ -1,0 +1,15 @@
+/* Surveys a binary under a command's filters, and reports what the survey could not read. */
+#ifndef FATINSPECT_COMMANDS_CHECK_SURVEYING_H
+#define FATINSPECT_COMMANDS_CHECK_SURVEYING_H
+
+#include "cli/inputs.h"
+#include "compat/survey.h"
+
+/* Applies --target, --kernel and the globs, which may be NULL, on top of `opts`. If it returns
+ * false, the error is reported. `*out` is for survey_close() either way. */
+bool survey_binary(invocation *in, binary *b, survey_opts opts, const glob_list *ignored,
+                   survey *out);
+/* Reports the damage that the survey met, and frees it. */
+void survey_close(invocation *in, binary *b, survey *s);
+
+#endif

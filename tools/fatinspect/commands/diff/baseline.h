@@ -1,0 +1,13 @@
+/* Reads saved `kernels --json` output as one side of a comparison. */
+#ifndef FATINSPECT_COMMANDS_DIFF_BASELINE_H
+#define FATINSPECT_COMMANDS_DIFF_BASELINE_H
+
+#include "cli/filter.h"
+#include "diff/build.h"
+
+/* Whether the bytes start as JSON does, in any Unicode encoding. */
+bool looks_like_json(span bytes);
+/* Adds the rows that the filter keeps. */
+MUST_USE fatbin_error *baseline_read(span bytes, filter *f, build *out);
+
+#endif

@@ -1,0 +1,142 @@
+/* fatinspect diff: what got worse between two builds, or since a saved baseline. */
+#include "cli/selection.h"
+#include "commands/commands.h"
+#include "commands/diff/baseline.h"
+#include "commands/diff/changes.h"
+#include "gpus/gpu.h"
+
+#define CHANGES_FOR_PEOPLE 50
+
+static build_place place_of(binary *b, const fatbin_image *image) {
+    return (build_place){b->path, binary_member(b, image->module), image->module->index,
+                         image->target};
+}
+
+static void add_kernels(invocation *in, binary *b, const fatbin_image *image,
+                        const fatbin_kernels *contents, void *side_build) {
+    for (size_t i = 0; i < contents->count; i++) {
+        const fatbin_kernel *k = &contents->kernels[i];
+        if (!filter_keeps_kernel(&in->filter, k->name, k->demangled))
+            continue;
+        kernel_figures figures = {
+            .registers = k->registers,
+            .stack = k->stack,
+            .shared = k->shared,
+            .barriers = k->barriers,
+            .launch_bounds = k->launch_bounds,
+            .code_bytes = k->code_bytes,
+            .spill_instructions = k->spill_instructions,
+            .spill_bytes = spill_total(k->spill_stores, k->spill_loads),
+        };
+        fatbin_error *error = build_add_kernel(side_build, place_of(b, image), k->name, figures);
+        if (error) {
+            binary_fail(in, b, error);
+            return;
+        }
+    }
+}
+
+/* The same images and kernels as `kernels` lists. */
+static void add_binary(invocation *in, binary *b, void *side_build) {
+    image_list images = select_images(in, b, SELECT_KERNELS);
+    visit_contents(in, b, &images, add_kernels, side_build);
+    array_free(&images);
+
+    images = select_images(in, b, SELECT_ALL);
+    fatbin_error *error = NULL;
+    for (size_t i = 0; i < images.count && !error; i++) {
+        const fatbin_image *image = images.items[i];
+        error = build_add_image(side_build, place_of(b, image),
+                                image->module->origin == FATBIN_LINK_INPUT, image->payload.size);
+    }
+    if (error)
+        binary_fail(in, b, error);
+    array_free(&images);
+}
+
+static bool add_if_baseline(invocation *in, const char *path, span bytes, void *side_build) {
+    if (!looks_like_json(bytes))
+        return false;
+    fatbin_error *error = baseline_read(bytes, &in->filter, side_build);
+    if (error)
+        binary_fail(in, &(binary){.path = path, .label = path}, error);
+    return true;
+}
+
+static bool parse_options(invocation *in, compare_options *options, uint64_t *top) {
+    if (in->operands.count != SIDES)
+        return fail_usage(in,
+                          "diff needs two builds, OLD and NEW; a folder serves for several files");
+    if (strcmp(in->operands.items[OLD], "-") == 0 && strcmp(in->operands.items[NEW], "-") == 0)
+        return fail_usage(in, "only one side can come from standard input");
+    const char *list;
+    for (size_t i = 0; (list = option_value_at(in, "fail-on", i)); i++) {
+        fatbin_error *error = gates_parse(list, options->gates);
+        if (error) {
+            fail_usage(in, "--fail-on: %s", fatbin_error_message(error));
+            fatbin_error_free(error);
+            return false;
+        }
+    }
+    if (in->output.format == OUTPUT_JUNIT && !option_given(in, "fail-on"))
+        return fail_usage(in, "JUnit reports gates: name some with --fail-on");
+    uint64_t threads = 0;
+    if (!option_number(in, "block", 1, GPU_THREADS_PER_BLOCK, &threads))
+        return false;
+    options->block = (uint32_t)threads;
+    return option_number(in, "top", 1, UINT32_MAX, top);
+}
+
+static void run_diff(invocation *in) {
+    compare_options options = {0};
+    uint64_t top = CHANGES_FOR_PEOPLE;
+    if (!parse_options(in, &options, &top))
+        return;
+    build builds[SIDES] = {0};
+    bool comparable = true;
+    for (side s = OLD; s < SIDES; s++) {
+        inputs_visit_or_read(in, in->operands.items[s], add_binary, add_if_baseline, &builds[s]);
+        comparable &= builds[s].images.count > 0;
+    }
+    /* Against a side that could not be read at all, everything would seem added or removed. */
+    comparison result = {0};
+    fatbin_error *error = NULL;
+    if (comparable || in->status != STATUS_ERROR)
+        error =
+            compare_builds((const build *const[]){&builds[OLD], &builds[NEW]}, &options, &result);
+    if (error)
+        fail_with(in, STATUS_ERROR, error);
+    else
+        show_comparison(in, &result, options.gates, top);
+    comparison_free(&result);
+    build_free(&builds[OLD]);
+    build_free(&builds[NEW]);
+}
+
+const command diff_command = {
+    .name = "diff",
+    .question = "What got worse?",
+    .usage = "[OPTION]... OLD NEW",
+    .help =
+        "Compares two builds: their targets and size, and each kernel's registers, stack, spills, "
+        "shared memory and occupancy. Either side may be a file, a package, a folder, or a "
+        "baseline "
+        "that `kernels --json` saved. Kernels match across build folders and toolkits.\n\n"
+        "It exits 0 unless --fail-on names gates: registers, stack, spills, spill-bytes, shared, "
+        "occupancy, targets, size. Each but targets may have a tolerance, as in registers=4 or "
+        "size=5%; that of occupancy is in points. A gate that fails exits 1. One that matched no "
+        "kernel, or lacks a figure, exits 3.",
+    .examples = "fatinspect diff old/libops.so new/libops.so\n"
+                "fatinspect kernels libops.so --json -o baseline.json\n"
+                "fatinspect diff baseline.json libops.so --fail-on spills,registers=4,size=5%",
+    .options =
+        (const option[]){
+            {"fail-on", "LIST",
+             "fail if any of these got worse, such as spills,registers=4,size=5%"},
+            {"block", "N",
+             "judge occupancy at this block size (default: launch bounds, else the best size)"},
+            {"top", "N", "show the N worst changes (default: 50); JSON and CSV have them all"},
+            {0}},
+    .traits = TAKES_USUAL | TAKES_GATE,
+    .run = run_diff,
+};

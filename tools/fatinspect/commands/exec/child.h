@@ -1,0 +1,27 @@
+/* The program that `exec` is to run: whether it can work, and running it. */
+#ifndef FATINSPECT_COMMANDS_EXEC_CHILD_H
+#define FATINSPECT_COMMANDS_EXEC_CHILD_H
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* Finds it as a shell would. `path` is for text_free(). */
+MUST_USE fatbin_error *child_find(const char *name, text *path);
+
+typedef struct {
+    const char *obstacle; /* why it cannot be emulated, to follow its name; or NULL */
+    const char *library;  /* one of NVIDIA's that it links, such as "cuBLAS"; or NULL */
+} child_verdict;
+
+/* Looks at the program's own file. What it loads or starts is judged by the stand-ins, if and when
+ * it gets that far. */
+child_verdict child_inspect(const char *path);
+
+typedef struct {
+    int code;   /* as a shell gives it: 128 + n after signal n */
+    int signal; /* that killed it, or 0 */
+} child_end;
+
+MUST_USE fatbin_error *child_run(const char *path, char *const *arguments, child_end *end);
+
+#endif

@@ -1,0 +1,225 @@
+/* `exec`: runs a CUDA program on the stand-in libraries, and gathers what they find. */
+#include "base/mapping.h"
+#include "channel.h"
+#include "cli/settings.h"
+#include "commands/commands.h"
+#include "commands/exec/child.h"
+#include "commands/exec/stage.h"
+#include "gpus/toolkit.h"
+#include "patch/libraries.h"
+#include "spec/record.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+
+/* What the loader exits with when a library is missing. */
+#define LOADER_FAILED 127
+
+typedef struct {
+    invocation *in;
+    bool is_quiet; /* findings go to a file, and not to standard error */
+    size_t faults, unjudged;
+} tally;
+
+static bool set_text(const char *name, const char *value) {
+    return (value ? setenv(name, value, 1) : unsetenv(name)) == 0;
+}
+
+static bool set_number(const char *name, uint64_t value) {
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, value);
+    return set_text(name, digits);
+}
+
+static fatbin_error *start_record(const char *path) {
+    char absolute[PATH_MAX];
+    fatbin_error *error = path ? spec_record_start(path) : NULL;
+    if (!error && path && !realpath(path, absolute))
+        error = error_from_errno(errno, "%s", path);
+    return error || set_text(SETTING_RECORD, path ? absolute : NULL) ? error : error_no_memory();
+}
+
+static fatbin_error *pass_settings(const tally *t, const emulation_settings *settings,
+                                   uint64_t exit_code) {
+    bool is_set = set_text(SETTING_GPU, option_value(t->in, "gpu")) &&
+                  set_text(SETTING_DRIVER, option_value(t->in, "driver")) &&
+                  set_number(SETTING_CHECKS, settings->checks) &&
+                  set_number(SETTING_FLAGS, settings->device.flags) &&
+                  set_number(SETTING_THREADS, settings->device.threads) &&
+                  set_number(SETTING_SEED, settings->device.seed) &&
+                  set_number(SETTING_MAX_STEPS, settings->device.max_steps) &&
+                  set_number(SETTING_EXIT_CODE, exit_code) &&
+                  set_number(SETTING_QUIET, t->is_quiet);
+    return is_set ? start_record(option_value(t->in, "record")) : error_no_memory();
+}
+
+/* `is_shown` if the user has seen it already. A test runner may have kept a child's to itself. */
+static void take_finding(tally *t, const char *program, const verify_finding *finding,
+                         bool is_shown) {
+    bool is_fault = finding->verdict == VERIFY_FAULT;
+    *(is_fault ? &t->faults : &t->unjudged) += 1;
+    add_finding(t->in, &(finding_row){is_fault ? SEVERITY_ERROR : SEVERITY_NOTE, finding->kind,
+                                      finding->message, .file = program, .name = finding->kernel,
+                                      .source = finding->source, .line = finding->line});
+    if (!is_fault)
+        raise_status(t->in, STATUS_UNJUDGED);
+    text words = {0};
+    verify_finding_describe(&words, finding);
+    document_case(&t->in->document, program, finding->kind, is_fault ? CASE_FAILED : CASE_ERROR,
+                  text_string(&words));
+    if (t->is_quiet) {
+        document_verbatim(&t->in->document, text_string(&words));
+    } else if (!is_shown) {
+        if (strcmp(program, t->in->operands.items[0]) != 0)
+            note("in %s:", program);
+        fprintf(stderr, "fatinspect: %s", text_string(&words));
+    }
+    text_free(&words);
+}
+
+/* False at the end, or at a record that a killed process left unfinished. */
+static bool read_fields(span *rest, const char *fields[FIELD_COUNT]) {
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        const uint8_t *end = rest->size ? memchr(rest->data, 0, rest->size) : NULL;
+        if (!end)
+            return false;
+        fields[i] = (const char *)rest->data;
+        *rest = span_from(*rest, (size_t)(end - rest->data) + 1);
+    }
+    return true;
+}
+
+static fatbin_error *gather_findings(tally *t, const char *path) {
+    mapping report = {0};
+    fatbin_error *error = mapping_open(path, &report);
+    if (error)
+        return error_wrap(error, "cannot read the run's findings from %s", path);
+    stream_identity own = standard_error_identity();
+    const char *fields[FIELD_COUNT];
+    for (span rest = report.bytes; read_fields(&rest, fields);) {
+        verify_finding finding = {
+            .verdict =
+                fields[FIELD_VERDICT][0] == '0' + VERIFY_FAULT ? VERIFY_FAULT : VERIFY_UNJUDGED,
+            .kind = fields[FIELD_KIND],
+            .message = fields[FIELD_MESSAGE],
+            .kernel = *fields[FIELD_KERNEL] ? fields[FIELD_KERNEL] : NULL,
+            .source = *fields[FIELD_SOURCE] ? fields[FIELD_SOURCE] : NULL,
+            .line = (uint32_t)strtoul(fields[FIELD_LINE], NULL, 10),
+        };
+        take_finding(t, fields[FIELD_PROGRAM], &finding,
+                     strcmp(fields[FIELD_SHOWN_ON], own.text) == 0);
+    }
+    mapping_close(&report);
+    return NULL;
+}
+
+PRINTF_LIKE(2, 3) static void cannot_emulate(tally *t, const char *format, ...) {
+    text message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&message, format, arguments);
+    va_end(arguments);
+    take_finding(t, t->in->operands.items[0],
+                 &(verify_finding){VERIFY_UNJUDGED, "unsupported", text_string(&message)}, false);
+    text_free(&message);
+}
+
+/* The shell would say it, but all that the shell sees is our exit code. */
+static void tell_of_crash(const char *name, int number) {
+    if (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE)
+        note("%s crashed on the host: %s", name, strsignal(number));
+}
+
+static fatbin_error *run_program(tally *t, const char *path) {
+    invocation *in = t->in;
+    const char *name = in->operands.items[0];
+    child_verdict verdict = child_inspect(path);
+    if (verdict.obstacle) {
+        cannot_emulate(t, "%s %s", name, verdict.obstacle);
+        return NULL;
+    }
+    stage setting;
+    child_end end = {0};
+    fatbin_error *error = stage_set(&setting);
+    if (!error)
+        error = child_run(path, in->operands.items, &end);
+    in->passed_on_status = end.code;
+    if (!error)
+        error = gather_findings(t, setting.report.data);
+    stage_strike(&setting);
+    tell_of_crash(name, end.signal);
+    if (!error && verdict.library && end.code == LOADER_FAILED && !t->unjudged)
+        cannot_emulate(t, "the program needs %s, " CLOSED_LIBRARY_ADVICE, verdict.library);
+    return error;
+}
+
+static void conclude(const tally *t, int exit_code) {
+    invocation *in = t->in;
+    const char *name = in->operands.items[0];
+    if (!t->faults && !t->unjudged)
+        document_case(&in->document, name, "run", in->passed_on_status ? CASE_FAILED : CASE_PASSED,
+                      in->passed_on_status ? "the program's exit code is not 0" : NULL);
+    if (!t->faults)
+        return;
+    note("%zu finding%s%s%s", t->faults, plural(t->faults), t->is_quiet ? ", in " : "",
+         t->is_quiet ? option_value(in, "output") : "");
+    if (in->status == STATUS_FINDING && exit_code != STATUS_FINDING) {
+        in->status = exit_code || !t->unjudged ? STATUS_OK : STATUS_UNJUDGED;
+        in->passed_on_status = exit_code ? exit_code : in->passed_on_status;
+    }
+}
+
+static void run(invocation *in) {
+    emulation_settings settings;
+    uint64_t exit_code = STATUS_FINDING;
+    if (!emulation_settings_read(in, 0, &settings) ||
+        !option_number(in, "error-exitcode", 0, UINT8_MAX, &exit_code))
+        return;
+    if (!in->operands.count) {
+        fail_usage(in, "which program? Name it after --, as in `fatinspect exec -- ./app`");
+        return;
+    }
+    const char *output = option_value(in, "output"), *driver = option_value(in, "driver");
+    tally t = {in, output && strcmp(output, "-") != 0};
+    text path = {0};
+    fatbin_error *error = driver ? driver_parse(driver, &(driver_version){0}) : NULL;
+    if (!error)
+        error = child_find(in->operands.items[0], &path);
+    if (!error)
+        error = pass_settings(&t, &settings, exit_code);
+    if (!error)
+        error = run_program(&t, text_string(&path));
+    if (error)
+        fail_with(in, STATUS_ERROR, error);
+    else
+        conclude(&t, (int)exit_code);
+    text_free(&path);
+}
+
+static const option options[] = {
+    {"driver", "D", "the driver whose rules for PTX apply (default: the newest)"},
+    {"record", "FILE", "write the program's launches as a spec for `verify --spec`"},
+    {"error-exitcode", "N", "exit with N after a finding (default 1; 0 keeps the program's own)"},
+    {0},
+};
+
+const command exec_command = {
+    .name = "exec",
+    .question = "Run this CUDA program here, with no GPU.",
+    .usage = "[OPTION...] -- PROGRAM [ARGUMENT...]",
+    .help =
+        "Runs the program, and any that it starts, with its kernels on the emulator. Bounds,\n"
+        "alignment and barriers are always checked. The program needs PTX for its kernels, and\n"
+        "CUDA 12 or 13.\n"
+        "\n"
+        "The exit code is the program's, unless there is a finding (1) or something that cannot\n"
+        "be emulated (3). Findings go to standard error, or with -o to a file.",
+    .examples = "fatinspect exec -- ./a.out\n"
+                "fatinspect exec --check all --gpu T4 -- ctest\n"
+                "fatinspect exec --json -o findings.json -- python3 test.py",
+    .options = options,
+    .more_options = emulation_options,
+    .traits = TAKES_FORMAT | TAKES_OUTPUT | TAKES_THREADS | TAKES_GATE | TAKES_PROGRAM,
+    .run = run,
+};

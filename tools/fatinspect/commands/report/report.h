@@ -1,0 +1,57 @@
+/* The report is a fixed page that draws itself from one JSON object. The files here gather that
+ * object, and page/data.js says what each of its fields holds. */
+#ifndef FATINSPECT_COMMANDS_REPORT_REPORT_H
+#define FATINSPECT_COMMANDS_REPORT_REPORT_H
+
+#include "cli/inputs.h"
+#include "size/ledger.h"
+
+/* All of page/, with "@DATA@" where the object goes. It ends in a NUL. */
+extern const unsigned char report_page[];
+
+/* A kernel whose code may be shown. The most troubled ones get the room that there is. */
+typedef struct {
+    size_t row;                /* in the table of kernels */
+    const fatbin_image *image; /* NULL once its binary has been closed */
+    size_t ordinal;            /* among the image's kernels */
+    int64_t spills, registers;
+    uint64_t instructions;
+    bool wants_listing;
+    char *plot, *listing; /* as JSON, or NULL */
+} code_view;
+
+/* Each `text` is the items of a JSON array, without the brackets. Running out of memory sticks. */
+typedef struct {
+    invocation *in;
+    uint64_t max_code; /* instructions in all the listings */
+    text binaries, kernels, strings;
+    size_t binary_count, kernel_count;
+    map string_numbers;
+    ARRAY(code_view) views;
+    size_ledger ledger;
+    arena arena;
+    bool failed;
+} report;
+
+/* Adds a JSON string that cannot end the script element which holds it, or null for NULL. */
+void add_string(text *out, const char *string);
+/* The string's place in the `strings` array, which holds each name once; -1 for NULL. */
+int64_t string_number(report *r, const char *string);
+/* Adds a JSON array of numbers as the next item of `out`. */
+void add_numbers(text *out, const int64_t *numbers, size_t count);
+
+/* These take in one binary. */
+void report_add_verdicts(report *r, binary *b);
+void report_add_kernels(report *r, binary *b);
+void report_add_code(report *r, binary *b);
+
+/* These add fields to the object, each with a comma after it. */
+void report_write_gpus(text *out);
+void report_write_code(const report *r, text *out);
+void report_write_sizes(report *r, text *out);
+
+/* Whether the decoder reads code for that target. */
+bool can_show_code(target t);
+void code_view_free(code_view *view);
+
+#endif

@@ -1,0 +1,15 @@
+/* A kernel's arguments as they are typed after `run`. docs/run.md lists the forms. */
+#ifndef FATINSPECT_COMMANDS_RUN_ARGUMENTS_H
+#define FATINSPECT_COMMANDS_RUN_ARGUMENTS_H
+
+#include "spec/launch.h"
+#include "spec/signature.h"
+
+/* Fills in the launch's values, in the arena. */
+MUST_USE fatbin_error *arguments_parse(arena *a, const ptx_function *kernel, const signature *types,
+                                       char *const *words, size_t count, spec_launch *out);
+
+/* A line for each parameter, with its type and an argument that would suit it. */
+void arguments_describe(text *out, const ptx_function *kernel, const signature *types);
+
+#endif

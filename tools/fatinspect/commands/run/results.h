@@ -1,0 +1,14 @@
+/* Shows and saves what a launch of `run` left behind. */
+#ifndef FATINSPECT_COMMANDS_RUN_RESULTS_H
+#define FATINSPECT_COMMANDS_RUN_RESULTS_H
+
+#include "cli/inputs.h"
+#include "commands/run/program.h"
+
+/* The kernel's printf output, then the buffers that changed, then the findings. */
+void results_show(invocation *in, const binary *b, const spec_launch *launch, const outcome *o);
+
+/* Writes each buffer to the folder, as argN.npy. */
+void results_save(invocation *in, const char *folder, const spec_launch *launch, const outcome *o);
+
+#endif

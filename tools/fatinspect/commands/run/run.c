@@ -1,0 +1,285 @@
+/* fatinspect run: one launch of one kernel, on the emulator. */
+#include "base/demangle.h"
+#include "cli/selection.h"
+#include "commands/commands.h"
+#include "commands/run/arguments.h"
+#include "commands/run/catalogue.h"
+#include "commands/run/results.h"
+#include "compat/run_plan.h"
+#include "output/shorten.h"
+
+enum { FILE_OPERAND, KERNEL_OPERAND, FIRST_ARGUMENT, MOST_KERNELS_SHOWN = 20 };
+
+typedef struct {
+    emulation_settings settings;
+    ptxa_launch_opts shape;
+    uint64_t module; /* UINT64_MAX for any */
+    bool is_done;
+} request;
+
+static void explain_arguments(invocation *in, const ptx_function *kernel, const signature *types,
+                              fatbin_error *error) {
+    text parameters = {0};
+    arena names = {0};
+    arguments_describe(&parameters, kernel, types);
+    const char *demangled = demangle(&names, kernel->name);
+    fail(in, STATUS_ERROR, "%s\n%s takes:%s", fatbin_error_message(error),
+         shorten(&names, demangled ? demangled : kernel->name),
+         parameters.size ? text_string(&parameters) : " nothing");
+    fatbin_error_free(error);
+    text_free(&parameters);
+    arena_free(&names);
+}
+
+/* NumPy makes f64 and s64 unless it is told otherwise, and a kernel would read those as noise. */
+static void warn_of_types(const spec_launch *launch, const ptx_function *kernel,
+                          const signature *types) {
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        const signature_field *field = signature_whole(types, kernel, i);
+        const element_type *given = launch->values[i].contents.type;
+        if (!field || !field->is_pointer || !field->is_declared || given->size == 1 ||
+            launch->values[i].role != VALUE_BUFFER)
+            continue;
+        bool are_integers = given->kind != ELEMENT_FLOAT && field->type->kind != ELEMENT_FLOAT;
+        if (are_integers ? given->size != field->type->size : given != field->type)
+            note("warning: argument %u holds %s, and the kernel takes %s; %s=@FILE converts a file",
+                 i, given->name, types->spellings[i], field->type->name);
+    }
+}
+
+static void launch_kernel(invocation *in, binary *b, const request *r, program *p,
+                          ptxa_kernel *kernel) {
+    const ptx_function *declaration = emu_kernel_declaration(kernel);
+    spec_launch launch = {.entry = declaration->name, .shape = r->shape};
+    if (!option_given(in, "block"))
+        memcpy(launch.shape.block, declaration->directives.required_threads,
+               sizeof launch.shape.block);
+    signature types;
+    fatbin_error *error = signature_read(&b->arena, declaration, &types);
+    if (error) {
+        fail_with(in, STATUS_ERROR, error);
+        return;
+    }
+    error = arguments_parse(&b->arena, declaration, &types, in->operands.items + FIRST_ARGUMENT,
+                            in->operands.count - FIRST_ARGUMENT, &launch);
+    if (error) {
+        explain_arguments(in, declaration, &types, error);
+        return;
+    }
+    warn_of_types(&launch, declaration, &types);
+    if (types.block_rank && !launch.shape.block[0] && !option_given(in, "grid"))
+        note("one thread runs, as there is no --block or --grid");
+    outcome result;
+    error = program_run(p, kernel, &launch, &b->arena, &result);
+    if (error) {
+        fail_with(in, STATUS_ERROR, error_wrap(error, "the launch is refused"));
+        return;
+    }
+    results_show(in, b, &launch, &result);
+    if (option_given(in, "save") && result.finished)
+        results_save(in, option_value(in, "save"), &launch, &result);
+}
+
+static void load_and_launch(invocation *in, binary *b, const request *r,
+                            const catalogue_entry *entry, const image_list *ptx) {
+    program *p;
+    fatbin_error *error = program_open(ptx, &r->settings, &p);
+    if (error && fatbin_error_code(error) == FATBIN_ERR_UNSUPPORTED) {
+        fail_with(in, STATUS_UNJUDGED, error_wrap(error, "%s", b->label));
+    } else if (error) {
+        binary_fail(in, b, error);
+    } else if (!emu_find_kernel(program_module(p), entry->name)) {
+        fail(in, STATUS_UNJUDGED, "%s: %s is in a cubin, and not in the PTX for %s", b->label,
+             entry->demangled, ptx->items[0]->target_name.text);
+    } else {
+        launch_kernel(in, b, r, p, emu_find_kernel(program_module(p), entry->name));
+    }
+    program_close(p);
+}
+
+/* With --target, the newest PTX that it keeps is run, whatever a driver would pick. */
+static fatbin_error *run_chosen_target(invocation *in, binary *b, const request *r,
+                                       const catalogue_entry *entry) {
+    ptx_set_list sets;
+    fatbin_error *error = ptx_sets_of(entry->unit, &sets);
+    const ptx_set *chosen = NULL;
+    for (size_t i = 0; !error && i < sets.count; i++) {
+        if (filter_keeps_target(&in->filter, sets.items[i].target) && !chosen)
+            chosen = &sets.items[i];
+    }
+    if (chosen)
+        load_and_launch(in, b, r, entry, &chosen->images);
+    ptx_sets_free(&sets);
+    return error;
+}
+
+static void explain_no_run(invocation *in, const binary *b, const load_unit *unit, platform on,
+                           const run_plan *plan) {
+    text why = {0};
+    if (!unit_has_ptx(unit)) {
+        text_add(&why, "cannot run the kernel: ");
+        explain_missing_ptx(b->file, &why);
+    } else if (load_works(plan->load)) {
+        text_printf(
+            &why,
+            "sm_%u would run a cubin, and the PTX is for other GPUs; name one of those with "
+            "--gpu, or the PTX with --target",
+            on.gpu);
+    } else {
+        text_printf(&why, "the kernel would not load on sm_%u: module %zu ", on.gpu,
+                    unit->module->index);
+        load_explain(&why, unit, on, plan->load);
+    }
+    bool is_finding = option_given(in, "gpu") && !load_works(plan->load);
+    fail(in, is_finding ? STATUS_FINDING : STATUS_UNJUDGED, "%s: %s", b->label, text_string(&why));
+    add_finding(in, &(finding_row){is_finding ? SEVERITY_ERROR : SEVERITY_NOTE,
+                                   is_finding ? "no-image" : "no-ptx", text_string(&why), b->path,
+                                   b->member});
+    text_free(&why);
+}
+
+static fatbin_error *run_as_loaded(invocation *in, binary *b, const request *r,
+                                   const catalogue_entry *entry) {
+    const gpu *named = r->settings.gpu.gpu;
+    platform on = {.gpu = named ? named->number : default_emulated_gpu(entry->unit, 1)};
+    run_plan plan;
+    fatbin_error *error = run_plan_make(entry->unit, on, &plan);
+    if (error)
+        return error;
+    if (plan.ptx.count == 0) {
+        explain_no_run(in, b, entry->unit, on, &plan);
+    } else {
+        if (plan.substitute)
+            note("sm_%u would run the %s cubin, whose PTX is not there; running %s instead", on.gpu,
+                 plan.cubin->target_name.text, plan.ptx.items[0]->target_name.text);
+        load_and_launch(in, b, r, entry, &plan.ptx);
+    }
+    run_plan_free(&plan);
+    return NULL;
+}
+
+static void explain_copies(invocation *in, const binary *b, const catalogue_entries *copies) {
+    text modules = {0};
+    for (size_t i = 0; i < copies->count && i < MOST_KERNELS_SHOWN; i++)
+        text_printf(&modules, "%s%zu", i ? ", " : "", copies->items[i].unit->module->index);
+    fail(in, STATUS_ERROR, "%s: %zu modules have that kernel (%s); choose one with --module N",
+         b->label, copies->count, text_string(&modules));
+    text_free(&modules);
+}
+
+static void list_kernels(invocation *in, binary *b, const catalogue *c) {
+    text names = {0};
+    for (size_t i = 0; i < c->entries.count && i < MOST_KERNELS_SHOWN; i++)
+        text_printf(&names, "\n  %s", shorten(&b->arena, c->entries.items[i].demangled));
+    if (c->entries.count > MOST_KERNELS_SHOWN)
+        text_printf(&names, "\n  and %zu more", c->entries.count - MOST_KERNELS_SHOWN);
+    fail_usage(in, "name the kernel to run; %s has%s", b->label,
+               names.size ? text_string(&names) : " none");
+    text_free(&names);
+}
+
+static fatbin_error *find_and_run(invocation *in, binary *b, request *r, const catalogue *c) {
+    const char *name = in->operands.items[KERNEL_OPERAND];
+    bool is_anywhere = false; /* the filter lists what is there, if nothing matches */
+    for (size_t i = 0; i < c->entries.count; i++)
+        is_anywhere |= filter_keeps_kernel(&in->filter, c->entries.items[i].name,
+                                           c->entries.items[i].demangled);
+    catalogue_entries copies;
+    fatbin_error *error = catalogue_find(c, name, (int64_t)r->module, &copies);
+    if (!error && is_anywhere && r->is_done)
+        note("%s has that kernel too, and was not run", b->label);
+    else if (!error && is_anywhere && copies.count == 0)
+        fail(in, STATUS_ERROR, "%s: module %s has no such kernel; `fatinspect kernels` lists them",
+             b->label, option_value(in, "module"));
+    else if (!error && copies.count > 1)
+        explain_copies(in, b, &copies);
+    else if (!error && copies.count == 1 && in->filter.targets.count &&
+             unit_has_ptx(copies.items[0].unit))
+        error = run_chosen_target(in, b, r, &copies.items[0]);
+    else if (!error && copies.count == 1)
+        error = run_as_loaded(in, b, r, &copies.items[0]);
+    r->is_done |= is_anywhere;
+    array_free(&copies);
+    return error;
+}
+
+static void visit_binary(invocation *in, binary *b, void *context) {
+    catalogue c;
+    fatbin_error *error = catalogue_read(in, b, &c);
+    if (!error && in->operands.count == KERNEL_OPERAND)
+        list_kernels(in, b, &c);
+    else if (!error)
+        error = find_and_run(in, b, context, &c);
+    if (error)
+        fail_with(in, STATUS_ERROR, error_wrap(error, "%s", b->label));
+    catalogue_free(&c);
+}
+
+/* The filter words it, for an option that `run` does not have. */
+static void explain_no_kernel(invocation *in) {
+    in->filter.targets.count = 0;
+    fatbin_error *error = filter_check(&in->filter);
+    const char *message = error ? fatbin_error_message(error) : "no kernel matches";
+    fail(in, STATUS_ERROR, "%s", message + strspn(message, "-"));
+    fatbin_error_free(error);
+}
+
+static bool read_request(invocation *in, request *r) {
+    uint64_t dynamic_shared = 0;
+    *r = (request){.shape = {.size = sizeof r->shape}, .module = UINT64_MAX};
+    bool is_valid = emulation_settings_read(in, 0, &r->settings) &&
+                    option_dimensions(in, "grid", r->shape.grid) &&
+                    option_dimensions(in, "block", r->shape.block) &&
+                    option_number(in, "dynamic-shared", 0, UINT32_MAX, &dynamic_shared) &&
+                    option_number(in, "module", 0, UINT32_MAX, &r->module);
+    r->shape.dynamic_shared = (uint32_t)dynamic_shared;
+    r->shape.cooperative = option_given(in, "cooperative");
+    return is_valid && (in->operands.count > 0 || fail_usage(in, "give a file and a kernel"));
+}
+
+static void run_kernel(invocation *in) {
+    request r;
+    if (!read_request(in, &r))
+        return;
+    filter_targets_as_ptx(&in->filter);
+    fatbin_error *error = in->operands.count > KERNEL_OPERAND
+                              ? filter_add_kernel(&in->filter, in->operands.items[KERNEL_OPERAND])
+                              : NULL;
+    if (error)
+        fail_with(in, STATUS_ERROR, error);
+    else if (inputs_visit(in, in->operands.items + FILE_OPERAND, 1, visit_binary, &r) == 0)
+        raise_status(in, STATUS_UNJUDGED);
+    else if (!r.is_done && in->status == STATUS_OK)
+        explain_no_kernel(in);
+}
+
+static const option options[] = {
+    {"grid", "X[,Y,Z]", "blocks in the grid (default: 1)"},
+    {"block", "X[,Y,Z]", "threads in a block (default: the kernel's required size, else 1)"},
+    {"dynamic-shared", "BYTES", "dynamic shared memory for each block"},
+    {"cooperative", NULL, "launch all blocks together, so that the grid can synchronise"},
+    {"module", "N", "the module to take the kernel from, where several have it"},
+    {"save", "DIR", "write each buffer as DIR/argN.npy"},
+    {0},
+};
+
+const command run_command = {
+    .name = "run",
+    .question = "What does this kernel compute?",
+    .usage = "[OPTION]... FILE KERNEL [ARG]...",
+    .help =
+        "Runs one launch of a kernel's PTX on the CPU. It prints the kernel's printf output, and "
+        "then the buffers that changed.\n\n"
+        "Give the arguments in the kernel's order. A scalar is 1024 or 2.5. A buffer is f32:16 "
+        "(zeros), f32:16=iota, f32:16=random, f32:16=7.5, f32=1,2,3, @a.npy or @raw.bin. A "
+        "struct is '{3 2.5 f32:16}'. The types are " ELEMENT_TYPE_NAMES ".\n\n"
+        "It exits 1 if the kernel goes wrong, and 3 if there is no PTX or the kernel reaches an "
+        "instruction that the emulator lacks.",
+    .examples =
+        "fatinspect run app saxpy --block 8 8 2.0 f32:8=iota f32:8=1\n"
+        "fatinspect run ops.so softmax --grid 64 --block 128 @x.npy f32:64x781 781 --save out",
+    .options = options,
+    .more_options = emulation_options,
+    .traits = TAKES_FORMAT | TAKES_OUTPUT | TAKES_TARGET | TAKES_THREADS | TAKES_NUMBERS,
+    .run = run_kernel,
+};

@@ -1,0 +1,14 @@
+/* What `size` and `report` share: a binary's way into a ledger, under --target and --kernel. */
+#ifndef FATINSPECT_COMMANDS_SIZE_ACCOUNTS_H
+#define FATINSPECT_COMMANDS_SIZE_ACCOUNTS_H
+
+#include "cli/inputs.h"
+#include "size/breakdown.h"
+
+/* Without `reports_damage`, images that cannot be read are left for the caller to report. */
+void account_for_binary(invocation *in, binary *b, size_ledger *ledger, bool reports_damage);
+
+/* Adds "drop sm_80", or "compress the images". */
+void describe_saving(text *out, const size_saving *saving);
+
+#endif

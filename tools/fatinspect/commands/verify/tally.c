@@ -1,0 +1,241 @@
+/* The output of `verify`. Programs get every row. People get all the rows of a small binary, and of
+ * a large one only those that need them. */
+#include "commands/verify/tally.h"
+
+#include "base/demangle.h"
+#include "output/shorten.h"
+
+enum { MOST_ROWS_SHOWN = 60, MOST_FINDINGS_SHOWN = 40 };
+
+static const struct {
+    const char *name;
+    tone tone;
+    case_outcome outcome;
+    exit_status exit;
+} statuses[RUN_STATUS_COUNT] = {
+    [RUN_PASSED] = {"passed", TONE_GOOD, CASE_PASSED, STATUS_OK},
+    [RUN_CONSISTENT] = {"consistent", TONE_GOOD, CASE_PASSED, STATUS_OK},
+    [RUN_RAN] = {"ran", TONE_PLAIN, CASE_PASSED, STATUS_OK},
+    [RUN_RUNNABLE] = {"runnable", TONE_PLAIN, CASE_PASSED, STATUS_OK},
+    [RUN_FAILED] = {"failed", TONE_BAD, CASE_FAILED, STATUS_FINDING},
+    [RUN_UNSUPPORTED] = {"unsupported", TONE_WARNING, CASE_SKIPPED, STATUS_UNJUDGED},
+};
+
+static const column run_columns[] = {
+    PLACE_COLUMNS, {"module"},   {"target"}, {"name"},
+    {"launch"},    {"executed"}, {"status"}, {"reason"},
+};
+
+static const column shown_columns[] = {
+    {NULL, "launch", STYLE_PLAIN, true},
+    {NULL, "status"},
+    {NULL, "target"},
+    {NULL, "kernel", STYLE_CODE},
+    {NULL, "note", STYLE_PLAIN, true},
+};
+
+static const column lack_columns[] = {{NULL, "kernels"}, {NULL, "need"}};
+
+void tally_start(tally *t, invocation *in) {
+    *t = (tally){.in = in};
+    t->rows =
+        document_table(&in->document, "runs", run_columns, COUNT_OF(run_columns), FOR_PROGRAMS);
+}
+
+static void check_memory(tally *t, bool succeeded) {
+    t->in->document.failed |= !succeeded;
+}
+
+static const char *keep(tally *t, const char *string) {
+    const char *copy = string ? arena_strdup(&t->arena, string) : NULL;
+    check_memory(t, copy || !string);
+    return copy;
+}
+
+static bool needs_attention(run_status status) {
+    return status == RUN_FAILED || status == RUN_UNSUPPORTED;
+}
+
+static const char *short_name(tally *t, const char *mangled) {
+    const char *demangled = mangled ? demangle(&t->arena, mangled) : NULL;
+    span name = demangled_without_signature(demangled ? demangled : "(all)");
+    const char *copy = arena_strndup(&t->arena, (const char *)name.data, name.size);
+    return copy ? shorten(&t->arena, copy) : "";
+}
+
+static void add_case(tally *t, const run_verdict *run) {
+    text name = {0};
+    text_printf(&name, "%s on %s", run->name ? run->name : "all kernels",
+                target_name(run->target).text);
+    if (run->launch >= 0)
+        text_printf(&name, ", launch %jd", (intmax_t)run->launch);
+    /* A kernel that was tried, and that no guess suited, has shown nothing. */
+    bool is_untested = run->status == RUN_RUNNABLE && run->reason[0];
+    document_case(&t->in->document, t->binary->label, text_string(&name),
+                  is_untested ? CASE_SKIPPED : statuses[run->status].outcome,
+                  run->reason[0] ? run->reason : NULL);
+    text_free(&name);
+}
+
+static void add_run(tally *t, const fatbin_module *module, run_verdict run) {
+    table_add(t->rows, PLACE_CELLS(t->binary, module), cell_count(module->index),
+              cell_text(target_name(run.target).text), cell_text(run.name), cell_figure(run.launch),
+              cell_text(run.executed ? "ptx" : NULL), cell_text(statuses[run.status].name),
+              cell_text(run.reason[0] ? run.reason : NULL));
+    if (t->in->output.format == OUTPUT_JUNIT)
+        add_case(t, &run);
+    raise_status(t->in, statuses[run.status].exit);
+    t->executed |= run.executed;
+    t->total_runs++;
+    t->total_runnable += run.status == RUN_RUNNABLE;
+    size_t earlier = t->runs[run.status]++;
+    if (needs_attention(run.status) ? earlier < MOST_ROWS_SHOWN
+                                    : t->shown.count <= MOST_ROWS_SHOWN) {
+        run.name = keep(t, run.name);
+        run.reason = keep(t, run.reason[0] ? run.reason : NULL);
+        check_memory(t, array_push(&t->shown, run));
+    }
+}
+
+/* The same line goes wrong in each target and each launch, and is told once. */
+static bool is_new_finding(tally *t, const verify_finding *finding) {
+    const char *key =
+        arena_printf(&t->arena, "%s %s %s:%u %s", finding->kind,
+                     finding->kernel ? finding->kernel : "", finding->source ? finding->source : "",
+                     finding->line, finding->line ? "" : finding->message);
+    bool is_new = true;
+    check_memory(t, key && map_insert(&t->findings_seen, key, strlen(key), &is_new));
+    return is_new;
+}
+
+static void add_module_finding(tally *t, const fatbin_module *module, const module_finding *kept) {
+    static const char *const labels[] = {
+        [SEVERITY_NOTE] = "note", [SEVERITY_WARNING] = "warning", [SEVERITY_ERROR] = "error"};
+    const verify_finding *finding = &kept->finding;
+    if (!is_new_finding(t, finding))
+        return;
+    add_finding(t->in, &(finding_row){kept->severity, finding->kind, finding->message,
+                                      t->binary->path, binary_member(t->binary, module),
+                                      finding->kernel, finding->source, finding->line});
+    text lines = {0};
+    text_printf(&lines, "%s: ", labels[kept->severity]);
+    if (finding->kernel && !finding->line)
+        text_printf(&lines, "%s: ", short_name(t, finding->kernel));
+    verify_finding_describe(&lines, finding);
+    bool has_no_row = strcmp(finding->kind, "image-mismatch") == 0;
+    if (kept->severity == SEVERITY_ERROR ? has_no_row
+                                         : kept->severity == SEVERITY_WARNING && t->in->strict)
+        document_case(&t->in->document, t->binary->label, finding->kind, CASE_FAILED,
+                      text_string(&lines));
+    if (t->descriptions.count < MOST_FINDINGS_SHOWN)
+        check_memory(t, array_push(&t->descriptions, keep(t, text_string(&lines))));
+    else
+        t->hidden_findings++;
+    text_free(&lines);
+}
+
+static void count_lack(tally *t, const char *what) {
+    map_entry *entry = map_find(&t->kernels_by_lack, what, strlen(what));
+    if (!entry) {
+        what = keep(t, what);
+        entry = what && array_push(&t->lacks, what)
+                    ? map_insert(&t->kernels_by_lack, what, strlen(what), NULL)
+                    : NULL;
+    }
+    check_memory(t, entry != NULL);
+    if (entry)
+        entry->number++;
+}
+
+void tally_add(tally *t, binary *b, verdicts *v) {
+    t->binary = b;
+    for (size_t i = 0; i < v->damage.count; i++)
+        binary_fail(t->in, b, v->damage.items[i]);
+    v->damage.count = 0;
+    check_memory(t, !v->failed);
+    if (v->failed)
+        return;
+    if (v->is_unjudged)
+        raise_status(t->in, STATUS_UNJUDGED);
+    t->images_read += v->images_read;
+    for (size_t i = 0; i < v->runs.count; i++)
+        add_run(t, v->module, v->runs.items[i]);
+    for (size_t i = 0; i < v->findings.count; i++)
+        add_module_finding(t, v->module, &v->findings.items[i]);
+    for (size_t i = 0; i < v->lacks.count; i++)
+        count_lack(t, v->lacks.items[i]);
+}
+
+static size_t write_headline(tally *t, const binary *b) {
+    text counts = {0};
+    size_t total = 0;
+    for (size_t s = 0; s < RUN_STATUS_COUNT; s++) {
+        if (t->runs[s])
+            text_printf(&counts, "%s%zu %s", total ? ", " : "", t->runs[s], statuses[s].name);
+        total += t->runs[s];
+    }
+    document_headline(&t->in->document, t->runs[RUN_FAILED] ? TONE_BAD : TONE_STRONG,
+                      "%s: %s; %zu image%s read", b->label,
+                      total ? text_string(&counts) : "no kernel was tried", t->images_read,
+                      plural(t->images_read));
+    text_free(&counts);
+    return total;
+}
+
+static void write_rows(tally *t, size_t total) {
+    document *d = &t->in->document;
+    table *shown = document_table(d, "shown", shown_columns, COUNT_OF(shown_columns), FOR_PEOPLE);
+    for (size_t i = 0; i < t->shown.count; i++) {
+        const run_verdict *run = &t->shown.items[i];
+        if (total <= MOST_ROWS_SHOWN || needs_attention(run->status))
+            table_add(shown, cell_figure(run->launch),
+                      cell_toned(statuses[run->status].name, statuses[run->status].tone),
+                      cell_text(target_name(run->target).text), cell_text(short_name(t, run->name)),
+                      cell_text(run->reason));
+    }
+    if (shown->rows.count < total)
+        document_line(d, "%zu rows are left out; --json gives them all.",
+                      total - shown->rows.count);
+}
+
+static void write_lacks(tally *t, const binary *b) {
+    document *d = &t->in->document;
+    table *needs = document_table(d, "lacks", lack_columns, COUNT_OF(lack_columns), FOR_PEOPLE);
+    for (size_t i = 0; i < t->lacks.count; i++) {
+        const char *what = t->lacks.items[i];
+        const map_entry *entry = map_find(&t->kernels_by_lack, what, strlen(what));
+        size_t kernels = entry ? entry->number : 0;
+        table_add(needs, cell_count(kernels), cell_text(what));
+        const char *message = arena_printf(&t->arena, "%zu kernel%s %s %s", kernels,
+                                           plural(kernels), kernels == 1 ? "needs" : "need", what);
+        add_finding(t->in, &(finding_row){SEVERITY_NOTE, "unsupported", message ? message : what,
+                                          b->path, b->member});
+    }
+}
+
+void tally_finish_binary(tally *t, binary *b, bool made_up_arguments) {
+    document *d = &t->in->document;
+    write_rows(t, write_headline(t, b));
+    write_lacks(t, b);
+    for (size_t i = 0; i < t->descriptions.count && !d->failed; i++)
+        document_verbatim(d, t->descriptions.items[i]);
+    if (t->hidden_findings)
+        document_line(d, "%zu more findings are left out; --json gives them all.",
+                      t->hidden_findings);
+    if (t->executed)
+        document_line(d, "The PTX was run; cubins were not.%s",
+                      made_up_arguments
+                          ? " The arguments were made up, so no result is known to be "
+                            "right: --write-spec starts a spec that can say."
+                          : "");
+    array_free(&t->shown);
+    array_free(&t->descriptions);
+    array_free(&t->lacks);
+    map_free(&t->findings_seen);
+    map_free(&t->kernels_by_lack);
+    arena_free(&t->arena);
+    *t = (tally){.in = t->in,
+                 .rows = t->rows,
+                 .total_runs = t->total_runs,
+                 .total_runnable = t->total_runnable};
+}

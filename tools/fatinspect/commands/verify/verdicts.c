@@ -1,0 +1,75 @@
+/* Keeps the verdicts on one module. */
+#include "commands/verify/verdicts.h"
+
+static const char *keep(verdicts *v, const char *string) {
+    const char *copy = string ? arena_strdup(&v->arena, string) : NULL;
+    v->failed |= string && !copy;
+    return copy;
+}
+
+static PRINTF_LIKE(2, 0) const char *keep_formatted(verdicts *v, const char *format, va_list args) {
+    text formatted = {0};
+    text_vprintf(&formatted, format, args);
+    v->failed |= formatted.failed;
+    const char *copy = keep(v, text_string(&formatted));
+    text_free(&formatted);
+    return copy;
+}
+
+void verdicts_add_run(verdicts *v, run_verdict run, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    run.reason = keep_formatted(v, format, args);
+    va_end(args);
+    run.name = keep(v, run.name);
+    v->failed |= !array_push(&v->runs, run);
+}
+
+void verdicts_add_finding(verdicts *v, severity level, const verify_finding *finding) {
+    module_finding kept = {level, *finding};
+    kept.finding.message = keep(v, finding->message);
+    kept.finding.kernel = keep(v, finding->kernel);
+    kept.finding.source = keep(v, finding->source);
+    kept.finding.other_source = NULL;
+    v->failed |= !array_push(&v->findings, kept);
+}
+
+void verdicts_add_problem(verdicts *v, severity level, const char *kind, const char *kernel,
+                          const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    verify_finding finding = {.kind = kind, .message = keep_formatted(v, format, args)};
+    va_end(args);
+    finding.kernel = keep(v, kernel);
+    v->failed |= !array_push(&v->findings, (module_finding){level, finding});
+}
+
+void verdicts_add_damage(verdicts *v, fatbin_error *error) {
+    if (array_push(&v->damage, error))
+        return;
+    fatbin_error_free(error);
+    v->failed = true;
+}
+
+void verdicts_free(verdicts *v) {
+    for (size_t i = 0; i < v->damage.count; i++)
+        fatbin_error_free(v->damage.items[i]);
+    array_free(&v->damage);
+    array_free(&v->runs);
+    array_free(&v->findings);
+    array_free(&v->lacks);
+    json_decref(v->launches);
+    arena_free(&v->arena);
+    *v = (verdicts){0};
+}
+
+void summarise_finding(text *out, const verify_finding *finding) {
+    if (finding->verdict == VERIFY_UNJUDGED)
+        text_append(out, finding->message, strcspn(finding->message, "\n"));
+    else
+        text_add(out, finding->kind);
+    if (finding->source)
+        text_printf(out, " at %s:%u", finding->source, finding->line);
+    else if (finding->line)
+        text_printf(out, " at PTX line %u", finding->line);
+}

@@ -1,0 +1,230 @@
+/* Takes the host's stack, and turns it into a source line through libdw. */
+#include "core/api/call_site.h"
+
+#include "base/arena.h"
+#include "base/demangle.h"
+#include "base/map.h"
+#include "patch/symbols.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+/* Thrust's allocators are about twenty calls deep without optimisation. */
+#define MAX_FRAMES 40
+
+typedef struct {
+    host_site site;
+    bool is_described;
+    size_t count;
+    void *frames[];
+} stack;
+
+/* A return address in the terms of its file. */
+typedef struct {
+    object_file file;
+    uint64_t address;
+} frame;
+
+static map stacks;
+static arena kept;
+
+void call_site_prepare(void) {
+    static atomic_bool is_loaded;
+    if (!is_loaded) {
+        backtrace(&(void *){0}, 1);
+        is_loaded = true;
+    }
+}
+
+/* The return addresses from the caller outwards. A sanitizer wraps backtrace(), and so would add a
+ * frame of its own. */
+__attribute__((noinline)) static size_t take_stack(void *frames[MAX_FRAMES]) {
+    size_t count = (size_t)backtrace(frames, MAX_FRAMES), first = 0;
+    while (first < count && frames[first] != __builtin_return_address(0))
+        first++;
+    memmove((void *)frames, (void *)(frames + first), (count - first) * sizeof frames[0]);
+    return count - first;
+}
+
+void *call_site_here(void) {
+    void *frames[MAX_FRAMES];
+    size_t count = take_stack(frames), bytes = count * sizeof frames[0];
+    map_entry *entry = map_find(&stacks, (void *)frames, bytes);
+    if (entry)
+        return entry->pointer;
+    stack *taken = arena_alloc(&kept, 1, sizeof *taken + bytes);
+    if (!taken)
+        return NULL;
+    taken->count = count;
+    memcpy((void *)taken->frames, (void *)frames, bytes);
+    entry = map_insert(&stacks, (void *)taken->frames, bytes, NULL);
+    if (entry)
+        entry->pointer = taken;
+    return taken;
+}
+
+static object_file the_program(void) {
+    return (object_file){own_program_path(), program_invocation_name};
+}
+
+/* Puts the frame's address into the object's terms, if it is the object's. */
+static int claim_frame(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    frame *sought = data;
+    uint64_t address = sought->address - object->dlpi_addr;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD || address - segment->p_vaddr >= segment->p_memsz)
+            continue;
+        const char *name = object->dlpi_name;
+        *sought = (frame){*name ? (object_file){name, name} : the_program(), address};
+        return 1;
+    }
+    return 0;
+}
+
+/* False for a frame of the stand-ins, or of code that has been unloaded. dladdr() would wait for
+ * a library's constructor, which may be waiting for the kernel that is being reported. */
+static bool locate_frame(void *return_address, frame *out) {
+    *out = (frame){.address = (uintptr_t)return_address - 1};
+    if (!dl_iterate_phdr(claim_frame, out))
+        return false;
+    const char *name = basename(out->file.name);
+    return !starts_with(name, "libcuda.so") && strcmp(name, "libcudart.so.12") != 0 &&
+           strcmp(name, "libcudart.so.13") != 0;
+}
+
+static bool is_users_source(const char *path) {
+    return path && !ptx_is_toolkit_header(path);
+}
+
+static bool find_unit(Dwarf *debug, uint64_t address, Dwarf_Die *unit) {
+    Dwarf_CU *next = NULL;
+    while (dwarf_get_units(debug, next, &next, NULL, NULL, unit, NULL) == 0)
+        if (dwarf_haspc(unit, address) == 1)
+            return true;
+    return false;
+}
+
+static Dwarf_Word number_attribute(Dwarf_Die *entry, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    dwarf_formudata(dwarf_attr(entry, name, &attribute), &value);
+    return value;
+}
+
+/* Goes down through the entries that hold the address. Each inlined call is nearer than the last.
+ */
+static void follow_inlining(Dwarf_Die *parent, uint64_t address, Dwarf_Files *files, unsigned depth,
+                            host_site *out) {
+    Dwarf_Die entry;
+    if (depth > 4 * MAX_FRAMES || dwarf_child(parent, &entry) != 0)
+        return;
+    do {
+        if (dwarf_tag(&entry) != DW_TAG_namespace && dwarf_haspc(&entry, address) != 1)
+            continue;
+        if (dwarf_tag(&entry) == DW_TAG_inlined_subroutine) {
+            const char *path =
+                dwarf_filesrc(files, number_attribute(&entry, DW_AT_call_file), NULL, NULL);
+            if (is_users_source(path))
+                *out = (host_site){path, (uint32_t)number_attribute(&entry, DW_AT_call_line)};
+        }
+        follow_inlining(&entry, address, files, depth + 1, out);
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+}
+
+/* libdw opens the file by itself, because it decompresses sections in place. */
+static host_site find_line(const char *path, uint64_t address) {
+    host_site site = {0};
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return site;
+    Dwarf *debug = dwarf_begin(file, DWARF_C_READ);
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    if (debug && find_unit(debug, address, &unit) && dwarf_getsrcfiles(&unit, &files, NULL) == 0) {
+        Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
+        int line = 0;
+        if (row && dwarf_lineno(row, &line) == 0 && is_users_source(dwarf_linesrc(row, NULL, NULL)))
+            site = (host_site){dwarf_linesrc(row, NULL, NULL), (uint32_t)line};
+        else
+            follow_inlining(&unit, address, files, 0, &site);
+    }
+    if (site.source && starts_with(site.source, "./"))
+        site.source += strlen("./");
+    site.source = site.source ? arena_strdup(&kept, site.source) : NULL;
+    dwarf_end(debug);
+    close(file);
+    return site;
+}
+
+/* "main+0x4c". NULL without symbols, and for the toolkit's own wrappers. */
+static const char *find_function(const elf_file *elf, uint64_t address) {
+    const elf_section *table = elf_file_section(elf, ".symtab");
+    if (!table || table->header.sh_link >= elf->section_count)
+        return NULL;
+    for (size_t i = 0; i < table->bytes.size / sizeof(Elf64_Sym); i++) {
+        Elf64_Sym symbol;
+        memcpy(&symbol, table->bytes.data + i * sizeof symbol, sizeof symbol);
+        if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC ||
+            address - symbol.st_value >= symbol.st_size)
+            continue;
+        const char *name =
+            elf_string_at(elf->sections[table->header.sh_link].bytes, symbol.st_name);
+        name = name ? demangle(&kept, name) : NULL;
+        span plain = name ? demangled_without_template(name) : (span){0};
+        if (!name || span_starts_with(plain, "cuda", 4) || span_starts_with(plain, "thrust::", 8))
+            return NULL;
+        return arena_printf(&kept, "%.*s+0x%llx", (int)plain.size, (const char *)plain.data,
+                            (unsigned long long)(address + 1 - symbol.st_value));
+    }
+    return NULL;
+}
+
+static host_site describe_frame(frame where) {
+    host_site site = find_line(where.file.path, where.address);
+    mapped_elf file;
+    if (mapped_elf_open(where.file.path, &file)) {
+        site.description = find_function(&file.elf, where.address);
+        mapped_elf_close(&file);
+    }
+    return site;
+}
+
+host_site call_site_describe(void *unused, void *tag) {
+    (void)unused;
+    stack *taken = tag;
+    const char *nearest = NULL;
+    for (size_t i = 0; i < taken->count && !taken->is_described; i++) {
+        frame where;
+        if (!locate_frame(taken->frames[i], &where))
+            continue;
+        if (!nearest)
+            nearest = arena_printf(&kept, "%s+0x%llx", basename(where.file.name),
+                                   (unsigned long long)where.address + 1);
+        host_site site = describe_frame(where);
+        if (site.source || !taken->site.description)
+            taken->site = site;
+        taken->is_described = site.source != NULL;
+    }
+    if (!taken->is_described && !taken->site.description)
+        taken->site.description = nearest;
+    taken->is_described = true;
+    return taken->site;
+}
+
+object_file calling_object(void) {
+    void *frames[MAX_FRAMES];
+    size_t count = take_stack(frames);
+    frame where;
+    for (size_t i = 0; i < count; i++)
+        if (locate_frame(frames[i], &where))
+            return where.file;
+    return the_program();
+}

@@ -1,0 +1,37 @@
+/* What the user asked of this run, and what the run has to tell the user. */
+#ifndef RUNTIME_CORE_API_REPORT_H
+#define RUNTIME_CORE_API_REPORT_H
+
+#include "base/error.h"
+#include "checkers/finding.h"
+#include "core/bridge.h"
+
+#include <ptxa/emulator.h>
+
+#define EXIT_UNJUDGED 3
+
+typedef struct {
+    const char *gpu, *driver; /* as the user spelt them, or NULL */
+    const char *record;       /* the path of a spec, or NULL */
+    const char *report;       /* the path of the file that exec reads, or NULL */
+    unsigned checks;
+    ptxa_device_opts device;
+    int exit_code;       /* after a finding; 0 leaves the program's own */
+    bool launches_block; /* CUDA_LAUNCH_BLOCKING */
+    bool is_quiet;       /* findings go to the file alone */
+} run_settings;
+
+const run_settings *settings(void);
+
+/* After any of these the process cannot pass. Each message is given once. */
+void report_finding(void *unused, const verify_finding *finding);
+PRINTF_LIKE(3, 4)
+void report_problem(verify_verdict verdict, const char *kind, const char *format, ...);
+/* For what stops us and is not the program's fault. Consumes `error`, and returns CUDA's nearest.
+ */
+CUresult report_failure(fatbin_error *error);
+
+/* Only informs. */
+PRINTF_LIKE(1, 2) void report_note(const char *format, ...);
+
+#endif

@@ -1,0 +1,205 @@
+/* Kernels as the API sees them: their attributes, parameters and occupancy. */
+#include "core/api/report.h"
+#include "core/code/module.h"
+#include "core/device/device.h"
+
+/* With no cubin, only the driver's compiler could tell. This many never limit a block. */
+#define ASSUMED_REGISTERS 32
+
+static uint64_t constant_bytes(const ptx_module *tree) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < tree->variable_count; i++)
+        bytes += tree->variables[i]->space == PTX_SPACE_CONST ? tree->variables[i]->size : 0;
+    return bytes;
+}
+
+static CUresult find_demand(CUfunction function, const ptx_module *tree) {
+    occupancy_demand *demand = &function->demand;
+    if (function->figures && occupancy_demand_of(function->figures, demand))
+        return CUDA_SUCCESS;
+    *demand = (occupancy_demand){.registers = ASSUMED_REGISTERS};
+    if (!tree)
+        return CUDA_SUCCESS;
+    demand->launch_bounds = (uint32_t)ptx_max_threads(function->declaration);
+    fatbin_error *error = ptx_static_shared(tree, function->declaration, &demand->shared);
+    return error ? report_failure(error) : CUDA_SUCCESS;
+}
+
+static void set_first_attributes(CUfunction function, const ptx_module *tree) {
+    const occupancy_demand *demand = &function->demand;
+    int *values = function->attributes;
+    values[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] =
+        (int)occupancy_max_threads(device_gpu(), demand);
+    values[CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES] = (int)demand->shared;
+    values[CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES] = tree ? (int)constant_bytes(tree) : 0;
+    values[CU_FUNC_ATTRIBUTE_NUM_REGS] = (int)demand->registers;
+    values[CU_FUNC_ATTRIBUTE_PTX_VERSION] = (int)function->module->ptx_number;
+    values[CU_FUNC_ATTRIBUTE_BINARY_VERSION] = (int)function->module->binary_number;
+    values[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] =
+        (int)(GPU_SHARED_PER_BLOCK - min_u64(demand->shared, GPU_SHARED_PER_BLOCK));
+    values[CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] = -1;
+    if (function->figures && function->figures->stack > 0)
+        values[CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] = (int)function->figures->stack;
+    for (int i = 0; i < 3 && function->declaration; i++)
+        values[CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + i] =
+            (int)function->declaration->directives.required_cluster[i];
+}
+
+static bool is_kernel(const ptx_function *declared) {
+    return declared && declared->is_kernel && declared->body != PTX_BODY_NONE;
+}
+
+static CUresult make_function(CUmodule module, const char *name, CUfunction *out) {
+    const ptx_module *tree = NULL;
+    for (size_t i = 0; i < module->trees.count && !tree; i++)
+        tree = is_kernel(ptx_find_function(module->trees.items[i], name)) ? module->trees.items[i]
+                                                                          : NULL;
+    const map_entry *compiled = map_find(&module->figures_by_name, name, strlen(name));
+    if (!tree && !(compiled && module->are_figures_exact))
+        return CUDA_ERROR_NOT_FOUND;
+    CUfunction function = object_create(OBJECT_FUNCTION, sizeof *function, NULL, NULL);
+    if (!function)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    function->module = module;
+    function->figures = compiled ? compiled->pointer : NULL;
+    function->declaration = tree ? ptx_find_function(tree, name) : NULL;
+    function->name = tree ? function->declaration->name : compiled->key;
+    CUresult status = find_demand(function, tree);
+    map_entry *entry =
+        status ? NULL : map_insert(&module->functions, function->name, strlen(name), NULL);
+    if (!entry) {
+        object_close(function);
+        return status ? status : CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    set_first_attributes(function, tree);
+    *out = entry->pointer = function;
+    return CUDA_SUCCESS;
+}
+
+CUresult module_function(CUmodule module, const char *name, CUfunction *out) {
+    CUresult status = out && name ? module_read(module) : CUDA_ERROR_INVALID_VALUE;
+    if (status)
+        return status;
+    const map_entry *known = map_find(&module->functions, name, strlen(name));
+    return known ? GIVE(out, known->pointer) : make_function(module, name, out);
+}
+
+/* Counts the kernels, and gives the first `room` of them. */
+static CUresult list_functions(CUmodule module, unsigned room, CUfunction *out, unsigned *count) {
+    CUresult status = module_read(module);
+    *count = 0;
+    for (size_t i = 0; i < module->trees.count; i++) {
+        const ptx_module *tree = module->trees.items[i];
+        for (size_t j = 0; j < tree->function_count && !status; j++)
+            if (is_kernel(tree->functions[j]) && (*count)++ < room)
+                status = module_function(module, tree->functions[j]->name, out++);
+    }
+    for (size_t i = 0;
+         !status && !module->trees.count && module->figures && i < module->figures->count; i++)
+        if ((*count)++ < room)
+            status = module_function(module, module->figures->kernels[i].name, out++);
+    return status;
+}
+
+CUresult module_function_count(CUmodule module, unsigned *out) {
+    return out ? list_functions(module, 0, NULL, out) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult module_functions(CUmodule module, unsigned count, CUfunction *out) {
+    return out ? list_functions(module, count, out, &(unsigned){0}) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult function_get_attribute(CUfunction function, CUfunction_attribute which, int *out) {
+    return which < CU_FUNC_ATTRIBUTE_MAX ? GIVE(out, function->attributes[which])
+                                         : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult function_set_attribute(CUfunction function, CUfunction_attribute which, int value) {
+    if (which < CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || which >= CU_FUNC_ATTRIBUTE_MAX)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+        (value < 0 ||
+         (size_t)value + function->demand.shared > LIMIT(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (which == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
+        if (value < -1 || value > 100)
+            return CUDA_ERROR_INVALID_VALUE;
+        function->demand.has_carveout = value >= 0;
+        function->demand.carveout = value >= 0 ? (uint32_t)value : 0;
+    }
+    function->attributes[which] = value;
+    return CUDA_SUCCESS;
+}
+
+size_t function_parameter_count(CUfunction function) {
+    return function->declaration ? function->declaration->parameter_count
+                                 : function->figures->parameter_count;
+}
+
+CUresult function_parameter(CUfunction function, size_t index, size_t *offset, size_t *size) {
+    const ptx_function *declared = function->declaration;
+    if (index >= function_parameter_count(function))
+        return CUDA_ERROR_INVALID_VALUE;
+    OFFER(size,
+          declared ? declared->parameters[index]->size : function->figures->parameters[index].size);
+    return GIVE(offset, declared ? declared->parameters[index]->offset
+                                 : function->figures->parameters[index].offset);
+}
+
+/* The most dynamic shared memory that the driver's queries allow. Unlike a launch, they ignore an
+ * opt-in below the default. */
+static uint64_t shared_allowance(CUfunction function) {
+    return max_u64((uint64_t)function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES],
+                   GPU_SHARED_PER_BLOCK - min_u64(function->demand.shared, GPU_SHARED_PER_BLOCK));
+}
+
+static int blocks_per_sm(CUfunction function, occupancy_demand demand, int block, uint64_t shared) {
+    if (shared > shared_allowance(function) || block == 0)
+        return 0;
+    demand.dynamic_shared = shared;
+    demand.launch_bounds = 0; /* the driver's queries ignore them */
+    demand.exact_block = false;
+    return (int)occupancy_at(device_gpu(), &demand, (uint32_t)block).blocks_per_sm;
+}
+
+CUresult function_active_blocks(CUfunction function, int block, size_t shared, int *out) {
+    return block > 0 ? GIVE(out, blocks_per_sm(function, function->demand, block, shared))
+                     : CUDA_ERROR_INVALID_VALUE;
+}
+
+typedef struct {
+    CUfunction function;
+    CUoccupancyB2DSize shared_for;
+    size_t shared;
+} shared_rule;
+
+static uint64_t shared_for_block(void *context, uint32_t block) {
+    const shared_rule *rule = context;
+    uint64_t shared = rule->shared_for ? rule->shared_for((int)block) : rule->shared;
+    return shared > shared_allowance(rule->function) ? UINT32_MAX : shared;
+}
+
+CUresult function_best_block(CUfunction function, CUoccupancyB2DSize shared_for, size_t shared,
+                             int limit, int *grid, int *block) {
+    if (!grid || !block || limit < 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    occupancy_demand demand = function->demand;
+    demand.has_carveout &= demand.carveout == 0; /* the driver's suggestion ignores any other */
+    shared_rule rule = {function, shared_for, shared};
+    *block = (int)occupancy_best_block_with(device_gpu(), demand, (uint32_t)limit, shared_for_block,
+                                            &rule);
+    *grid = *block ? blocks_per_sm(function, demand, *block,
+                                   shared_for_block(&rule, (uint32_t)*block)) *
+                         (int)LIMIT(MULTIPROCESSOR_COUNT)
+                   : 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult function_spare_shared(CUfunction function, int blocks, int block, size_t *out) {
+    if (blocks <= 0 || block <= 0 || blocks_per_sm(function, function->demand, block, 0) < blocks)
+        return CUDA_ERROR_INVALID_VALUE;
+    /* As an H100's driver answers: it leaves out the 1 KiB that it reserves for each block. */
+    uint64_t share = LIMIT(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / (size_t)blocks;
+    share -= share % device_gpu()->limits->shared_unit;
+    return GIVE(out, min_u64(share - function->demand.shared, shared_allowance(function)));
+}

@@ -1,0 +1,226 @@
+/* From a launch call to the emulator, and from the emulator's faults to CUDA's errors. */
+#include "core/code/launch.h"
+
+#include "core/api/report.h"
+#include "core/device/device.h"
+#include "core/graphs/capture.h"
+#include "core/streams/queue.h"
+
+static spec_recorder *recorder;
+
+static uint64_t volume(const uint32_t sides[3]) {
+    return (uint64_t)sides[0] * sides[1] * sides[2];
+}
+
+static bool is_possible(const ptxa_launch_opts *shape) {
+    for (int i = 0; i < 3; i++)
+        if (!shape->grid[i] ||
+            shape->grid[i] > (uint32_t)device_attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + i) ||
+            !shape->block[i] ||
+            shape->block[i] > (uint32_t)device_attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + i))
+            return false;
+    return volume(shape->block) <= GPU_THREADS_PER_BLOCK;
+}
+
+static CUresult check_shape(CUfunction function, const ptxa_launch_opts *shape) {
+    uint64_t bounds = ptx_max_threads(function->declaration), threads = volume(shape->block);
+    const uint32_t *required = function->declaration->directives.required_threads;
+    if (!is_possible(shape) || (bounds && threads > bounds) ||
+        (required[0] && memcmp(required, shape->block, sizeof shape->block) != 0) ||
+        shape->dynamic_shared >
+            (uint32_t)function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES])
+        return CUDA_ERROR_INVALID_VALUE;
+    if (function->module->are_figures_exact &&
+        threads > (uint64_t)function->attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK])
+        return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+    int resident = 0;
+    if (shape->cooperative &&
+        !function_active_blocks(function, (int)threads, shape->dynamic_shared, &resident) &&
+        volume(shape->grid) > (uint64_t)resident * LIMIT(MULTIPROCESSOR_COUNT))
+        return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+    return CUDA_SUCCESS;
+}
+
+/* `extra` is pairs of a key and a value, which give all the parameters in one buffer. */
+static CUresult copy_packed(kernel_operation *kernel, void **extra) {
+    const void *buffer = NULL;
+    const size_t *size = NULL;
+    for (; (uintptr_t)extra[0] != CU_LAUNCH_PARAM_END_AS_INT; extra += 2) {
+        if ((uintptr_t)extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT)
+            buffer = extra[1];
+        else if ((uintptr_t)extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT)
+            size = extra[1];
+        else
+            return CUDA_ERROR_INVALID_VALUE;
+    }
+    if (!buffer || !size)
+        return kernel->parameter_bytes ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+    if (*size > kernel->parameter_bytes)
+        return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+    memcpy(kernel->parameters, buffer, *size);
+    return CUDA_SUCCESS;
+}
+
+static CUresult copy_arguments(kernel_operation *kernel, const ptx_function *declared,
+                               void **arguments, void **extra) {
+    kernel->parameter_bytes = declared->parameter_bytes;
+    kernel->parameters = calloc(1, kernel->parameter_bytes + 1);
+    if (!kernel->parameters)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (extra)
+        return arguments ? CUDA_ERROR_INVALID_VALUE : copy_packed(kernel, extra);
+    for (size_t i = 0; i < declared->parameter_count; i++) {
+        if (!arguments || !arguments[i])
+            return CUDA_ERROR_INVALID_VALUE;
+        memcpy(kernel->parameters + declared->parameters[i]->offset, arguments[i],
+               declared->parameters[i]->size);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult launch_apply(ptxa_launch_opts *shape, CUlaunchAttributeID which,
+                      const CUlaunchAttributeValue *value) {
+    if (which == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+        shape->cooperative = value->cooperative != 0;
+    if (which == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
+        (value->clusterDim.x > 1 || value->clusterDim.y > 1 || value->clusterDim.z > 1))
+        return LIMIT(CLUSTER_LAUNCH) ? fatinspect_lacks("clusters")
+                                     : CUDA_ERROR_INVALID_CLUSTER_SIZE;
+    return CUDA_SUCCESS;
+}
+
+CUresult launch_prepare(const CUlaunchConfig *c, CUfunction function, void **arguments,
+                        void **extra, operation *out) {
+    *out = (operation){CU_GRAPH_NODE_TYPE_KERNEL};
+    if (!is_live(function, OBJECT_FUNCTION))
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!function->declaration)
+        return module_lacks_ptx(function->module, function->name);
+    out->subject = object_retain(function);
+    ptxa_launch_opts *shape = &out->kernel.shape;
+    *shape = (ptxa_launch_opts){sizeof *shape,
+                                {c->gridDimX, c->gridDimY, c->gridDimZ},
+                                {c->blockDimX, c->blockDimY, c->blockDimZ},
+                                c->sharedMemBytes};
+    CUresult status = c->numAttrs && !c->attrs ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+    for (unsigned i = 0; !status && i < c->numAttrs; i++)
+        status = launch_apply(shape, c->attrs[i].id, &c->attrs[i].value);
+    if (!status)
+        status = check_shape(function, shape);
+    return status ? status : copy_arguments(&out->kernel, function->declaration, arguments, extra);
+}
+
+/* These events may be reached while the kernel runs. Its end is never too early. */
+static CUresult record_launch_events(const CUlaunchConfig *config, CUstream stream) {
+    CUresult status = CUDA_SUCCESS;
+    for (unsigned i = 0; i < config->numAttrs && !status; i++) {
+        const CUlaunchAttribute *attribute = &config->attrs[i];
+        if (attribute->id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT &&
+            attribute->id != CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+            continue;
+        CUevent event = attribute->value.programmaticEvent.event;
+        status = is_live(event, OBJECT_EVENT) ? event_record(event, stream, 0)
+                                              : CUDA_ERROR_INVALID_HANDLE;
+    }
+    return status;
+}
+
+CUresult launch_kernel(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                       void **extra) {
+    if (!config)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUstream stream = config->hStream;
+    CUresult status = stream_resolve(&stream);
+    if (status)
+        return status;
+    operation op;
+    status = launch_prepare(config, function, arguments, extra, &op);
+    if (!status)
+        status = stream_submit(stream, &op);
+    operation_free(&op);
+    if (status && stream->capture)
+        return capture_spoil(stream->capture, status);
+    if (!status)
+        status = record_launch_events(config, stream);
+    return !status && settings()->launches_block && !stream->capture ? stream_synchronise(stream)
+                                                                     : status;
+}
+
+static void start_recording(running_kernel *kernel, ptxa_module *module, const ptxa_kernel *code,
+                            const kernel_operation *launch) {
+    fatbin_error *error = recorder ? NULL : spec_recorder_open(settings()->record, &recorder);
+    if (!error)
+        error = spec_record_begin(recorder, emulator(), module, code, &launch->shape,
+                                  launch->parameters, &kernel->recording);
+    if (error)
+        report_failure(error_wrap(error, "--record"));
+}
+
+static bool calls_malloc(const ptx_function *kernel) {
+    for (size_t i = 0; i < kernel->used_function_count; i++)
+        if (strcmp(kernel->used_functions[i]->name, "malloc") == 0)
+            return true;
+    return false;
+}
+
+CUresult kernel_start(running_kernel *out, const operation *op, CUcontext context) {
+    CUfunction function = op->subject;
+    if (!is_live(function, OBJECT_FUNCTION))
+        return CUDA_ERROR_INVALID_HANDLE; /* a graph has outlived the module */
+    ptxa_module *module;
+    CUresult status = module_place(function->module, context, &module);
+    if (status)
+        return status;
+    ptxa_kernel *code = emu_find_kernel(module, function->name);
+    emu_launch *launch;
+    fatbin_error *error =
+        emu_launch_create(code, &op->kernel.shape, op->kernel.parameters, &launch);
+    if (error)
+        return report_failure(error);
+    out->launch = launch;
+    context->has_heap |= calls_malloc(function->declaration);
+    if (settings()->record)
+        start_recording(out, module, code, &op->kernel);
+    return CUDA_SUCCESS;
+}
+
+/* A GPU lets some of these pass unnoticed. They get the nearest error that it has. */
+static CUresult error_for(emu_fault_kind kind) {
+    switch (kind) {
+    case EMU_FAULT_MISALIGNED: return CUDA_ERROR_MISALIGNED_ADDRESS;
+    case EMU_FAULT_INVALID_ADDRESS_SPACE: return CUDA_ERROR_INVALID_ADDRESS_SPACE;
+    case EMU_FAULT_INVALID_JUMP: return CUDA_ERROR_INVALID_PC;
+    case EMU_FAULT_DIVERGENT_BARRIER:
+    case EMU_FAULT_WARP_MASK:
+    case EMU_FAULT_ILLEGAL_INSTRUCTION: return CUDA_ERROR_ILLEGAL_INSTRUCTION;
+    case EMU_FAULT_ASSERTION: return CUDA_ERROR_ASSERT;
+    case EMU_FAULT_INVALID_FREE:
+    case EMU_FAULT_TRAP: return CUDA_ERROR_LAUNCH_FAILED;
+    case EMU_FAULT_DEADLOCK:
+    case EMU_FAULT_MAX_STEPS: return CUDA_ERROR_LAUNCH_TIMEOUT;
+    case EMU_FAULT_UNSUPPORTED: return CUDA_ERROR_NOT_SUPPORTED;
+    case EMU_FAULT_OUT_OF_MEMORY: return CUDA_ERROR_OUT_OF_MEMORY;
+    default: return CUDA_ERROR_ILLEGAL_ADDRESS;
+    }
+}
+
+CUresult kernel_end(running_kernel *kernel, bool is_abandoned) {
+    const emu_fault *fault = emu_launch_fault(kernel->launch);
+    CUresult status = fault ? error_for(fault->kind) : CUDA_SUCCESS;
+    if (fault)
+        checker_report_fault(device_checker(), fault);
+    fatbin_error *error =
+        kernel->recording ? spec_record_end(kernel->recording, !fault && !is_abandoned) : NULL;
+    if (error)
+        report_failure(error_wrap(error, "--record"));
+    emu_launch_destroy(kernel->launch);
+    *kernel = (running_kernel){0};
+    return status;
+}
+
+void launch_close_recorder(void) {
+    fatbin_error *error = queue_is_empty() ? spec_recorder_close(recorder) : NULL;
+    if (error)
+        report_failure(error_wrap(error, "--record"));
+    recorder = NULL;
+}

@@ -1,0 +1,29 @@
+/* Kernel launches: checked when they are submitted, and run by the device thread. */
+#ifndef RUNTIME_CORE_CODE_LAUNCH_H
+#define RUNTIME_CORE_CODE_LAUNCH_H
+
+#include "core/code/module.h"
+#include "core/streams/operation.h"
+#include "spec/record.h"
+
+/* Checks a launch, and copies its arguments. `out` is for operation_free(), even on failure. */
+CUresult launch_prepare(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                        void **extra, operation *out);
+/* What an attribute means for the launch's shape. */
+CUresult launch_apply(ptxa_launch_opts *shape, CUlaunchAttributeID which,
+                      const CUlaunchAttributeValue *value);
+CUresult launch_kernel(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                       void **extra);
+
+typedef struct {
+    emu_launch *launch;
+    spec_recording *recording;
+} running_kernel;
+
+/* These return the error that the context is to keep, and have reported it. */
+CUresult kernel_start(running_kernel *out, const operation *op, CUcontext context);
+CUresult kernel_end(running_kernel *kernel, bool is_abandoned);
+
+void launch_close_recorder(void);
+
+#endif

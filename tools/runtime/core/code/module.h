@@ -1,0 +1,110 @@
+/* Modules and their kernels. A module goes through three steps, each as late as it can: its images
+ * are opened; the driver's rules pick one and its PTX is parsed; it is placed on the device. A
+ * library is a module that no context owns. It is placed once, in the context that first needs it.
+ */
+#ifndef RUNTIME_CORE_CODE_MODULE_H
+#define RUNTIME_CORE_CODE_MODULE_H
+
+#include "base/map.h"
+#include "compat/run_plan.h"
+#include "core/api/object.h"
+#include "emulator/emulator.h"
+#include "occupancy/occupancy.h"
+
+typedef struct {
+    const void *host; /* what the program knows it by */
+    const char *name;
+    symbol_kind kind;
+    CUmodule module;
+    CUfunction function; /* a kernel's, once it has been looked up */
+} host_symbol;
+
+struct module {
+    object object;
+    LIST_ENTRY(module) registered;
+    const void *wrapper;          /* a registered module's, until it is opened */
+    ARRAY(host_symbol *) symbols; /* a registered module's */
+    bool is_open, is_read;
+    CUresult verdict; /* of those two steps */
+    text complaint;   /* why it does not load */
+
+    ARRAY(fatbin_file *) files;
+    ARRAY(void *) copies; /* the files' bytes, where the program may free its own */
+    load_unit_list units; /* one, unless the linker joined several */
+
+    ARRAY(ptx_module *) trees; /* none, if it loads but has no PTX */
+    fatbin_kernels *figures;   /* from the cubin, or the nearest one under JIT; may be NULL */
+    map figures_by_name;
+    bool are_figures_exact;
+    uint32_t ptx_number, binary_number;
+
+    map functions; /* by name */
+    struct placement *placement;
+};
+
+struct function {
+    object object;
+    CUmodule module;
+    const char *name;
+    const ptx_function *declaration; /* NULL with no PTX */
+    const fatbin_kernel *figures;    /* NULL with no cubin */
+    occupancy_demand demand;
+    int attributes[CU_FUNC_ATTRIBUTE_MAX];
+    const void *host; /* what the program registered it under, or NULL */
+};
+
+typedef struct {
+    unsigned count;
+    const int *names;
+    void **values;
+} jit_options;
+
+/* Opening, in image.c. */
+
+CUmodule module_create(CUcontext owner);
+/* How long the fatbin, cubin, linker output or PTX text at `image` is. */
+size_t image_size(const void *image);
+/* Adds the modules in a copy of `bytes`. */
+CUresult module_add_bytes(CUmodule module, span bytes);
+/* Opens a registered module, or takes what a wrapper points to. */
+CUresult module_open(CUmodule module);
+bool is_wrapper(const void *image);
+
+/* The rest, in module.c. `owner` is NULL for a library. */
+
+CUresult module_load(CUmodule *out, const void *image, CUcontext owner, jit_options options);
+CUresult module_load_file(CUmodule *out, const char *path, CUcontext owner, jit_options options);
+CUresult module_unload(CUmodule module);
+CUresult module_read(CUmodule module);
+/* Likewise, and all the functions that it calls must be defined. */
+CUresult module_read_whole(CUmodule module);
+CUresult module_place(CUmodule module, CUcontext context, ptxa_module **out);
+void module_remove_from_device(CUmodule module);
+/* Reports that there is no PTX to run. */
+CUresult module_lacks_ptx(CUmodule module, const char *name);
+CUresult module_variable(CUmodule module, const char *name, CUdeviceptr *address, size_t *size);
+/* Fills the logs that the options ask for. */
+void jit_report(jit_options options, const char *errors);
+
+/* Kernels, in function.c. */
+
+CUresult module_function(CUmodule module, const char *name, CUfunction *out);
+CUresult module_function_count(CUmodule module, unsigned *out);
+CUresult module_functions(CUmodule module, unsigned count, CUfunction *out);
+CUresult function_get_attribute(CUfunction function, CUfunction_attribute which, int *out);
+CUresult function_set_attribute(CUfunction function, CUfunction_attribute which, int value);
+size_t function_parameter_count(CUfunction function);
+CUresult function_parameter(CUfunction function, size_t index, size_t *offset, size_t *size);
+CUresult function_active_blocks(CUfunction function, int block, size_t shared, int *out);
+CUresult function_best_block(CUfunction function, CUoccupancyB2DSize shared_for, size_t shared,
+                             int limit, int *grid, int *block);
+CUresult function_spare_shared(CUfunction function, int blocks, int block, size_t *out);
+
+/* The linker, in image.c. Its output is its inputs in a row, which only we can load. */
+
+CUresult linker_create(CUlinkState *out, jit_options options);
+CUresult linker_add(CUlinkState linker, span bytes);
+CUresult linker_add_file(CUlinkState linker, const char *path);
+CUresult linker_complete(CUlinkState linker, void **image, size_t *size);
+
+#endif

@@ -1,0 +1,239 @@
+/* The captures that are under way, and the rules that guard them. */
+#include "core/graphs/capture.h"
+
+#include "core/graphs/graph.h"
+
+#include <pthread.h>
+
+typedef struct capture {
+    object object;
+    LIST_ENTRY(capture) other;
+    CUgraph graph; /* NULL once it has ended */
+    bool made_graph, is_spoilt;
+    CUstreamCaptureMode mode;
+    pthread_t thread;
+    ARRAY(CUstream) streams; /* the first began it */
+    ARRAY(CUgraphEdgeData) plain_edges;
+} capture;
+
+static LIST_HEAD(, capture) captures;
+static _Thread_local CUstreamCaptureMode thread_mode;
+
+static void free_capture(void *self) {
+    capture *c = self;
+    array_free(&c->streams);
+    array_free(&c->plain_edges);
+}
+
+CUresult capture_spoil(capture *c, CUresult reason) {
+    c->is_spoilt = true;
+    return reason;
+}
+
+static CUresult enrol(capture *c, CUstream stream) {
+    if (!array_push(&c->streams, stream))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    stream->capture = c;
+    stream->frontier.count = 0;
+    return CUDA_SUCCESS;
+}
+
+static void dissolve(capture *c, bool keep_graph) {
+    for (size_t i = 0; i < c->streams.count; i++)
+        c->streams.items[i]->capture = NULL;
+    if (c->made_graph && !keep_graph)
+        object_close(c->graph);
+    object_release(c->graph);
+    c->graph = NULL;
+    LIST_REMOVE(c, other);
+    object_release(c);
+}
+
+CUresult capture_begin(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+                       const CUgraphNode *after, size_t count) {
+    if (mode > CU_STREAM_CAPTURE_MODE_RELAXED)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (stream->is_legacy)
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    if (stream->capture)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    capture *c = object_create(OBJECT_INTERNAL, sizeof *c, NULL, free_capture);
+    if (!c)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    LIST_INSERT_HEAD(&captures, c, other);
+    c->mode = mode;
+    c->thread = pthread_self();
+    c->made_graph = !graph;
+    CUresult status = graph ? CUDA_SUCCESS : graph_create(&graph);
+    c->graph = object_retain(graph);
+    if (!status)
+        status = enrol(c, stream);
+    if (!status)
+        status = capture_follow(stream, after, count, 0);
+    if (status)
+        dissolve(c, false);
+    return status;
+}
+
+/* Whether all that the other streams captured comes before the end of the first. */
+static bool is_joined(const capture *c) {
+    const node_list *last = &c->streams.items[0]->frontier;
+    for (size_t i = 1; i < c->streams.count; i++) {
+        const node_list *ends = &c->streams.items[i]->frontier;
+        for (size_t j = 0; j < ends->count; j++)
+            if (is_live(ends->items[j], OBJECT_NODE) && !ends->items[j]->after.count &&
+                !node_list_has(last, ends->items[j]))
+                return false;
+    }
+    return true;
+}
+
+CUresult capture_end(CUstream stream, CUgraph *out) {
+    capture *c = stream->capture;
+    if (!c)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    if (c->streams.items[0] != stream)
+        return capture_spoil(c, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+    if (c->mode != CU_STREAM_CAPTURE_MODE_RELAXED && !pthread_equal(c->thread, pthread_self()))
+        return capture_spoil(c, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+    CUresult status = c->is_spoilt    ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+                      : !is_joined(c) ? CUDA_ERROR_STREAM_CAPTURE_UNJOINED
+                                      : CUDA_SUCCESS;
+    if (out)
+        *out = status ? NULL : c->graph;
+    dissolve(c, !status && out);
+    return status;
+}
+
+void capture_forget_stream(CUstream stream) {
+    capture *c = stream->capture;
+    if (!c)
+        return;
+    if (c->streams.items[0] == stream) {
+        dissolve(c, false);
+        return;
+    }
+    size_t i = 1;
+    while (c->streams.items[i] != stream)
+        i++;
+    c->streams.items[i] = c->streams.items[--c->streams.count];
+}
+
+CUresult capture_describe(CUstream stream, CUstreamCaptureStatus *status, uint64_t *id,
+                          CUgraph *graph, const CUgraphNode **after, const CUgraphEdgeData **edges,
+                          size_t *count) {
+    capture *c = stream->capture;
+    CUresult refusal = capture_check_implicit_wait(stream, false);
+    if (refusal || !status)
+        return refusal ? refusal : CUDA_ERROR_INVALID_VALUE;
+    if (!c || c->is_spoilt)
+        return GIVE(status,
+                    c ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_NONE);
+    while (c->plain_edges.count < stream->frontier.count)
+        if (!array_push(&c->plain_edges, (CUgraphEdgeData){0}))
+            return CUDA_ERROR_OUT_OF_MEMORY;
+    OFFER(id, c->object.serial);
+    OFFER(graph, c->graph);
+    OFFER(after, stream->frontier.items);
+    OFFER(edges, c->plain_edges.items);
+    OFFER(count, stream->frontier.count);
+    return GIVE(status, CU_STREAM_CAPTURE_STATUS_ACTIVE);
+}
+
+CUresult capture_follow(CUstream stream, const CUgraphNode *after, size_t count, unsigned flags) {
+    if (!stream->capture)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    if (!graph_has_nodes(stream->capture->graph, after, count))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (flags & CU_STREAM_SET_CAPTURE_DEPENDENCIES)
+        stream->frontier.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        CUgraphNode node = after[i];
+        if (!node_list_has(&stream->frontier, node) && !array_push(&stream->frontier, node))
+            return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult capture_exchange_mode(CUstreamCaptureMode *mode) {
+    if (!mode || *mode > CU_STREAM_CAPTURE_MODE_RELAXED)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUstreamCaptureMode old = thread_mode;
+    thread_mode = *mode;
+    *mode = old;
+    return CUDA_SUCCESS;
+}
+
+CUresult capture_add(CUstream stream, const operation *op) {
+    if (stream->capture->is_spoilt)
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    CUgraphNode node;
+    CUresult status = graph_add(stream->capture->graph, stream->frontier.items,
+                                stream->frontier.count, op, &node);
+    return status ? status : capture_follow(stream, &node, 1, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+}
+
+CUresult capture_mark(CUstream stream, CUevent event) {
+    if (stream->capture->is_spoilt)
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    event->frontier.count = 0;
+    for (size_t i = 0; i < stream->frontier.count; i++)
+        if (!array_push(&event->frontier, stream->frontier.items[i]))
+            return CUDA_ERROR_OUT_OF_MEMORY;
+    event->capture = object_retain(stream->capture);
+    return CUDA_SUCCESS;
+}
+
+CUresult capture_join(CUstream stream, CUevent event) {
+    capture *c = event->capture;
+    if (!c->graph)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (stream->is_legacy)
+        return capture_spoil(c, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    if (stream->capture && stream->capture != c)
+        return capture_spoil(c, capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_MERGE));
+    CUresult status = stream->capture ? CUDA_SUCCESS : enrol(c, stream);
+    return status ? status
+                  : capture_follow(stream, event->frontier.items, event->frontier.count, 0);
+}
+
+CUresult capture_check_unsafe_call(void) {
+    CUresult status = CUDA_SUCCESS;
+    if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+        return status;
+    for (capture *c = LIST_FIRST(&captures); c; c = LIST_NEXT(c, other)) {
+        bool is_mine = pthread_equal(c->thread, pthread_self());
+        if (is_mine ? c->mode != CU_STREAM_CAPTURE_MODE_RELAXED
+                    : c->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == c->mode)
+            status = capture_spoil(c, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    }
+    return status;
+}
+
+CUresult capture_check_idle(CUstream stream) {
+    if (stream->capture)
+        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return capture_check_implicit_wait(stream, true);
+}
+
+CUresult capture_check_context_wait(CUcontext context) {
+    CUresult status = CUDA_SUCCESS;
+    for (capture *c = LIST_FIRST(&captures); c; c = LIST_NEXT(c, other))
+        if (c->streams.items[0]->context == context)
+            status = capture_spoil(c, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return status;
+}
+
+CUresult capture_check_implicit_wait(CUstream stream, bool spoils) {
+    CUresult status = CUDA_SUCCESS;
+    for (capture *c = LIST_FIRST(&captures); c && stream->is_legacy; c = LIST_NEXT(c, other)) {
+        for (size_t i = 0; i < c->streams.count; i++) {
+            CUstream other = c->streams.items[i];
+            if (other->context != stream->context || other->flags & CU_STREAM_NON_BLOCKING)
+                continue;
+            c->is_spoilt |= spoils;
+            status = CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+        }
+    }
+    return status;
+}

@@ -1,0 +1,320 @@
+/* The nodes and edges of graphs, and the user objects that graphs keep alive. */
+#include "core/graphs/graph.h"
+
+#include "core/api/call.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+/* Child graphs are copied and launched by recursion. */
+#define MAX_NESTING 256
+
+struct user_object {
+    object object;
+    void *data;
+    CUhostFn destroy;
+    int64_t count;
+};
+
+static void close_child(CUgraphNode node) {
+    if (node->operation.type == CU_GRAPH_NODE_TYPE_GRAPH)
+        object_close(node->operation.subject);
+}
+
+static void free_node(void *self) {
+    CUgraphNode node = self;
+    close_child(node);
+    operation_free(&node->operation);
+    array_free(&node->before);
+    array_free(&node->after);
+    array_free(&node->hints);
+    free((void *)node->arguments);
+}
+
+static void free_graph(void *self) {
+    CUgraph graph = self;
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        object_close(graph->nodes.items[i]);
+    for (size_t i = 0; i < graph->kept.count; i++)
+        if (is_live(graph->kept.items[i].object, OBJECT_USER_OBJECT))
+            user_object_count(graph->kept.items[i].object, -(int64_t)graph->kept.items[i].count);
+    array_free(&graph->nodes);
+    array_free(&graph->kept);
+}
+
+CUresult graph_create(CUgraph *out) {
+    if (!out)
+        return CUDA_ERROR_INVALID_VALUE;
+    *out = object_create(OBJECT_GRAPH, sizeof **out, NULL, free_graph);
+    return *out ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+bool graph_has_nodes(CUgraph graph, const CUgraphNode *nodes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!nodes || !is_live(nodes[i], OBJECT_NODE) || nodes[i]->graph != graph)
+            return false;
+    return true;
+}
+
+bool node_list_has(const node_list *list, CUgraphNode node) {
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i] == node)
+            return true;
+    return false;
+}
+
+static void node_list_remove(node_list *list, CUgraphNode node) {
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i] != node)
+            list->items[kept++] = list->items[i];
+    list->count = kept;
+}
+
+static bool has_edge(CUgraphNode from, CUgraphNode to) {
+    return from->after.count < to->before.count ? node_list_has(&from->after, to)
+                                                : node_list_has(&to->before, from);
+}
+
+static CUresult add_edge(CUgraphNode from, CUgraphNode to) {
+    if (from == to || has_edge(from, to))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!array_reserve(&to->before, to->before.count + 1) || !array_push(&from->after, to))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    to->before.items[to->before.count++] = from;
+    return CUDA_SUCCESS;
+}
+
+static CUresult remove_edge(CUgraphNode from, CUgraphNode to) {
+    if (!has_edge(from, to))
+        return CUDA_ERROR_INVALID_VALUE;
+    node_list_remove(&from->after, to);
+    node_list_remove(&to->before, from);
+    return CUDA_SUCCESS;
+}
+
+CUresult graph_change_edges(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                            size_t count, bool add) {
+    if (!is_live(graph, OBJECT_GRAPH) || !graph_has_nodes(graph, from, count) ||
+        !graph_has_nodes(graph, to, count))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult status = CUDA_SUCCESS;
+    for (size_t i = 0; i < count && !status; i++)
+        status = add ? add_edge(from[i], to[i]) : remove_edge(from[i], to[i]);
+    return status;
+}
+
+/* A node has its own copy of a child graph, whose handle ends with the node. */
+static CUresult adopt_child(CUgraphNode node, CUgraph child, operation *out) {
+    if (child->nesting >= MAX_NESTING)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUgraph copy;
+    CUresult status = graph_clone(child, &copy);
+    if (status)
+        return status;
+    *out = (operation){CU_GRAPH_NODE_TYPE_GRAPH, object_retain(copy)};
+    node->graph->nesting = (unsigned)max_u64(node->graph->nesting, copy->nesting + 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult node_assign(CUgraphNode node, const operation *op) {
+    operation copy;
+    CUresult status = op->type == CU_GRAPH_NODE_TYPE_GRAPH ? adopt_child(node, op->subject, &copy)
+                                                           : operation_copy(&copy, op);
+    if (status)
+        return status;
+    close_child(node);
+    operation_free(&node->operation);
+    node->operation = copy;
+    node->graph->has_memory |=
+        op->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || op->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
+    return CUDA_SUCCESS;
+}
+
+CUresult graph_add(CUgraph graph, const CUgraphNode *after, size_t count, const operation *op,
+                   CUgraphNode *out) {
+    if (!out || !graph_has_nodes(graph, after, count))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUgraphNode node = object_create(OBJECT_NODE, sizeof *node, NULL, free_node);
+    if (!node)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    node->graph = graph;
+    node->index = graph->nodes.count;
+    node->operation.type = CU_GRAPH_NODE_TYPE_EMPTY;
+    CUresult status = node_assign(node, op);
+    for (size_t i = 0; i < count && !status; i++)
+        status = add_edge(after[i], node);
+    if (!status && !array_push(&graph->nodes, node))
+        status = CUDA_ERROR_OUT_OF_MEMORY;
+    if (status)
+        node_destroy(node);
+    else
+        *out = node;
+    return status;
+}
+
+CUresult node_destroy(CUgraphNode node) {
+    for (size_t i = 0; i < node->before.count; i++)
+        node_list_remove(&node->before.items[i]->after, node);
+    for (size_t i = 0; i < node->after.count; i++)
+        node_list_remove(&node->after.items[i]->before, node);
+    node_list *nodes = &node->graph->nodes;
+    node_list_remove(nodes, node);
+    for (size_t i = node->index; i < nodes->count; i++)
+        nodes->items[i]->index = i;
+    return object_close(node);
+}
+
+static CUresult copy_contents(CUgraph to, CUgraph from) {
+    CUresult status = CUDA_SUCCESS;
+    for (size_t i = 0; i < from->nodes.count && !status; i++) {
+        CUgraphNode original = from->nodes.items[i], copy;
+        status = graph_add(to, NULL, 0, &original->operation, &copy);
+        if (status)
+            return status;
+        copy->original = original->object.serial;
+        status = hints_copy(&copy->hints, &original->hints);
+    }
+    for (size_t i = 0; i < from->nodes.count && !status; i++) {
+        const node_list *before = &from->nodes.items[i]->before;
+        for (size_t j = 0; j < before->count && !status; j++)
+            status = add_edge(to->nodes.items[before->items[j]->index], to->nodes.items[i]);
+    }
+    for (size_t i = 0; i < from->kept.count && !status; i++)
+        status = graph_keep(to, from->kept.items[i].object, from->kept.items[i].count, 0);
+    return status;
+}
+
+CUresult graph_clone(CUgraph graph, CUgraph *out) {
+    CUresult status = graph_create(out);
+    if (status)
+        return status;
+    status = copy_contents(*out, graph);
+    if (status)
+        object_close(*out);
+    return status;
+}
+
+/* Copies are in their originals' order, and nodes that were added later come after them. */
+static int compare_original(const void *serial, const void *item) {
+    uint64_t wanted = *(const uint64_t *)serial, original = (*(const CUgraphNode *)item)->original;
+    return !original || wanted < original ? -1 : wanted > original;
+}
+
+CUresult node_find_in_clone(CUgraphNode node, CUgraph clone, CUgraphNode *out) {
+    if (!is_live(node, OBJECT_NODE) || !is_live(clone, OBJECT_GRAPH) || !clone->nodes.count)
+        return CUDA_ERROR_INVALID_VALUE;
+    const CUgraphNode *found = bsearch(&node->object.serial, clone->nodes.items, clone->nodes.count,
+                                       sizeof(CUgraphNode), compare_original);
+    return found ? GIVE(out, *found) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult give_nodes(const node_list *list, CUgraphNode *out, CUgraphEdgeData *edges,
+                    size_t *count) {
+    if (!out || !count)
+        return GIVE(count, list->count);
+    for (size_t i = 0; i < *count; i++) {
+        out[i] = i < list->count ? list->items[i] : NULL;
+        if (edges)
+            edges[i] = (CUgraphEdgeData){0};
+    }
+    *count = min_u64(*count, list->count);
+    return CUDA_SUCCESS;
+}
+
+CUresult graph_roots(CUgraph graph, CUgraphNode *out, size_t *count) {
+    node_list roots = {0};
+    bool fits = true;
+    for (size_t i = 0; i < graph->nodes.count && fits; i++)
+        fits = graph->nodes.items[i]->before.count || array_push(&roots, graph->nodes.items[i]);
+    CUresult status = fits ? give_nodes(&roots, out, NULL, count) : CUDA_ERROR_OUT_OF_MEMORY;
+    array_free(&roots);
+    return status;
+}
+
+CUresult graph_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *edges,
+                     size_t *count) {
+    if (!count || !from != !to)
+        return CUDA_ERROR_INVALID_VALUE;
+    node_list starts = {0}, ends = {0};
+    bool fits = true;
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        CUgraphNode node = graph->nodes.items[i];
+        for (size_t j = 0; j < node->before.count && fits; j++)
+            fits = array_push(&starts, node->before.items[j]) && array_push(&ends, node);
+    }
+    size_t room = *count;
+    give_nodes(&starts, from, edges, &room);
+    give_nodes(&ends, to, NULL, count);
+    array_free(&starts);
+    array_free(&ends);
+    return fits ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult graph_draw(CUgraph graph, const char *path) {
+    static const char *const labels[] = {
+        [CU_GRAPH_NODE_TYPE_KERNEL] = "KERNEL",
+        [CU_GRAPH_NODE_TYPE_MEMCPY] = "MEMCPY",
+        [CU_GRAPH_NODE_TYPE_MEMSET] = "MEMSET",
+        [CU_GRAPH_NODE_TYPE_HOST] = "HOST",
+        [CU_GRAPH_NODE_TYPE_GRAPH] = "GRAPH",
+        [CU_GRAPH_NODE_TYPE_EMPTY] = "EMPTY",
+        [CU_GRAPH_NODE_TYPE_WAIT_EVENT] = "EVENT_WAIT",
+        [CU_GRAPH_NODE_TYPE_EVENT_RECORD] = "EVENT_RECORD",
+        [CU_GRAPH_NODE_TYPE_MEM_ALLOC] = "MEM_ALLOC",
+        [CU_GRAPH_NODE_TYPE_MEM_FREE] = "MEM_FREE",
+        [CU_GRAPH_NODE_TYPE_BATCH_MEM_OP] = "MEM_OP",
+    };
+    FILE *file = path ? fopen(path, "we") : NULL;
+    if (!file)
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    fputs("digraph dot {\n", file);
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        CUgraphNode node = graph->nodes.items[i];
+        fprintf(file, "    node%zu [label=\"%zu %s\"];\n", i, i, labels[node->operation.type]);
+        for (size_t j = 0; j < node->before.count; j++)
+            fprintf(file, "    node%zu -> node%zu;\n", node->before.items[j]->index, i);
+    }
+    fputs("}\n", file);
+    return fclose(file) ? CUDA_ERROR_OPERATING_SYSTEM : CUDA_SUCCESS;
+}
+
+CUresult user_object_create(CUuserObject *out, void *data, CUhostFn destroy, unsigned count) {
+    if (!out || !destroy || count == 0 || count > INT_MAX)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUuserObject made = object_create(OBJECT_USER_OBJECT, sizeof *made, NULL, NULL);
+    if (!made)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *made = (struct user_object){made->object, data, destroy, count};
+    *out = made;
+    return CUDA_SUCCESS;
+}
+
+CUresult user_object_count(CUuserObject kept, int64_t change) {
+    if (kept->count + change < 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    kept->count += change;
+    if (kept->count > 0)
+        return CUDA_SUCCESS;
+    call_back(kept->destroy, kept->data);
+    return object_close(kept);
+}
+
+CUresult graph_keep(CUgraph graph, CUuserObject kept, unsigned count, unsigned flags) {
+    if (count == 0 || !is_live(kept, OBJECT_USER_OBJECT))
+        return count ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+    if (!array_push(&graph->kept, (kept_object){kept, count}))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return flags & CU_GRAPH_USER_OBJECT_MOVE ? CUDA_SUCCESS : user_object_count(kept, count);
+}
+
+CUresult graph_let_go(CUgraph graph, CUuserObject kept, unsigned count) {
+    for (size_t i = 0; i < graph->kept.count && count && is_live(kept, OBJECT_USER_OBJECT); i++) {
+        kept_object *entry = &graph->kept.items[i];
+        unsigned taken = entry->object == kept ? (unsigned)min_u64(count, entry->count) : 0;
+        entry->count -= taken;
+        count -= taken;
+        user_object_count(kept, -(int64_t)taken);
+    }
+    return count ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}

@@ -1,0 +1,99 @@
+/* Graphs of operations. An executable graph is a copy of one, and its launch queues the nodes on
+ * one stream in an order that their edges allow. */
+#ifndef RUNTIME_CORE_GRAPHS_GRAPH_H
+#define RUNTIME_CORE_GRAPHS_GRAPH_H
+
+#include "core/streams/stream.h"
+
+struct node {
+    object object;
+    CUgraph graph;
+    operation operation;
+    node_list before, after;
+    uint64_t original; /* the serial of the node that it is a copy of, or 0 */
+    size_t index;      /* in its graph's `nodes` */
+    hint_list hints;
+    bool is_disabled;
+    void **arguments; /* what a kernel node's parameters were last given out as */
+};
+
+typedef struct {
+    CUuserObject object;
+    unsigned count;
+} kept_object;
+
+struct graph {
+    object object;
+    node_list nodes; /* oldest first */
+    ARRAY(kept_object) kept;
+    unsigned nesting; /* how deep its child graphs go */
+    bool has_memory;  /* nodes that allocate or free */
+    /* Its latest executable graph. The serial tells whether that handle is still the same one. */
+    CUgraphExec instance;
+    uint64_t instance_serial;
+};
+
+struct graph_exec {
+    object object;
+    CUgraph graph;
+    uint64_t flags;
+    CUevent finished; /* a launch waits for the one before */
+};
+
+/* A node's parameters as the API has them: the struct or the handle that goes with the type. */
+typedef struct {
+    CUgraphNodeType type;
+    void *params;
+} node_params;
+
+/* Structure, in graph.c. */
+
+CUresult graph_create(CUgraph *out);
+CUresult graph_clone(CUgraph graph, CUgraph *out);
+bool graph_has_nodes(CUgraph graph, const CUgraphNode *nodes, size_t count);
+bool node_list_has(const node_list *list, CUgraphNode node);
+/* Adds a copy of `op`, and of the graph too if it is a child graph. */
+CUresult graph_add(CUgraph graph, const CUgraphNode *after, size_t count, const operation *op,
+                   CUgraphNode *out);
+/* Likewise, in place of the node's own. */
+CUresult node_assign(CUgraphNode node, const operation *op);
+CUresult node_destroy(CUgraphNode node);
+CUresult node_find_in_clone(CUgraphNode node, CUgraph clone, CUgraphNode *out);
+CUresult graph_change_edges(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                            size_t count, bool add);
+/* These give up to `*count` entries; or, with nowhere to put them, how many there are. */
+CUresult give_nodes(const node_list *list, CUgraphNode *out, CUgraphEdgeData *edges, size_t *count);
+CUresult graph_roots(CUgraph graph, CUgraphNode *out, size_t *count);
+CUresult graph_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *edges,
+                     size_t *count);
+CUresult graph_draw(CUgraph graph, const char *path);
+
+CUresult user_object_create(CUuserObject *out, void *data, CUhostFn destroy, unsigned count);
+CUresult user_object_count(CUuserObject kept, int64_t change);
+CUresult graph_keep(CUgraph graph, CUuserObject kept, unsigned count, unsigned flags);
+CUresult graph_let_go(CUgraph graph, CUuserObject kept, unsigned count);
+
+/* Parameters, in node.c. These check their handles. */
+
+node_params any_node(CUgraphNodeParams *params);
+CUresult node_add(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count,
+                  node_params from);
+CUresult node_set(CUgraphNode node, node_params from);
+CUresult node_get(CUgraphNode node, node_params to);
+bool can_be_disabled(CUgraphNode node);
+CUresult node_get_attribute(CUgraphNode node, CUlaunchAttributeID which,
+                            CUlaunchAttributeValue *out);
+CUresult node_set_attribute(CUgraphNode node, CUlaunchAttributeID which,
+                            const CUlaunchAttributeValue *value);
+
+/* Running, in graph_exec.c. */
+
+CUresult graph_submit(CUgraph graph, CUstream stream);
+CUresult exec_create(CUgraphExec *out, CUgraph graph, uint64_t flags);
+CUresult exec_create_with(CUgraphExec *out, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *params);
+CUresult exec_launch(CUgraphExec exec, CUstream stream);
+CUresult exec_update(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo *out);
+/* Replaces a node of the graph that `exec` was made from by its copy. */
+CUresult exec_resolve_node(CUgraphExec exec, CUgraphNode *node);
+
+#endif

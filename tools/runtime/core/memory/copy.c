@@ -1,0 +1,291 @@
+/* Checks, queues and performs copies and fills. */
+#include "core/memory/copy.h"
+
+#include "core/api/report.h"
+#include "core/device/device.h"
+#include "core/graphs/capture.h"
+#include "core/memory/array.h"
+#include "core/streams/queue.h"
+
+/* One end of a copy, as the API gives it. */
+typedef struct {
+    CUmemorytype type;
+    CUdeviceptr address;
+    CUarray array;
+    size_t x, y, z, pitch, height;
+} copy_end;
+
+/* The same as addresses. */
+typedef struct {
+    CUdeviceptr start;
+    size_t row_step, slice_step;
+    bool is_pageable;
+} box;
+
+/* A source in pageable memory, saved because the program may change it once the call returns. */
+typedef struct {
+    object object;
+    uint8_t bytes[];
+} staged_source;
+
+static copy_end source_of(const CUDA_MEMCPY3D *c) {
+    CUdeviceptr address =
+        c->srcMemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)c->srcHost : c->srcDevice;
+    return (copy_end){c->srcMemoryType, address, c->srcArray, c->srcXInBytes,
+                      c->srcY,          c->srcZ, c->srcPitch, c->srcHeight};
+}
+
+static copy_end destination_of(const CUDA_MEMCPY3D *c) {
+    CUdeviceptr address =
+        c->dstMemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)c->dstHost : c->dstDevice;
+    return (copy_end){c->dstMemoryType, address, c->dstArray, c->dstXInBytes,
+                      c->dstY,          c->dstZ, c->dstPitch, c->dstHeight};
+}
+
+static bool fits(size_t start, size_t length, size_t room) {
+    return length <= room && start <= room - length;
+}
+
+/* Adds `count` steps to `*sum`. False if that overflows. */
+static bool add_steps(uint64_t *sum, size_t count, size_t step) {
+    uint64_t product;
+    return !__builtin_mul_overflow(count, step, &product) &&
+           !__builtin_add_overflow(*sum, product, sum);
+}
+
+static bool open_array(copy_end *end, const CUDA_MEMCPY3D *copy) {
+    if (!is_live(end->array, OBJECT_ARRAY))
+        return false;
+    const texture_level *level = &end->array->level;
+    end->address = level->address;
+    end->pitch = level->pitch;
+    end->height = level->height;
+    return fits(end->x, copy->WidthInBytes, level->pitch) &&
+           fits(end->y, copy->Height, level->height) && fits(end->z, copy->Depth, level->depth);
+}
+
+/* False unless the whole box, which is not empty, lies in memory of the end's type. */
+static bool locate(copy_end end, const CUDA_MEMCPY3D *copy, box *out) {
+    if (end.type == CU_MEMORYTYPE_ARRAY ? !open_array(&end, copy) : !end.address || !end.type)
+        return false;
+    if ((copy->Height > 1 || copy->Depth > 1) && end.pitch < copy->WidthInBytes)
+        return false;
+    if (copy->Depth > 1 && end.height < copy->Height)
+        return false;
+    uint64_t start = end.address, slice = 0, size = copy->WidthInBytes;
+    if (!add_steps(&slice, end.height, end.pitch) || !add_steps(&start, end.z, slice) ||
+        !add_steps(&start, end.y, end.pitch) || !add_steps(&start, end.x, 1) ||
+        !add_steps(&size, copy->Height - 1, end.pitch) || !add_steps(&size, copy->Depth - 1, slice))
+        return false;
+    *out = (box){start, end.pitch, slice, !memory_find(start)};
+    if (out->is_pageable)
+        return end.type != CU_MEMORYTYPE_DEVICE && !emu_is_device_address(start);
+    return memory_holds(start, size);
+}
+
+static bool is_empty(const CUDA_MEMCPY3D *copy) {
+    return !copy->WidthInBytes || !copy->Height || !copy->Depth;
+}
+
+static bool locate_ends(const CUDA_MEMCPY3D *copy, box *to, box *from) {
+    return locate(destination_of(copy), copy, to) && locate(source_of(copy), copy, from);
+}
+
+CUresult copy_check(const CUDA_MEMCPY3D *copy) {
+    box to, from;
+    return copy && (is_empty(copy) || locate_ends(copy, &to, &from)) ? CUDA_SUCCESS
+                                                                     : CUDA_ERROR_INVALID_VALUE;
+}
+
+/* Where the host finds a row. The checkers learn of the access. */
+static uint8_t *row_bytes(CUdeviceptr address, size_t size, bool is_pageable, bool is_write) {
+    uint8_t *bytes = is_pageable ? NULL : emu_host_access(emulator(), address, size, is_write);
+    /* Pageable memory is at its own address, and so is a row that spans several mappings. */
+    return bytes ? bytes : (uint8_t *)address;
+}
+
+static void move_rows(const CUDA_MEMCPY3D *copy, box to, box from) {
+    size_t width = copy->WidthInBytes;
+    for (size_t z = 0; z < copy->Depth; z++) {
+        for (size_t y = 0; y < copy->Height; y++) {
+            CUdeviceptr source = from.start + z * from.slice_step + y * from.row_step;
+            CUdeviceptr destination = to.start + z * to.slice_step + y * to.row_step;
+            const uint8_t *bytes = row_bytes(source, width, from.is_pageable, false);
+            memmove(row_bytes(destination, width, to.is_pageable, true), bytes, width);
+        }
+    }
+}
+
+static CUresult report_freed(const char *what) {
+    report_problem(VERIFY_FAULT, "use-after-free",
+                   "a %s uses memory that was freed before its turn came", what);
+    return CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+CUresult copy_perform(const CUDA_MEMCPY3D *copy) {
+    box to, from;
+    if (is_empty(copy))
+        return CUDA_SUCCESS;
+    if (!locate_ends(copy, &to, &from))
+        return report_freed("copy");
+    move_rows(copy, to, from);
+    return CUDA_SUCCESS;
+}
+
+static CUresult submit_staged(CUstream stream, const CUDA_MEMCPY3D *copy, box from) {
+    size_t slice = copy->WidthInBytes * copy->Height;
+    staged_source *staged =
+        object_create(OBJECT_INTERNAL, sizeof *staged + slice * copy->Depth, NULL, NULL);
+    if (!staged)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    move_rows(copy, (box){(uintptr_t)staged->bytes, copy->WidthInBytes, slice, true}, from);
+    operation op = {CU_GRAPH_NODE_TYPE_MEMCPY, staged, .copy = *copy};
+    op.copy.srcMemoryType = CU_MEMORYTYPE_HOST;
+    op.copy.srcHost = staged->bytes;
+    op.copy.srcXInBytes = op.copy.srcY = op.copy.srcZ = 0;
+    op.copy.srcPitch = copy->WidthInBytes;
+    op.copy.srcHeight = copy->Height;
+    CUresult status = stream_submit(stream, &op);
+    object_release(staged);
+    return status;
+}
+
+/* Only a synchronous call `prints` what kernels have printed. */
+static CUresult await_transfer(CUstream stream, bool prints) {
+    if (stream->capture)
+        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    CUcontext context = stream->context;
+    queue_wait_for_stream(stream);
+    return prints ? context_catch_up(context) : context_notice_fault(context);
+}
+
+static CUresult submit_copy(CUstream stream, const CUDA_MEMCPY3D *copy, bool is_synchronous) {
+    box to, from;
+    CUresult status = stream_resolve(&stream);
+    if (status || !copy)
+        return status ? status : CUDA_ERROR_INVALID_VALUE;
+    if (is_empty(copy))
+        return CUDA_SUCCESS;
+    if (!locate_ends(copy, &to, &from))
+        return CUDA_ERROR_INVALID_VALUE;
+    bool touches_host = from.is_pageable || is_host_visible(memory_find(from.start)) ||
+                        is_host_visible(memory_find(to.start));
+    bool waits = (is_synchronous && (touches_host || to.is_pageable)) ||
+                 (to.is_pageable && !stream->capture);
+    if (!waits && from.is_pageable && !stream->capture)
+        return submit_staged(stream, copy, from);
+    status = stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_MEMCPY, .copy = *copy});
+    return !status && waits ? await_transfer(stream, is_synchronous) : status;
+}
+
+CUresult copy_now(const CUDA_MEMCPY3D *copy) {
+    return submit_copy(NULL, copy, true);
+}
+
+CUresult copy_on(CUstream stream, const CUDA_MEMCPY3D *copy) {
+    return submit_copy(stream, copy, false);
+}
+
+CUresult copy_batch(CUstream stream, const CUdeviceptr *to, const CUdeviceptr *from,
+                    const size_t *sizes, size_t count) {
+    CUresult status = to && from && sizes ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; i < count && !status; i++)
+        status = copy_on(stream, LINE(UNIFIED, to[i], UNIFIED, from[i], sizes[i]));
+    return status;
+}
+
+const CUDA_MEMCPY3D *as_volume(const CUDA_MEMCPY2D *c, CUDA_MEMCPY3D *out) {
+    if (!c)
+        return NULL;
+    *out = (CUDA_MEMCPY3D){
+        .srcXInBytes = c->srcXInBytes,
+        .srcY = c->srcY,
+        .srcMemoryType = c->srcMemoryType,
+        .srcHost = c->srcHost,
+        .srcDevice = c->srcDevice,
+        .srcArray = c->srcArray,
+        .srcPitch = c->srcPitch,
+        .dstXInBytes = c->dstXInBytes,
+        .dstY = c->dstY,
+        .dstMemoryType = c->dstMemoryType,
+        .dstHost = c->dstHost,
+        .dstDevice = c->dstDevice,
+        .dstArray = c->dstArray,
+        .dstPitch = c->dstPitch,
+        .WidthInBytes = c->WidthInBytes,
+        .Height = c->Height,
+        .Depth = 1,
+    };
+    return out;
+}
+
+CUresult fill_check(const CUDA_MEMSET_NODE_PARAMS *fill) {
+    unsigned element = fill->elementSize;
+    uint64_t size = 0;
+    if (element != 1 && element != 2 && element != 4)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!fill->width || !fill->height)
+        return CUDA_SUCCESS;
+    bool is_sound = add_steps(&size, fill->width, element) &&
+                    (fill->height == 1 || fill->pitch >= size) &&
+                    add_steps(&size, fill->height - 1, fill->pitch) && fill->dst % element == 0;
+    return is_sound && memory_holds(fill->dst, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult fill_perform(const CUDA_MEMSET_NODE_PARAMS *fill) {
+    if (fill_check(fill))
+        return report_freed("fill");
+    size_t size = fill->width * fill->elementSize;
+    for (size_t y = 0; y < fill->height && size; y++) {
+        uint8_t *row = row_bytes(fill->dst + y * fill->pitch, size, false, true);
+        if (fill->elementSize == 1) {
+            memset(row, (uint8_t)fill->value, size);
+            continue;
+        }
+        memcpy(row, &fill->value, fill->elementSize);
+        for (size_t done = fill->elementSize; done < size; done *= 2)
+            memcpy(row + done, row, min_u64(done, size - done));
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult submit_fill(CUstream stream, const CUDA_MEMSET_NODE_PARAMS *fill,
+                            bool is_synchronous) {
+    CUresult status = stream_resolve(&stream);
+    if (!status)
+        status = fill_check(fill);
+    if (status || !fill->width || !fill->height)
+        return status;
+    bool waits = is_synchronous && is_host_visible(memory_find(fill->dst));
+    status = stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_MEMSET, .fill = *fill});
+    return !status && waits ? await_transfer(stream, true) : status;
+}
+
+CUresult fill_now(const CUDA_MEMSET_NODE_PARAMS *fill) {
+    return submit_fill(NULL, fill, true);
+}
+
+CUresult fill_on(CUstream stream, const CUDA_MEMSET_NODE_PARAMS *fill) {
+    return submit_fill(stream, fill, false);
+}
+
+bool word_perform(const word_operation *word) {
+    if (!memory_holds(word->address, word->bytes))
+        return report_freed("wait or write") != CUDA_SUCCESS;
+    uint8_t *bytes = row_bytes(word->address, word->bytes, false, !word->is_wait);
+    if (!word->is_wait) {
+        memcpy(bytes, &word->value, word->bytes);
+        return true;
+    }
+    /* Both are shifted to the top, so that 32-bit words wrap as they should. */
+    unsigned shift = 64 - 8 * word->bytes;
+    uint64_t found = 0, wanted = word->value << shift;
+    memcpy(&found, bytes, word->bytes);
+    found <<= shift;
+    switch (word->comparison & 3) {
+    case CU_STREAM_WAIT_VALUE_GEQ: return (int64_t)(found - wanted) >= 0;
+    case CU_STREAM_WAIT_VALUE_EQ: return found == wanted;
+    case CU_STREAM_WAIT_VALUE_AND: return (found & wanted) != 0;
+    default: return ~(found | wanted) >> shift != 0;
+    }
+}

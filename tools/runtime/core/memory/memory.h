@@ -1,0 +1,75 @@
+/* The program's allocations. The emulator holds the bytes; this table holds what the API knows, and
+ * can be asked while a kernel runs. */
+#ifndef RUNTIME_CORE_MEMORY_MEMORY_H
+#define RUNTIME_CORE_MEMORY_MEMORY_H
+
+#include "core/api/object.h"
+#include "emulator/emulator.h"
+
+enum { ON_HOST = -1, NOWHERE = -2 };
+
+/* What a program has said about where managed memory should be. It moves nothing. */
+typedef struct {
+    bool is_read_mostly, is_accessed_by_host, is_accessed_by_device;
+    int preferred, prefetched; /* a device's number, ON_HOST or NOWHERE */
+} managed_advice;
+
+typedef struct {
+    object object;
+    CUdeviceptr address;
+    size_t size;
+    emu_memory_kind kind;
+    emu_allocation *bytes; /* NULL where they are a module's */
+    unsigned flags;
+    bool is_managed;
+    bool is_private;   /* an array or a descriptor, which the program frees by its handle */
+    bool is_for_graph; /* it lasts as long as its node, and each launch takes it anew */
+    bool is_taken;     /* from its pool */
+    bool is_claimed;   /* by a graph's launch, and no free has been submitted since */
+    bool is_leaving;   /* its free is queued */
+    void *free_site;
+    CUmemoryPool pool;
+    CUmemGenericAllocationHandle physical; /* a mapping's */
+    managed_advice advice;
+    void *texture; /* the API's descriptions, for a texture or surface object */
+} allocation;
+
+/* Closing it frees the memory. */
+CUresult allocation_create(emu_allocation_request request, CUcontext owner, allocation **out);
+/* Enters a module's variable in the table. NULL if memory ran out. */
+allocation *allocation_of_variable(const emu_allocation *variable, bool is_managed);
+
+/* The allocation that holds the address, or NULL. */
+allocation *memory_find(CUdeviceptr address);
+/* Whether the range lies in one allocation, or in mappings that adjoin. */
+bool memory_holds(CUdeviceptr address, size_t size);
+/* These take NULL. */
+bool is_page_locked(const allocation *memory);
+bool is_host_visible(const allocation *memory);
+
+CUresult memory_allocate(CUdeviceptr *out, emu_memory_kind kind, size_t size, unsigned flags);
+CUresult memory_allocate_rows(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
+                              unsigned element);
+CUresult memory_free(CUdeviceptr address, bool on_host);
+CUresult memory_register(void *bytes, size_t size, unsigned flags);
+CUresult memory_unregister(CUdeviceptr address);
+void memory_report_leaks(void);
+
+/* Questions and advice, in pointer.c. */
+
+CUresult memory_range(CUdeviceptr address, CUdeviceptr *base, size_t *size);
+CUresult pointer_attribute(CUdeviceptr address, CUpointer_attribute which, void *out);
+/* Unlike the last, this answers for an address that CUDA does not know too. */
+CUresult pointer_attributes(CUdeviceptr address, size_t count, const CUpointer_attribute *which,
+                            void **out);
+/* A `size` of 0 is the whole allocation. */
+CUresult managed_attach(CUdeviceptr address, size_t size, unsigned flags);
+CUresult managed_prefetch(CUdeviceptr address, size_t size, CUmemLocation where);
+CUresult managed_advise(CUdeviceptr address, size_t size, CUmem_advise advice, CUmemLocation where);
+CUresult managed_attributes(CUdeviceptr address, size_t size, size_t count,
+                            const CUmem_range_attribute *which, void **out,
+                            const size_t *out_sizes);
+/* A device's number, or -1 for the host, as a location. */
+CUmemLocation location_of(CUdevice device);
+
+#endif

@@ -1,0 +1,244 @@
+/* Memory pools, and the memory of graphs. */
+#include "core/memory/pool.h"
+
+#include "core/api/call_site.h"
+#include "core/graphs/capture.h"
+
+/* An H100's driver reserves memory in pieces of this size. */
+#define RESERVE_UNIT (32 * MIB)
+
+struct memory_pool {
+    object object;
+    LIST_ENTRY(memory_pool) other;
+    emu_memory_kind kind;
+    uint64_t max_size; /* 0: no limit */
+    uint64_t values[CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1];
+};
+
+/* The pools that serve one kind of memory. */
+typedef struct {
+    CUmemoryPool standard, current; /* the second is NULL while it is the first */
+} pool_choice;
+
+static LIST_HEAD(, memory_pool) pools;
+static pool_choice choices[EMU_MEMORY_PINNED + 1];
+
+static CUresult find_kind(const CUmemLocation *where, int type, emu_memory_kind *out) {
+    bool is_on_device = where && where->type == CU_MEM_LOCATION_TYPE_DEVICE;
+    bool is_managed = type != CU_MEM_ALLOCATION_TYPE_PINNED;
+    if (!where || !type || (is_on_device && where->id) || (!is_managed && !where->type))
+        return CUDA_ERROR_INVALID_VALUE;
+    *out = is_managed ? EMU_MEMORY_MANAGED : is_on_device ? EMU_MEMORY_DEVICE : EMU_MEMORY_PINNED;
+    return CUDA_SUCCESS;
+}
+
+static void free_pool(void *self) {
+    LIST_REMOVE((CUmemoryPool)self, other);
+}
+
+static CUresult make_pool(CUmemoryPool *out, emu_memory_kind kind, uint64_t max_size) {
+    CUmemoryPool pool = object_create(OBJECT_POOL, sizeof *pool, NULL, free_pool);
+    if (!pool)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    LIST_INSERT_HEAD(&pools, pool, other);
+    pool->kind = kind;
+    pool->max_size = max_size;
+    for (int i = 1; i <= CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES; i++)
+        pool->values[i] = 1;
+    *out = pool;
+    return CUDA_SUCCESS;
+}
+
+CUresult pool_create(CUmemoryPool *out, const CUmemPoolProps *properties) {
+    emu_memory_kind kind;
+    if (!out || !properties || find_kind(&properties->location, properties->allocType, &kind))
+        return CUDA_ERROR_INVALID_VALUE;
+    return make_pool(out, kind, properties->maxSize);
+}
+
+CUresult pool_destroy(CUmemoryPool pool) {
+    pool_choice *choice = &choices[pool->kind];
+    if (pool == choice->standard)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (pool == choice->current)
+        choice->current = NULL;
+    return object_close(pool);
+}
+
+CUresult pool_default(CUmemoryPool *out, const CUmemLocation *where, int type) {
+    emu_memory_kind kind;
+    CUresult status = find_kind(where, type, &kind);
+    if (!status && !choices[kind].standard)
+        status = make_pool(&choices[kind].standard, kind, 0);
+    return status ? status : GIVE(out, choices[kind].standard);
+}
+
+CUresult pool_current(CUmemoryPool *out, const CUmemLocation *where, int type) {
+    CUresult status = pool_default(out, where, type);
+    if (!status && choices[(*out)->kind].current)
+        *out = choices[(*out)->kind].current;
+    return status;
+}
+
+CUresult pool_make_current(CUmemoryPool pool, const CUmemLocation *where, int type) {
+    emu_memory_kind kind;
+    if (find_kind(where, type, &kind) || kind != pool->kind)
+        return CUDA_ERROR_INVALID_VALUE;
+    choices[kind].current = pool;
+    return CUDA_SUCCESS;
+}
+
+CUresult pool_trim(CUmemoryPool pool, uint64_t keep) {
+    uint64_t *reserved = &pool->values[CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT];
+    keep = max_u64(keep, pool->values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT]);
+    *reserved = align_up(min_u64(*reserved, keep), RESERVE_UNIT);
+    return CUDA_SUCCESS;
+}
+
+void pools_shrink(void) {
+    for (CUmemoryPool pool = LIST_FIRST(&pools); pool; pool = LIST_NEXT(pool, other))
+        pool_trim(pool, pool->values[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]);
+}
+
+/* 0 for an attribute that there is not. */
+static size_t attribute_size(CUmemPool_attribute which) {
+    if (which == 0 || which > CU_MEMPOOL_ATTR_USED_MEM_HIGH)
+        return 0;
+    return which < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ? sizeof(int) : sizeof(uint64_t);
+}
+
+CUresult pool_get_attribute(CUmemoryPool pool, CUmemPool_attribute which, void *out) {
+    if (!out || !attribute_size(which))
+        return CUDA_ERROR_INVALID_VALUE;
+    memcpy(out, &pool->values[which], attribute_size(which));
+    return CUDA_SUCCESS;
+}
+
+CUresult pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute which, const void *value) {
+    if (!value || !attribute_size(which) || which == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT ||
+        which == CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
+        return CUDA_ERROR_INVALID_VALUE;
+    uint64_t given = 0;
+    memcpy(&given, value, attribute_size(which));
+    /* A high-water mark can only be reset. It follows its current figure in the list. */
+    bool is_mark = which > CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+    if (is_mark && given)
+        return CUDA_ERROR_INVALID_VALUE;
+    pool->values[which] = is_mark ? pool->values[which - 1] : given;
+    return CUDA_SUCCESS;
+}
+
+CUmemoryPool graph_pool(void) {
+    static struct memory_pool pool = {.object.references = 1};
+    return &pool;
+}
+
+CUmemPool_attribute graph_pool_attribute(CUgraphMem_attribute which) {
+    static const CUmemPool_attribute same[] = {
+        [CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT] = CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+        [CU_GRAPH_MEM_ATTR_USED_MEM_HIGH] = CU_MEMPOOL_ATTR_USED_MEM_HIGH,
+        [CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT] = CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+        [CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH] = CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH,
+    };
+    return (size_t)which < COUNT_OF(same) ? same[which] : 0;
+}
+
+static void raise_to(uint64_t *figure, uint64_t value) {
+    *figure = max_u64(*figure, value);
+}
+
+static void set_taken(allocation *memory, bool is_taken) {
+    if (memory->is_taken == is_taken)
+        return;
+    memory->is_taken = is_taken;
+    uint64_t *values = memory->pool->values;
+    uint64_t used =
+        values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] + (is_taken ? memory->size : -memory->size);
+    values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] = used;
+    raise_to(&values[CU_MEMPOOL_ATTR_USED_MEM_HIGH], used);
+    raise_to(&values[CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT], align_up(used, RESERVE_UNIT));
+    raise_to(&values[CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH], align_up(used, RESERVE_UNIT));
+}
+
+CUresult pool_reserve_for_graph(size_t size, allocation **out) {
+    if (size == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult status =
+        allocation_create((emu_allocation_request){EMU_MEMORY_DEVICE, size}, NULL, out);
+    if (!status) {
+        (*out)->is_for_graph = true;
+        (*out)->pool = object_retain(graph_pool());
+    }
+    return status;
+}
+
+static CUresult capture_allocation(CUdeviceptr *out, size_t size, CUstream stream) {
+    allocation *memory;
+    CUresult status = pool_reserve_for_graph(size, &memory);
+    if (status)
+        return status;
+    *out = memory->address;
+    status = stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_MEM_ALLOC, memory});
+    object_release(memory);
+    return status;
+}
+
+CUresult pool_allocate(CUdeviceptr *out, size_t size, CUmemoryPool pool, CUstream stream) {
+    if (!out || size == 0)
+        return GIVE(out, 0);
+    if (stream->capture)
+        return capture_allocation(out, size, stream);
+    CUresult status = capture_check_unsafe_call();
+    if (!status && !pool)
+        status = pool_current(&pool, DEVICE_MEMORY);
+    if (status)
+        return status;
+    if (pool->max_size && size > align_up(pool->max_size, RESERVE_UNIT) -
+                                     pool->values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT])
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    allocation *memory;
+    status =
+        allocation_create((emu_allocation_request){pool->kind, size}, stream->context, &memory);
+    if (status)
+        return status;
+    memory->pool = object_retain(pool);
+    set_taken(memory, true);
+    *out = memory->address;
+    return CUDA_SUCCESS;
+}
+
+CUresult pool_free(CUdeviceptr address, CUstream stream) {
+    if (!address)
+        return CUDA_SUCCESS;
+    allocation *memory = memory_find(address);
+    if (!memory || memory->address != address || memory->is_private || memory->is_leaving ||
+        (stream->capture && !memory->is_for_graph))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!memory->pool && memory->kind != EMU_MEMORY_DEVICE)
+        return memory->is_managed ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_INVALID_VALUE;
+    memory->free_site = call_site_here();
+    memory->is_leaving = !memory->is_for_graph;
+    if (memory->is_leaving && memory->pool)
+        set_taken(memory, false);
+    return stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_MEM_FREE, memory});
+}
+
+void pool_take(allocation *memory) {
+    if (!memory->is_taken)
+        set_taken(object_retain(memory), true);
+}
+
+void pool_give_back(allocation *memory) {
+    if (!memory->is_for_graph) {
+        object_close(memory);
+    } else if (memory->is_taken) {
+        set_taken(memory, false);
+        object_release(memory);
+    }
+}
+
+void pool_forget(allocation *memory) {
+    if (memory->pool)
+        set_taken(memory, false);
+    object_release(memory->pool);
+}

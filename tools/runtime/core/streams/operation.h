@@ -1,0 +1,49 @@
+/* One thing for the device to do. The same description is queued on a stream or kept in a graph's
+ * node, which is all that stream capture comes to. */
+#ifndef RUNTIME_CORE_STREAMS_OPERATION_H
+#define RUNTIME_CORE_STREAMS_OPERATION_H
+
+#include "core/api/object.h"
+
+#include <ptxa/emulator.h>
+
+typedef struct {
+    ptxa_launch_opts shape;
+    uint8_t *parameters; /* the operation's own copy */
+    size_t parameter_bytes;
+} kernel_operation;
+
+typedef struct {
+    CUDA_HOST_NODE_PARAMS call;
+    CUstreamCallback callback; /* in place of call.fn; this kind is told of a fault */
+    CUstream stream;           /* as the program spelt it */
+} host_operation;
+
+/* Writes a word of memory, or waits for it. */
+typedef struct {
+    CUdeviceptr address;
+    uint64_t value;
+    unsigned bytes, comparison;
+    bool is_wait;
+} word_operation;
+
+typedef struct {
+    CUgraphNodeType type;
+    /* What it acts on, and holds a reference to: a function, an event, a child graph, an
+     * allocation, a copy's staged source; for an empty operation, whatever must outlive the work
+     * before it. */
+    void *subject;
+    union {
+        kernel_operation kernel;
+        CUDA_MEMCPY3D copy;
+        CUDA_MEMSET_NODE_PARAMS fill;
+        host_operation host;
+        word_operation word;
+    };
+} operation;
+
+/* The copy shares the subject. */
+CUresult operation_copy(operation *to, const operation *from);
+void operation_free(operation *op);
+
+#endif

@@ -1,0 +1,424 @@
+/* The device thread, the thread for host functions, and the host's waits for them. */
+#include "core/streams/queue.h"
+
+#include "core/api/call.h"
+#include "core/api/report.h"
+#include "core/code/launch.h"
+#include "core/device/device.h"
+#include "core/memory/copy.h"
+#include "core/memory/pool.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define THREAD_NAME "emulated GPU"
+
+/* In seconds. Only another thread or launch can free a stuck kernel, and there is no telling
+ * whether one will: so it gets a moment if all of them are waiting too, and else a long while. */
+#define SHORT_PATIENCE 0.25
+#define LONG_PATIENCE 10.0
+#define POLL_INTERVAL 0.0002
+/* A host that runs further ahead than this many operations is held back, to bound memory. */
+#define QUEUE_DEPTH 65536
+
+typedef struct work {
+    STAILQ_ENTRY(work) next;
+    uint64_t serial;
+    CUstream stream;
+    operation op;
+    marker *point;
+    running_kernel kernel;
+    uint64_t tried_in; /* the last round in which it had to wait */
+    bool is_stuck;
+} work;
+
+static struct {
+    LIST_HEAD(, stream) busy; /* the streams that have work */
+    uint64_t submitted, round;
+    size_t length;
+    pthread_cond_t to_device, to_caller, to_host;
+    bool has_device_thread, has_caller_thread;
+    bool is_running;  /* a kernel, without the lock */
+    bool is_resting;  /* all work is waiting */
+    size_t claimants; /* threads that want the emulator */
+    size_t waiters;   /* threads that wait for work */
+    bool was_polled;
+    double stuck_since;
+    work *host_call; /* handed to the second thread */
+    text printed, asserted;
+} queue = {.round = 1,
+           .to_device = PTHREAD_COND_INITIALIZER,
+           .to_caller = PTHREAD_COND_INITIALIZER,
+           .to_host = PTHREAD_COND_INITIALIZER};
+
+static _Thread_local bool is_caller_thread;
+
+static work *head_of(CUstream stream) {
+    return STAILQ_FIRST(&stream->work);
+}
+
+static bool starts_before(CUstream stream, uint64_t serial) {
+    return stream && head_of(stream) && head_of(stream)->serial < serial;
+}
+
+/* The legacy default stream and the blocking streams of its context wait for each other. */
+static bool has_work_before(CUstream stream, uint64_t serial) {
+    if (stream->flags & CU_STREAM_NON_BLOCKING)
+        return starts_before(stream, serial);
+    if (!stream->is_legacy)
+        return starts_before(stream, serial) ||
+               starts_before(stream->context->legacy_stream, serial);
+    for (CUstream other = LIST_FIRST(&queue.busy); other; other = LIST_NEXT(other, busy))
+        if (other->context == stream->context && !(other->flags & CU_STREAM_NON_BLOCKING) &&
+            starts_before(other, serial))
+            return true;
+    return false;
+}
+
+static bool is_ready(const work *w) {
+    if (w->op.type == CU_GRAPH_NODE_TYPE_WAIT_EVENT && w->point && !w->point->is_reached)
+        return false;
+    if (w->op.type == CU_GRAPH_NODE_TYPE_HOST && queue.host_call)
+        return false;
+    return !has_work_before(w->stream, w->serial);
+}
+
+static work *next_work(void) {
+    work *first = NULL;
+    for (CUstream stream = LIST_FIRST(&queue.busy); stream; stream = LIST_NEXT(stream, busy)) {
+        work *w = head_of(stream);
+        if (w->tried_in != queue.round && (!first || w->serial < first->serial) && is_ready(w))
+            first = w;
+    }
+    return first;
+}
+
+static void note_progress(void) {
+    queue.round++;
+    queue.stuck_since = 0;
+    queue.was_polled = queue.is_resting = false;
+}
+
+static void finish(work *w) {
+    CUstream stream = w->stream;
+    /* This may wait for the emulator, so the work stays at the head until it is over. */
+    operation_free(&w->op);
+    STAILQ_REMOVE_HEAD(&stream->work, next);
+    if (!head_of(stream))
+        LIST_REMOVE(stream, busy);
+    queue.length--;
+    object_release(w->point);
+    object_release(stream);
+    free(w);
+    note_progress();
+    pthread_cond_broadcast(&queue.to_host);
+}
+
+static void collect_output(void) {
+    size_t size;
+    const char *bytes = ptxa_take_output(emulator(), &size);
+    if (queue.printed.size < emu_device_limits(emulator())->output_bytes)
+        text_append(&queue.printed, bytes, size);
+    bytes = emu_take_assertions(emulator(), &size);
+    text_append(&queue.asserted, bytes, size);
+}
+
+static bool run_kernel(work *w) {
+    CUcontext context = w->stream->context;
+    if (!w->kernel.launch && !context->fault)
+        context->fault = kernel_start(&w->kernel, &w->op, context);
+    if (!w->kernel.launch)
+        return true;
+    if (!context->fault && !emu_launch_fault(w->kernel.launch)) {
+        queue.is_running = true;
+        core_unlock();
+        emu_launch_state state = emu_launch_run(w->kernel.launch);
+        core_lock();
+        queue.is_running = false;
+        if (queue.claimants)
+            pthread_cond_broadcast(&queue.to_host);
+        w->is_stuck = state == EMU_LAUNCH_STUCK;
+        if (w->is_stuck || state == EMU_LAUNCH_WAITING)
+            return false;
+    }
+    collect_output();
+    CUresult fault = kernel_end(&w->kernel, context->fault != CUDA_SUCCESS);
+    if (!context->fault)
+        context->fault = fault;
+    return true;
+}
+
+/* Does what can be done now. False if it has to wait. After a fault, work only drains. */
+static bool advance(work *w) {
+    CUresult *fault = &w->stream->context->fault;
+    switch (w->op.type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL: return run_kernel(w);
+    case CU_GRAPH_NODE_TYPE_MEMCPY: *fault = *fault ? *fault : copy_perform(&w->op.copy); break;
+    case CU_GRAPH_NODE_TYPE_MEMSET: *fault = *fault ? *fault : fill_perform(&w->op.fill); break;
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        w->is_stuck = !*fault && !word_perform(&w->op.word);
+        return !w->is_stuck;
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC: pool_take(w->op.subject); break;
+    case CU_GRAPH_NODE_TYPE_MEM_FREE: pool_give_back(w->op.subject); break;
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+        w->point->is_reached = true;
+        w->point->seconds = seconds_now();
+        break;
+    case CU_GRAPH_NODE_TYPE_HOST:
+        queue.host_call = w;
+        pthread_cond_signal(&queue.to_caller);
+        return false;
+    default: break;
+    }
+    return true;
+}
+
+/* The emulator's workers are started by the device thread, and so have its name. */
+static bool is_our_thread(DIR *tasks, const char *number) {
+    char path[NAME_MAX + sizeof "/comm"], name[sizeof THREAD_NAME] = "";
+    snprintf(path, sizeof path, "%s/comm", number);
+    int file = openat(dirfd(tasks), path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool is_ours = read(file, name, sizeof name - 1) > 0 && strcmp(name, THREAD_NAME) == 0;
+    close(file);
+    return is_ours;
+}
+
+static size_t count_program_threads(void) {
+    DIR *tasks = opendir("/proc/self/task");
+    if (!tasks)
+        return SIZE_MAX;
+    size_t count = 0;
+    for (const struct dirent *task; (task = readdir(tasks));)
+        count += task->d_name[0] != '.' && !is_our_thread(tasks, task->d_name);
+    closedir(tasks);
+    return count;
+}
+
+static bool is_deadlocked(size_t stuck) {
+    if (queue.host_call || (!queue.waiters && !queue.was_polled))
+        queue.stuck_since = 0;
+    if (queue.stuck_since == 0)
+        queue.stuck_since = seconds_now();
+    double waited = seconds_now() - queue.stuck_since;
+    return waited > LONG_PATIENCE ||
+           (waited > SHORT_PATIENCE && stuck == 1 && queue.waiters >= count_program_threads());
+}
+
+static void give_up(work *w) {
+    if (w->kernel.launch) {
+        emu_launch_give_up(w->kernel.launch);
+        return;
+    }
+    report_problem(VERIFY_FAULT, "deadlock",
+                   "a stream waits for a value at 0x%" PRIx64 " that nothing writes",
+                   w->op.word.address);
+    w->stream->context->fault = CUDA_ERROR_LAUNCH_TIMEOUT;
+}
+
+/* Every stream has been tried. Sleeps until that is worth doing again. */
+static void rest(void) {
+    work *first_stuck = NULL;
+    size_t polling = 0, stuck = 0, busy_kernels = 0;
+    for (CUstream stream = LIST_FIRST(&queue.busy); stream; stream = LIST_NEXT(stream, busy)) {
+        work *w = head_of(stream);
+        polling += w->kernel.launch || w->op.type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
+        busy_kernels += w->kernel.launch && !w->is_stuck;
+        stuck += w->is_stuck;
+        if (w->is_stuck && (!first_stuck || w->serial < first_stuck->serial))
+            first_stuck = w;
+    }
+    if (!first_stuck || busy_kernels)
+        queue.stuck_since = 0;
+    else if (is_deadlocked(stuck))
+        give_up(first_stuck);
+    queue.is_resting = !busy_kernels && !queue.host_call;
+    core_wait(&queue.to_device, !polling ? 0 : busy_kernels ? POLL_INTERVAL / 100 : POLL_INTERVAL);
+    queue.round++;
+}
+
+static void *serve_streams(void *unused) {
+    (void)unused;
+    core_lock();
+    for (;;) {
+        work *w = queue.claimants ? NULL : next_work();
+        if (queue.claimants)
+            core_wait(&queue.to_device, 0);
+        else if (!w)
+            rest();
+        else if (advance(w))
+            finish(w);
+        else
+            w->tried_in = queue.round;
+    }
+    return NULL;
+}
+
+typedef struct {
+    host_operation host;
+    CUresult fault;
+} host_turn;
+
+static void take_turn(void *data) {
+    const host_turn *turn = data;
+    if (turn->host.callback)
+        turn->host.callback(turn->host.stream, turn->fault, turn->host.call.userData);
+    else if (!turn->fault)
+        turn->host.call.fn(turn->host.call.userData);
+}
+
+static void *call_host_functions(void *unused) {
+    (void)unused;
+    is_caller_thread = true;
+    core_lock();
+    for (;;) {
+        while (!queue.host_call)
+            core_wait(&queue.to_caller, 0);
+        CUcontext context = queue.host_call->stream->context;
+        host_turn turn = {queue.host_call->op.host, context->fault};
+        if (!turn.fault)
+            context_catch_up(context);
+        core_unlock();
+        call_back(take_turn, &turn);
+        core_lock();
+        finish(queue.host_call);
+        queue.host_call = NULL;
+        pthread_cond_signal(&queue.to_device);
+    }
+    return NULL;
+}
+
+/* Our threads take no signal that is meant for the program. */
+static bool start_once(bool *started, void *(*body)(void *)) {
+    if (*started)
+        return true;
+    sigset_t blocked, old;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_SETMASK, &blocked, &old);
+    pthread_t thread;
+    *started = pthread_create(&thread, NULL, body, NULL) == 0 && pthread_detach(thread) == 0;
+    if (*started)
+        pthread_setname_np(thread, THREAD_NAME);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    return *started;
+}
+
+static void wait_for_progress(void) {
+    queue.waiters++;
+    core_wait(&queue.to_host, 0);
+    queue.waiters--;
+}
+
+/* Work that never waits costs less than handing it to another thread. */
+static bool can_run_here(const work *w) {
+    return w->op.type != CU_GRAPH_NODE_TYPE_KERNEL && w->op.type != CU_GRAPH_NODE_TYPE_HOST &&
+           !queue.is_running && is_ready(w);
+}
+
+CUresult queue_submit(CUstream stream, const operation *op, marker *point) {
+    while (queue.length >= QUEUE_DEPTH && !queue.is_resting)
+        core_wait(&queue.to_host, POLL_INTERVAL);
+    work *w = calloc(1, sizeof *w);
+    if (!w || !start_once(&queue.has_device_thread, serve_streams) ||
+        (op->type == CU_GRAPH_NODE_TYPE_HOST &&
+         !start_once(&queue.has_caller_thread, call_host_functions)) ||
+        operation_copy(&w->op, op)) {
+        free(w);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    w->serial = ++queue.submitted;
+    w->stream = object_retain(stream);
+    w->point = object_retain(point);
+    if (!head_of(stream))
+        LIST_INSERT_HEAD(&queue.busy, stream, busy);
+    STAILQ_INSERT_TAIL(&stream->work, w, next);
+    queue.length++;
+    note_progress();
+    if (can_run_here(w) && advance(w))
+        finish(w);
+    if (queue.length)
+        pthread_cond_signal(&queue.to_device);
+    return CUDA_SUCCESS;
+}
+
+bool queue_is_clear(CUstream stream) {
+    /* A blocking stream that is empty is done, whatever the legacy stream has yet to do. */
+    return stream->is_legacy ? !has_work_before(stream, UINT64_MAX) : !head_of(stream);
+}
+
+void queue_wait_for_stream(CUstream stream) {
+    uint64_t end = queue.submitted + 1;
+    object_retain(stream);
+    while (stream->is_legacy ? has_work_before(stream, end) : starts_before(stream, end))
+        wait_for_progress();
+    object_release(stream);
+}
+
+static bool context_has_work_before(CUcontext context, uint64_t serial) {
+    for (CUstream stream = LIST_FIRST(&queue.busy); stream; stream = LIST_NEXT(stream, busy))
+        if ((!context || stream->context == context) && starts_before(stream, serial))
+            return true;
+    return false;
+}
+
+void queue_wait_for_context(CUcontext context) {
+    uint64_t end = queue.submitted + 1;
+    while (context_has_work_before(context, end))
+        wait_for_progress();
+}
+
+void queue_wait_for_marker(const marker *point) {
+    while (!point->is_reached)
+        wait_for_progress();
+}
+
+void queue_note_poll(void) {
+    queue.was_polled = true;
+    /* A host that spins must not starve the device. */
+    core_wait(&queue.to_host, POLL_INTERVAL / 10);
+}
+
+void queue_await_pause(void) {
+    if (!queue.is_running)
+        return;
+    queue.claimants++;
+    while (queue.is_running)
+        core_wait(&queue.to_host, 0);
+    queue.claimants--;
+    pthread_cond_signal(&queue.to_device);
+}
+
+static bool can_go_on(void) {
+    return queue.is_running || (queue.length && !queue.is_resting);
+}
+
+bool queue_drain(void) {
+    static bool has_given_up; /* every module drains as it goes, and one long wait is enough */
+    if (is_forked_child() || is_caller_thread)
+        return false;
+    double end = seconds_now() + LONG_PATIENCE;
+    while (!has_given_up && can_go_on() && seconds_now() < end)
+        core_wait(&queue.to_host, POLL_INTERVAL);
+    has_given_up = can_go_on();
+    return !queue.is_running;
+}
+
+bool queue_is_calling_host(void) {
+    return is_caller_thread;
+}
+
+bool queue_is_empty(void) {
+    return queue.length == 0;
+}
+
+text *queue_output(bool assertions) {
+    return assertions ? &queue.asserted : &queue.printed;
+}

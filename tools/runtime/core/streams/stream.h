@@ -1,0 +1,79 @@
+/* Streams and events. */
+#ifndef RUNTIME_CORE_STREAMS_STREAM_H
+#define RUNTIME_CORE_STREAMS_STREAM_H
+
+#include "core/device/context.h"
+#include "core/streams/operation.h"
+
+#define GREATEST_PRIORITY (-5)
+
+typedef ARRAY(CUgraphNode) node_list;
+/* Launch attributes that only tune speed. They are kept, so that a program can read them back. */
+typedef ARRAY(CUlaunchAttribute) hint_list;
+
+struct stream {
+    object object;
+    CUcontext context;
+    unsigned flags;
+    int priority;
+    bool is_legacy;
+    hint_list hints;
+    STAILQ_HEAD(, work) work;
+    LIST_ENTRY(stream) busy;
+    struct capture *capture; /* or NULL */
+    node_list frontier;      /* what its next captured node depends on */
+};
+
+/* A point in a stream. */
+typedef struct {
+    object object;
+    bool is_reached;
+    double seconds;
+} marker;
+
+struct event {
+    object object;
+    unsigned flags;
+    marker *latest;          /* NULL until it is recorded */
+    struct capture *capture; /* if it was last recorded in one, after `frontier` */
+    node_list frontier;
+};
+
+/* Replaces a handle, or a name for a default stream, by a stream that can be used. */
+CUresult stream_resolve(CUstream *stream);
+/* Queues a copy of `op` on a resolved stream, or adds it to the graph that is being captured. */
+CUresult stream_submit(CUstream stream, const operation *op);
+
+CUresult stream_create(CUstream *out, unsigned flags, int priority);
+CUresult stream_destroy(CUstream stream);
+CUresult stream_get_attribute(CUstream stream, CUlaunchAttributeID which,
+                              CUlaunchAttributeValue *out);
+CUresult stream_set_attribute(CUstream stream, CUlaunchAttributeID which,
+                              const CUlaunchAttributeValue *value);
+CUresult stream_query(CUstream stream);
+CUresult stream_synchronise(CUstream stream);
+/* These three resolve the stream. The first wants one of `function` and `callback`. */
+CUresult stream_call_host(CUstream stream, CUhostFn function, CUstreamCallback callback,
+                          void *data);
+CUresult stream_watch_word(CUstream stream, word_operation word);
+CUresult stream_watch_words(CUstream stream, const CUstreamBatchMemOpParams *batch, size_t count);
+
+CUresult hints_get(const hint_list *hints, CUlaunchAttributeID which, CUlaunchAttributeValue *out);
+CUresult hints_set(hint_list *hints, CUlaunchAttributeID which,
+                   const CUlaunchAttributeValue *value);
+CUresult hints_copy(hint_list *to, const hint_list *from);
+
+/* Events, in event.c. */
+
+/* The event belongs to the current context, unless `owned` is false. */
+CUresult event_create(CUevent *out, unsigned flags, bool owned);
+CUresult event_destroy(CUevent event);
+CUresult event_record(CUevent event, CUstream stream, unsigned flags);
+/* What stream_submit() does with a record that is not captured. */
+CUresult event_queue_record(CUstream stream, const operation *op);
+CUresult event_await(CUevent event, CUstream stream, unsigned flags);
+CUresult event_query(CUevent event);
+CUresult event_synchronise(CUevent event);
+CUresult event_elapsed(float *milliseconds, CUevent start, CUevent end);
+
+#endif
