@@ -8,14 +8,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Every setting starts so. With the name of a list such as LD_PRELOAD, it has our part of that. */
+/* The name of every setting has this prefix. Followed by the name of a list such as LD_PRELOAD, it
+ * names the variable that holds what `exec` added to that list. */
 #define SETTING_PREFIX "FATINSPECT_EXEC_"
 
 #define SETTING_GPU "FATINSPECT_EXEC_GPU"
 #define SETTING_DRIVER "FATINSPECT_EXEC_DRIVER"
 #define SETTING_RECORD "FATINSPECT_EXEC_RECORD"
 #define SETTING_REPORT "FATINSPECT_EXEC_REPORT"
-/* These are numbers. */
+/* The values of the following settings are decimal numbers. */
 #define SETTING_CHECKS "FATINSPECT_EXEC_CHECKS"
 #define SETTING_FLAGS "FATINSPECT_EXEC_FLAGS"
 #define SETTING_THREADS "FATINSPECT_EXEC_THREADS"
@@ -41,7 +42,7 @@ typedef struct {
     char text[48];
 } stream_identity;
 
-/* The same in two processes if they share their standard error. */
+/* Identifies the file behind standard error, so that processes can tell whether they share it. */
 static inline stream_identity standard_error_identity(void) {
     stream_identity identity = {"closed"};
     struct stat file;

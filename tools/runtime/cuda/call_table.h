@@ -23,9 +23,9 @@
 #define SYNC_CALL(name, needs, parameters, work) \
     CALL(name, needs, parameters, work)          \
     DEFINE_CALL(name##_ptds, #name, (needs) | ON_THREAD_STREAM, parameters, work)
-/* A call that we lack is there all the same, so that a program starts, and is told if it calls it.
- */
-#define LACKING(name) CALL(name, NEEDS_NOTHING, (void), fatinspect_lacks(NULL))
+/* An unsupported call is exported all the same, so that a program that refers to it starts, and
+ * gets a message only if it calls it. */
+#define UNSUPPORTED(name) CALL(name, NEEDS_NOTHING, (void), fatinspect_lacks(NULL))
 
 /* The second is done only if the first succeeds. */
 #define THEN(first, second) (status = (first), status ? status : (second))

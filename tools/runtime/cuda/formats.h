@@ -13,7 +13,7 @@ typedef struct {
     unsigned bytes; /* of one channel */
 } channel_format;
 
-/* NULL past the last. */
+/* Returns the format at `index`, or NULL past the last one. */
 static inline const channel_format *channel_format_at(size_t index) {
     static const channel_format formats[] = {
         {CU_AD_FORMAT_UNSIGNED_INT8, CHANNEL_UNSIGNED, 1},
@@ -28,7 +28,7 @@ static inline const channel_format *channel_format_at(size_t index) {
     return index < sizeof formats / sizeof formats[0] ? &formats[index] : NULL;
 }
 
-/* NULL for one that we lack. */
+/* Returns NULL for a format that is not emulated. */
 static inline const channel_format *channel_format_of(CUarray_format format) {
     size_t i = 0;
     while (channel_format_at(i) && channel_format_at(i)->format != format)

@@ -73,29 +73,29 @@ static CUresult leave(CUresult status) {
     return status;
 }
 
-static CUresult give_string(char *out, int size, const char *string) {
+static CUresult copy_out_string(char *out, int size, const char *string) {
     if (!out || size <= 0)
         return CUDA_ERROR_INVALID_VALUE;
     snprintf(out, (size_t)size, "%s", string);
     return CUDA_SUCCESS;
 }
 
-static CUresult describe_error(CUresult error, const char **out, bool in_words) {
+static CUresult describe_error(CUresult error, const char **out, bool as_text) {
     static const struct {
         CUresult error;
-        const char *name, *words;
+        const char *name, *message;
     } errors[] = {
-#define BOTH(number, driver, runtime, words) {driver, #driver, words},
-#define DRIVER(number, name, words) {name, #name, words},
-#define RUNTIME(number, name, words)
+#define BOTH(number, driver, runtime, message) {driver, #driver, message},
+#define DRIVER(number, name, message) {name, #name, message},
+#define RUNTIME(number, name, message)
 #include "cuda/errors.def"
     };
     for (size_t i = 0; i < COUNT_OF(errors); i++)
         if (errors[i].error == error)
-            return GIVE(out, in_words ? errors[i].words : errors[i].name);
-    OFFER(out, NULL);
+            return STORE_REQUIRED(out, as_text ? errors[i].message : errors[i].name);
+    STORE_OPTIONAL(out, NULL);
     return CUDA_ERROR_INVALID_VALUE;
 }
 
 #include "libcuda/calls.def"
-#include "libcuda/lacking.def"
+#include "libcuda/unsupported.def"

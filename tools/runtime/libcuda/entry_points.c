@@ -55,17 +55,17 @@ static bool is_known_to(const char *symbol, int version) {
 
 static void *find_revision(void *library, const char *name, int revision, int version,
                            bool per_thread) {
-    static const char *const twins[] = {"_ptsz", "_ptds", ""};
-    char symbol[128], twin[sizeof symbol + 8];
+    static const char *const suffixes[] = {"_ptsz", "_ptds", ""};
+    char symbol[128], suffixed[sizeof symbol + 8];
     if (revision > 1)
         snprintf(symbol, sizeof symbol, "%s_v%d", name, revision);
     else
         snprintf(symbol, sizeof symbol, "%s", name);
     void *found = NULL;
     for (size_t i = per_thread ? 0 : 2;
-         i < COUNT_OF(twins) && !found && is_known_to(symbol, version); i++) {
-        snprintf(twin, sizeof twin, "%s%s", symbol, twins[i]);
-        found = dlsym(library, twin);
+         i < COUNT_OF(suffixes) && !found && is_known_to(symbol, version); i++) {
+        snprintf(suffixed, sizeof suffixed, "%s%s", symbol, suffixes[i]);
+        found = dlsym(library, suffixed);
     }
     return found;
 }
@@ -78,14 +78,14 @@ CUresult find_entry_point(const char *name, void **out, int version, uint64_t fl
     bool is_plain = starts_with(name, "cu") && !strchr(name, '_');
     bool per_thread =
         flags ? flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : call_uses_thread_stream();
-    core_step_out();
+    core_suspend_lock();
     void *library = is_plain ? dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) : NULL;
     for (int revision = NEWEST_REVISION; library && revision > 0 && !*out; revision--)
         *out = find_revision(library, name, revision, version, per_thread);
     if (library)
         dlclose(library);
     dlerror(); /* a revision that we tried in vain is not the program's error */
-    core_step_in();
-    return OFFER(outcome,
-                 *out ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+    core_resume_lock();
+    return STORE_OPTIONAL(outcome, *out ? CU_GET_PROC_ADDRESS_SUCCESS
+                                        : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 }

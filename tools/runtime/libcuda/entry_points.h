@@ -4,8 +4,8 @@
 
 #include "cuda/driver_types.h"
 
-/* The call of that plain name, as a program built with that CUDA `version` knows it. `outcome` may
- * be NULL. */
+/* Finds the revision of the call `name` that a program built with CUDA `version` expects. `outcome`
+ * may be NULL. */
 CUresult find_entry_point(const char *name, void **out, int version, uint64_t flags, int *outcome);
 
 #endif

@@ -1,4 +1,5 @@
-/* What `exec` could not see before the start, because a child process or a library brought it. */
+/* Diagnoses callers that `exec` could not check before the start, because a child process or a
+ * library brought them in. */
 #include "libcuda/refusals.h"
 
 #include "core/api/call_site.h"
@@ -12,7 +13,7 @@
 #include <unistd.h>
 
 /* What to say after the name of a file that asked for a private interface; NULL if all is well. */
-static const char *judge_caller(const elf_file *elf) {
+static const char *diagnose_caller(const elf_file *elf) {
     runtime_symbols runtime = runtime_symbols_find(elf);
     array_free(&runtime.functions);
     if (!runtime.major && elf_holds_runtime(elf))
@@ -30,7 +31,7 @@ static const char *advice_for(const char *path) {
     mapped_elf caller;
     if (!mapped_elf_open(path, &caller))
         return UNREPLACEABLE_RUNTIME_ADVICE;
-    const char *advice = judge_caller(&caller.elf);
+    const char *advice = diagnose_caller(&caller.elf);
     mapped_elf_close(&caller);
     return advice;
 }

@@ -4,8 +4,8 @@
 
 #include "cuda/driver_types.h"
 
-/* For a caller that asks for one of NVIDIA's private interfaces. Reports it, unless it is known to
- * work without. */
+/* Refuses a request for one of NVIDIA's private interfaces, and reports the caller unless it is
+ * known to work without them. */
 CUresult refuse_private_interface(void);
 
 #endif

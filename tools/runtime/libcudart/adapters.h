@@ -14,37 +14,37 @@ CUresult initialise_device(int device, unsigned device_flags, unsigned flags);
 CUresult get_device_flags(unsigned *out);
 CUresult set_device_flags(unsigned flags);
 CUresult get_pointer_attributes(cudaPointerAttributes *out, CUdeviceptr address);
-/* Unlike the driver's calls, these take a size of 0. */
+/* Unlike the driver's calls, the two allocators accept a size of 0. */
 CUresult allocate_rows(CUdeviceptr *out, size_t *pitch, size_t width, size_t height);
 CUresult allocate_volume(cudaPitchedPtr *out, cudaExtent extent);
 
 /* A copy or a graph's node in the driver's terms, or the reason why there is none. */
 typedef struct {
-    CUresult refusal;
+    CUresult error_code;
     CUgraphNodeParams node;
-} request;
+} node_request;
 
 /* Copies, in copy.c. Offsets and widths in arrays are in bytes, except in cudaMemcpy3DParms. */
 
 typedef struct {
     CUdeviceptr address;
     size_t pitch;
-    CUarray array; /* in place of the two above, with the two below */
+    CUarray array; /* if set, `x` and `y` apply instead of `address` and `pitch` */
     size_t x, y;
 } plane;
 
-request line_copy(CUdeviceptr to, CUdeviceptr from, size_t size, cudaMemcpyKind kind);
-request plane_copy(plane to, plane from, size_t width, size_t height, cudaMemcpyKind kind);
-request volume_copy(const cudaMemcpy3DParms *params);
-request peer_volume_copy(const cudaMemcpy3DPeerParms *params);
-request copy_to_symbol(const void *symbol, CUdeviceptr from, size_t size, size_t offset,
-                       cudaMemcpyKind kind);
-request copy_from_symbol(CUdeviceptr to, const void *symbol, size_t size, size_t offset,
-                         cudaMemcpyKind kind);
+node_request line_copy(CUdeviceptr to, CUdeviceptr from, size_t size, cudaMemcpyKind kind);
+node_request plane_copy(plane to, plane from, size_t width, size_t height, cudaMemcpyKind kind);
+node_request volume_copy(const cudaMemcpy3DParms *params);
+node_request peer_volume_copy(const cudaMemcpy3DPeerParms *params);
+node_request copy_to_symbol(const void *symbol, CUdeviceptr from, size_t size, size_t offset,
+                            cudaMemcpyKind kind);
+node_request copy_from_symbol(CUdeviceptr to, const void *symbol, size_t size, size_t offset,
+                              cudaMemcpyKind kind);
 CUresult describe_copy(const CUDA_MEMCPY3D *copy, cudaMemcpy3DParms *out);
 
 /* `stream` is NULL for a synchronous call. */
-CUresult submit_copy(request copy, const CUstream *stream);
+CUresult submit_copy(node_request copy, const CUstream *stream);
 /* Treats an array as one run of bytes, row after row. */
 CUresult copy_run(plane to, plane from, size_t size, cudaMemcpyKind kind, const CUstream *stream);
 CUresult fill_volume(cudaPitchedPtr to, int value, cudaExtent extent, const CUstream *stream);
@@ -68,14 +68,14 @@ CUresult get_sampling(cudaTextureDesc *out, CUtexObject handle);
 CUresult launch(const cudaLaunchConfig_t *config, const void *kernel, void **arguments);
 CUresult get_kernel_attributes(cudaFuncAttributes *out, CUfunction function);
 
-request kernel_node(const cudaKernelNodeParams *params);
-request general_node(const CUgraphNodeParams *params);
+node_request kernel_node(const cudaKernelNodeParams *params);
+node_request general_node(const CUgraphNodeParams *params);
 CUresult add_node(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count,
-                  request node);
+                  node_request node);
 CUresult add_general_node(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count,
                           CUgraphNodeParams *params);
-CUresult set_node(CUgraphNode node, request to);
-CUresult set_exec_node(CUgraphExec exec, CUgraphNode node, request to);
+CUresult set_node(CUgraphNode node, node_request to);
+CUresult set_exec_node(CUgraphExec exec, CUgraphNode node, node_request to);
 CUresult get_kernel_node(CUgraphNode node, cudaKernelNodeParams *out);
 CUresult get_copy_node(CUgraphNode node, cudaMemcpy3DParms *out);
 

@@ -23,8 +23,9 @@ static _Thread_local CUresult last_error;
 
 static CUresult enter(const char *call, unsigned needs) {
     CUresult status = fatinspect_enter(call, needs | FROM_RUNTIME);
-    CUresult refusal = needs & NEEDS_DEVICE ? fatinspect_check_driver(CUDART_MAJOR) : cudaSuccess;
-    return refusal ? refusal : status;
+    CUresult error_code =
+        needs & NEEDS_DEVICE ? fatinspect_check_driver(CUDART_MAJOR) : cudaSuccess;
+    return error_code ? error_code : status;
 }
 
 static CUresult leave(CUresult status) {
@@ -50,19 +51,19 @@ CUresult cudaGetLastError(void) {
     return error;
 }
 
-static const char *describe_error(CUresult error, bool in_words) {
+static const char *describe_error(CUresult error, bool as_text) {
     static const struct {
         CUresult error;
-        const char *name, *words;
+        const char *name, *message;
     } errors[] = {
-#define BOTH(number, driver, runtime, words) {runtime, #runtime, words},
-#define DRIVER(number, name, words)
-#define RUNTIME(number, name, words) {name, #name, words},
+#define BOTH(number, driver, runtime, message) {runtime, #runtime, message},
+#define DRIVER(number, name, message)
+#define RUNTIME(number, name, message) {name, #name, message},
 #include "cuda/errors.def"
     };
     for (size_t i = 0; i < sizeof errors / sizeof errors[0]; i++)
         if (errors[i].error == error)
-            return in_words ? errors[i].words : errors[i].name;
+            return as_text ? errors[i].message : errors[i].name;
     return "unrecognized error code";
 }
 
@@ -78,9 +79,9 @@ cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, int kind
     return (cudaChannelFormatDesc){x, y, z, w, kind};
 }
 
-/* With no device it gives 0 as well as the error. */
+/* With no device, it stores 0 as well as returning the error. */
 static CUresult count_devices(int *out) {
-    OFFER(out, 0);
+    STORE_OPTIONAL(out, 0);
     CUresult status = fatinspect_check_driver(CUDART_MAJOR);
     if (!status)
         status = cuInit(0);
@@ -95,4 +96,4 @@ static int shared_version(void) {
 }
 
 #include "libcudart/calls.def"
-#include "libcudart/lacking.def"
+#include "libcudart/unsupported.def"

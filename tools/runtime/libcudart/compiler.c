@@ -1,4 +1,4 @@
-/* The calls that compilers write: registration before main(), and the two halves of <<<>>>. */
+/* The calls that compilers emit: registration before main(), and the two halves of <<<>>>. */
 #include "libcudart/adapters.h"
 
 /* Launches nest when an argument of one makes another. */
@@ -68,7 +68,7 @@ char __cudaInitModule(CUmodule module) {
 /* The stub serves as the handle, so that the launch, and not this, meets a module that does not
  * load. */
 CUresult __cudaGetKernel(const void **out, const void *stub) {
-    return GIVE(out, stub);
+    return STORE_REQUIRED(out, stub);
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, CUstream stream) {

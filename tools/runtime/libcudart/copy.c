@@ -1,4 +1,4 @@
-/* The runtime's many ways to describe a copy, as the driver's one. */
+/* Converts the runtime's many descriptions of a copy to the driver's CUDA_MEMCPY3D. */
 #include "libcudart/adapters.h"
 
 static bool ends_on_device(cudaMemcpyKind kind) {
@@ -17,20 +17,20 @@ static CUmemorytype end_type(CUarray array, bool is_on_device) {
                           : CU_MEMORYTYPE_UNIFIED;
 }
 
-static bool direction_suits(cudaMemcpyKind kind, bool to_device, bool from_device) {
+static bool is_direction_valid(cudaMemcpyKind kind, bool to_device, bool from_device) {
     return kind == cudaMemcpyDefault ||
            ((unsigned)kind < cudaMemcpyDefault && (!to_device || ends_on_device(kind)) &&
             (!from_device || starts_on_device(kind)));
 }
 
-request plane_copy(plane to, plane from, size_t width, size_t height, cudaMemcpyKind kind) {
-    if (width && !direction_suits(kind, to.array, from.array))
-        return (request){cudaErrorInvalidMemcpyDirection};
+node_request plane_copy(plane to, plane from, size_t width, size_t height, cudaMemcpyKind kind) {
+    if (width && !is_direction_valid(kind, to.array, from.array))
+        return (node_request){cudaErrorInvalidMemcpyDirection};
     if (height > 1 && ((!to.array && to.pitch < width) || (!from.array && from.pitch < width)))
-        return (request){cudaErrorInvalidPitchValue};
+        return (node_request){cudaErrorInvalidPitchValue};
     if (height == 1 && ((to.pitch && to.pitch < width) || (from.pitch && from.pitch < width)))
-        return (request){cudaErrorInvalidValue};
-    request copy = {.node.type = CU_GRAPH_NODE_TYPE_MEMCPY};
+        return (node_request){cudaErrorInvalidValue};
+    node_request copy = {.node.type = CU_GRAPH_NODE_TYPE_MEMCPY};
     copy.node.memcpy.copyParams = (CUDA_MEMCPY3D){
         .srcMemoryType = end_type(from.array, starts_on_device(kind)),
         .srcDevice = from.address,
@@ -51,7 +51,7 @@ request plane_copy(plane to, plane from, size_t width, size_t height, cudaMemcpy
     return copy;
 }
 
-request line_copy(CUdeviceptr to, CUdeviceptr from, size_t size, cudaMemcpyKind kind) {
+node_request line_copy(CUdeviceptr to, CUdeviceptr from, size_t size, cudaMemcpyKind kind) {
     return plane_copy((plane){to}, (plane){from}, size, 1, kind);
 }
 
@@ -63,19 +63,19 @@ static CUresult find_units(CUarray to, CUarray from, size_t *to_unit, size_t *fr
     return !status && from ? array_row(from, from_unit, &width) : status;
 }
 
-request volume_copy(const cudaMemcpy3DParms *p) {
+node_request volume_copy(const cudaMemcpy3DParms *p) {
     size_t to_unit, from_unit;
     if (!p || !p->dstArray == !p->dstPtr.ptr || !p->srcArray == !p->srcPtr.ptr)
-        return (request){cudaErrorInvalidValue};
+        return (node_request){cudaErrorInvalidValue};
     CUresult status = find_units(p->dstArray, p->srcArray, &to_unit, &from_unit);
     if (status)
-        return (request){status};
+        return (node_request){status};
     plane to = {(uintptr_t)p->dstPtr.ptr, p->dstPtr.pitch, p->dstArray, p->dstPos.x * to_unit,
                 p->dstPos.y};
     plane from = {(uintptr_t)p->srcPtr.ptr, p->srcPtr.pitch, p->srcArray, p->srcPos.x * from_unit,
                   p->srcPos.y};
-    request copy = plane_copy(to, from, p->extent.width * (p->dstArray ? to_unit : from_unit),
-                              p->extent.height, p->kind);
+    node_request copy = plane_copy(to, from, p->extent.width * (p->dstArray ? to_unit : from_unit),
+                                   p->extent.height, p->kind);
     CUDA_MEMCPY3D *box = &copy.node.memcpy.copyParams;
     box->dstZ = p->dstPos.z;
     box->dstHeight = p->dstPtr.ysize;
@@ -85,9 +85,9 @@ request volume_copy(const cudaMemcpy3DParms *p) {
     return copy;
 }
 
-request peer_volume_copy(const cudaMemcpy3DPeerParms *p) {
+node_request peer_volume_copy(const cudaMemcpy3DPeerParms *p) {
     if (!p || p->srcDevice || p->dstDevice)
-        return (request){p ? cudaErrorInvalidDevice : cudaErrorInvalidValue};
+        return (node_request){p ? cudaErrorInvalidDevice : cudaErrorInvalidValue};
     return volume_copy(&(cudaMemcpy3DParms){p->srcArray, p->srcPos, p->srcPtr, p->dstArray,
                                             p->dstPos, p->dstPtr, p->extent,
                                             cudaMemcpyDeviceToDevice});
@@ -110,7 +110,7 @@ CUresult describe_copy(const CUDA_MEMCPY3D *c, cudaMemcpy3DParms *out) {
         {c->WidthInBytes / (c->dstArray ? to_unit : from_unit), c->Height, c->Depth},
         from_device ? (to_device ? cudaMemcpyDeviceToDevice : cudaMemcpyDeviceToHost)
                     : (to_device ? cudaMemcpyHostToDevice : cudaMemcpyDefault)};
-    return status ? status : GIVE(out, copy);
+    return status ? status : STORE_REQUIRED(out, copy);
 }
 
 static CUresult find_in_symbol(const void *symbol, size_t size, size_t offset, CUdeviceptr *out) {
@@ -123,28 +123,28 @@ static CUresult find_in_symbol(const void *symbol, size_t size, size_t offset, C
                                                                 : cudaErrorInvalidValue;
 }
 
-request copy_to_symbol(const void *symbol, CUdeviceptr from, size_t size, size_t offset,
-                       cudaMemcpyKind kind) {
+node_request copy_to_symbol(const void *symbol, CUdeviceptr from, size_t size, size_t offset,
+                            cudaMemcpyKind kind) {
     CUdeviceptr to;
     CUresult status = find_in_symbol(symbol, size, offset, &to);
-    if (status || !direction_suits(kind, true, false))
-        return (request){status ? status : cudaErrorInvalidMemcpyDirection};
+    if (status || !is_direction_valid(kind, true, false))
+        return (node_request){status ? status : cudaErrorInvalidMemcpyDirection};
     return line_copy(to, from, size, kind);
 }
 
-request copy_from_symbol(CUdeviceptr to, const void *symbol, size_t size, size_t offset,
-                         cudaMemcpyKind kind) {
+node_request copy_from_symbol(CUdeviceptr to, const void *symbol, size_t size, size_t offset,
+                              cudaMemcpyKind kind) {
     CUdeviceptr from;
     CUresult status = find_in_symbol(symbol, size, offset, &from);
-    if (status || !direction_suits(kind, false, true))
-        return (request){status ? status : cudaErrorInvalidMemcpyDirection};
+    if (status || !is_direction_valid(kind, false, true))
+        return (node_request){status ? status : cudaErrorInvalidMemcpyDirection};
     return line_copy(to, from, size, kind);
 }
 
-CUresult submit_copy(request copy, const CUstream *stream) {
+CUresult submit_copy(node_request copy, const CUstream *stream) {
     const CUDA_MEMCPY3D *box = &copy.node.memcpy.copyParams;
-    if (copy.refusal)
-        return copy.refusal;
+    if (copy.error_code)
+        return copy.error_code;
     return stream ? cuMemcpy3DAsync_v2(box, *stream) : cuMemcpy3D_v2(box);
 }
 
@@ -161,7 +161,7 @@ static CUresult fit_row(const plane *end, size_t *size, size_t *row) {
     return cudaSuccess;
 }
 
-static void step_on(plane *end, size_t size, size_t row) {
+static void advance(plane *end, size_t size, size_t row) {
     if (!end->array) {
         end->address += size;
         return;
@@ -180,8 +180,8 @@ CUresult copy_run(plane to, plane from, size_t size, cudaMemcpyKind kind, const 
             status = submit_copy(plane_copy(to, from, part, 1, kind), stream);
         if (status)
             return status;
-        step_on(&to, part, to_row);
-        step_on(&from, part, from_row);
+        advance(&to, part, to_row);
+        advance(&from, part, from_row);
         size -= part;
     }
     return cudaSuccess;

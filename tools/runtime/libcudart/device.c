@@ -59,8 +59,8 @@ CUresult get_device_flags(unsigned *out) {
     if (is_active && !cuDevicePrimaryCtxRetain(&primary, 0))
         cuDevicePrimaryCtxRelease_v2(0);
     if (current && current != primary && cuCtxGetFlags(&flags) == CUDA_SUCCESS)
-        return GIVE(out, flags);
-    return GIVE(out, flags | CU_CTX_MAP_HOST);
+        return STORE_REQUIRED(out, flags);
+    return STORE_REQUIRED(out, flags | CU_CTX_MAP_HOST);
 }
 
 CUresult set_device_flags(unsigned flags) {
@@ -88,8 +88,8 @@ CUresult get_pointer_attributes(cudaPointerAttributes *out, CUdeviceptr address)
 CUresult allocate_rows(CUdeviceptr *out, size_t *pitch, size_t width, size_t height) {
     if (width && height)
         return cuMemAllocPitch_v2(out, pitch, width, height, 4);
-    OFFER(out, 0);
-    return GIVE(pitch, 0);
+    STORE_OPTIONAL(out, 0);
+    return STORE_REQUIRED(pitch, 0);
 }
 
 CUresult allocate_volume(cudaPitchedPtr *out, cudaExtent extent) {

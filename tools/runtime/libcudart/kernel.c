@@ -15,7 +15,7 @@ static bool is_within(dim3 sides, CUdevice_attribute first_limit) {
 }
 
 /* CUDA 12 has its own error for a shape that no kernel can have. CUDA 13 passes on the driver's. */
-static CUresult explain_refusal(const cudaLaunchConfig_t *config, CUresult status) {
+static CUresult translate_launch_error(const cudaLaunchConfig_t *config, CUresult status) {
     if (CUDART_MAJOR >= 13 || status != cudaErrorInvalidValue)
         return status;
     dim3 block = config->blockDim;
@@ -36,7 +36,7 @@ CUresult launch(const cudaLaunchConfig_t *c, const void *kernel, void **argument
     CUlaunchConfig config = {c->gridDim.x,  c->gridDim.y,  c->gridDim.z, c->blockDim.x,
                              c->blockDim.y, c->blockDim.z, shared,       c->stream,
                              c->attrs,      c->numAttrs};
-    return explain_refusal(c, cuLaunchKernelEx(&config, function, arguments, NULL));
+    return translate_launch_error(c, cuLaunchKernelEx(&config, function, arguments, NULL));
 }
 
 static int attribute(CUfunction function, CUfunction_attribute which) {
@@ -64,49 +64,50 @@ CUresult get_kernel_attributes(cudaFuncAttributes *out, CUfunction f) {
         .nonPortableClusterSizeAllowed =
             attribute(f, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED),
     };
-    return GIVE(out, all);
+    return STORE_REQUIRED(out, all);
 }
 
-request kernel_node(const cudaKernelNodeParams *p) {
+node_request kernel_node(const cudaKernelNodeParams *p) {
     CUfunction function;
     CUresult status = p ? fatinspect_find_kernel(p->func, &function) : cudaErrorInvalidValue;
     if (status)
-        return (request){status};
+        return (node_request){status};
     CUDA_KERNEL_NODE_PARAMS kernel = {
         function,      p->gridDim.x,  p->gridDim.y,      p->gridDim.z,    p->blockDim.x,
         p->blockDim.y, p->blockDim.z, p->sharedMemBytes, p->kernelParams, p->extra};
-    return (request){.node = {CU_GRAPH_NODE_TYPE_KERNEL, .kernel = kernel}};
+    return (node_request){.node = {CU_GRAPH_NODE_TYPE_KERNEL, .kernel = kernel}};
 }
 
-request general_node(const CUgraphNodeParams *params) {
+node_request general_node(const CUgraphNodeParams *params) {
     if (!params)
-        return (request){cudaErrorInvalidValue};
+        return (node_request){cudaErrorInvalidValue};
     const void *own = params->reserved1;
     if (params->type == CU_GRAPH_NODE_TYPE_KERNEL)
         return kernel_node(own);
     if (params->type == CU_GRAPH_NODE_TYPE_MEMCPY)
         return volume_copy(&((const cudaMemcpyNodeParams *)own)->copyParams);
-    return (request){cudaSuccess, *params};
+    return (node_request){cudaSuccess, *params};
 }
 
 CUresult add_node(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count,
-                  request node) {
-    return node.refusal ? node.refusal : cuGraphAddNode(out, graph, after, count, &node.node);
+                  node_request node) {
+    return node.error_code ? node.error_code : cuGraphAddNode(out, graph, after, count, &node.node);
 }
 
 CUresult add_general_node(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count,
                           CUgraphNodeParams *params) {
-    if (params && params->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) /* which gives back the address */
+    /* The driver writes the address into `params`. */
+    if (params && params->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
         return cuGraphAddNode(out, graph, after, count, params);
     return add_node(out, graph, after, count, general_node(params));
 }
 
-CUresult set_node(CUgraphNode node, request to) {
-    return to.refusal ? to.refusal : cuGraphNodeSetParams(node, &to.node);
+CUresult set_node(CUgraphNode node, node_request to) {
+    return to.error_code ? to.error_code : cuGraphNodeSetParams(node, &to.node);
 }
 
-CUresult set_exec_node(CUgraphExec exec, CUgraphNode node, request to) {
-    return to.refusal ? to.refusal : cuGraphExecNodeSetParams(exec, node, &to.node);
+CUresult set_exec_node(CUgraphExec exec, CUgraphNode node, node_request to) {
+    return to.error_code ? to.error_code : cuGraphExecNodeSetParams(exec, node, &to.node);
 }
 
 CUresult get_kernel_node(CUgraphNode node, cudaKernelNodeParams *out) {
@@ -119,7 +120,7 @@ CUresult get_kernel_node(CUgraphNode node, cudaKernelNodeParams *out) {
                                    {p.blockDimX, p.blockDimY, p.blockDimZ},
                                    p.sharedMemBytes,
                                    p.kernelParams};
-    return GIVE(out, params);
+    return STORE_REQUIRED(out, params);
 }
 
 CUresult get_copy_node(CUgraphNode node, cudaMemcpy3DParms *out) {

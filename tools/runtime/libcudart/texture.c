@@ -1,4 +1,4 @@
-/* The runtime's descriptions of arrays and textures as the driver's, and back. */
+/* Converts the runtime's descriptions of arrays and textures to the driver's, and back. */
 #include "cuda/formats.h"
 #include "libcudart/adapters.h"
 
@@ -18,7 +18,7 @@ static CUresult read_format(const cudaChannelFormatDesc *from, CUarray_format *f
     for (size_t i = 0; channel_format_at(i); i++)
         if ((int)channel_format_at(i)->kind == from->f &&
             (int)channel_format_at(i)->bytes * 8 == from->x)
-            return GIVE(format, channel_format_at(i)->format);
+            return STORE_REQUIRED(format, channel_format_at(i)->format);
     return cudaErrorInvalidChannelDescriptor;
 }
 
@@ -55,9 +55,9 @@ CUresult get_array_info(CUarray array, cudaChannelFormatDesc *format, cudaExtent
     CUresult status = cuArray3DGetDescriptor_v2(&shape, array);
     if (status)
         return status;
-    OFFER(format, write_format(shape.Format, shape.NumChannels));
-    OFFER(extent, ((cudaExtent){shape.Width, shape.Height, shape.Depth}));
-    return OFFER(flags, shape.Flags);
+    STORE_OPTIONAL(format, write_format(shape.Format, shape.NumChannels));
+    STORE_OPTIONAL(extent, ((cudaExtent){shape.Width, shape.Height, shape.Depth}));
+    return STORE_OPTIONAL(flags, shape.Flags);
 }
 
 static CUresult read_resource(const cudaResourceDesc *from, CUDA_RESOURCE_DESC *to) {
@@ -69,7 +69,7 @@ static CUresult read_resource(const cudaResourceDesc *from, CUDA_RESOURCE_DESC *
         to->res.array.hArray = from->res.array.array;
         return cudaSuccess;
     }
-    /* A line's size is where a plane has its width. */
+    /* The size of linear memory shares its place in the union with the width of pitched memory. */
     to->res.pitch2D.devPtr = (uintptr_t)from->res.pitch2D.devPtr;
     to->res.pitch2D.width = from->res.pitch2D.width;
     to->res.pitch2D.height = from->res.pitch2D.height;
@@ -80,7 +80,7 @@ static CUresult read_resource(const cudaResourceDesc *from, CUDA_RESOURCE_DESC *
 
 static CUresult format_of(const cudaResourceDesc *resource, cudaChannelFormatDesc *out) {
     if (resource->resType >= CU_RESOURCE_TYPE_LINEAR)
-        return GIVE(out, resource->res.linear.desc);
+        return STORE_REQUIRED(out, resource->res.linear.desc);
     CUarray array = resource->res.array.array;
     CUresult status = resource->resType == CU_RESOURCE_TYPE_ARRAY
                           ? cudaSuccess

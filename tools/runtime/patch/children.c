@@ -15,7 +15,7 @@
 /* Variables that are lists, to which `exec` adds a part. */
 static const char *const lists[] = {"LD_PRELOAD", "LD_LIBRARY_PATH", "ASAN_OPTIONS"};
 
-/* As this process got them, each NAME=VALUE, and then NULL. */
+/* The settings that this process started with, each as NAME=VALUE, followed by NULL. */
 static char *settings[MAX_SETTINGS + 1];
 
 typedef int exec_call(const char *, char *const *, char *const *);
@@ -59,7 +59,7 @@ static const char *value_of(char *const *variables, const char *prefix, const ch
 }
 
 typedef struct {
-    exec_call *exec; /* or else `spawn`, with the three after it */
+    exec_call *exec; /* if NULL, `spawn` is called with the three fields after it */
     spawn_call *spawn;
     pid_t *child;
     const posix_spawn_file_actions_t *actions;

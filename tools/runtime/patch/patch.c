@@ -76,10 +76,10 @@ static uint8_t *map_near(uintptr_t address, size_t size) {
     for (int direction = -1; direction <= 1; direction += 2) {
         for (uintptr_t gap = SEARCH_STEP; gap < NEAR_RANGE && (direction > 0 || gap < origin);
              gap += SEARCH_STEP) {
-            void *wish = (void *)(direction < 0 ? origin - gap : origin + gap);
+            void *hint = (void *)(direction < 0 ? origin - gap : origin + gap);
             void *got =
-                mmap(wish, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-            if (got == wish)
+                mmap(hint, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            if (got == hint)
                 return got;
             if (got != MAP_FAILED)
                 munmap(got, size);

@@ -27,10 +27,10 @@ typedef struct {
     ARRAY(runtime_function) functions;
 } runtime_symbols;
 
-/* For array_free() on `functions`. Without memory it finds nothing. */
+/* The caller frees `functions` with array_free(). If memory runs out, nothing is found. */
 runtime_symbols runtime_symbols_find(const elf_file *elf);
 
-/* These go by its constants, so they hold for a stripped file too. */
+/* elf_has_text() and elf_holds_runtime() search .rodata, so they work on a stripped file too. */
 bool elf_has_text(const elf_file *elf, const char *wanted);
 bool elf_holds_runtime(const elf_file *elf);
 

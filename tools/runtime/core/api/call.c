@@ -1,4 +1,4 @@
-/* The way into and out of every API call. */
+/* Takes the lock and checks the preconditions at the start of every API call. */
 #include "core/api/call.h"
 
 #include "core/api/call_site.h"
@@ -14,7 +14,7 @@ static bool forked;
 
 static _Thread_local struct {
     unsigned depth;
-    unsigned barred_depth; /* that of the calls that a callback makes, or 0 */
+    unsigned callback_depth; /* the depth of calls made from a host callback, or 0 */
     const char *call;
     bool uses_thread_stream;
 } this_thread;
@@ -29,11 +29,11 @@ void core_unlock(void) {
         pthread_mutex_unlock(&lock);
 }
 
-void core_step_out(void) {
+void core_suspend_lock(void) {
     pthread_mutex_unlock(&lock);
 }
 
-void core_step_in(void) {
+void core_resume_lock(void) {
     pthread_mutex_lock(&lock);
 }
 
@@ -62,10 +62,10 @@ bool call_uses_thread_stream(void) {
 }
 
 void call_back(CUhostFn function, void *data) {
-    unsigned before = this_thread.barred_depth;
-    this_thread.barred_depth = this_thread.depth + 1;
+    unsigned before = this_thread.callback_depth;
+    this_thread.callback_depth = this_thread.depth + 1;
     function(data);
-    this_thread.barred_depth = before;
+    this_thread.callback_depth = before;
 }
 
 void note_fork(void) {
@@ -77,10 +77,10 @@ bool is_forked_child(void) {
     return forked;
 }
 
-static CUresult meet_needs(const char *call, unsigned needs) {
+static CUresult check_needs(const char *call, unsigned needs) {
     if (!(needs & NEEDS_DEVICE))
         return CUDA_SUCCESS;
-    if (this_thread.depth == this_thread.barred_depth && !(needs & EVEN_IN_CALLBACK)) {
+    if (this_thread.depth == this_thread.callback_depth && !(needs & EVEN_IN_CALLBACK)) {
         report_note("%s fails, as on a GPU, because a callback may not call CUDA", call);
         return CUDA_ERROR_NOT_PERMITTED;
     }
@@ -104,7 +104,7 @@ CUresult fatinspect_enter(const char *call, unsigned needs) {
         this_thread.call = call;
         this_thread.uses_thread_stream = needs & ON_THREAD_STREAM;
     }
-    return meet_needs(call, needs);
+    return check_needs(call, needs);
 }
 
 void fatinspect_leave(void) {

@@ -6,22 +6,24 @@
 
 #include <pthread.h>
 
-/* They nest. API calls take the lock by themselves. */
+/* The lock is recursive. API calls take it in fatinspect_enter(). */
 void core_lock(void);
 void core_unlock(void);
 /* Gives up the lock until `condition` is signalled or, if it is not 0, `seconds` have passed. */
 void core_wait(pthread_cond_t *condition, double seconds);
-/* Brackets a use of the dynamic loader, and leaves the core open to other threads meanwhile. A
- * library's constructor holds the loader's lock as it calls CUDA, so ours must never come first. */
-void core_step_out(void);
-void core_step_in(void);
-/* On a clock that only goes forward. */
+/* Release the lock around a use of the dynamic loader, however deeply it is held. A library's
+ * constructor holds the loader's lock while it calls CUDA, so taking the two locks in the other
+ * order could deadlock. */
+void core_suspend_lock(void);
+void core_resume_lock(void);
+/* Reads the monotonic clock. */
 double seconds_now(void);
 
-/* The outermost call's name. */
+/* Returns the name of the outermost API call on this thread. */
 const char *current_call(void);
 bool call_uses_thread_stream(void);
-/* Runs the program's own code. Its calls to CUDA are refused: they could wait for themselves. */
+/* Runs a host callback. CUDA calls from it are refused, because they could wait for the callback
+ * itself. */
 void call_back(CUhostFn function, void *data);
 /* A forked child shares nothing with its parent's device, and cannot use CUDA if the parent had. */
 void note_fork(void);

@@ -25,14 +25,14 @@ typedef struct {
     void *frames[];
 } stack;
 
-/* A return address in the terms of its file. */
+/* A return address, as a file and an address relative to where that file is loaded. */
 typedef struct {
     object_file file;
     uint64_t address;
 } frame;
 
 static map stacks;
-static arena kept;
+static arena storage;
 
 void call_site_prepare(void) {
     static atomic_bool is_loaded;
@@ -58,7 +58,7 @@ void *call_site_here(void) {
     map_entry *entry = map_find(&stacks, (void *)frames, bytes);
     if (entry)
         return entry->pointer;
-    stack *taken = arena_alloc(&kept, 1, sizeof *taken + bytes);
+    stack *taken = arena_alloc(&storage, 1, sizeof *taken + bytes);
     if (!taken)
         return NULL;
     taken->count = count;
@@ -73,8 +73,9 @@ static object_file the_program(void) {
     return (object_file){own_program_path(), program_invocation_name};
 }
 
-/* Puts the frame's address into the object's terms, if it is the object's. */
-static int claim_frame(struct dl_phdr_info *object, size_t size, void *data) {
+/* If the object holds the frame's address, makes the address relative to it and stops the
+ * search. */
+static int match_object(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
     frame *sought = data;
     uint64_t address = sought->address - object->dlpi_addr;
@@ -93,7 +94,7 @@ static int claim_frame(struct dl_phdr_info *object, size_t size, void *data) {
  * a library's constructor, which may be waiting for the kernel that is being reported. */
 static bool locate_frame(void *return_address, frame *out) {
     *out = (frame){.address = (uintptr_t)return_address - 1};
-    if (!dl_iterate_phdr(claim_frame, out))
+    if (!dl_iterate_phdr(match_object, out))
         return false;
     const char *name = basename(out->file.name);
     return !starts_with(name, "libcuda.so") && strcmp(name, "libcudart.so.12") != 0 &&
@@ -119,8 +120,8 @@ static Dwarf_Word number_attribute(Dwarf_Die *entry, unsigned name) {
     return value;
 }
 
-/* Goes down through the entries that hold the address. Each inlined call is nearer than the last.
- */
+/* Descends through the DWARF entries that hold the address, and keeps the innermost inlined call
+ * that is in the user's source. */
 static void follow_inlining(Dwarf_Die *parent, uint64_t address, Dwarf_Files *files, unsigned depth,
                             host_site *out) {
     Dwarf_Die entry;
@@ -158,13 +159,14 @@ static host_site find_line(const char *path, uint64_t address) {
     }
     if (site.source && starts_with(site.source, "./"))
         site.source += strlen("./");
-    site.source = site.source ? arena_strdup(&kept, site.source) : NULL;
+    site.source = site.source ? arena_strdup(&storage, site.source) : NULL;
     dwarf_end(debug);
     close(file);
     return site;
 }
 
-/* "main+0x4c". NULL without symbols, and for the toolkit's own wrappers. */
+/* Returns a description such as "main+0x4c", or NULL if there are no symbols or the function is one
+ * of the toolkit's wrappers. */
 static const char *find_function(const elf_file *elf, uint64_t address) {
     const elf_section *table = elf_file_section(elf, ".symtab");
     if (!table || table->header.sh_link >= elf->section_count)
@@ -177,11 +179,11 @@ static const char *find_function(const elf_file *elf, uint64_t address) {
             continue;
         const char *name =
             elf_string_at(elf->sections[table->header.sh_link].bytes, symbol.st_name);
-        name = name ? demangle(&kept, name) : NULL;
+        name = name ? demangle(&storage, name) : NULL;
         span plain = name ? demangled_without_template(name) : (span){0};
         if (!name || span_starts_with(plain, "cuda", 4) || span_starts_with(plain, "thrust::", 8))
             return NULL;
-        return arena_printf(&kept, "%.*s+0x%llx", (int)plain.size, (const char *)plain.data,
+        return arena_printf(&storage, "%.*s+0x%llx", (int)plain.size, (const char *)plain.data,
                             (unsigned long long)(address + 1 - symbol.st_value));
     }
     return NULL;
@@ -206,7 +208,7 @@ host_site call_site_describe(void *unused, void *tag) {
         if (!locate_frame(taken->frames[i], &where))
             continue;
         if (!nearest)
-            nearest = arena_printf(&kept, "%s+0x%llx", basename(where.file.name),
+            nearest = arena_printf(&storage, "%s+0x%llx", basename(where.file.name),
                                    (unsigned long long)where.address + 1);
         host_site site = describe_frame(where);
         if (site.source || !taken->site.description)

@@ -1,5 +1,6 @@
 /* What the API's handles point to. A handle is looked up before it is followed, so a stale or
- * made-up one is an error and not a crash. Like all of the core, this wants the core's lock. */
+ * made-up one is an error and not a crash. The caller must hold the core's lock, as everywhere in
+ * the core. */
 #ifndef RUNTIME_CORE_API_OBJECT_H
 #define RUNTIME_CORE_API_OBJECT_H
 
@@ -26,23 +27,25 @@ typedef enum {
     OBJECT_USER_OBJECT,
 } object_kind;
 
-/* The first member of each. */
+/* The first member of every object that a handle points to. */
 typedef struct object {
     object_kind kind;
     uint64_t serial; /* counts all objects, from 1 */
     size_t references;
     bool is_open;
     void (*destroy)(void *self); /* frees what it holds, but not itself; may be NULL */
-    CUcontext owner;             /* closes it when it is destroyed; may be NULL */
+    CUcontext owner;             /* destroying this context closes the object; may be NULL */
     LIST_ENTRY(object) sibling;
 } object;
 
-/* Zeroed and open, with the one reference that closing drops. NULL if memory ran out. */
+/* Returns a zeroed, open object with one reference, which object_close() drops. Returns NULL if
+ * memory ran out. */
 void *object_create(object_kind kind, size_t size, CUcontext owner, void (*destroy)(void *));
 bool is_live(const void *handle, object_kind kind);
-/* Ends the handle. The object stays while queued work or a graph refers to it. Always succeeds. */
+/* Invalidates the handle. The object stays while queued work or a graph refers to it. Always
+ * succeeds. */
 CUresult object_close(void *self);
-/* These two take NULL. The first returns its argument. */
+/* Retaining and releasing NULL does nothing. object_retain() returns its argument. */
 void *object_retain(void *self);
 void object_release(void *self);
 

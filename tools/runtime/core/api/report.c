@@ -13,32 +13,32 @@
 #include <errno.h>
 #include <fcntl.h>
 
-static run_settings given;
+static run_settings cached_settings;
 static bool has_fault, has_unjudged;
-static map said;
-static arena said_text;
+static map printed_messages;
+static arena strings;
 
 static uint64_t number_setting(const char *name, uint64_t fallback) {
     const char *value = getenv(name);
     return value ? strtoull(value, NULL, 10) : fallback;
 }
 
-/* A copy, because the program may change its environment. */
+/* Returns a copy, because the program may change its environment. */
 static const char *text_setting(const char *name) {
     const char *value = getenv(name);
-    return value ? arena_strdup(&said_text, value) : NULL;
+    return value ? arena_strdup(&strings, value) : NULL;
 }
 
 const run_settings *settings(void) {
-    if (given.device.size)
-        return &given;
-    given = (run_settings){
+    if (cached_settings.device.size)
+        return &cached_settings;
+    cached_settings = (run_settings){
         .gpu = text_setting(SETTING_GPU),
         .driver = text_setting(SETTING_DRIVER),
         .record = text_setting(SETTING_RECORD),
         .report = text_setting(SETTING_REPORT),
         .checks = (unsigned)number_setting(SETTING_CHECKS, 0),
-        .device = {.size = sizeof given.device,
+        .device = {.size = sizeof cached_settings.device,
                    .flags = (uint32_t)number_setting(SETTING_FLAGS, 0),
                    .threads = (uint32_t)number_setting(SETTING_THREADS, 0),
                    .seed = number_setting(SETTING_SEED, 0),
@@ -47,11 +47,11 @@ const run_settings *settings(void) {
         .launches_block = number_setting("CUDA_LAUNCH_BLOCKING", 0) == 1,
         .is_quiet = number_setting(SETTING_QUIET, 0),
     };
-    return &given;
+    return &cached_settings;
 }
 
-/* One write, so that the lines of several processes do not mix. It goes round stdio, whose lock
- * another thread may hold. */
+/* Uses one write(), so that the lines of several processes do not mix. It bypasses stdio, whose
+ * lock another thread may hold. */
 static bool write_whole(int descriptor, const text *bytes) {
     return write(descriptor, text_string(bytes), bytes->size) == (ssize_t)bytes->size;
 }
@@ -81,12 +81,12 @@ static void append_to_report(const verify_finding *finding) {
     text_free(&record);
 }
 
-static bool is_news(const text *message) {
-    if (map_find(&said, text_string(message), message->size))
+static bool is_first_time(const text *message) {
+    if (map_find(&printed_messages, text_string(message), message->size))
         return false;
-    const char *copy = arena_strdup(&said_text, text_string(message));
-    /* Without memory it will be said again, which does no harm. */
-    const map_entry *kept = copy ? map_insert(&said, copy, message->size, NULL) : NULL;
+    const char *copy = arena_strdup(&strings, text_string(message));
+    /* If memory runs out, the message may be printed again, which does no harm. */
+    const map_entry *kept = copy ? map_insert(&printed_messages, copy, message->size, NULL) : NULL;
     (void)kept;
     return true;
 }
@@ -98,7 +98,7 @@ void report_finding(void *unused, const verify_finding *finding) {
     text message = {0};
     text_add(&message, "fatinspect: ");
     verify_finding_describe(&message, finding);
-    if (is_news(&message)) {
+    if (is_first_time(&message)) {
         if (!settings()->is_quiet)
             write_whole(STDERR_FILENO, &message);
         if (settings()->report)
@@ -142,7 +142,7 @@ void report_note(const char *format, ...) {
         if ((unsigned char)message.data[i] < ' ' && message.data[i] != '\n')
             message.data[i] = '?';
     text_add_char(&message, '\n');
-    if (is_news(&message))
+    if (is_first_time(&message))
         write_whole(STDERR_FILENO, &message);
     text_free(&message);
 }

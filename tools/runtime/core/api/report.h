@@ -23,15 +23,16 @@ typedef struct {
 
 const run_settings *settings(void);
 
-/* After any of these the process cannot pass. Each message is given once. */
+/* report_finding(), report_problem() and report_failure() keep the process from passing. Each
+ * distinct message is printed once. */
 void report_finding(void *unused, const verify_finding *finding);
 PRINTF_LIKE(3, 4)
 void report_problem(verify_verdict verdict, const char *kind, const char *format, ...);
-/* For what stops us and is not the program's fault. Consumes `error`, and returns CUDA's nearest.
- */
+/* Reports a failure of the emulator that is not the program's fault. Consumes `error`, and returns
+ * the nearest CUDA error. */
 CUresult report_failure(fatbin_error *error);
 
-/* Only informs. */
+/* Prints a note, which does not affect the exit code. */
 PRINTF_LIKE(1, 2) void report_note(const char *format, ...);
 
 #endif

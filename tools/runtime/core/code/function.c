@@ -81,7 +81,7 @@ CUresult module_function(CUmodule module, const char *name, CUfunction *out) {
     if (status)
         return status;
     const map_entry *known = map_find(&module->functions, name, strlen(name));
-    return known ? GIVE(out, known->pointer) : make_function(module, name, out);
+    return known ? STORE_REQUIRED(out, known->pointer) : make_function(module, name, out);
 }
 
 /* Counts the kernels, and gives the first `room` of them. */
@@ -110,7 +110,7 @@ CUresult module_functions(CUmodule module, unsigned count, CUfunction *out) {
 }
 
 CUresult function_get_attribute(CUfunction function, CUfunction_attribute which, int *out) {
-    return which < CU_FUNC_ATTRIBUTE_MAX ? GIVE(out, function->attributes[which])
+    return which < CU_FUNC_ATTRIBUTE_MAX ? STORE_REQUIRED(out, function->attributes[which])
                                          : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -140,10 +140,10 @@ CUresult function_parameter(CUfunction function, size_t index, size_t *offset, s
     const ptx_function *declared = function->declaration;
     if (index >= function_parameter_count(function))
         return CUDA_ERROR_INVALID_VALUE;
-    OFFER(size,
-          declared ? declared->parameters[index]->size : function->figures->parameters[index].size);
-    return GIVE(offset, declared ? declared->parameters[index]->offset
-                                 : function->figures->parameters[index].offset);
+    STORE_OPTIONAL(size, declared ? declared->parameters[index]->size
+                                  : function->figures->parameters[index].size);
+    return STORE_REQUIRED(offset, declared ? declared->parameters[index]->offset
+                                           : function->figures->parameters[index].offset);
 }
 
 /* The most dynamic shared memory that the driver's queries allow. Unlike a launch, they ignore an
@@ -163,7 +163,7 @@ static int blocks_per_sm(CUfunction function, occupancy_demand demand, int block
 }
 
 CUresult function_active_blocks(CUfunction function, int block, size_t shared, int *out) {
-    return block > 0 ? GIVE(out, blocks_per_sm(function, function->demand, block, shared))
+    return block > 0 ? STORE_REQUIRED(out, blocks_per_sm(function, function->demand, block, shared))
                      : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -195,11 +195,12 @@ CUresult function_best_block(CUfunction function, CUoccupancyB2DSize shared_for,
     return CUDA_SUCCESS;
 }
 
-CUresult function_spare_shared(CUfunction function, int blocks, int block, size_t *out) {
+CUresult function_available_shared(CUfunction function, int blocks, int block, size_t *out) {
     if (blocks <= 0 || block <= 0 || blocks_per_sm(function, function->demand, block, 0) < blocks)
         return CUDA_ERROR_INVALID_VALUE;
     /* As an H100's driver answers: it leaves out the 1 KiB that it reserves for each block. */
     uint64_t share = LIMIT(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / (size_t)blocks;
     share -= share % device_gpu()->limits->shared_unit;
-    return GIVE(out, min_u64(share - function->demand.shared, shared_allowance(function)));
+    return STORE_REQUIRED(out,
+                          min_u64(share - function->demand.shared, shared_allowance(function)));
 }

@@ -5,8 +5,8 @@
 
 #define WRAPPER_MAGIC "\xb1\x43\x62\x46"
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
-/* The linker's output: this, its whole size, and each input after its size and padded to 8 bytes.
- */
+/* The linker's output holds this magic, its whole size, and each input after its size and padded to
+ * 8 bytes. */
 #define LINKED_MAGIC "\x7flinked1"
 #define LINKED_HEADER_SIZE 16
 
@@ -75,7 +75,7 @@ static void free_module(void *self) {
     fatbin_kernels_free(module->figures);
     map_free(&module->figures_by_name);
     map_free(&module->functions);
-    text_free(&module->complaint);
+    text_free(&module->error_log);
     array_free(&module->trees);
     array_free(&module->files);
     array_free(&module->copies);
@@ -97,7 +97,7 @@ static CUresult open_file(CUmodule module, span bytes, fatbin_file **out) {
             return CUDA_SUCCESS;
     }
     const fatbin_error *problem = error ? error : fatbin_problem_at(*out, 0);
-    text_add(&module->complaint,
+    text_add(&module->error_log,
              problem ? fatbin_error_message(problem) : "it holds no device code");
     bool is_ptx = !error && (*out)->format == FORMAT_PTX;
     fatbin_error_free(error);
@@ -196,11 +196,11 @@ CUresult linker_complete(CUlinkState linker, void **image, size_t *size) {
     memcpy(output->data + strlen(LINKED_MAGIC), &(uint64_t){output->size}, sizeof(uint64_t));
     CUresult status = module_add_bytes(trial, (span){(uint8_t *)output->data, output->size});
     if (!status)
-        status = module_read_whole(trial);
-    jit_report(linker->options, text_string(&trial->complaint));
+        status = module_read_linked(trial);
+    jit_report(linker->options, text_string(&trial->error_log));
     object_close(trial);
     if (status)
         return status;
-    OFFER(size, output->size);
-    return GIVE(image, output->data);
+    STORE_OPTIONAL(size, output->size);
+    return STORE_REQUIRED(image, output->data);
 }

@@ -95,8 +95,8 @@ CUresult launch_prepare(const CUlaunchConfig *c, CUfunction function, void **arg
     if (!is_live(function, OBJECT_FUNCTION))
         return CUDA_ERROR_INVALID_HANDLE;
     if (!function->declaration)
-        return module_lacks_ptx(function->module, function->name);
-    out->subject = object_retain(function);
+        return module_report_no_ptx(function->module, function->name);
+    out->resource = object_retain(function);
     ptxa_launch_opts *shape = &out->kernel.shape;
     *shape = (ptxa_launch_opts){sizeof *shape,
                                 {c->gridDimX, c->gridDimY, c->gridDimZ},
@@ -139,7 +139,7 @@ CUresult launch_kernel(const CUlaunchConfig *config, CUfunction function, void *
         status = stream_submit(stream, &op);
     operation_free(&op);
     if (status && stream->capture)
-        return capture_spoil(stream->capture, status);
+        return capture_invalidate(stream->capture, status);
     if (!status)
         status = record_launch_events(config, stream);
     return !status && settings()->launches_block && !stream->capture ? stream_synchronise(stream)
@@ -164,7 +164,7 @@ static bool calls_malloc(const ptx_function *kernel) {
 }
 
 CUresult kernel_start(running_kernel *out, const operation *op, CUcontext context) {
-    CUfunction function = op->subject;
+    CUfunction function = op->resource;
     if (!is_live(function, OBJECT_FUNCTION))
         return CUDA_ERROR_INVALID_HANDLE; /* a graph has outlived the module */
     ptxa_module *module;

@@ -20,7 +20,8 @@ typedef struct {
     spec_recording *recording;
 } running_kernel;
 
-/* These return the error that the context is to keep, and have reported it. */
+/* kernel_start() and kernel_end() report any fault, and return the error that the context is to
+ * keep. */
 CUresult kernel_start(running_kernel *out, const operation *op, CUcontext context);
 CUresult kernel_end(running_kernel *kernel, bool is_abandoned);
 

@@ -38,8 +38,8 @@ static void add_readable(text *out, const char *before, const char *symbol) {
 }
 
 static CUresult refuse(CUmodule module, const load_unit *unit, load_choice choice) {
-    text_printf(&module->complaint, "on sm_%u, it ", device_sm());
-    load_explain(&module->complaint, unit, device_platform(), choice);
+    text_printf(&module->error_log, "on sm_%u, it ", device_sm());
+    load_explain(&module->error_log, unit, device_platform(), choice);
     if (choice.outcome == LOAD_JIT_DISABLED)
         return CUDA_ERROR_JIT_COMPILATION_DISABLED;
     if (choice.outcome == LOAD_PTX_TOO_NEW)
@@ -66,7 +66,7 @@ static CUresult parse_image(CUmodule module, const fatbin_image *image) {
     /* PTX in a fatbin has been through NVIDIA's tools, so there the fault is more likely ours. */
     if (!image->module->bare || fatbin_error_code(error) != FATBIN_ERR_SYNTAX)
         return report_failure(error);
-    text_add(&module->complaint, fatbin_error_message(error));
+    text_add(&module->error_log, fatbin_error_message(error));
     fatbin_error_free(error);
     return CUDA_ERROR_INVALID_PTX;
 }
@@ -120,19 +120,19 @@ static CUresult read_units(CUmodule module) {
         run_plan_free(&plan);
     }
     if (!status)
-        device_settle();
+        device_fix_gpu();
     return status;
 }
 
 /* The program gets its error, and many never look at it: so the user is told too. */
 static CUresult explain(CUmodule module, CUresult status) {
-    if (!module->complaint.size)
+    if (!module->error_log.size)
         return status;
     text name = {0};
     if (first_symbol(module))
         add_readable(&name, "the module with ", first_symbol(module));
     report_note("%s does not load: %s", name.size ? text_string(&name) : "a module",
-                text_string(&module->complaint));
+                text_string(&module->error_log));
     text_free(&name);
     return status;
 }
@@ -140,7 +140,9 @@ static CUresult explain(CUmodule module, CUresult status) {
 CUresult module_read(CUmodule module) {
     if (module->is_read)
         return module->verdict;
-    emulator(); /* waiting for it later would let another thread in half-way */
+    /* Wait for the running kernel first: waiting drops the lock, and no thread may see a half-read
+     * module. */
+    emulator();
     if (!module->is_read && !module_open(module))
         module->verdict = read_units(module);
     module->is_read = true;
@@ -170,7 +172,7 @@ static const char *first_undefined(CUmodule module, const ptx_module *tree) {
     return NULL;
 }
 
-CUresult module_read_whole(CUmodule module) {
+CUresult module_read_linked(CUmodule module) {
     CUresult status = module_read(module);
     /* An input with no PTX may hold the definition. */
     for (size_t i = 0;
@@ -178,7 +180,7 @@ CUresult module_read_whole(CUmodule module) {
         const char *name = first_undefined(module, module->trees.items[i]);
         if (!name)
             continue;
-        text_printf(&module->complaint, "it calls %s, which is not defined", name);
+        text_printf(&module->error_log, "it calls %s, which is not defined", name);
         bool is_bare = module->units.items[0].module->bare;
         status = explain(module, is_bare ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NOT_FOUND);
     }
@@ -215,8 +217,8 @@ static CUresult load(CUmodule *out, const void *wrapper, span bytes, CUcontext o
     module->wrapper = wrapper;
     if (!wrapper)
         module->verdict = module_add_bytes(module, bytes);
-    CUresult status = module_read_whole(module);
-    jit_report(options, text_string(&module->complaint));
+    CUresult status = module_read_linked(module);
+    jit_report(options, text_string(&module->error_log));
     if (status)
         object_close(module);
     else
@@ -264,7 +266,7 @@ static uint32_t newer_ptx_number(const fatbin_module *module) {
     return oldest;
 }
 
-CUresult module_lacks_ptx(CUmodule module, const char *name) {
+CUresult module_report_no_ptx(CUmodule module, const char *name) {
     text targets = {0}, readable = {0}, fix = {0};
     add_readable(&readable, "", name);
     load_describe_targets(&targets, &module->units.items[0]);
@@ -350,12 +352,12 @@ static CUresult place(CUmodule module, CUcontext context) {
 CUresult module_place(CUmodule module, CUcontext context, ptxa_module **out) {
     CUresult status = module_read(module);
     if (!status && !module->trees.count)
-        status =
-            module_lacks_ptx(module, first_symbol(module) ? first_symbol(module) : "a variable");
+        status = module_report_no_ptx(module,
+                                      first_symbol(module) ? first_symbol(module) : "a variable");
     emulator();
     if (!status && !module->placement)
         status = place(module, context);
-    return status ? status : OFFER(out, module->placement->linked);
+    return status ? status : STORE_OPTIONAL(out, module->placement->linked);
 }
 
 CUresult module_variable(CUmodule module, const char *name, CUdeviceptr *address, size_t *size) {
@@ -368,6 +370,6 @@ CUresult module_variable(CUmodule module, const char *name, CUdeviceptr *address
     const emu_allocation *variable = emu_find_variable(linked, name);
     if (!variable)
         return CUDA_ERROR_NOT_FOUND;
-    OFFER(address, variable->address);
-    return OFFER(size, variable->size);
+    STORE_OPTIONAL(address, variable->address);
+    return STORE_OPTIONAL(size, variable->size);
 }

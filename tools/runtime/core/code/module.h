@@ -12,7 +12,7 @@
 #include "occupancy/occupancy.h"
 
 typedef struct {
-    const void *host; /* what the program knows it by */
+    const void *host; /* the host address that identifies it */
     const char *name;
     symbol_kind kind;
     CUmodule module;
@@ -22,11 +22,11 @@ typedef struct {
 struct module {
     object object;
     LIST_ENTRY(module) registered;
-    const void *wrapper;          /* a registered module's, until it is opened */
-    ARRAY(host_symbol *) symbols; /* a registered module's */
+    const void *wrapper;          /* set for a registered module */
+    ARRAY(host_symbol *) symbols; /* what the program registered in it */
     bool is_open, is_read;
-    CUresult verdict; /* of those two steps */
-    text complaint;   /* why it does not load */
+    CUresult verdict; /* the result of opening and reading it */
+    text error_log;   /* why it does not load */
 
     ARRAY(fatbin_file *) files;
     ARRAY(void *) copies; /* the files' bytes, where the program may free its own */
@@ -70,18 +70,18 @@ CUresult module_add_bytes(CUmodule module, span bytes);
 CUresult module_open(CUmodule module);
 bool is_wrapper(const void *image);
 
-/* The rest, in module.c. `owner` is NULL for a library. */
+/* Loading, in module.c. `owner` is NULL for a library. */
 
 CUresult module_load(CUmodule *out, const void *image, CUcontext owner, jit_options options);
 CUresult module_load_file(CUmodule *out, const char *path, CUcontext owner, jit_options options);
 CUresult module_unload(CUmodule module);
 CUresult module_read(CUmodule module);
-/* Likewise, and all the functions that it calls must be defined. */
-CUresult module_read_whole(CUmodule module);
+/* Like module_read(), but fails if the code calls an undefined function. */
+CUresult module_read_linked(CUmodule module);
 CUresult module_place(CUmodule module, CUcontext context, ptxa_module **out);
 void module_remove_from_device(CUmodule module);
 /* Reports that there is no PTX to run. */
-CUresult module_lacks_ptx(CUmodule module, const char *name);
+CUresult module_report_no_ptx(CUmodule module, const char *name);
 CUresult module_variable(CUmodule module, const char *name, CUdeviceptr *address, size_t *size);
 /* Fills the logs that the options ask for. */
 void jit_report(jit_options options, const char *errors);
@@ -98,9 +98,10 @@ CUresult function_parameter(CUfunction function, size_t index, size_t *offset, s
 CUresult function_active_blocks(CUfunction function, int block, size_t shared, int *out);
 CUresult function_best_block(CUfunction function, CUoccupancyB2DSize shared_for, size_t shared,
                              int limit, int *grid, int *block);
-CUresult function_spare_shared(CUfunction function, int blocks, int block, size_t *out);
+CUresult function_available_shared(CUfunction function, int blocks, int block, size_t *out);
 
-/* The linker, in image.c. Its output is its inputs in a row, which only we can load. */
+/* The linker, in image.c. Its output is the concatenation of its inputs, which only the stand-in
+ * can load. */
 
 CUresult linker_create(CUlinkState *out, jit_options options);
 CUresult linker_add(CUlinkState linker, span bytes);

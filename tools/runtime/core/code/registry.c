@@ -60,7 +60,7 @@ void fatinspect_unregister_module(CUmodule module) {
     }
     module->symbols.count = 0;
     LIST_REMOVE(module, registered);
-    if (is_idle) /* else a kernel of it may never end */
+    if (is_idle) /* otherwise one of its kernels may still be running */
         object_close(module);
 }
 
@@ -82,7 +82,7 @@ CUresult fatinspect_place_module(CUmodule module) {
 CUresult fatinspect_find_kernel(const void *host, CUfunction *out) {
     host_symbol *symbol = find_symbol(host);
     if (!symbol && is_live(host, OBJECT_FUNCTION))
-        return GIVE(out, (CUfunction)host);
+        return STORE_REQUIRED(out, (CUfunction)host);
     if (!symbol || symbol->kind != SYMBOL_KERNEL)
         return host ? CUDA_ERROR_INVALID_HANDLE : cudaErrorInvalidDeviceFunction;
     CUresult status = symbol->function
@@ -91,7 +91,7 @@ CUresult fatinspect_find_kernel(const void *host, CUfunction *out) {
     if (status)
         return status;
     symbol->function->host = host;
-    return GIVE(out, symbol->function);
+    return STORE_REQUIRED(out, symbol->function);
 }
 
 void *fatinspect_kernel_symbol(CUfunction function) {

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_CORE_CODE_REGISTRY_H
 #define RUNTIME_CORE_CODE_REGISTRY_H
 
-/* Lets all that is registered so far decide which GPU is emulated. */
+/* Chooses the emulated GPU to suit the modules that are registered so far. */
 void registry_choose_device(void);
 
 #endif

@@ -10,7 +10,7 @@
 
 #define CONTEXT_STACK_DEPTH 128
 
-/* As an H100 starts. */
+/* The limits that a new context has on an H100. */
 static const size_t default_limits[CU_LIMIT_SHMEM_SIZE + 1] = {
     [CU_LIMIT_STACK_SIZE] = 1024,
     [CU_LIMIT_PRINTF_FIFO_SIZE] = 8650752,
@@ -75,7 +75,7 @@ static void deactivate(CUcontext context) {
     if (!context->is_active)
         return;
     queue_wait_for_context(context);
-    context_catch_up(context);
+    context_flush_output(context);
     if (active_contexts == 1)
         context_report_leaks();
     LIST_REMOVE(context, other);
@@ -89,7 +89,8 @@ static void deactivate(CUcontext context) {
 }
 
 CUcontext primary_context(void) {
-    static struct context spare; /* for want of memory: it is no handle, so every use fails */
+    /* Used if memory runs out: it is no live handle, so every use fails. */
+    static struct context spare;
     if (!primary.context)
         primary.context = object_create(OBJECT_CONTEXT, sizeof(struct context), NULL, NULL);
     return primary.context ? primary.context : &spare;
@@ -169,7 +170,7 @@ CUresult context_pop(CUcontext *out) {
     if (!depth)
         return CUDA_ERROR_INVALID_CONTEXT;
     depth--;
-    return OFFER(out, stack[depth]);
+    return STORE_OPTIONAL(out, stack[depth]);
 }
 
 CUresult context_set(CUcontext context) {
@@ -192,7 +193,7 @@ CUresult context_get_limit(CUlimit which, size_t *out) {
         return CUDA_ERROR_INVALID_VALUE;
     if (which == CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH && device_sm() >= 90)
         return CUDA_ERROR_UNSUPPORTED_LIMIT;
-    return GIVE(out, current_context()->limits[which]);
+    return STORE_REQUIRED(out, current_context()->limits[which]);
 }
 
 /* Checks a limit's new value, and rounds it as an H100's driver does. */
@@ -223,7 +224,7 @@ CUresult context_set_limit(CUlimit which, size_t value) {
     if (status)
         return status;
     queue_wait_for_context(current_context());
-    status = context_catch_up(current_context());
+    status = context_flush_output(current_context());
     if (!status)
         status = fit_limit(which, &value);
     if (!status) {
@@ -233,12 +234,12 @@ CUresult context_set_limit(CUlimit which, size_t value) {
     return status;
 }
 
-CUresult context_notice_fault(CUcontext context) {
+CUresult context_latch_fault(CUcontext context) {
     context->error = context->fault;
     return context->error;
 }
 
-CUresult context_catch_up(CUcontext context) {
+CUresult context_flush_output(CUcontext context) {
     text *printed = queue_output(false), *asserted = queue_output(true);
     if (printed->size) {
         fwrite(printed->data, 1, printed->size, stdout);
@@ -249,7 +250,7 @@ CUresult context_catch_up(CUcontext context) {
     text_clear(printed);
     text_clear(asserted);
     pools_shrink();
-    return context_notice_fault(context);
+    return context_latch_fault(context);
 }
 
 CUresult context_synchronise(CUcontext context) {
@@ -257,13 +258,13 @@ CUresult context_synchronise(CUcontext context) {
     if (status)
         return status;
     queue_wait_for_context(context);
-    return context_catch_up(context);
+    return context_flush_output(context);
 }
 
 CUresult close_when_idle(void *self) {
     object_retain(self); /* another thread may close it while this one waits */
     queue_wait_for_context(current_context());
-    CUresult status = context_catch_up(current_context());
+    CUresult status = context_flush_output(current_context());
     if (!status)
         object_close(self);
     object_release(self);

@@ -13,15 +13,15 @@ struct context {
     unsigned flags, cache_preference;
     size_t limits[CU_LIMIT_SHMEM_SIZE + 1];
     CUstream legacy_stream;
-    bool has_printed, has_heap; /* after either, its size is fixed */
-    /* Work that faults sets the first. The host sees it only once it waits, so that a program's
-     * output does not depend on how fast the device thread is. */
+    bool has_printed, has_heap; /* once used, the printf buffer and the heap cannot be resized */
+    /* Work that faults sets `fault`. It is copied to `error`, which the host sees, only when the
+     * host waits, so that a program's output does not depend on how fast the device thread is. */
     CUresult fault, error;
 };
 
 /* The top of this thread's stack, which may have been destroyed since; or NULL. */
 CUcontext current_context(void);
-/* Success for a context that can be used, else why not. */
+/* Returns CUDA_SUCCESS if the context can be used, and else the reason why not. */
 CUresult context_check(CUcontext context);
 /* Makes the primary context active and current, unless the thread has another. */
 CUresult context_for_runtime(void);
@@ -36,13 +36,17 @@ CUresult context_get_limit(CUlimit which, size_t *out);
 CUresult context_set_limit(CUlimit which, size_t value);
 
 CUresult context_synchronise(CUcontext context);
-/* The host has seen work end: makes a fault sticky, and returns it. */
-CUresult context_notice_fault(CUcontext context);
-/* Likewise, after the kind of wait at which a GPU prints what kernels have printed. */
-CUresult context_catch_up(CUcontext context);
-/* For what queued work may still use: waits for the current context, then closes it. */
+/* Call this when the host has seen work end. It makes any fault the sticky error, and returns
+ * it. */
+CUresult context_latch_fault(CUcontext context);
+/* Like context_latch_fault(), but first prints the kernels' output and trims the memory pools. Call
+ * it after the kinds of wait at which a GPU flushes its printf buffer. */
+CUresult context_flush_output(CUcontext context);
+/* Waits for the current context's work, which may still use the object, and then closes the
+ * object. */
 CUresult close_when_idle(void *self);
-/* For when the program is done with the device. After a fault it could free nothing: no report. */
+/* Reports the memory that is still allocated when the program is done with the device. It reports
+ * nothing after a fault, when the program could free nothing. */
 void context_report_leaks(void);
 
 CUcontext primary_context(void);

@@ -24,7 +24,7 @@ static struct {
     ptxa_device *emulator;
     checker *checker;
     uint32_t sm;
-    bool is_settled;
+    bool is_gpu_fixed;
     char name[64];
 } device;
 
@@ -83,8 +83,8 @@ CUresult device_initialise(void) {
     if (error)
         return report_failure(error);
     become(choice.gpu->number, choice.product);
-    device.is_settled = wanted->gpu != NULL;
-    if (!device.is_settled)
+    device.is_gpu_fixed = wanted->gpu != NULL;
+    if (!device.is_gpu_fixed)
         registry_choose_device();
     return CUDA_SUCCESS;
 }
@@ -94,7 +94,7 @@ bool device_is_initialised(void) {
 }
 
 void device_suit(const load_unit *units, size_t count) {
-    if (device.is_settled)
+    if (device.is_gpu_fixed)
         return;
     size_t loading = 0;
     while (loading < count && load_works(load_linked(&units[loading], (platform){device.sm})))
@@ -107,8 +107,8 @@ void device_suit(const load_unit *units, size_t count) {
                 device.sm);
 }
 
-void device_settle(void) {
-    device.is_settled = true;
+void device_fix_gpu(void) {
+    device.is_gpu_fixed = true;
 }
 
 uint32_t device_sm(void) {
@@ -183,7 +183,7 @@ int device_attribute(CUdevice_attribute which) {
 CUresult device_get_attribute(CUdevice_attribute which, int *out) {
     if (which == 0 || (size_t)which >= COUNT_OF(h100_attributes))
         return CUDA_ERROR_INVALID_VALUE;
-    return GIVE(out, device_attribute(which));
+    return STORE_REQUIRED(out, device_attribute(which));
 }
 
 CUdevprop device_summary(void) {
@@ -206,15 +206,15 @@ CUdevprop device_summary(void) {
 CUresult device_find_on_bus(const char *id, CUdevice *out) {
     if (!id)
         return CUDA_ERROR_INVALID_VALUE;
-    return strstr(id, "00:06") ? GIVE(out, 0) : CUDA_ERROR_INVALID_DEVICE;
+    return strstr(id, "00:06") ? STORE_REQUIRED(out, 0) : CUDA_ERROR_INVALID_DEVICE;
 }
 
 ptxa_device *emulator(void) {
-    queue_await_pause();
+    queue_pause_device();
     return device.emulator;
 }
 
 checker *device_checker(void) {
-    queue_await_pause();
+    queue_pause_device();
     return device.checker;
 }

@@ -14,14 +14,14 @@ CUresult device_initialise(void);
 bool device_is_initialised(void);
 /* Unless the user named a GPU or code is loaded already, becomes one on which these run. */
 void device_suit(const load_unit *units, size_t count);
-/* From here on the GPU stays what it is. */
-void device_settle(void);
+/* Keeps the emulated GPU from changing from now on. */
+void device_fix_gpu(void);
 
 uint32_t device_sm(void);
-/* Always has limits: an H100's, where we lack the GPU's own. */
+/* Returns the emulated GPU, or the default GPU if the emulated one's limits are not known. */
 const gpu *device_gpu(void);
 platform device_platform(void);
-/* 13000 for CUDA 13.0. */
+/* Returns the version as cuDriverGetVersion does: 13000 for CUDA 13.0. */
 int device_driver_version(void);
 const char *device_name(void);
 CUuuid device_uuid(void);
@@ -31,8 +31,8 @@ CUresult device_get_attribute(CUdevice_attribute which, int *out);
 CUdevprop device_summary(void);
 CUresult device_find_on_bus(const char *id, CUdevice *out);
 
-/* The emulator and its checker. These wait, without the lock, for a kernel that is running; the
- * caller may then use them for as long as it holds the lock. */
+/* emulator() and device_checker() release the lock and wait while a kernel is running. The caller
+ * may then use the result for as long as it holds the lock. */
 ptxa_device *emulator(void);
 checker *device_checker(void);
 

@@ -9,10 +9,10 @@ typedef struct capture {
     object object;
     LIST_ENTRY(capture) other;
     CUgraph graph; /* NULL once it has ended */
-    bool made_graph, is_spoilt;
+    bool made_graph, is_invalidated;
     CUstreamCaptureMode mode;
     pthread_t thread;
-    ARRAY(CUstream) streams; /* the first began it */
+    ARRAY(CUstream) streams; /* the first one began the capture */
     ARRAY(CUgraphEdgeData) plain_edges;
 } capture;
 
@@ -25,20 +25,20 @@ static void free_capture(void *self) {
     array_free(&c->plain_edges);
 }
 
-CUresult capture_spoil(capture *c, CUresult reason) {
-    c->is_spoilt = true;
+CUresult capture_invalidate(capture *c, CUresult reason) {
+    c->is_invalidated = true;
     return reason;
 }
 
-static CUresult enrol(capture *c, CUstream stream) {
+static CUresult add_stream(capture *c, CUstream stream) {
     if (!array_push(&c->streams, stream))
         return CUDA_ERROR_OUT_OF_MEMORY;
     stream->capture = c;
-    stream->frontier.count = 0;
+    stream->dependencies.count = 0;
     return CUDA_SUCCESS;
 }
 
-static void dissolve(capture *c, bool keep_graph) {
+static void finish_capture(capture *c, bool keep_graph) {
     for (size_t i = 0; i < c->streams.count; i++)
         c->streams.items[i]->capture = NULL;
     if (c->made_graph && !keep_graph)
@@ -67,19 +67,19 @@ CUresult capture_begin(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
     CUresult status = graph ? CUDA_SUCCESS : graph_create(&graph);
     c->graph = object_retain(graph);
     if (!status)
-        status = enrol(c, stream);
+        status = add_stream(c, stream);
     if (!status)
-        status = capture_follow(stream, after, count, 0);
+        status = capture_update_dependencies(stream, after, count, 0);
     if (status)
-        dissolve(c, false);
+        finish_capture(c, false);
     return status;
 }
 
 /* Whether all that the other streams captured comes before the end of the first. */
 static bool is_joined(const capture *c) {
-    const node_list *last = &c->streams.items[0]->frontier;
+    const node_list *last = &c->streams.items[0]->dependencies;
     for (size_t i = 1; i < c->streams.count; i++) {
-        const node_list *ends = &c->streams.items[i]->frontier;
+        const node_list *ends = &c->streams.items[i]->dependencies;
         for (size_t j = 0; j < ends->count; j++)
             if (is_live(ends->items[j], OBJECT_NODE) && !ends->items[j]->after.count &&
                 !node_list_has(last, ends->items[j]))
@@ -93,15 +93,15 @@ CUresult capture_end(CUstream stream, CUgraph *out) {
     if (!c)
         return CUDA_ERROR_ILLEGAL_STATE;
     if (c->streams.items[0] != stream)
-        return capture_spoil(c, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+        return capture_invalidate(c, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
     if (c->mode != CU_STREAM_CAPTURE_MODE_RELAXED && !pthread_equal(c->thread, pthread_self()))
-        return capture_spoil(c, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
-    CUresult status = c->is_spoilt    ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-                      : !is_joined(c) ? CUDA_ERROR_STREAM_CAPTURE_UNJOINED
-                                      : CUDA_SUCCESS;
+        return capture_invalidate(c, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+    CUresult status = c->is_invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+                      : !is_joined(c)   ? CUDA_ERROR_STREAM_CAPTURE_UNJOINED
+                                        : CUDA_SUCCESS;
     if (out)
         *out = status ? NULL : c->graph;
-    dissolve(c, !status && out);
+    finish_capture(c, !status && out);
     return status;
 }
 
@@ -110,7 +110,7 @@ void capture_forget_stream(CUstream stream) {
     if (!c)
         return;
     if (c->streams.items[0] == stream) {
-        dissolve(c, false);
+        finish_capture(c, false);
         return;
     }
     size_t i = 1;
@@ -123,33 +123,34 @@ CUresult capture_describe(CUstream stream, CUstreamCaptureStatus *status, uint64
                           CUgraph *graph, const CUgraphNode **after, const CUgraphEdgeData **edges,
                           size_t *count) {
     capture *c = stream->capture;
-    CUresult refusal = capture_check_implicit_wait(stream, false);
-    if (refusal || !status)
-        return refusal ? refusal : CUDA_ERROR_INVALID_VALUE;
-    if (!c || c->is_spoilt)
-        return GIVE(status,
-                    c ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_NONE);
-    while (c->plain_edges.count < stream->frontier.count)
+    CUresult conflict = capture_check_implicit_wait(stream, false);
+    if (conflict || !status)
+        return conflict ? conflict : CUDA_ERROR_INVALID_VALUE;
+    if (!c || c->is_invalidated)
+        return STORE_REQUIRED(status, c ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+                                        : CU_STREAM_CAPTURE_STATUS_NONE);
+    while (c->plain_edges.count < stream->dependencies.count)
         if (!array_push(&c->plain_edges, (CUgraphEdgeData){0}))
             return CUDA_ERROR_OUT_OF_MEMORY;
-    OFFER(id, c->object.serial);
-    OFFER(graph, c->graph);
-    OFFER(after, stream->frontier.items);
-    OFFER(edges, c->plain_edges.items);
-    OFFER(count, stream->frontier.count);
-    return GIVE(status, CU_STREAM_CAPTURE_STATUS_ACTIVE);
+    STORE_OPTIONAL(id, c->object.serial);
+    STORE_OPTIONAL(graph, c->graph);
+    STORE_OPTIONAL(after, stream->dependencies.items);
+    STORE_OPTIONAL(edges, c->plain_edges.items);
+    STORE_OPTIONAL(count, stream->dependencies.count);
+    return STORE_REQUIRED(status, CU_STREAM_CAPTURE_STATUS_ACTIVE);
 }
 
-CUresult capture_follow(CUstream stream, const CUgraphNode *after, size_t count, unsigned flags) {
+CUresult capture_update_dependencies(CUstream stream, const CUgraphNode *after, size_t count,
+                                     unsigned flags) {
     if (!stream->capture)
         return CUDA_ERROR_ILLEGAL_STATE;
     if (!graph_has_nodes(stream->capture->graph, after, count))
         return CUDA_ERROR_INVALID_VALUE;
     if (flags & CU_STREAM_SET_CAPTURE_DEPENDENCIES)
-        stream->frontier.count = 0;
+        stream->dependencies.count = 0;
     for (size_t i = 0; i < count; i++) {
         CUgraphNode node = after[i];
-        if (!node_list_has(&stream->frontier, node) && !array_push(&stream->frontier, node))
+        if (!node_list_has(&stream->dependencies, node) && !array_push(&stream->dependencies, node))
             return CUDA_ERROR_OUT_OF_MEMORY;
     }
     return CUDA_SUCCESS;
@@ -165,36 +166,40 @@ CUresult capture_exchange_mode(CUstreamCaptureMode *mode) {
 }
 
 CUresult capture_add(CUstream stream, const operation *op) {
-    if (stream->capture->is_spoilt)
+    if (stream->capture->is_invalidated)
         return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     CUgraphNode node;
-    CUresult status = graph_add(stream->capture->graph, stream->frontier.items,
-                                stream->frontier.count, op, &node);
-    return status ? status : capture_follow(stream, &node, 1, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+    CUresult status = graph_add(stream->capture->graph, stream->dependencies.items,
+                                stream->dependencies.count, op, &node);
+    return status
+               ? status
+               : capture_update_dependencies(stream, &node, 1, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
 }
 
-CUresult capture_mark(CUstream stream, CUevent event) {
-    if (stream->capture->is_spoilt)
+CUresult capture_record_event(CUstream stream, CUevent event) {
+    if (stream->capture->is_invalidated)
         return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-    event->frontier.count = 0;
-    for (size_t i = 0; i < stream->frontier.count; i++)
-        if (!array_push(&event->frontier, stream->frontier.items[i]))
+    event->dependencies.count = 0;
+    for (size_t i = 0; i < stream->dependencies.count; i++)
+        if (!array_push(&event->dependencies, stream->dependencies.items[i]))
             return CUDA_ERROR_OUT_OF_MEMORY;
     event->capture = object_retain(stream->capture);
     return CUDA_SUCCESS;
 }
 
-CUresult capture_join(CUstream stream, CUevent event) {
+CUresult capture_wait_event(CUstream stream, CUevent event) {
     capture *c = event->capture;
     if (!c->graph)
         return CUDA_ERROR_INVALID_VALUE;
     if (stream->is_legacy)
-        return capture_spoil(c, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+        return capture_invalidate(c, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     if (stream->capture && stream->capture != c)
-        return capture_spoil(c, capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_MERGE));
-    CUresult status = stream->capture ? CUDA_SUCCESS : enrol(c, stream);
+        return capture_invalidate(
+            c, capture_invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_MERGE));
+    CUresult status = stream->capture ? CUDA_SUCCESS : add_stream(c, stream);
     return status ? status
-                  : capture_follow(stream, event->frontier.items, event->frontier.count, 0);
+                  : capture_update_dependencies(stream, event->dependencies.items,
+                                                event->dependencies.count, 0);
 }
 
 CUresult capture_check_unsafe_call(void) {
@@ -205,14 +210,14 @@ CUresult capture_check_unsafe_call(void) {
         bool is_mine = pthread_equal(c->thread, pthread_self());
         if (is_mine ? c->mode != CU_STREAM_CAPTURE_MODE_RELAXED
                     : c->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == c->mode)
-            status = capture_spoil(c, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+            status = capture_invalidate(c, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     }
     return status;
 }
 
 CUresult capture_check_idle(CUstream stream) {
     if (stream->capture)
-        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        return capture_invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     return capture_check_implicit_wait(stream, true);
 }
 
@@ -220,18 +225,18 @@ CUresult capture_check_context_wait(CUcontext context) {
     CUresult status = CUDA_SUCCESS;
     for (capture *c = LIST_FIRST(&captures); c; c = LIST_NEXT(c, other))
         if (c->streams.items[0]->context == context)
-            status = capture_spoil(c, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+            status = capture_invalidate(c, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     return status;
 }
 
-CUresult capture_check_implicit_wait(CUstream stream, bool spoils) {
+CUresult capture_check_implicit_wait(CUstream stream, bool invalidates) {
     CUresult status = CUDA_SUCCESS;
     for (capture *c = LIST_FIRST(&captures); c && stream->is_legacy; c = LIST_NEXT(c, other)) {
         for (size_t i = 0; i < c->streams.count; i++) {
             CUstream other = c->streams.items[i];
             if (other->context != stream->context || other->flags & CU_STREAM_NON_BLOCKING)
                 continue;
-            c->is_spoilt |= spoils;
+            c->is_invalidated |= invalidates;
             status = CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
         }
     }

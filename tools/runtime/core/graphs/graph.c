@@ -18,7 +18,7 @@ struct user_object {
 
 static void close_child(CUgraphNode node) {
     if (node->operation.type == CU_GRAPH_NODE_TYPE_GRAPH)
-        object_close(node->operation.subject);
+        object_close(node->operation.resource);
 }
 
 static void free_node(void *self) {
@@ -35,11 +35,12 @@ static void free_graph(void *self) {
     CUgraph graph = self;
     for (size_t i = 0; i < graph->nodes.count; i++)
         object_close(graph->nodes.items[i]);
-    for (size_t i = 0; i < graph->kept.count; i++)
-        if (is_live(graph->kept.items[i].object, OBJECT_USER_OBJECT))
-            user_object_count(graph->kept.items[i].object, -(int64_t)graph->kept.items[i].count);
+    for (size_t i = 0; i < graph->user_objects.count; i++)
+        if (is_live(graph->user_objects.items[i].object, OBJECT_USER_OBJECT))
+            user_object_count(graph->user_objects.items[i].object,
+                              -(int64_t)graph->user_objects.items[i].count);
     array_free(&graph->nodes);
-    array_free(&graph->kept);
+    array_free(&graph->user_objects);
 }
 
 CUresult graph_create(CUgraph *out) {
@@ -119,7 +120,7 @@ static CUresult adopt_child(CUgraphNode node, CUgraph child, operation *out) {
 
 CUresult node_assign(CUgraphNode node, const operation *op) {
     operation copy;
-    CUresult status = op->type == CU_GRAPH_NODE_TYPE_GRAPH ? adopt_child(node, op->subject, &copy)
+    CUresult status = op->type == CU_GRAPH_NODE_TYPE_GRAPH ? adopt_child(node, op->resource, &copy)
                                                            : operation_copy(&copy, op);
     if (status)
         return status;
@@ -180,8 +181,9 @@ static CUresult copy_contents(CUgraph to, CUgraph from) {
         for (size_t j = 0; j < before->count && !status; j++)
             status = add_edge(to->nodes.items[before->items[j]->index], to->nodes.items[i]);
     }
-    for (size_t i = 0; i < from->kept.count && !status; i++)
-        status = graph_keep(to, from->kept.items[i].object, from->kept.items[i].count, 0);
+    for (size_t i = 0; i < from->user_objects.count && !status; i++)
+        status = graph_retain_user_object(to, from->user_objects.items[i].object,
+                                          from->user_objects.items[i].count, 0);
     return status;
 }
 
@@ -206,13 +208,13 @@ CUresult node_find_in_clone(CUgraphNode node, CUgraph clone, CUgraphNode *out) {
         return CUDA_ERROR_INVALID_VALUE;
     const CUgraphNode *found = bsearch(&node->object.serial, clone->nodes.items, clone->nodes.count,
                                        sizeof(CUgraphNode), compare_original);
-    return found ? GIVE(out, *found) : CUDA_ERROR_INVALID_VALUE;
+    return found ? STORE_REQUIRED(out, *found) : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult give_nodes(const node_list *list, CUgraphNode *out, CUgraphEdgeData *edges,
-                    size_t *count) {
+CUresult copy_out_nodes(const node_list *list, CUgraphNode *out, CUgraphEdgeData *edges,
+                        size_t *count) {
     if (!out || !count)
-        return GIVE(count, list->count);
+        return STORE_REQUIRED(count, list->count);
     for (size_t i = 0; i < *count; i++) {
         out[i] = i < list->count ? list->items[i] : NULL;
         if (edges)
@@ -227,7 +229,7 @@ CUresult graph_roots(CUgraph graph, CUgraphNode *out, size_t *count) {
     bool fits = true;
     for (size_t i = 0; i < graph->nodes.count && fits; i++)
         fits = graph->nodes.items[i]->before.count || array_push(&roots, graph->nodes.items[i]);
-    CUresult status = fits ? give_nodes(&roots, out, NULL, count) : CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult status = fits ? copy_out_nodes(&roots, out, NULL, count) : CUDA_ERROR_OUT_OF_MEMORY;
     array_free(&roots);
     return status;
 }
@@ -244,14 +246,14 @@ CUresult graph_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, CUgraphE
             fits = array_push(&starts, node->before.items[j]) && array_push(&ends, node);
     }
     size_t room = *count;
-    give_nodes(&starts, from, edges, &room);
-    give_nodes(&ends, to, NULL, count);
+    copy_out_nodes(&starts, from, edges, &room);
+    copy_out_nodes(&ends, to, NULL, count);
     array_free(&starts);
     array_free(&ends);
     return fits ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-CUresult graph_draw(CUgraph graph, const char *path) {
+CUresult graph_write_dot(CUgraph graph, const char *path) {
     static const char *const labels[] = {
         [CU_GRAPH_NODE_TYPE_KERNEL] = "KERNEL",
         [CU_GRAPH_NODE_TYPE_MEMCPY] = "MEMCPY",
@@ -290,31 +292,33 @@ CUresult user_object_create(CUuserObject *out, void *data, CUhostFn destroy, uns
     return CUDA_SUCCESS;
 }
 
-CUresult user_object_count(CUuserObject kept, int64_t change) {
-    if (kept->count + change < 0)
+CUresult user_object_count(CUuserObject user_object, int64_t change) {
+    if (user_object->count + change < 0)
         return CUDA_ERROR_INVALID_VALUE;
-    kept->count += change;
-    if (kept->count > 0)
+    user_object->count += change;
+    if (user_object->count > 0)
         return CUDA_SUCCESS;
-    call_back(kept->destroy, kept->data);
-    return object_close(kept);
+    call_back(user_object->destroy, user_object->data);
+    return object_close(user_object);
 }
 
-CUresult graph_keep(CUgraph graph, CUuserObject kept, unsigned count, unsigned flags) {
-    if (count == 0 || !is_live(kept, OBJECT_USER_OBJECT))
+CUresult graph_retain_user_object(CUgraph graph, CUuserObject user_object, unsigned count,
+                                  unsigned flags) {
+    if (count == 0 || !is_live(user_object, OBJECT_USER_OBJECT))
         return count ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
-    if (!array_push(&graph->kept, (kept_object){kept, count}))
+    if (!array_push(&graph->user_objects, (user_object_reference){user_object, count}))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    return flags & CU_GRAPH_USER_OBJECT_MOVE ? CUDA_SUCCESS : user_object_count(kept, count);
+    return flags & CU_GRAPH_USER_OBJECT_MOVE ? CUDA_SUCCESS : user_object_count(user_object, count);
 }
 
-CUresult graph_let_go(CUgraph graph, CUuserObject kept, unsigned count) {
-    for (size_t i = 0; i < graph->kept.count && count && is_live(kept, OBJECT_USER_OBJECT); i++) {
-        kept_object *entry = &graph->kept.items[i];
-        unsigned taken = entry->object == kept ? (unsigned)min_u64(count, entry->count) : 0;
+CUresult graph_release_user_object(CUgraph graph, CUuserObject user_object, unsigned count) {
+    for (size_t i = 0;
+         i < graph->user_objects.count && count && is_live(user_object, OBJECT_USER_OBJECT); i++) {
+        user_object_reference *entry = &graph->user_objects.items[i];
+        unsigned taken = entry->object == user_object ? (unsigned)min_u64(count, entry->count) : 0;
         entry->count -= taken;
         count -= taken;
-        user_object_count(kept, -(int64_t)taken);
+        user_object_count(user_object, -(int64_t)taken);
     }
     return count ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }

@@ -20,14 +20,14 @@ struct node {
 typedef struct {
     CUuserObject object;
     unsigned count;
-} kept_object;
+} user_object_reference;
 
 struct graph {
     object object;
     node_list nodes; /* oldest first */
-    ARRAY(kept_object) kept;
+    ARRAY(user_object_reference) user_objects;
     unsigned nesting; /* how deep its child graphs go */
-    bool has_memory;  /* nodes that allocate or free */
+    bool has_memory;  /* it has nodes that allocate or free memory */
     /* Its latest executable graph. The serial tells whether that handle is still the same one. */
     CUgraphExec instance;
     uint64_t instance_serial;
@@ -55,25 +55,28 @@ bool node_list_has(const node_list *list, CUgraphNode node);
 /* Adds a copy of `op`, and of the graph too if it is a child graph. */
 CUresult graph_add(CUgraph graph, const CUgraphNode *after, size_t count, const operation *op,
                    CUgraphNode *out);
-/* Likewise, in place of the node's own. */
+/* Like graph_add(), but replaces the operation of an existing node. */
 CUresult node_assign(CUgraphNode node, const operation *op);
 CUresult node_destroy(CUgraphNode node);
 CUresult node_find_in_clone(CUgraphNode node, CUgraph clone, CUgraphNode *out);
 CUresult graph_change_edges(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
                             size_t count, bool add);
-/* These give up to `*count` entries; or, with nowhere to put them, how many there are. */
-CUresult give_nodes(const node_list *list, CUgraphNode *out, CUgraphEdgeData *edges, size_t *count);
+/* The next three functions store up to `*count` entries. With a NULL array, they store the number
+ * of entries in `*count`. */
+CUresult copy_out_nodes(const node_list *list, CUgraphNode *out, CUgraphEdgeData *edges,
+                        size_t *count);
 CUresult graph_roots(CUgraph graph, CUgraphNode *out, size_t *count);
 CUresult graph_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *edges,
                      size_t *count);
-CUresult graph_draw(CUgraph graph, const char *path);
+CUresult graph_write_dot(CUgraph graph, const char *path);
 
 CUresult user_object_create(CUuserObject *out, void *data, CUhostFn destroy, unsigned count);
-CUresult user_object_count(CUuserObject kept, int64_t change);
-CUresult graph_keep(CUgraph graph, CUuserObject kept, unsigned count, unsigned flags);
-CUresult graph_let_go(CUgraph graph, CUuserObject kept, unsigned count);
+CUresult user_object_count(CUuserObject user_object, int64_t change);
+CUresult graph_retain_user_object(CUgraph graph, CUuserObject user_object, unsigned count,
+                                  unsigned flags);
+CUresult graph_release_user_object(CUgraph graph, CUuserObject user_object, unsigned count);
 
-/* Parameters, in node.c. These check their handles. */
+/* The parameters of nodes, in node.c. node_add(), node_set() and node_get() check their handles. */
 
 node_params any_node(CUgraphNodeParams *params);
 CUresult node_add(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count,

@@ -88,7 +88,8 @@ CUresult exec_create_with(CUgraphExec *out, CUgraph graph, CUDA_GRAPH_INSTANTIAT
 static bool has_unfreed_memory(CUgraph graph) {
     for (size_t i = 0; graph->has_memory && i < graph->nodes.count; i++) {
         const operation *op = &graph->nodes.items[i]->operation;
-        if (op->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && ((allocation *)op->subject)->is_claimed)
+        if (op->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
+            ((allocation *)op->resource)->is_live_in_graph)
             return true;
     }
     return false;
@@ -141,8 +142,8 @@ CUresult exec_update(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInf
     CUresult status = out->result ? CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE : CUDA_SUCCESS;
     for (size_t i = 0; i < new->count && !status; i++)
         status = node_assign(old->items[i], &new->items[i]->operation);
-    for (size_t i = 0; i < graph->kept.count && !status; i++)
-        status =
-            graph_keep(exec->graph, graph->kept.items[i].object, graph->kept.items[i].count, 0);
+    for (size_t i = 0; i < graph->user_objects.count && !status; i++)
+        status = graph_retain_user_object(exec->graph, graph->user_objects.items[i].object,
+                                          graph->user_objects.items[i].count, 0);
     return status;
 }

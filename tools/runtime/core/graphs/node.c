@@ -21,7 +21,7 @@ static CUresult read_kernel(const CUDA_KERNEL_NODE_PARAMS *p, operation *out) {
 static CUresult read_handle(void *const *handle, object_kind kind, operation *out) {
     if (!is_live(*handle, kind))
         return CUDA_ERROR_INVALID_VALUE;
-    out->subject = object_retain(*handle);
+    out->resource = object_retain(*handle);
     return CUDA_SUCCESS;
 }
 
@@ -29,7 +29,7 @@ static CUresult read_allocation(CUDA_MEM_ALLOC_NODE_PARAMS *p, operation *out) {
     allocation *made;
     CUresult status = pool_reserve_for_graph(p->bytesize, &made);
     if (!status) {
-        out->subject = made;
+        out->resource = made;
         p->dptr = made->address;
     }
     return status;
@@ -39,11 +39,11 @@ static CUresult read_free(CUdeviceptr address, operation *out) {
     allocation *freed = memory_find(address);
     if (!freed || freed->address != address || !freed->is_for_graph)
         return CUDA_ERROR_INVALID_VALUE;
-    out->subject = object_retain(freed);
+    out->resource = object_retain(freed);
     return CUDA_SUCCESS;
 }
 
-/* For operation_free(), even on failure. */
+/* The caller must pass `out` to operation_free(), even on failure. */
 static CUresult read_params(node_params from, operation *out) {
     *out = (operation){from.type};
     if (!from.params)
@@ -81,12 +81,12 @@ CUresult node_add(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, siz
     return status;
 }
 
-static bool suits(CUgraphNode node, node_params params) {
+static bool matches_type(CUgraphNode node, node_params params) {
     return params.params && is_live(node, OBJECT_NODE) && node->operation.type == params.type;
 }
 
 CUresult node_set(CUgraphNode node, node_params from) {
-    if (!suits(node, from) || from.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ||
+    if (!matches_type(node, from) || from.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ||
         from.type == CU_GRAPH_NODE_TYPE_MEM_FREE)
         return CUDA_ERROR_INVALID_VALUE;
     operation op;
@@ -100,7 +100,7 @@ CUresult node_set(CUgraphNode node, node_params from) {
 }
 
 static CUresult write_kernel(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *out) {
-    CUfunction function = node->operation.subject;
+    CUfunction function = node->operation.resource;
     const kernel_operation *kernel = &node->operation.kernel;
     if (!is_live(function, OBJECT_FUNCTION))
         return CUDA_ERROR_INVALID_HANDLE;
@@ -120,10 +120,10 @@ static CUresult write_kernel(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *out) {
 }
 
 CUresult node_get(CUgraphNode node, node_params to) {
-    if (!suits(node, to))
+    if (!matches_type(node, to))
         return CUDA_ERROR_INVALID_VALUE;
     const operation *op = &node->operation;
-    const allocation *memory = op->subject;
+    const allocation *memory = op->resource;
     switch (to.type) {
     case CU_GRAPH_NODE_TYPE_KERNEL: return write_kernel(node, to.params);
     case CU_GRAPH_NODE_TYPE_MEMCPY: *(CUDA_MEMCPY3D *)to.params = op->copy; break;
@@ -136,7 +136,7 @@ CUresult node_get(CUgraphNode node, node_params to) {
             .bytesize = memory->size,
             .dptr = memory->address};
         break;
-    default: *(void **)to.params = op->subject;
+    default: *(void **)to.params = op->resource;
     }
     return CUDA_SUCCESS;
 }
@@ -154,7 +154,7 @@ CUresult node_get_attribute(CUgraphNode node, CUlaunchAttributeID which,
     if (which != CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
         return hints_get(&node->hints, which, out);
     bool is_cooperative = node->operation.kernel.shape.cooperative;
-    return GIVE(out, (CUlaunchAttributeValue){.cooperative = is_cooperative});
+    return STORE_REQUIRED(out, (CUlaunchAttributeValue){.cooperative = is_cooperative});
 }
 
 CUresult node_set_attribute(CUgraphNode node, CUlaunchAttributeID which,

@@ -21,7 +21,7 @@ static bool is_within(const CUDA_ARRAY3D_DESCRIPTOR *s, size_t width, size_t hei
     return s->Width <= width && s->Height <= height && s->Depth <= depth;
 }
 
-static bool is_possible(const CUDA_ARRAY3D_DESCRIPTOR *s) {
+static bool is_valid_shape(const CUDA_ARRAY3D_DESCRIPTOR *s) {
     bool is_layered = s->Flags & CUDA_ARRAY3D_LAYERED;
     if (s->Width == 0)
         return false;
@@ -49,7 +49,7 @@ static void free_array(void *self) {
 
 static CUresult make_array(CUarray *out, const CUDA_ARRAY3D_DESCRIPTOR *shape, CUcontext owner) {
     size_t element = 0;
-    if (!out || !shape || !is_possible(shape))
+    if (!out || !shape || !is_valid_shape(shape))
         return CUDA_ERROR_INVALID_VALUE;
     CUresult status = element_check(shape->Format, shape->NumChannels, &element);
     if (status)
@@ -99,7 +99,8 @@ static void free_mipmap(void *self) {
     }
 }
 
-/* False at the smallest level. Layers and faces are not halved. */
+/* Halves the shape for the next mipmap level, or returns false at the smallest. Layers and faces
+ * are not halved. */
 static bool halve(CUDA_ARRAY3D_DESCRIPTOR *s) {
     size_t *sides[] = {&s->Width, &s->Height, &s->Depth};
     size_t count = s->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP) ? 2 : 3;

@@ -32,7 +32,8 @@ CUresult mipmap_create(CUmipmappedArray *out, const CUDA_ARRAY3D_DESCRIPTOR *sha
 CUresult texture_create(CUtexObject *out, const CUDA_RESOURCE_DESC *resource,
                         const CUDA_TEXTURE_DESC *sampling, const void *view);
 CUresult surface_create(CUsurfObject *out, const CUDA_RESOURCE_DESC *resource);
-/* These take surfaces too. One of `resource` and `sampling` may be NULL. */
+/* texture_destroy() and texture_describe() accept surface objects too. One of `resource` and
+ * `sampling` may be NULL. */
 CUresult texture_destroy(CUtexObject handle);
 CUresult texture_describe(CUtexObject handle, CUDA_RESOURCE_DESC *resource,
                           CUDA_TEXTURE_DESC *sampling);

@@ -15,7 +15,7 @@ typedef struct {
     size_t x, y, z, pitch, height;
 } copy_end;
 
-/* The same as addresses. */
+/* One end of a copy, resolved to an address and strides. */
 typedef struct {
     CUdeviceptr start;
     size_t row_step, slice_step;
@@ -97,7 +97,7 @@ CUresult copy_check(const CUDA_MEMCPY3D *copy) {
                                                                      : CUDA_ERROR_INVALID_VALUE;
 }
 
-/* Where the host finds a row. The checkers learn of the access. */
+/* Returns a host pointer to a row, and tells the checkers of the access. */
 static uint8_t *row_bytes(CUdeviceptr address, size_t size, bool is_pageable, bool is_write) {
     uint8_t *bytes = is_pageable ? NULL : emu_host_access(emulator(), address, size, is_write);
     /* Pageable memory is at its own address, and so is a row that spans several mappings. */
@@ -150,13 +150,14 @@ static CUresult submit_staged(CUstream stream, const CUDA_MEMCPY3D *copy, box fr
     return status;
 }
 
-/* Only a synchronous call `prints` what kernels have printed. */
+/* Waits for a copy or fill. Synchronous calls set `prints`, because only they flush the kernels'
+ * output. */
 static CUresult await_transfer(CUstream stream, bool prints) {
     if (stream->capture)
-        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        return capture_invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     CUcontext context = stream->context;
     queue_wait_for_stream(stream);
-    return prints ? context_catch_up(context) : context_notice_fault(context);
+    return prints ? context_flush_output(context) : context_latch_fault(context);
 }
 
 static CUresult submit_copy(CUstream stream, const CUDA_MEMCPY3D *copy, bool is_synchronous) {
@@ -226,10 +227,10 @@ CUresult fill_check(const CUDA_MEMSET_NODE_PARAMS *fill) {
         return CUDA_ERROR_INVALID_VALUE;
     if (!fill->width || !fill->height)
         return CUDA_SUCCESS;
-    bool is_sound = add_steps(&size, fill->width, element) &&
+    bool is_valid = add_steps(&size, fill->width, element) &&
                     (fill->height == 1 || fill->pitch >= size) &&
                     add_steps(&size, fill->height - 1, fill->pitch) && fill->dst % element == 0;
-    return is_sound && memory_holds(fill->dst, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return is_valid && memory_holds(fill->dst, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult fill_perform(const CUDA_MEMSET_NODE_PARAMS *fill) {

@@ -17,21 +17,22 @@
 CUresult copy_check(const CUDA_MEMCPY3D *copy);
 CUresult fill_check(const CUDA_MEMSET_NODE_PARAMS *fill);
 
-/* On the default stream, waiting where CUDA's synchronous calls do. */
+/* The _now functions use the default stream, and wait where CUDA's synchronous calls do. */
 CUresult copy_now(const CUDA_MEMCPY3D *copy);
 CUresult fill_now(const CUDA_MEMSET_NODE_PARAMS *fill);
-/* These resolve the stream. */
+/* The functions that take a stream resolve it themselves. */
 CUresult copy_on(CUstream stream, const CUDA_MEMCPY3D *copy);
 CUresult fill_on(CUstream stream, const CUDA_MEMSET_NODE_PARAMS *fill);
 CUresult copy_batch(CUstream stream, const CUdeviceptr *to, const CUdeviceptr *from,
                     const size_t *sizes, size_t count);
-/* Fills and returns `out`; NULL for NULL. */
+/* Converts a 2D copy into a 3D one in `out`, and returns `out`. Returns NULL if `copy` is NULL. */
 const CUDA_MEMCPY3D *as_volume(const CUDA_MEMCPY2D *copy, CUDA_MEMCPY3D *out);
 
-/* When its turn comes. Memory that has been freed in the meantime is a fault. */
+/* The queue calls the _perform functions to do the work. Memory that has been freed since
+ * submission is a fault. */
 CUresult copy_perform(const CUDA_MEMCPY3D *copy);
 CUresult fill_perform(const CUDA_MEMSET_NODE_PARAMS *fill);
-/* False while a wait is not over. */
+/* Returns false if the operation is a wait whose condition does not hold yet. */
 bool word_perform(const word_operation *word);
 
 #endif

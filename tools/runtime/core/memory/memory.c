@@ -58,11 +58,11 @@ static void free_allocation(void *self) {
     free(memory->texture);
 }
 
-static bool enter(allocation *memory, const emu_allocation *bytes) {
+static bool insert_allocation(allocation *memory, const emu_allocation *bytes) {
     memory->address = bytes->address;
     memory->size = max_u64(bytes->size, 1);
     memory->kind = bytes->kind;
-    memory->advice = (managed_advice){.preferred = NOWHERE, .prefetched = NOWHERE};
+    memory->advice = (managed_advice){.preferred = NO_LOCATION, .prefetched = NO_LOCATION};
     if (tsearch(memory, &table, compare_ranges))
         return true;
     object_close(memory);
@@ -85,7 +85,7 @@ CUresult allocation_create(emu_allocation_request request, CUcontext owner, allo
     }
     memory->bytes = bytes;
     memory->is_managed = request.kind == EMU_MEMORY_MANAGED;
-    if (!enter(memory, bytes))
+    if (!insert_allocation(memory, bytes))
         return CUDA_ERROR_OUT_OF_MEMORY;
     *out = memory;
     return CUDA_SUCCESS;
@@ -97,10 +97,10 @@ allocation *allocation_of_variable(const emu_allocation *variable, bool is_manag
         return NULL;
     memory->is_private = true;
     memory->is_managed = is_managed;
-    return enter(memory, variable) ? memory : NULL;
+    return insert_allocation(memory, variable) ? memory : NULL;
 }
 
-static bool flags_suit(emu_memory_kind kind, unsigned flags) {
+static bool are_flags_valid(emu_memory_kind kind, unsigned flags) {
     if (kind == EMU_MEMORY_MANAGED)
         return flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST;
     return flags <=
@@ -108,7 +108,7 @@ static bool flags_suit(emu_memory_kind kind, unsigned flags) {
 }
 
 CUresult memory_allocate(CUdeviceptr *out, emu_memory_kind kind, size_t size, unsigned flags) {
-    if (!out || !flags_suit(kind, flags))
+    if (!out || !are_flags_valid(kind, flags))
         return CUDA_ERROR_INVALID_VALUE;
     *out = 0;
     if (size == 0)
@@ -141,7 +141,7 @@ CUresult memory_free(CUdeviceptr address, bool on_host) {
     if (!address)
         return CUDA_SUCCESS;
     allocation *memory = memory_find(address);
-    if (!memory || memory->address != address || memory->is_private || memory->is_leaving ||
+    if (!memory || memory->address != address || memory->is_private || memory->is_free_queued ||
         memory->kind == EMU_MEMORY_REGISTERED || on_host != (memory->kind == EMU_MEMORY_PINNED))
         return CUDA_ERROR_INVALID_VALUE;
     memory->free_site = call_site_here();
@@ -149,10 +149,10 @@ CUresult memory_free(CUdeviceptr address, bool on_host) {
         return close_when_idle(memory);
     object_retain(memory);
     CUresult status = close_when_idle(NULL);
-    if (!status && !memory->is_taken)
+    if (!status && !memory->is_acquired)
         status = CUDA_ERROR_INVALID_VALUE;
-    memory->is_claimed = false;
-    pool_give_back(memory);
+    memory->is_live_in_graph = false;
+    pool_release(memory);
     object_release(memory);
     return status;
 }
@@ -179,15 +179,15 @@ CUresult memory_unregister(CUdeviceptr address) {
 }
 
 /* Memory that a graph holds for its next launch is not the program's to free. */
-static void mark_spare(const void *entry, VISIT visit, void *is_spare) {
+static void mark_graph_owned(const void *entry, VISIT visit, void *is_hidden) {
     const allocation *memory = *(allocation *const *)entry;
-    if ((visit == postorder || visit == leaf) && memory->is_for_graph && !memory->is_taken)
-        memory->bytes->kind = *(bool *)is_spare ? EMU_MEMORY_INTERNAL : memory->kind;
+    if ((visit == postorder || visit == leaf) && memory->is_for_graph && !memory->is_acquired)
+        memory->bytes->kind = *(bool *)is_hidden ? EMU_MEMORY_INTERNAL : memory->kind;
 }
 
 void memory_report_leaks(void) {
     checker *checks = device_checker();
-    twalk_r(table, mark_spare, &(bool){true});
+    twalk_r(table, mark_graph_owned, &(bool){true});
     checker_report_leaks(checks);
-    twalk_r(table, mark_spare, &(bool){false});
+    twalk_r(table, mark_graph_owned, &(bool){false});
 }

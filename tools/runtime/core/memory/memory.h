@@ -6,7 +6,7 @@
 #include "core/api/object.h"
 #include "emulator/emulator.h"
 
-enum { ON_HOST = -1, NOWHERE = -2 };
+enum { ON_HOST = -1, NO_LOCATION = -2 };
 
 /* What a program has said about where managed memory should be. It moves nothing. */
 typedef struct {
@@ -19,22 +19,22 @@ typedef struct {
     CUdeviceptr address;
     size_t size;
     emu_memory_kind kind;
-    emu_allocation *bytes; /* NULL where they are a module's */
+    emu_allocation *bytes; /* NULL for a variable, whose bytes its module owns */
     unsigned flags;
     bool is_managed;
-    bool is_private;   /* an array or a descriptor, which the program frees by its handle */
-    bool is_for_graph; /* it lasts as long as its node, and each launch takes it anew */
-    bool is_taken;     /* from its pool */
-    bool is_claimed;   /* by a graph's launch, and no free has been submitted since */
-    bool is_leaving;   /* its free is queued */
+    bool is_private;       /* an array or a descriptor, which the program frees by its handle */
+    bool is_for_graph;     /* it lasts as long as its node, and each launch acquires it anew */
+    bool is_acquired;      /* its pool counts it as used */
+    bool is_live_in_graph; /* a graph's launch allocated it, and no free has been submitted since */
+    bool is_free_queued;
     void *free_site;
     CUmemoryPool pool;
-    CUmemGenericAllocationHandle physical; /* a mapping's */
+    CUmemGenericAllocationHandle physical; /* the memory behind a virtual mapping, or NULL */
     managed_advice advice;
     void *texture; /* the API's descriptions, for a texture or surface object */
 } allocation;
 
-/* Closing it frees the memory. */
+/* Allocates memory, which object_close() frees. */
 CUresult allocation_create(emu_allocation_request request, CUcontext owner, allocation **out);
 /* Enters a module's variable in the table. NULL if memory ran out. */
 allocation *allocation_of_variable(const emu_allocation *variable, bool is_managed);
@@ -43,7 +43,7 @@ allocation *allocation_of_variable(const emu_allocation *variable, bool is_manag
 allocation *memory_find(CUdeviceptr address);
 /* Whether the range lies in one allocation, or in mappings that adjoin. */
 bool memory_holds(CUdeviceptr address, size_t size);
-/* These take NULL. */
+/* Both predicates are false for NULL. */
 bool is_page_locked(const allocation *memory);
 bool is_host_visible(const allocation *memory);
 
@@ -55,11 +55,11 @@ CUresult memory_register(void *bytes, size_t size, unsigned flags);
 CUresult memory_unregister(CUdeviceptr address);
 void memory_report_leaks(void);
 
-/* Questions and advice, in pointer.c. */
+/* Pointer attributes and advice about managed memory, in pointer.c. */
 
 CUresult memory_range(CUdeviceptr address, CUdeviceptr *base, size_t *size);
 CUresult pointer_attribute(CUdeviceptr address, CUpointer_attribute which, void *out);
-/* Unlike the last, this answers for an address that CUDA does not know too. */
+/* Unlike pointer_attribute(), this also succeeds for an address that CUDA does not know. */
 CUresult pointer_attributes(CUdeviceptr address, size_t count, const CUpointer_attribute *which,
                             void **out);
 /* A `size` of 0 is the whole allocation. */

@@ -7,43 +7,44 @@ CUresult memory_range(CUdeviceptr address, CUdeviceptr *base, size_t *size) {
     const allocation *memory = memory_find(address);
     if (!memory)
         return CUDA_ERROR_NOT_FOUND;
-    OFFER(base, memory->address);
-    return OFFER(size, memory->size);
+    STORE_OPTIONAL(base, memory->address);
+    return STORE_OPTIONAL(size, memory->size);
 }
 
 typedef struct {
     uint64_t value;
-    size_t bytes; /* 0 for an attribute that we lack */
-} answer;
+    size_t bytes; /* 0 for an unsupported attribute */
+} attribute_value;
 
-static answer answer_about(CUdeviceptr address, CUpointer_attribute which) {
+static attribute_value attribute_of(CUdeviceptr address, CUpointer_attribute which) {
     static const allocation unknown;
     const allocation *found = memory_find(address), *memory = found ? found : &unknown;
     CUcontext context = memory->object.owner ? memory->object.owner : current_context();
     CUmemorytype type = is_page_locked(found) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     switch (which) {
-    case CU_POINTER_ATTRIBUTE_CONTEXT: return (answer){found ? (uintptr_t)context : 0, 8};
-    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return (answer){found ? type : 0, 4};
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return (answer){found ? address : 0, 8};
+    case CU_POINTER_ATTRIBUTE_CONTEXT: return (attribute_value){found ? (uintptr_t)context : 0, 8};
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return (attribute_value){found ? type : 0, 4};
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return (attribute_value){found ? address : 0, 8};
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
-        return (answer){!found || is_host_visible(found) ? address : 0, 8};
-    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return (answer){memory->is_managed, 4};
+        return (attribute_value){!found || is_host_visible(found) ? address : 0, 8};
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return (attribute_value){memory->is_managed, 4};
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
-        return (answer){found && memory->kind == EMU_MEMORY_DEVICE && !memory->pool, 4};
+        return (attribute_value){found && memory->kind == EMU_MEMORY_DEVICE && !memory->pool, 4};
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
-        return (answer){
+        return (attribute_value){
             memory->physical ? (uint64_t)memory->physical->properties.requestedHandleTypes : 0, 8};
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
-        return (answer){found ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : 0, 4};
-    case CU_POINTER_ATTRIBUTE_BUFFER_ID: return (answer){memory->object.serial, 8};
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return (answer){memory->is_managed, 4};
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return (answer){found ? 0 : (uint32_t)NOWHERE, 4};
-    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return (answer){memory->address, 8};
-    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return (answer){memory->size, 8};
-    case CU_POINTER_ATTRIBUTE_MAPPED: return (answer){found != NULL, 4};
-    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return (answer){(uintptr_t)memory->pool, 8};
-    default: return (answer){0};
+        return (attribute_value){found ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : 0, 4};
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID: return (attribute_value){memory->object.serial, 8};
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return (attribute_value){memory->is_managed, 4};
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        return (attribute_value){found ? 0 : (uint32_t)NO_LOCATION, 4};
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return (attribute_value){memory->address, 8};
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return (attribute_value){memory->size, 8};
+    case CU_POINTER_ATTRIBUTE_MAPPED: return (attribute_value){found != NULL, 4};
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return (attribute_value){(uintptr_t)memory->pool, 8};
+    default: return (attribute_value){0};
     }
 }
 
@@ -52,10 +53,10 @@ CUresult pointer_attributes(CUdeviceptr address, size_t count, const CUpointer_a
     for (size_t i = 0; i < count; i++) {
         if (!which || !out || !out[i] || which[i] > CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE)
             return CUDA_ERROR_INVALID_VALUE;
-        answer given = answer_about(address, which[i]);
-        if (!given.bytes)
+        attribute_value attribute = attribute_of(address, which[i]);
+        if (!attribute.bytes)
             return fatinspect_lacks("that attribute");
-        memcpy(out[i], &given.value, given.bytes);
+        memcpy(out[i], &attribute.value, attribute.bytes);
     }
     return CUDA_SUCCESS;
 }
@@ -74,11 +75,11 @@ CUmemLocation location_of(CUdevice device) {
 
 static CUresult read_location(CUmemLocation where, int *out) {
     if (where.type == CU_MEM_LOCATION_TYPE_DEVICE)
-        return where.id ? CUDA_ERROR_INVALID_DEVICE : GIVE(out, 0);
+        return where.id ? CUDA_ERROR_INVALID_DEVICE : STORE_REQUIRED(out, 0);
     if (where.type < CU_MEM_LOCATION_TYPE_HOST ||
         where.type > CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT)
         return CUDA_ERROR_INVALID_VALUE;
-    return GIVE(out, ON_HOST);
+    return STORE_REQUIRED(out, ON_HOST);
 }
 
 static CUresult managed_check(CUdeviceptr address, size_t size) {
@@ -103,7 +104,7 @@ CUresult managed_prefetch(CUdeviceptr address, size_t size, CUmemLocation where)
 
 CUresult managed_advise(CUdeviceptr address, size_t size, CUmem_advise advice,
                         CUmemLocation where) {
-    int place = NOWHERE;
+    int place = NO_LOCATION;
     CUresult status = managed_check(address, size);
     if (!status &&
         (advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION || advice >= CU_MEM_ADVISE_SET_ACCESSED_BY))
@@ -132,11 +133,11 @@ static void list_accessors(const managed_advice *advice, int *out, size_t room) 
     if (advice->is_accessed_by_host && count < room)
         out[count++] = ON_HOST;
     while (count < room)
-        out[count++] = NOWHERE;
+        out[count++] = NO_LOCATION;
 }
 
 static int location_type(int place) {
-    return place == NOWHERE ? 0 : location_of(place).type;
+    return place == NO_LOCATION ? 0 : location_of(place).type;
 }
 
 CUresult managed_attributes(CUdeviceptr address, size_t size, size_t count,

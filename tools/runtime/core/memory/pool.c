@@ -17,7 +17,7 @@ struct memory_pool {
 
 /* The pools that serve one kind of memory. */
 typedef struct {
-    CUmemoryPool standard, current; /* the second is NULL while it is the first */
+    CUmemoryPool standard, current; /* `current` is NULL until the program sets it */
 } pool_choice;
 
 static LIST_HEAD(, memory_pool) pools;
@@ -70,7 +70,7 @@ CUresult pool_default(CUmemoryPool *out, const CUmemLocation *where, int type) {
     CUresult status = find_kind(where, type, &kind);
     if (!status && !choices[kind].standard)
         status = make_pool(&choices[kind].standard, kind, 0);
-    return status ? status : GIVE(out, choices[kind].standard);
+    return status ? status : STORE_REQUIRED(out, choices[kind].standard);
 }
 
 CUresult pool_current(CUmemoryPool *out, const CUmemLocation *where, int type) {
@@ -100,7 +100,7 @@ void pools_shrink(void) {
         pool_trim(pool, pool->values[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]);
 }
 
-/* 0 for an attribute that there is not. */
+/* Returns the size of an attribute's value, or 0 for an unknown attribute. */
 static size_t attribute_size(CUmemPool_attribute which) {
     if (which == 0 || which > CU_MEMPOOL_ATTR_USED_MEM_HIGH)
         return 0;
@@ -147,13 +147,13 @@ static void raise_to(uint64_t *figure, uint64_t value) {
     *figure = max_u64(*figure, value);
 }
 
-static void set_taken(allocation *memory, bool is_taken) {
-    if (memory->is_taken == is_taken)
+static void set_acquired(allocation *memory, bool is_acquired) {
+    if (memory->is_acquired == is_acquired)
         return;
-    memory->is_taken = is_taken;
+    memory->is_acquired = is_acquired;
     uint64_t *values = memory->pool->values;
     uint64_t used =
-        values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] + (is_taken ? memory->size : -memory->size);
+        values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] + (is_acquired ? memory->size : -memory->size);
     values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] = used;
     raise_to(&values[CU_MEMPOOL_ATTR_USED_MEM_HIGH], used);
     raise_to(&values[CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT], align_up(used, RESERVE_UNIT));
@@ -185,7 +185,7 @@ static CUresult capture_allocation(CUdeviceptr *out, size_t size, CUstream strea
 
 CUresult pool_allocate(CUdeviceptr *out, size_t size, CUmemoryPool pool, CUstream stream) {
     if (!out || size == 0)
-        return GIVE(out, 0);
+        return STORE_REQUIRED(out, 0);
     if (stream->capture)
         return capture_allocation(out, size, stream);
     CUresult status = capture_check_unsafe_call();
@@ -202,7 +202,7 @@ CUresult pool_allocate(CUdeviceptr *out, size_t size, CUmemoryPool pool, CUstrea
     if (status)
         return status;
     memory->pool = object_retain(pool);
-    set_taken(memory, true);
+    set_acquired(memory, true);
     *out = memory->address;
     return CUDA_SUCCESS;
 }
@@ -211,34 +211,34 @@ CUresult pool_free(CUdeviceptr address, CUstream stream) {
     if (!address)
         return CUDA_SUCCESS;
     allocation *memory = memory_find(address);
-    if (!memory || memory->address != address || memory->is_private || memory->is_leaving ||
+    if (!memory || memory->address != address || memory->is_private || memory->is_free_queued ||
         (stream->capture && !memory->is_for_graph))
         return CUDA_ERROR_INVALID_VALUE;
     if (!memory->pool && memory->kind != EMU_MEMORY_DEVICE)
         return memory->is_managed ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_INVALID_VALUE;
     memory->free_site = call_site_here();
-    memory->is_leaving = !memory->is_for_graph;
-    if (memory->is_leaving && memory->pool)
-        set_taken(memory, false);
+    memory->is_free_queued = !memory->is_for_graph;
+    if (memory->is_free_queued && memory->pool)
+        set_acquired(memory, false);
     return stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_MEM_FREE, memory});
 }
 
-void pool_take(allocation *memory) {
-    if (!memory->is_taken)
-        set_taken(object_retain(memory), true);
+void pool_acquire(allocation *memory) {
+    if (!memory->is_acquired)
+        set_acquired(object_retain(memory), true);
 }
 
-void pool_give_back(allocation *memory) {
+void pool_release(allocation *memory) {
     if (!memory->is_for_graph) {
         object_close(memory);
-    } else if (memory->is_taken) {
-        set_taken(memory, false);
+    } else if (memory->is_acquired) {
+        set_acquired(memory, false);
         object_release(memory);
     }
 }
 
 void pool_forget(allocation *memory) {
     if (memory->pool)
-        set_taken(memory, false);
+        set_acquired(memory, false);
     object_release(memory->pool);
 }

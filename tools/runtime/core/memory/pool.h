@@ -9,12 +9,13 @@
 
 CUresult pool_create(CUmemoryPool *out, const CUmemPoolProps *properties);
 CUresult pool_destroy(CUmemoryPool pool);
-/* These take a place and a type of allocation, such as DEVICE_MEMORY. */
+/* The next three functions take a location and an allocation type, which DEVICE_MEMORY stands
+ * for. */
 CUresult pool_default(CUmemoryPool *out, const CUmemLocation *where, int type);
 CUresult pool_current(CUmemoryPool *out, const CUmemLocation *where, int type);
 CUresult pool_make_current(CUmemoryPool pool, const CUmemLocation *where, int type);
 CUresult pool_trim(CUmemoryPool pool, uint64_t keep);
-/* The host has waited: each pool lets go of what it holds beyond its threshold. */
+/* Trims each pool to its release threshold, as CUDA does when the host synchronises. */
 void pools_shrink(void);
 CUresult pool_get_attribute(CUmemoryPool pool, CUmemPool_attribute which, void *out);
 CUresult pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute which, const void *value);
@@ -23,16 +24,16 @@ CUresult pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute which, const 
 CUresult pool_allocate(CUdeviceptr *out, size_t size, CUmemoryPool pool, CUstream stream);
 CUresult pool_free(CUdeviceptr address, CUstream stream);
 
-/* Counts the memory of all graphs. */
+/* Returns the pool that accounts for the memory of all graphs. */
 CUmemoryPool graph_pool(void);
 CUmemPool_attribute graph_pool_attribute(CUgraphMem_attribute which);
 /* The memory of an allocation node, with one reference for the caller to release. */
 CUresult pool_reserve_for_graph(size_t size, allocation **out);
 
-/* What allocations and frees do when their turn comes. */
-void pool_take(allocation *memory);
-void pool_give_back(allocation *memory);
-/* For any allocation, as it goes. */
+/* The queue calls these when it reaches a stream-ordered allocation or free. */
+void pool_acquire(allocation *memory);
+void pool_release(allocation *memory);
+/* Takes an allocation that is being destroyed out of its pool's accounts, if it has a pool. */
 void pool_forget(allocation *memory);
 
 #endif

@@ -49,12 +49,12 @@ static CUresult describe_memory(texture_descriptor *d, const CUDA_RESOURCE_DESC 
     size_t pitch = is_line ? r->res.linear.sizeInBytes : r->res.pitch2D.pitchInBytes;
     size_t width = is_line ? pitch / element : r->res.pitch2D.width;
     size_t height = is_line ? 1 : r->res.pitch2D.height;
-    bool is_possible = is_line ? width <= LIMIT(MAXIMUM_TEXTURE1D_LINEAR_WIDTH)
-                               : width <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_WIDTH) &&
-                                     height <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_HEIGHT) &&
-                                     pitch >= width * element &&
-                                     pitch % LIMIT(TEXTURE_PITCH_ALIGNMENT) == 0;
-    if (!is_possible || !width || !height || !memory_find(address) ||
+    bool is_valid_shape = is_line ? width <= LIMIT(MAXIMUM_TEXTURE1D_LINEAR_WIDTH)
+                                  : width <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_WIDTH) &&
+                                        height <= LIMIT(MAXIMUM_TEXTURE2D_LINEAR_HEIGHT) &&
+                                        pitch >= width * element &&
+                                        pitch % LIMIT(TEXTURE_PITCH_ALIGNMENT) == 0;
+    if (!is_valid_shape || !width || !height || !memory_find(address) ||
         address % LIMIT(TEXTURE_ALIGNMENT))
         return CUDA_ERROR_INVALID_VALUE;
     d->flags |= is_line ? TEXTURE_LINEAR_MEMORY : 0;
@@ -170,6 +170,6 @@ CUresult texture_describe(CUtexObject handle, CUDA_RESOURCE_DESC *resource,
     if (!memory || (!resource && !sampling))
         return CUDA_ERROR_INVALID_VALUE;
     const descriptions *given = memory->texture;
-    OFFER(resource, given->resource);
-    return OFFER(sampling, given->sampling);
+    STORE_OPTIONAL(resource, given->resource);
+    return STORE_OPTIONAL(sampling, given->sampling);
 }

@@ -62,7 +62,7 @@ CUresult physical_release(CUmemGenericAllocationHandle memory) {
     return close_if_unused(memory);
 }
 
-CUresult physical_behind(CUdeviceptr address, CUmemGenericAllocationHandle *out) {
+CUresult physical_retain_at(CUdeviceptr address, CUmemGenericAllocationHandle *out) {
     const allocation *mapped = memory_find(address);
     if (!out || !mapped || !mapped->physical)
         return CUDA_ERROR_INVALID_VALUE;
@@ -91,7 +91,7 @@ CUresult physical_import(CUmemGenericAllocationHandle *out, int descriptor, int 
     return adopt(out, fcntl(descriptor, F_DUPFD_CLOEXEC, 0), (size_t)file.st_size, &properties);
 }
 
-CUresult virtual_reserve(CUdeviceptr *out, size_t size, size_t alignment, CUdeviceptr wish) {
+CUresult virtual_reserve(CUdeviceptr *out, size_t size, size_t alignment, CUdeviceptr hint) {
     size_t padded;
     if (!out || size == 0 || size % MAPPING_GRANULE || (alignment & (alignment - 1)))
         return CUDA_ERROR_INVALID_VALUE;
@@ -99,7 +99,7 @@ CUresult virtual_reserve(CUdeviceptr *out, size_t size, size_t alignment, CUdevi
     if (__builtin_add_overflow(size, alignment, &padded) ||
         !array_reserve(&reservations, reservations.count + 1))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    uint8_t *start = mmap((void *)wish, padded, PROT_NONE, UNBACKED, -1, 0);
+    uint8_t *start = mmap((void *)hint, padded, PROT_NONE, UNBACKED, -1, 0);
     if (start == MAP_FAILED)
         return CUDA_ERROR_OUT_OF_MEMORY;
     size_t before = align_up((uintptr_t)start, alignment) - (uintptr_t)start;
@@ -119,7 +119,7 @@ static reservation *reservation_at(CUdeviceptr address) {
 }
 
 /* Whether all of the range is reserved, and none of it mapped. */
-static bool is_vacant(CUdeviceptr address, size_t size) {
+static bool is_unmapped(CUdeviceptr address, size_t size) {
     if (size == 0 || (address | size) % MAPPING_GRANULE)
         return false;
     for (size_t done = 0; done < size; done += MAPPING_GRANULE)
@@ -130,21 +130,21 @@ static bool is_vacant(CUdeviceptr address, size_t size) {
 
 CUresult virtual_unreserve(CUdeviceptr address, size_t size) {
     reservation *range = reservation_at(address);
-    if (!range || range->address != address || range->size != size || !is_vacant(address, size))
+    if (!range || range->address != address || range->size != size || !is_unmapped(address, size))
         return CUDA_ERROR_INVALID_VALUE;
     munmap((void *)address, size);
     *range = reservations.items[--reservations.count];
     return CUDA_SUCCESS;
 }
 
-static CUresult vacate(CUdeviceptr address, size_t size) {
+static CUresult remap_unbacked(CUdeviceptr address, size_t size) {
     void *left = mmap((void *)address, size, PROT_NONE, UNBACKED | MAP_FIXED, -1, 0);
     return left == MAP_FAILED ? CUDA_ERROR_OPERATING_SYSTEM : CUDA_SUCCESS;
 }
 
 CUresult virtual_map(CUdeviceptr address, size_t size, size_t offset,
                      CUmemGenericAllocationHandle memory) {
-    if (!is_vacant(address, size) || offset % MAPPING_GRANULE || size > memory->size ||
+    if (!is_unmapped(address, size) || offset % MAPPING_GRANULE || size > memory->size ||
         offset > memory->size - size)
         return CUDA_ERROR_INVALID_VALUE;
     void *bytes = mmap((void *)address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
@@ -155,7 +155,7 @@ CUresult virtual_map(CUdeviceptr address, size_t size, size_t offset,
     CUresult status = allocation_create(
         (emu_allocation_request){EMU_MEMORY_REGISTERED, size, bytes}, NULL, &mapped);
     if (status) {
-        vacate(address, size);
+        remap_unbacked(address, size);
         return status;
     }
     mapped->physical = object_retain(memory);
@@ -179,5 +179,5 @@ CUresult virtual_unmap(CUdeviceptr address, size_t size) {
         close_if_unused(mapped->physical);
         object_close(mapped);
     }
-    return vacate(address, size);
+    return remap_unbacked(address, size);
 }

@@ -19,11 +19,11 @@ struct physical_memory {
 CUresult physical_create(CUmemGenericAllocationHandle *out, size_t size,
                          const CUmemAllocationProp *properties);
 CUresult physical_release(CUmemGenericAllocationHandle memory);
-CUresult physical_behind(CUdeviceptr address, CUmemGenericAllocationHandle *out);
+CUresult physical_retain_at(CUdeviceptr address, CUmemGenericAllocationHandle *out);
 CUresult physical_export(CUmemGenericAllocationHandle memory, int type, int *out);
 CUresult physical_import(CUmemGenericAllocationHandle *out, int descriptor, int type);
 
-CUresult virtual_reserve(CUdeviceptr *out, size_t size, size_t alignment, CUdeviceptr wish);
+CUresult virtual_reserve(CUdeviceptr *out, size_t size, size_t alignment, CUdeviceptr hint);
 CUresult virtual_unreserve(CUdeviceptr address, size_t size);
 CUresult virtual_map(CUdeviceptr address, size_t size, size_t offset,
                      CUmemGenericAllocationHandle memory);

@@ -16,14 +16,14 @@ CUresult event_queue_record(CUstream stream, const operation *op) {
     if (status)
         object_release(point);
     else
-        mark_event(op->subject, point);
+        mark_event(op->resource, point);
     return status;
 }
 
 static void free_event(void *self) {
     CUevent event = self;
     mark_event(event, NULL);
-    array_free(&event->frontier);
+    array_free(&event->dependencies);
 }
 
 CUresult event_create(CUevent *out, unsigned flags, bool owned) {
@@ -48,18 +48,18 @@ CUresult event_record(CUevent event, CUstream stream, unsigned flags) {
     if (!stream->capture || flags)
         return stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_EVENT_RECORD, event});
     mark_event(event, NULL);
-    return capture_mark(stream, event);
+    return capture_record_event(stream, event);
 }
 
 CUresult event_await(CUevent event, CUstream stream, unsigned flags) {
     if (flags & ~(unsigned)CU_EVENT_WAIT_EXTERNAL)
         return CUDA_ERROR_INVALID_VALUE;
     if (!flags && event->capture)
-        return capture_join(stream, event);
+        return capture_wait_event(stream, event);
     if (!flags && !event->latest)
         return CUDA_SUCCESS;
     if (!flags && stream->capture)
-        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+        return capture_invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
     return stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_WAIT_EVENT, event});
 }
 
@@ -68,7 +68,7 @@ CUresult event_destroy(CUevent event) {
 }
 
 static CUresult check_event_may_wait(CUevent event) {
-    return event->capture ? capture_spoil(event->capture, CUDA_ERROR_CAPTURED_EVENT)
+    return event->capture ? capture_invalidate(event->capture, CUDA_ERROR_CAPTURED_EVENT)
                           : capture_check_unsafe_call();
 }
 
@@ -77,7 +77,7 @@ CUresult event_query(CUevent event) {
     if (status)
         return status;
     if (!event->latest || event->latest->is_reached)
-        return context_notice_fault(event->object.owner);
+        return context_latch_fault(event->object.owner);
     queue_note_poll();
     return CUDA_ERROR_NOT_READY;
 }
@@ -91,7 +91,7 @@ CUresult event_synchronise(CUevent event) {
     if (point)
         queue_wait_for_marker(point);
     object_release(point);
-    return context_catch_up(context);
+    return context_flush_output(context);
 }
 
 CUresult event_elapsed(float *milliseconds, CUevent start, CUevent end) {
@@ -101,5 +101,6 @@ CUresult event_elapsed(float *milliseconds, CUevent start, CUevent end) {
         return CUDA_ERROR_INVALID_HANDLE;
     if (!start->latest->is_reached || !end->latest->is_reached)
         return CUDA_ERROR_NOT_READY;
-    return GIVE(milliseconds, (float)((end->latest->seconds - start->latest->seconds) * 1e3));
+    return STORE_REQUIRED(milliseconds,
+                          (float)((end->latest->seconds - start->latest->seconds) * 1e3));
 }

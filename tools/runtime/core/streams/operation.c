@@ -9,7 +9,7 @@ CUresult operation_copy(operation *to, const operation *from) {
             return CUDA_ERROR_OUT_OF_MEMORY;
         memcpy(copy.kernel.parameters, from->kernel.parameters, from->kernel.parameter_bytes);
     }
-    object_retain(copy.subject);
+    object_retain(copy.resource);
     *to = copy;
     return CUDA_SUCCESS;
 }
@@ -19,5 +19,5 @@ void operation_free(operation *op) {
     *op = (operation){CU_GRAPH_NODE_TYPE_EMPTY};
     if (freed.type == CU_GRAPH_NODE_TYPE_KERNEL)
         free(freed.kernel.parameters);
-    object_release(freed.subject);
+    object_release(freed.resource);
 }

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     CUDA_HOST_NODE_PARAMS call;
-    CUstreamCallback callback; /* in place of call.fn; this kind is told of a fault */
+    CUstreamCallback callback; /* in place of call.fn; it is called after a fault too */
     CUstream stream;           /* as the program spelt it */
 } host_operation;
 
@@ -29,10 +29,10 @@ typedef struct {
 
 typedef struct {
     CUgraphNodeType type;
-    /* What it acts on, and holds a reference to: a function, an event, a child graph, an
-     * allocation, a copy's staged source; for an empty operation, whatever must outlive the work
-     * before it. */
-    void *subject;
+    /* The object that the operation acts on and holds a reference to: a function, an event, a child
+     * graph, an allocation or a copy's staged source. An empty operation holds whatever must
+     * outlive the work before it. */
+    void *resource;
     union {
         kernel_operation kernel;
         CUDA_MEMCPY3D copy;
@@ -42,7 +42,7 @@ typedef struct {
     };
 } operation;
 
-/* The copy shares the subject. */
+/* The copy takes its own reference to the same resource. */
 CUresult operation_copy(operation *to, const operation *from);
 void operation_free(operation *op);
 

@@ -18,10 +18,11 @@
 
 #define THREAD_NAME "emulated GPU"
 
-/* In seconds. Only another thread or launch can free a stuck kernel, and there is no telling
- * whether one will: so it gets a moment if all of them are waiting too, and else a long while. */
-#define SHORT_PATIENCE 0.25
-#define LONG_PATIENCE 10.0
+/* These times are in seconds. Only another thread or launch can unblock a stuck kernel, and there
+ * is no telling whether one will. The short timeout applies if all threads are waiting too, and the
+ * long one otherwise. */
+#define SHORT_DEADLOCK_TIMEOUT 0.25
+#define LONG_DEADLOCK_TIMEOUT 10.0
 #define POLL_INTERVAL 0.0002
 /* A host that runs further ahead than this many operations is held back, to bound memory. */
 #define QUEUE_DEPTH 65536
@@ -41,22 +42,22 @@ static struct {
     LIST_HEAD(, stream) busy; /* the streams that have work */
     uint64_t submitted, round;
     size_t length;
-    pthread_cond_t to_device, to_caller, to_host;
-    bool has_device_thread, has_caller_thread;
-    bool is_running;  /* a kernel, without the lock */
-    bool is_resting;  /* all work is waiting */
-    size_t claimants; /* threads that want the emulator */
-    size_t waiters;   /* threads that wait for work */
+    pthread_cond_t to_device, to_callbacks, to_host;
+    bool has_device_thread, has_callback_thread;
+    bool is_running;       /* a kernel is running, without the lock */
+    bool is_idle;          /* all work is waiting */
+    size_t pause_requests; /* threads that wait to use the emulator */
+    size_t waiters;        /* threads that wait for work */
     bool was_polled;
     double stuck_since;
-    work *host_call; /* handed to the second thread */
+    work *host_call; /* handed to the callback thread */
     text printed, asserted;
 } queue = {.round = 1,
            .to_device = PTHREAD_COND_INITIALIZER,
-           .to_caller = PTHREAD_COND_INITIALIZER,
+           .to_callbacks = PTHREAD_COND_INITIALIZER,
            .to_host = PTHREAD_COND_INITIALIZER};
 
-static _Thread_local bool is_caller_thread;
+static _Thread_local bool is_callback_thread;
 
 static work *head_of(CUstream stream) {
     return STAILQ_FIRST(&stream->work);
@@ -101,12 +102,13 @@ static work *next_work(void) {
 static void note_progress(void) {
     queue.round++;
     queue.stuck_since = 0;
-    queue.was_polled = queue.is_resting = false;
+    queue.was_polled = queue.is_idle = false;
 }
 
 static void finish(work *w) {
     CUstream stream = w->stream;
-    /* This may wait for the emulator, so the work stays at the head until it is over. */
+    /* Freeing the operation may wait for the emulator, so the work stays at the head until it is
+     * over. */
     operation_free(&w->op);
     STAILQ_REMOVE_HEAD(&stream->work, next);
     if (!head_of(stream))
@@ -140,7 +142,7 @@ static bool run_kernel(work *w) {
         emu_launch_state state = emu_launch_run(w->kernel.launch);
         core_lock();
         queue.is_running = false;
-        if (queue.claimants)
+        if (queue.pause_requests)
             pthread_cond_broadcast(&queue.to_host);
         w->is_stuck = state == EMU_LAUNCH_STUCK;
         if (w->is_stuck || state == EMU_LAUNCH_WAITING)
@@ -153,7 +155,8 @@ static bool run_kernel(work *w) {
     return true;
 }
 
-/* Does what can be done now. False if it has to wait. After a fault, work only drains. */
+/* Runs the work as far as it can go now, and returns false if it has to wait. After a fault, work
+ * is discarded without effect. */
 static bool advance(work *w) {
     CUresult *fault = &w->stream->context->fault;
     switch (w->op.type) {
@@ -163,15 +166,15 @@ static bool advance(work *w) {
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
         w->is_stuck = !*fault && !word_perform(&w->op.word);
         return !w->is_stuck;
-    case CU_GRAPH_NODE_TYPE_MEM_ALLOC: pool_take(w->op.subject); break;
-    case CU_GRAPH_NODE_TYPE_MEM_FREE: pool_give_back(w->op.subject); break;
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC: pool_acquire(w->op.resource); break;
+    case CU_GRAPH_NODE_TYPE_MEM_FREE: pool_release(w->op.resource); break;
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
         w->point->is_reached = true;
         w->point->seconds = seconds_now();
         break;
     case CU_GRAPH_NODE_TYPE_HOST:
         queue.host_call = w;
-        pthread_cond_signal(&queue.to_caller);
+        pthread_cond_signal(&queue.to_callbacks);
         return false;
     default: break;
     }
@@ -207,11 +210,11 @@ static bool is_deadlocked(size_t stuck) {
     if (queue.stuck_since == 0)
         queue.stuck_since = seconds_now();
     double waited = seconds_now() - queue.stuck_since;
-    return waited > LONG_PATIENCE ||
-           (waited > SHORT_PATIENCE && stuck == 1 && queue.waiters >= count_program_threads());
+    return waited > LONG_DEADLOCK_TIMEOUT || (waited > SHORT_DEADLOCK_TIMEOUT && stuck == 1 &&
+                                              queue.waiters >= count_program_threads());
 }
 
-static void give_up(work *w) {
+static void report_deadlock(work *w) {
     if (w->kernel.launch) {
         emu_launch_give_up(w->kernel.launch);
         return;
@@ -222,8 +225,9 @@ static void give_up(work *w) {
     w->stream->context->fault = CUDA_ERROR_LAUNCH_TIMEOUT;
 }
 
-/* Every stream has been tried. Sleeps until that is worth doing again. */
-static void rest(void) {
+/* Called when no stream can advance. Checks for a deadlock, and sleeps until it is worth trying
+ * again. */
+static void wait_for_work(void) {
     work *first_stuck = NULL;
     size_t polling = 0, stuck = 0, busy_kernels = 0;
     for (CUstream stream = LIST_FIRST(&queue.busy); stream; stream = LIST_NEXT(stream, busy)) {
@@ -237,8 +241,8 @@ static void rest(void) {
     if (!first_stuck || busy_kernels)
         queue.stuck_since = 0;
     else if (is_deadlocked(stuck))
-        give_up(first_stuck);
-    queue.is_resting = !busy_kernels && !queue.host_call;
+        report_deadlock(first_stuck);
+    queue.is_idle = !busy_kernels && !queue.host_call;
     core_wait(&queue.to_device, !polling ? 0 : busy_kernels ? POLL_INTERVAL / 100 : POLL_INTERVAL);
     queue.round++;
 }
@@ -247,11 +251,11 @@ static void *serve_streams(void *unused) {
     (void)unused;
     core_lock();
     for (;;) {
-        work *w = queue.claimants ? NULL : next_work();
-        if (queue.claimants)
+        work *w = queue.pause_requests ? NULL : next_work();
+        if (queue.pause_requests)
             core_wait(&queue.to_device, 0);
         else if (!w)
-            rest();
+            wait_for_work();
         else if (advance(w))
             finish(w);
         else
@@ -263,29 +267,30 @@ static void *serve_streams(void *unused) {
 typedef struct {
     host_operation host;
     CUresult fault;
-} host_turn;
+} host_invocation;
 
-static void take_turn(void *data) {
-    const host_turn *turn = data;
-    if (turn->host.callback)
-        turn->host.callback(turn->host.stream, turn->fault, turn->host.call.userData);
-    else if (!turn->fault)
-        turn->host.call.fn(turn->host.call.userData);
+static void invoke_host_function(void *data) {
+    const host_invocation *invocation = data;
+    if (invocation->host.callback)
+        invocation->host.callback(invocation->host.stream, invocation->fault,
+                                  invocation->host.call.userData);
+    else if (!invocation->fault)
+        invocation->host.call.fn(invocation->host.call.userData);
 }
 
 static void *call_host_functions(void *unused) {
     (void)unused;
-    is_caller_thread = true;
+    is_callback_thread = true;
     core_lock();
     for (;;) {
         while (!queue.host_call)
-            core_wait(&queue.to_caller, 0);
+            core_wait(&queue.to_callbacks, 0);
         CUcontext context = queue.host_call->stream->context;
-        host_turn turn = {queue.host_call->op.host, context->fault};
-        if (!turn.fault)
-            context_catch_up(context);
+        host_invocation invocation = {queue.host_call->op.host, context->fault};
+        if (!invocation.fault)
+            context_flush_output(context);
         core_unlock();
-        call_back(take_turn, &turn);
+        call_back(invoke_host_function, &invocation);
         core_lock();
         finish(queue.host_call);
         queue.host_call = NULL;
@@ -324,12 +329,12 @@ static bool can_run_here(const work *w) {
 }
 
 CUresult queue_submit(CUstream stream, const operation *op, marker *point) {
-    while (queue.length >= QUEUE_DEPTH && !queue.is_resting)
+    while (queue.length >= QUEUE_DEPTH && !queue.is_idle)
         core_wait(&queue.to_host, POLL_INTERVAL);
     work *w = calloc(1, sizeof *w);
     if (!w || !start_once(&queue.has_device_thread, serve_streams) ||
         (op->type == CU_GRAPH_NODE_TYPE_HOST &&
-         !start_once(&queue.has_caller_thread, call_host_functions)) ||
+         !start_once(&queue.has_callback_thread, call_host_functions)) ||
         operation_copy(&w->op, op)) {
         free(w);
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -386,33 +391,34 @@ void queue_note_poll(void) {
     core_wait(&queue.to_host, POLL_INTERVAL / 10);
 }
 
-void queue_await_pause(void) {
+void queue_pause_device(void) {
     if (!queue.is_running)
         return;
-    queue.claimants++;
+    queue.pause_requests++;
     while (queue.is_running)
         core_wait(&queue.to_host, 0);
-    queue.claimants--;
+    queue.pause_requests--;
     pthread_cond_signal(&queue.to_device);
 }
 
-static bool can_go_on(void) {
-    return queue.is_running || (queue.length && !queue.is_resting);
+static bool can_make_progress(void) {
+    return queue.is_running || (queue.length && !queue.is_idle);
 }
 
 bool queue_drain(void) {
-    static bool has_given_up; /* every module drains as it goes, and one long wait is enough */
-    if (is_forked_child() || is_caller_thread)
+    static bool
+        has_drain_timed_out; /* every module drains as it goes, and one long wait is enough */
+    if (is_forked_child() || is_callback_thread)
         return false;
-    double end = seconds_now() + LONG_PATIENCE;
-    while (!has_given_up && can_go_on() && seconds_now() < end)
+    double end = seconds_now() + LONG_DEADLOCK_TIMEOUT;
+    while (!has_drain_timed_out && can_make_progress() && seconds_now() < end)
         core_wait(&queue.to_host, POLL_INTERVAL);
-    has_given_up = can_go_on();
+    has_drain_timed_out = can_make_progress();
     return !queue.is_running;
 }
 
 bool queue_is_calling_host(void) {
-    return is_caller_thread;
+    return is_callback_thread;
 }
 
 bool queue_is_empty(void) {

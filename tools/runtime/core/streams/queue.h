@@ -7,22 +7,24 @@
 #include "base/text.h"
 #include "core/streams/stream.h"
 
-/* Queues a copy of `op`, which is no graph. `point` is what a record reaches, or a wait awaits. */
+/* Queues a copy of `op`, which is no graph. `point` is the marker that an event record sets, or
+ * that an event wait waits for. */
 CUresult queue_submit(CUstream stream, const operation *op, marker *point);
 
 /* Whether new work on the stream could start at once. */
 bool queue_is_clear(CUstream stream);
-/* These wait for the work that was submitted before the call. NULL is every context. */
+/* The three waits return when the work that was submitted before the call is done. A NULL context
+ * means every context. */
 void queue_wait_for_stream(CUstream stream);
 void queue_wait_for_context(CUcontext context);
 void queue_wait_for_marker(const marker *point);
-/* The host asked whether work was done, and it was not. */
+/* Notes that the host polled for work that was not done, and briefly yields to the device. */
 void queue_note_poll(void);
 
 /* Returns when no kernel is running, though some may be suspended. */
-void queue_await_pause(void);
-/* For the end of the process: lets the work finish that can. False if a kernel is still running
- * after some seconds, and then the emulator is out of reach. */
+void queue_pause_device(void);
+/* At the end of the process, lets all work finish that can. Returns false if a kernel is still
+ * running after some seconds, and then the emulator must not be used. */
 bool queue_drain(void);
 bool queue_is_empty(void);
 /* Whether this thread is inside a host function, which then holds up its own stream. */

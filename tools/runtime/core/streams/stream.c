@@ -14,7 +14,7 @@ static void free_stream(void *self) {
     CUstream stream = self;
     capture_forget_stream(stream);
     array_free(&stream->hints);
-    array_free(&stream->frontier);
+    array_free(&stream->dependencies);
 }
 
 static int nearest_priority(int wanted) {
@@ -63,7 +63,7 @@ static CUresult thread_stream(CUstream *out) {
         CUstream stream = known[i].stream;
         if (is_live(stream, OBJECT_STREAM) && stream->object.serial == known[i].serial &&
             stream->context == current_context())
-            return GIVE(out, stream);
+            return STORE_REQUIRED(out, stream);
     }
     CUresult status = stream_create(out, 0, 0);
     if (!status) {
@@ -92,13 +92,13 @@ CUresult stream_submit(CUstream stream, const operation *op) {
     if (status)
         return status;
     switch (op->type) {
-    case CU_GRAPH_NODE_TYPE_GRAPH: return graph_submit(op->subject, stream);
+    case CU_GRAPH_NODE_TYPE_GRAPH: return graph_submit(op->resource, stream);
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD: return event_queue_record(stream, op);
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
-        return queue_submit(stream, op, ((CUevent)op->subject)->latest);
+        return queue_submit(stream, op, ((CUevent)op->resource)->latest);
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
-        ((allocation *)op->subject)->is_claimed = op->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC;
+        ((allocation *)op->resource)->is_live_in_graph = op->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC;
         return queue_submit(stream, op, NULL);
     default: return queue_submit(stream, op, NULL);
     }
@@ -109,7 +109,7 @@ CUresult stream_query(CUstream stream) {
     if (status)
         return status;
     if (queue_is_clear(stream))
-        return context_notice_fault(stream->context);
+        return context_latch_fault(stream->context);
     queue_note_poll();
     return CUDA_ERROR_NOT_READY;
 }
@@ -120,7 +120,7 @@ CUresult stream_synchronise(CUstream stream) {
         return status;
     CUcontext context = stream->context;
     queue_wait_for_stream(stream);
-    return context_catch_up(context);
+    return context_flush_output(context);
 }
 
 CUresult stream_call_host(CUstream stream, CUhostFn function, CUstreamCallback callback,
@@ -134,7 +134,7 @@ CUresult stream_call_host(CUstream stream, CUhostFn function, CUstreamCallback c
     return status ? status : stream_submit(stream, &op);
 }
 
-CUresult stream_watch_word(CUstream stream, word_operation word) {
+CUresult stream_submit_word(CUstream stream, word_operation word) {
     if (!memory_holds(word.address, word.bytes) || word.address % word.bytes)
         return CUDA_ERROR_INVALID_VALUE;
     CUresult status = stream_resolve(&stream);
@@ -143,7 +143,7 @@ CUresult stream_watch_word(CUstream stream, word_operation word) {
                : stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, .word = word});
 }
 
-static CUresult watch_one_of_batch(CUstream stream, const CUstreamBatchMemOpParams *step) {
+static CUresult submit_batch_step(CUstream stream, const CUstreamBatchMemOpParams *step) {
     word_operation word = {step->waitValue.address, step->waitValue.value64, 4,
                            step->waitValue.flags};
     switch (step->waitValue.operation) {
@@ -155,13 +155,13 @@ static CUresult watch_one_of_batch(CUstream stream, const CUstreamBatchMemOpPara
     case CU_STREAM_MEM_OP_BARRIER: return CUDA_SUCCESS;
     default: return CUDA_ERROR_INVALID_VALUE;
     }
-    return stream_watch_word(stream, word);
+    return stream_submit_word(stream, word);
 }
 
-CUresult stream_watch_words(CUstream stream, const CUstreamBatchMemOpParams *batch, size_t count) {
+CUresult stream_submit_words(CUstream stream, const CUstreamBatchMemOpParams *batch, size_t count) {
     CUresult status = batch ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     for (size_t i = 0; i < count && !status; i++)
-        status = watch_one_of_batch(stream, &batch[i]);
+        status = submit_batch_step(stream, &batch[i]);
     return status;
 }
 
@@ -176,7 +176,7 @@ CUresult hints_get(const hint_list *hints, CUlaunchAttributeID which, CUlaunchAt
     const CUlaunchAttribute *hint = find_hint(hints, which);
     if (which > CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING)
         return CUDA_ERROR_INVALID_VALUE;
-    return GIVE(out, hint ? hint->value : (CUlaunchAttributeValue){0});
+    return STORE_REQUIRED(out, hint ? hint->value : (CUlaunchAttributeValue){0});
 }
 
 CUresult hints_set(hint_list *hints, CUlaunchAttributeID which,
@@ -209,14 +209,14 @@ static bool is_for_streams(CUlaunchAttributeID which) {
 CUresult stream_get_attribute(CUstream stream, CUlaunchAttributeID which,
                               CUlaunchAttributeValue *out) {
     if (which == CU_LAUNCH_ATTRIBUTE_PRIORITY)
-        return GIVE(out, (CUlaunchAttributeValue){.priority = stream->priority});
+        return STORE_REQUIRED(out, (CUlaunchAttributeValue){.priority = stream->priority});
     return is_for_streams(which) ? hints_get(&stream->hints, which, out) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult stream_set_attribute(CUstream stream, CUlaunchAttributeID which,
                               const CUlaunchAttributeValue *value) {
     if (which == CU_LAUNCH_ATTRIBUTE_PRIORITY && value)
-        return GIVE(&stream->priority, nearest_priority(value->priority));
+        return STORE_REQUIRED(&stream->priority, nearest_priority(value->priority));
     return is_for_streams(which) ? hints_set(&stream->hints, which, value)
                                  : CUDA_ERROR_INVALID_VALUE;
 }

@@ -21,10 +21,10 @@ struct stream {
     STAILQ_HEAD(, work) work;
     LIST_ENTRY(stream) busy;
     struct capture *capture; /* or NULL */
-    node_list frontier;      /* what its next captured node depends on */
+    node_list dependencies;  /* what its next captured node depends on */
 };
 
-/* A point in a stream. */
+/* The point in a stream at which an event was recorded. */
 typedef struct {
     object object;
     bool is_reached;
@@ -35,8 +35,8 @@ struct event {
     object object;
     unsigned flags;
     marker *latest;          /* NULL until it is recorded */
-    struct capture *capture; /* if it was last recorded in one, after `frontier` */
-    node_list frontier;
+    struct capture *capture; /* the capture in which it was last recorded, or NULL */
+    node_list dependencies;
 };
 
 /* Replaces a handle, or a name for a default stream, by a stream that can be used. */
@@ -52,11 +52,12 @@ CUresult stream_set_attribute(CUstream stream, CUlaunchAttributeID which,
                               const CUlaunchAttributeValue *value);
 CUresult stream_query(CUstream stream);
 CUresult stream_synchronise(CUstream stream);
-/* These three resolve the stream. The first wants one of `function` and `callback`. */
+/* stream_call_host() and the stream_submit_word functions resolve the stream themselves. Give
+ * either `function` or `callback`. */
 CUresult stream_call_host(CUstream stream, CUhostFn function, CUstreamCallback callback,
                           void *data);
-CUresult stream_watch_word(CUstream stream, word_operation word);
-CUresult stream_watch_words(CUstream stream, const CUstreamBatchMemOpParams *batch, size_t count);
+CUresult stream_submit_word(CUstream stream, word_operation word);
+CUresult stream_submit_words(CUstream stream, const CUstreamBatchMemOpParams *batch, size_t count);
 
 CUresult hints_get(const hint_list *hints, CUlaunchAttributeID which, CUlaunchAttributeValue *out);
 CUresult hints_set(hint_list *hints, CUlaunchAttributeID which,
@@ -69,7 +70,7 @@ CUresult hints_copy(hint_list *to, const hint_list *from);
 CUresult event_create(CUevent *out, unsigned flags, bool owned);
 CUresult event_destroy(CUevent event);
 CUresult event_record(CUevent event, CUstream stream, unsigned flags);
-/* What stream_submit() does with a record that is not captured. */
+/* Queues an event record that is not being captured. Only stream_submit() calls this. */
 CUresult event_queue_record(CUstream stream, const operation *op);
 CUresult event_await(CUevent event, CUstream stream, unsigned flags);
 CUresult event_query(CUevent event);
