@@ -2,6 +2,7 @@
 #include "core/device/context.h"
 
 #include "core/device/device.h"
+#include "core/device/state.h"
 #include "core/graphs/capture.h"
 #include "core/memory/pool.h"
 #include "core/streams/queue.h"
@@ -20,13 +21,7 @@ static const size_t default_limits[CU_LIMIT_SHMEM_SIZE + 1] = {
     [CU_LIMIT_PERSISTING_L2_CACHE_SIZE] = 9830400,
 };
 
-static struct {
-    CUcontext context;
-    size_t retains;
-    bool is_held_by_runtime;
-} primary;
-static LIST_HEAD(, context) active;
-static size_t active_contexts;
+static context_table *const contexts = &the_gpu.contexts;
 
 static _Thread_local CUcontext stack[CONTEXT_STACK_DEPTH];
 static _Thread_local size_t depth;
@@ -58,16 +53,17 @@ static void activate(CUcontext context) {
     context->is_active = true;
     memcpy(context->limits, default_limits, sizeof default_limits);
     context->limits[CU_LIMIT_SHMEM_SIZE] = LIMIT(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-    LIST_INSERT_HEAD(&active, context, other);
-    if (active_contexts++ == 0)
+    LIST_INSERT_HEAD(&contexts->active, context, other);
+    if (contexts->active_count++ == 0)
         apply_limits(context);
 }
 
 void context_report_leaks(void) {
-    for (CUcontext context = LIST_FIRST(&active); context; context = LIST_NEXT(context, other))
+    for (CUcontext context = LIST_FIRST(&contexts->active); context;
+         context = LIST_NEXT(context, other))
         if (context->fault)
             return;
-    if (active_contexts)
+    if (contexts->active_count)
         memory_report_leaks();
 }
 
@@ -76,10 +72,10 @@ static void deactivate(CUcontext context) {
         return;
     queue_wait_for_context(context);
     context_flush_output(context);
-    if (active_contexts == 1)
+    if (contexts->active_count == 1)
         context_report_leaks();
     LIST_REMOVE(context, other);
-    active_contexts--;
+    contexts->active_count--;
     context->is_active = false;
     while (!LIST_EMPTY(&context->objects))
         object_close(LIST_FIRST(&context->objects));
@@ -90,25 +86,24 @@ static void deactivate(CUcontext context) {
 
 CUcontext primary_context(void) {
     /* Used if memory runs out: it is no live handle, so every use fails. */
-    static struct context spare;
-    if (!primary.context)
-        primary.context = object_create(OBJECT_CONTEXT, sizeof(struct context), NULL, NULL);
-    return primary.context ? primary.context : &spare;
+    if (!contexts->primary)
+        contexts->primary = object_create(OBJECT_CONTEXT, sizeof(struct context), NULL, NULL);
+    return contexts->primary ? contexts->primary : &contexts->fallback;
 }
 
 CUresult primary_retain(CUcontext *out) {
     if (!out)
         return CUDA_ERROR_INVALID_VALUE;
     *out = primary_context();
-    primary.retains++;
+    contexts->primary_retains++;
     activate(*out);
     return CUDA_SUCCESS;
 }
 
 CUresult primary_release(void) {
-    if (primary.retains == 0)
+    if (contexts->primary_retains == 0)
         return CUDA_ERROR_INVALID_CONTEXT;
-    if (--primary.retains == 0 && !primary.is_held_by_runtime)
+    if (--contexts->primary_retains == 0 && !contexts->is_primary_held_by_runtime)
         deactivate(primary_context());
     return CUDA_SUCCESS;
 }
@@ -120,9 +115,9 @@ CUresult primary_reset(void) {
 }
 
 CUresult context_for_runtime(void) {
-    if (depth && current_context() != primary.context)
+    if (depth && current_context() != contexts->primary)
         return CUDA_SUCCESS;
-    primary.is_held_by_runtime = true;
+    contexts->is_primary_held_by_runtime = true;
     activate(primary_context());
     return depth ? CUDA_SUCCESS : context_push(primary_context());
 }
@@ -149,7 +144,7 @@ CUresult context_create(CUcontext *out, unsigned flags) {
 CUresult context_destroy(CUcontext context) {
     if (!context)
         return CUDA_ERROR_INVALID_VALUE;
-    if (!is_live(context, OBJECT_CONTEXT) || context == primary.context)
+    if (!is_live(context, OBJECT_CONTEXT) || context == contexts->primary)
         return CUDA_ERROR_INVALID_CONTEXT;
     deactivate(context);
     if (current_context() == context)

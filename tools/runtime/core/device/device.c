@@ -6,6 +6,7 @@
 #include "core/api/call_site.h"
 #include "core/api/report.h"
 #include "core/code/registry.h"
+#include "core/device/state.h"
 #include "core/streams/queue.h"
 
 #include <stdio.h>
@@ -20,22 +21,22 @@ static const int h100_attributes[] = {
 #undef ATTRIBUTE
 };
 
-static struct {
-    ptxa_device *emulator;
-    checker *checker;
-    uint32_t sm;
-    bool is_gpu_fixed;
-    char name[64];
-} device;
+gpu_state the_gpu = {
+    .queue = {.round = 1,
+              .to_device = PTHREAD_COND_INITIALIZER,
+              .to_callbacks = PTHREAD_COND_INITIALIZER,
+              .to_host = PTHREAD_COND_INITIALIZER},
+    .pools = {.graphs.object.references = 1},
+};
 
 static void become(uint32_t sm, const char *product) {
-    device.sm = sm;
+    the_gpu.sm = sm;
     if (sm == H100 && (!product || strcmp(product, "H100") == 0))
-        snprintf(device.name, sizeof device.name, H100_NAME);
+        snprintf(the_gpu.name, sizeof the_gpu.name, H100_NAME);
     else if (product)
-        snprintf(device.name, sizeof device.name, "NVIDIA %s", product);
+        snprintf(the_gpu.name, sizeof the_gpu.name, "NVIDIA %s", product);
     else
-        snprintf(device.name, sizeof device.name, "NVIDIA sm_%u", sm);
+        snprintf(the_gpu.name, sizeof the_gpu.name, "NVIDIA sm_%u", sm);
 
     if (device_gpu()->number != sm)
         report_note("the limits of sm_%u are not known, so an H100's apply", sm);
@@ -60,16 +61,16 @@ static fatbin_error *start_emulator(const run_settings *wanted) {
     ptxa_device *made = NULL;
     fatbin_error *error = ptxa_device_create(&wanted->device, &made);
     if (!error)
-        error = checker_create(made, &options, &device.checker);
+        error = checker_create(made, &options, &the_gpu.checker);
     if (error)
         ptxa_device_destroy(made);
     else
-        device.emulator = made;
+        the_gpu.emulator = made;
     return error;
 }
 
 CUresult device_initialise(void) {
-    if (device.emulator)
+    if (the_gpu.emulator)
         return is_forked_child() ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS;
     if (is_hidden()) {
         report_note("CUDA_VISIBLE_DEVICES hides the emulated GPU, which is device 0");
@@ -83,40 +84,40 @@ CUresult device_initialise(void) {
     if (error)
         return report_failure(error);
     become(choice.gpu->number, choice.product);
-    device.is_gpu_fixed = wanted->gpu != NULL;
-    if (!device.is_gpu_fixed)
+    the_gpu.is_model_fixed = wanted->gpu != NULL;
+    if (!the_gpu.is_model_fixed)
         registry_choose_device();
     return CUDA_SUCCESS;
 }
 
 bool device_is_initialised(void) {
-    return device.emulator != NULL;
+    return the_gpu.emulator != NULL;
 }
 
 void device_suit(const load_unit *units, size_t count) {
-    if (device.is_gpu_fixed)
+    if (the_gpu.is_model_fixed)
         return;
     size_t loading = 0;
-    while (loading < count && load_works(load_linked(&units[loading], (platform){device.sm})))
+    while (loading < count && load_works(load_linked(&units[loading], (platform){the_gpu.sm})))
         loading++;
-    uint32_t sm = loading == count ? device.sm : default_emulated_gpu(units, count);
-    if (sm == device.sm || !gpu_find(sm))
+    uint32_t sm = loading == count ? the_gpu.sm : default_emulated_gpu(units, count);
+    if (sm == the_gpu.sm || !gpu_find(sm))
         return;
     become(gpu_find(sm)->number, NULL);
     report_note("emulating sm_%u, because the code does not run on an H100; --gpu picks another",
-                device.sm);
+                the_gpu.sm);
 }
 
 void device_fix_gpu(void) {
-    device.is_gpu_fixed = true;
+    the_gpu.is_model_fixed = true;
 }
 
 uint32_t device_sm(void) {
-    return device.sm;
+    return the_gpu.sm;
 }
 
 const gpu *device_gpu(void) {
-    const gpu *own = gpu_find(device.sm);
+    const gpu *own = gpu_find(the_gpu.sm);
     return own && own->limits ? own : gpu_find(H100);
 }
 
@@ -133,7 +134,7 @@ static driver_version chosen_driver(void) {
 }
 
 platform device_platform(void) {
-    return (platform){device.sm, chosen_driver(), is_switched_on("CUDA_DISABLE_PTX_JIT"),
+    return (platform){the_gpu.sm, chosen_driver(), is_switched_on("CUDA_DISABLE_PTX_JIT"),
                       is_switched_on("CUDA_FORCE_PTX_JIT")};
 }
 
@@ -151,7 +152,7 @@ CUresult fatinspect_check_driver(int major) {
 }
 
 const char *device_name(void) {
-    return device.name;
+    return the_gpu.name;
 }
 
 CUuuid device_uuid(void) {
@@ -165,8 +166,8 @@ size_t device_memory(void) {
 int device_attribute(CUdevice_attribute which) {
     const gpu_limits *limits = device_gpu()->limits;
     switch (which) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return (int)device.sm / 10;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return (int)device.sm % 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return (int)the_gpu.sm / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return (int)the_gpu.sm % 10;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return (int)limits->threads_per_sm;
     case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR: return (int)limits->blocks_per_sm;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR:
@@ -175,7 +176,7 @@ int device_attribute(CUdevice_attribute which) {
     case CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK: return (int)limits->shared_reserved;
     case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK: return (int)limits->registers_per_block;
     case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH:
-    case CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED: return device.sm >= H100;
+    case CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED: return the_gpu.sm >= H100;
     default: return h100_attributes[which];
     }
 }
@@ -211,10 +212,10 @@ CUresult device_find_on_bus(const char *id, CUdevice *out) {
 
 ptxa_device *emulator(void) {
     queue_pause_device();
-    return device.emulator;
+    return the_gpu.emulator;
 }
 
 checker *device_checker(void) {
     queue_pause_device();
-    return device.checker;
+    return the_gpu.checker;
 }

@@ -2,26 +2,13 @@
 #include "core/memory/pool.h"
 
 #include "core/api/call_site.h"
+#include "core/device/state.h"
 #include "core/graphs/capture.h"
 
 /* An H100's driver reserves memory in pieces of this size. */
 #define RESERVE_UNIT (32 * MIB)
 
-struct memory_pool {
-    object object;
-    LIST_ENTRY(memory_pool) other;
-    emu_memory_kind kind;
-    uint64_t max_size; /* 0: no limit */
-    uint64_t values[CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1];
-};
-
-/* The pools that serve one kind of memory. */
-typedef struct {
-    CUmemoryPool standard, current; /* `current` is NULL until the program sets it */
-} pool_choice;
-
-static LIST_HEAD(, memory_pool) pools;
-static pool_choice choices[EMU_MEMORY_PINNED + 1];
+static pool_table *const pools = &the_gpu.pools;
 
 static CUresult find_kind(const CUmemLocation *where, int type, emu_memory_kind *out) {
     bool is_on_device = where && where->type == CU_MEM_LOCATION_TYPE_DEVICE;
@@ -40,7 +27,7 @@ static CUresult make_pool(CUmemoryPool *out, emu_memory_kind kind, uint64_t max_
     CUmemoryPool pool = object_create(OBJECT_POOL, sizeof *pool, NULL, free_pool);
     if (!pool)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    LIST_INSERT_HEAD(&pools, pool, other);
+    LIST_INSERT_HEAD(&pools->all, pool, other);
     pool->kind = kind;
     pool->max_size = max_size;
     for (int i = 1; i <= CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES; i++)
@@ -57,7 +44,7 @@ CUresult pool_create(CUmemoryPool *out, const CUmemPoolProps *properties) {
 }
 
 CUresult pool_destroy(CUmemoryPool pool) {
-    pool_choice *choice = &choices[pool->kind];
+    pool_choice *choice = &pools->choices[pool->kind];
     if (pool == choice->standard)
         return CUDA_ERROR_INVALID_VALUE;
     if (pool == choice->current)
@@ -68,15 +55,15 @@ CUresult pool_destroy(CUmemoryPool pool) {
 CUresult pool_default(CUmemoryPool *out, const CUmemLocation *where, int type) {
     emu_memory_kind kind;
     CUresult status = find_kind(where, type, &kind);
-    if (!status && !choices[kind].standard)
-        status = make_pool(&choices[kind].standard, kind, 0);
-    return status ? status : STORE_REQUIRED(out, choices[kind].standard);
+    if (!status && !pools->choices[kind].standard)
+        status = make_pool(&pools->choices[kind].standard, kind, 0);
+    return status ? status : STORE_REQUIRED(out, pools->choices[kind].standard);
 }
 
 CUresult pool_current(CUmemoryPool *out, const CUmemLocation *where, int type) {
     CUresult status = pool_default(out, where, type);
-    if (!status && choices[(*out)->kind].current)
-        *out = choices[(*out)->kind].current;
+    if (!status && pools->choices[(*out)->kind].current)
+        *out = pools->choices[(*out)->kind].current;
     return status;
 }
 
@@ -84,7 +71,7 @@ CUresult pool_make_current(CUmemoryPool pool, const CUmemLocation *where, int ty
     emu_memory_kind kind;
     if (find_kind(where, type, &kind) || kind != pool->kind)
         return CUDA_ERROR_INVALID_VALUE;
-    choices[kind].current = pool;
+    pools->choices[kind].current = pool;
     return CUDA_SUCCESS;
 }
 
@@ -96,7 +83,7 @@ CUresult pool_trim(CUmemoryPool pool, uint64_t keep) {
 }
 
 void pools_shrink(void) {
-    for (CUmemoryPool pool = LIST_FIRST(&pools); pool; pool = LIST_NEXT(pool, other))
+    for (CUmemoryPool pool = LIST_FIRST(&pools->all); pool; pool = LIST_NEXT(pool, other))
         pool_trim(pool, pool->values[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]);
 }
 
@@ -129,8 +116,7 @@ CUresult pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute which, const 
 }
 
 CUmemoryPool graph_pool(void) {
-    static struct memory_pool pool = {.object.references = 1};
-    return &pool;
+    return &pools->graphs;
 }
 
 CUmemPool_attribute graph_pool_attribute(CUgraphMem_attribute which) {

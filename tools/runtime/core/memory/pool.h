@@ -7,6 +7,14 @@
 
 #define DEVICE_MEMORY &(CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE}, CU_MEM_ALLOCATION_TYPE_PINNED
 
+struct memory_pool {
+    object object;
+    LIST_ENTRY(memory_pool) other;
+    emu_memory_kind kind;
+    uint64_t max_size; /* 0: no limit */
+    uint64_t values[CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1];
+};
+
 CUresult pool_create(CUmemoryPool *out, const CUmemPoolProps *properties);
 CUresult pool_destroy(CUmemoryPool pool);
 /* The next three functions take a location and an allocation type, which DEVICE_MEMORY stands

@@ -5,6 +5,7 @@
 #include "core/api/report.h"
 #include "core/code/launch.h"
 #include "core/device/device.h"
+#include "core/device/state.h"
 #include "core/memory/copy.h"
 #include "core/memory/pool.h"
 
@@ -38,24 +39,7 @@ typedef struct work {
     bool is_stuck;
 } work;
 
-static struct {
-    LIST_HEAD(, stream) busy; /* the streams that have work */
-    uint64_t submitted, round;
-    size_t length;
-    pthread_cond_t to_device, to_callbacks, to_host;
-    bool has_device_thread, has_callback_thread;
-    bool is_running;       /* a kernel is running, without the lock */
-    bool is_idle;          /* all work is waiting */
-    size_t pause_requests; /* threads that wait to use the emulator */
-    size_t waiters;        /* threads that wait for work */
-    bool was_polled;
-    double stuck_since;
-    work *host_call; /* handed to the callback thread */
-    text printed, asserted;
-} queue = {.round = 1,
-           .to_device = PTHREAD_COND_INITIALIZER,
-           .to_callbacks = PTHREAD_COND_INITIALIZER,
-           .to_host = PTHREAD_COND_INITIALIZER};
+static work_queue *const queue = &the_gpu.queue;
 
 static _Thread_local bool is_callback_thread;
 
@@ -74,7 +58,7 @@ static bool has_work_before(CUstream stream, uint64_t serial) {
     if (!stream->is_legacy)
         return starts_before(stream, serial) ||
                starts_before(stream->context->legacy_stream, serial);
-    for (CUstream other = LIST_FIRST(&queue.busy); other; other = LIST_NEXT(other, busy))
+    for (CUstream other = LIST_FIRST(&queue->busy); other; other = LIST_NEXT(other, busy))
         if (other->context == stream->context && !(other->flags & CU_STREAM_NON_BLOCKING) &&
             starts_before(other, serial))
             return true;
@@ -84,25 +68,25 @@ static bool has_work_before(CUstream stream, uint64_t serial) {
 static bool is_ready(const work *w) {
     if (w->op.type == CU_GRAPH_NODE_TYPE_WAIT_EVENT && w->point && !w->point->is_reached)
         return false;
-    if (w->op.type == CU_GRAPH_NODE_TYPE_HOST && queue.host_call)
+    if (w->op.type == CU_GRAPH_NODE_TYPE_HOST && queue->host_call)
         return false;
     return !has_work_before(w->stream, w->serial);
 }
 
 static work *next_work(void) {
     work *first = NULL;
-    for (CUstream stream = LIST_FIRST(&queue.busy); stream; stream = LIST_NEXT(stream, busy)) {
+    for (CUstream stream = LIST_FIRST(&queue->busy); stream; stream = LIST_NEXT(stream, busy)) {
         work *w = head_of(stream);
-        if (w->tried_in != queue.round && (!first || w->serial < first->serial) && is_ready(w))
+        if (w->tried_in != queue->round && (!first || w->serial < first->serial) && is_ready(w))
             first = w;
     }
     return first;
 }
 
 static void note_progress(void) {
-    queue.round++;
-    queue.stuck_since = 0;
-    queue.was_polled = queue.is_idle = false;
+    queue->round++;
+    queue->stuck_since = 0;
+    queue->was_polled = queue->is_idle = false;
 }
 
 static void finish(work *w) {
@@ -113,21 +97,21 @@ static void finish(work *w) {
     STAILQ_REMOVE_HEAD(&stream->work, next);
     if (!head_of(stream))
         LIST_REMOVE(stream, busy);
-    queue.length--;
+    queue->length--;
     object_release(w->point);
     object_release(stream);
     free(w);
     note_progress();
-    pthread_cond_broadcast(&queue.to_host);
+    pthread_cond_broadcast(&queue->to_host);
 }
 
 static void collect_output(void) {
     size_t size;
     const char *bytes = ptxa_take_output(emulator(), &size);
-    if (queue.printed.size < emu_device_limits(emulator())->output_bytes)
-        text_append(&queue.printed, bytes, size);
+    if (queue->printed.size < emu_device_limits(emulator())->output_bytes)
+        text_append(&queue->printed, bytes, size);
     bytes = emu_take_assertions(emulator(), &size);
-    text_append(&queue.asserted, bytes, size);
+    text_append(&queue->asserted, bytes, size);
 }
 
 static bool run_kernel(work *w) {
@@ -137,13 +121,13 @@ static bool run_kernel(work *w) {
     if (!w->kernel.launch)
         return true;
     if (!context->fault && !emu_launch_fault(w->kernel.launch)) {
-        queue.is_running = true;
+        queue->is_running = true;
         core_unlock();
         emu_launch_state state = emu_launch_run(w->kernel.launch);
         core_lock();
-        queue.is_running = false;
-        if (queue.pause_requests)
-            pthread_cond_broadcast(&queue.to_host);
+        queue->is_running = false;
+        if (queue->pause_requests)
+            pthread_cond_broadcast(&queue->to_host);
         w->is_stuck = state == EMU_LAUNCH_STUCK;
         if (w->is_stuck || state == EMU_LAUNCH_WAITING)
             return false;
@@ -173,8 +157,8 @@ static bool advance(work *w) {
         w->point->seconds = seconds_now();
         break;
     case CU_GRAPH_NODE_TYPE_HOST:
-        queue.host_call = w;
-        pthread_cond_signal(&queue.to_callbacks);
+        queue->host_call = w;
+        pthread_cond_signal(&queue->to_callbacks);
         return false;
     default: break;
     }
@@ -205,13 +189,13 @@ static size_t count_program_threads(void) {
 }
 
 static bool is_deadlocked(size_t stuck) {
-    if (queue.host_call || (!queue.waiters && !queue.was_polled))
-        queue.stuck_since = 0;
-    if (queue.stuck_since == 0)
-        queue.stuck_since = seconds_now();
-    double waited = seconds_now() - queue.stuck_since;
+    if (queue->host_call || (!queue->waiters && !queue->was_polled))
+        queue->stuck_since = 0;
+    if (queue->stuck_since == 0)
+        queue->stuck_since = seconds_now();
+    double waited = seconds_now() - queue->stuck_since;
     return waited > LONG_DEADLOCK_TIMEOUT || (waited > SHORT_DEADLOCK_TIMEOUT && stuck == 1 &&
-                                              queue.waiters >= count_program_threads());
+                                              queue->waiters >= count_program_threads());
 }
 
 static void report_deadlock(work *w) {
@@ -230,7 +214,7 @@ static void report_deadlock(work *w) {
 static void wait_for_work(void) {
     work *first_stuck = NULL;
     size_t polling = 0, stuck = 0, busy_kernels = 0;
-    for (CUstream stream = LIST_FIRST(&queue.busy); stream; stream = LIST_NEXT(stream, busy)) {
+    for (CUstream stream = LIST_FIRST(&queue->busy); stream; stream = LIST_NEXT(stream, busy)) {
         work *w = head_of(stream);
         polling += w->kernel.launch || w->op.type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
         busy_kernels += w->kernel.launch && !w->is_stuck;
@@ -239,27 +223,27 @@ static void wait_for_work(void) {
             first_stuck = w;
     }
     if (!first_stuck || busy_kernels)
-        queue.stuck_since = 0;
+        queue->stuck_since = 0;
     else if (is_deadlocked(stuck))
         report_deadlock(first_stuck);
-    queue.is_idle = !busy_kernels && !queue.host_call;
-    core_wait(&queue.to_device, !polling ? 0 : busy_kernels ? POLL_INTERVAL / 100 : POLL_INTERVAL);
-    queue.round++;
+    queue->is_idle = !busy_kernels && !queue->host_call;
+    core_wait(&queue->to_device, !polling ? 0 : busy_kernels ? POLL_INTERVAL / 100 : POLL_INTERVAL);
+    queue->round++;
 }
 
 static void *serve_streams(void *unused) {
     (void)unused;
     core_lock();
     for (;;) {
-        work *w = queue.pause_requests ? NULL : next_work();
-        if (queue.pause_requests)
-            core_wait(&queue.to_device, 0);
+        work *w = queue->pause_requests ? NULL : next_work();
+        if (queue->pause_requests)
+            core_wait(&queue->to_device, 0);
         else if (!w)
             wait_for_work();
         else if (advance(w))
             finish(w);
         else
-            w->tried_in = queue.round;
+            w->tried_in = queue->round;
     }
     return NULL;
 }
@@ -283,18 +267,18 @@ static void *call_host_functions(void *unused) {
     is_callback_thread = true;
     core_lock();
     for (;;) {
-        while (!queue.host_call)
-            core_wait(&queue.to_callbacks, 0);
-        CUcontext context = queue.host_call->stream->context;
-        host_invocation invocation = {queue.host_call->op.host, context->fault};
+        while (!queue->host_call)
+            core_wait(&queue->to_callbacks, 0);
+        CUcontext context = queue->host_call->stream->context;
+        host_invocation invocation = {queue->host_call->op.host, context->fault};
         if (!invocation.fault)
             context_flush_output(context);
         core_unlock();
         call_back(invoke_host_function, &invocation);
         core_lock();
-        finish(queue.host_call);
-        queue.host_call = NULL;
-        pthread_cond_signal(&queue.to_device);
+        finish(queue->host_call);
+        queue->host_call = NULL;
+        pthread_cond_signal(&queue->to_device);
     }
     return NULL;
 }
@@ -317,40 +301,40 @@ static bool start_once(bool *started, void *(*body)(void *)) {
 }
 
 static void wait_for_progress(void) {
-    queue.waiters++;
-    core_wait(&queue.to_host, 0);
-    queue.waiters--;
+    queue->waiters++;
+    core_wait(&queue->to_host, 0);
+    queue->waiters--;
 }
 
 /* Work that never waits costs less than handing it to another thread. */
 static bool can_run_here(const work *w) {
     return w->op.type != CU_GRAPH_NODE_TYPE_KERNEL && w->op.type != CU_GRAPH_NODE_TYPE_HOST &&
-           !queue.is_running && is_ready(w);
+           !queue->is_running && is_ready(w);
 }
 
 CUresult queue_submit(CUstream stream, const operation *op, marker *point) {
-    while (queue.length >= QUEUE_DEPTH && !queue.is_idle)
-        core_wait(&queue.to_host, POLL_INTERVAL);
+    while (queue->length >= QUEUE_DEPTH && !queue->is_idle)
+        core_wait(&queue->to_host, POLL_INTERVAL);
     work *w = calloc(1, sizeof *w);
-    if (!w || !start_once(&queue.has_device_thread, serve_streams) ||
+    if (!w || !start_once(&queue->has_device_thread, serve_streams) ||
         (op->type == CU_GRAPH_NODE_TYPE_HOST &&
-         !start_once(&queue.has_callback_thread, call_host_functions)) ||
+         !start_once(&queue->has_callback_thread, call_host_functions)) ||
         operation_copy(&w->op, op)) {
         free(w);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    w->serial = ++queue.submitted;
+    w->serial = ++queue->submitted;
     w->stream = object_retain(stream);
     w->point = object_retain(point);
     if (!head_of(stream))
-        LIST_INSERT_HEAD(&queue.busy, stream, busy);
+        LIST_INSERT_HEAD(&queue->busy, stream, busy);
     STAILQ_INSERT_TAIL(&stream->work, w, next);
-    queue.length++;
+    queue->length++;
     note_progress();
     if (can_run_here(w) && advance(w))
         finish(w);
-    if (queue.length)
-        pthread_cond_signal(&queue.to_device);
+    if (queue->length)
+        pthread_cond_signal(&queue->to_device);
     return CUDA_SUCCESS;
 }
 
@@ -360,7 +344,7 @@ bool queue_is_clear(CUstream stream) {
 }
 
 void queue_wait_for_stream(CUstream stream) {
-    uint64_t end = queue.submitted + 1;
+    uint64_t end = queue->submitted + 1;
     object_retain(stream);
     while (stream->is_legacy ? has_work_before(stream, end) : starts_before(stream, end))
         wait_for_progress();
@@ -368,14 +352,14 @@ void queue_wait_for_stream(CUstream stream) {
 }
 
 static bool context_has_work_before(CUcontext context, uint64_t serial) {
-    for (CUstream stream = LIST_FIRST(&queue.busy); stream; stream = LIST_NEXT(stream, busy))
+    for (CUstream stream = LIST_FIRST(&queue->busy); stream; stream = LIST_NEXT(stream, busy))
         if ((!context || stream->context == context) && starts_before(stream, serial))
             return true;
     return false;
 }
 
 void queue_wait_for_context(CUcontext context) {
-    uint64_t end = queue.submitted + 1;
+    uint64_t end = queue->submitted + 1;
     while (context_has_work_before(context, end))
         wait_for_progress();
 }
@@ -386,35 +370,33 @@ void queue_wait_for_marker(const marker *point) {
 }
 
 void queue_note_poll(void) {
-    queue.was_polled = true;
+    queue->was_polled = true;
     /* A host that spins must not starve the device. */
-    core_wait(&queue.to_host, POLL_INTERVAL / 10);
+    core_wait(&queue->to_host, POLL_INTERVAL / 10);
 }
 
 void queue_pause_device(void) {
-    if (!queue.is_running)
+    if (!queue->is_running)
         return;
-    queue.pause_requests++;
-    while (queue.is_running)
-        core_wait(&queue.to_host, 0);
-    queue.pause_requests--;
-    pthread_cond_signal(&queue.to_device);
+    queue->pause_requests++;
+    while (queue->is_running)
+        core_wait(&queue->to_host, 0);
+    queue->pause_requests--;
+    pthread_cond_signal(&queue->to_device);
 }
 
 static bool can_make_progress(void) {
-    return queue.is_running || (queue.length && !queue.is_idle);
+    return queue->is_running || (queue->length && !queue->is_idle);
 }
 
 bool queue_drain(void) {
-    static bool
-        has_drain_timed_out; /* every module drains as it goes, and one long wait is enough */
     if (is_forked_child() || is_callback_thread)
         return false;
     double end = seconds_now() + LONG_DEADLOCK_TIMEOUT;
-    while (!has_drain_timed_out && can_make_progress() && seconds_now() < end)
-        core_wait(&queue.to_host, POLL_INTERVAL);
-    has_drain_timed_out = can_make_progress();
-    return !queue.is_running;
+    while (!queue->has_drain_timed_out && can_make_progress() && seconds_now() < end)
+        core_wait(&queue->to_host, POLL_INTERVAL);
+    queue->has_drain_timed_out = can_make_progress();
+    return !queue->is_running;
 }
 
 bool queue_is_calling_host(void) {
@@ -422,9 +404,9 @@ bool queue_is_calling_host(void) {
 }
 
 bool queue_is_empty(void) {
-    return queue.length == 0;
+    return queue->length == 0;
 }
 
 text *queue_output(bool assertions) {
-    return assertions ? &queue.asserted : &queue.printed;
+    return assertions ? &queue->asserted : &queue->printed;
 }

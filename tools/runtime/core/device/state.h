@@ -1,0 +1,65 @@
+/* The state of the emulated GPU, which is guarded by the core's lock. device.c, context.c,
+ * queue.c and pool.c each use their own part of it, and the rest of the core calls them. */
+#ifndef RUNTIME_CORE_DEVICE_STATE_H
+#define RUNTIME_CORE_DEVICE_STATE_H
+
+#include <pthread.h>
+
+#include "base/text.h"
+#include "checkers/checker.h"
+#include "core/device/context.h"
+#include "core/memory/pool.h"
+
+typedef struct {
+    LIST_HEAD(, context) active;
+    size_t active_count;
+    CUcontext primary; /* NULL until it is first needed */
+    size_t primary_retains;
+    bool is_primary_held_by_runtime;
+    /* Stands in for the primary context if memory runs out. It is no live handle, so every use of
+     * it fails. */
+    struct context fallback;
+} context_table;
+
+typedef struct {
+    LIST_HEAD(, stream) busy; /* the streams that have work */
+    uint64_t submitted, round;
+    size_t length;
+    pthread_cond_t to_device, to_callbacks, to_host;
+    bool has_device_thread, has_callback_thread;
+    bool is_running;       /* a kernel is running, without the lock */
+    bool is_idle;          /* all work is waiting */
+    size_t pause_requests; /* threads that wait to use the emulator */
+    size_t waiters;        /* threads that wait for work */
+    bool was_polled;
+    double stuck_since;
+    struct work *host_call; /* handed to the callback thread */
+    text printed, asserted;
+    bool has_drain_timed_out; /* each module drains at exit, and one long wait is enough */
+} work_queue;
+
+/* The pools that serve one kind of memory. */
+typedef struct {
+    CUmemoryPool standard, current; /* `current` is NULL until the program sets it */
+} pool_choice;
+
+typedef struct {
+    LIST_HEAD(, memory_pool) all;
+    pool_choice choices[EMU_MEMORY_PINNED + 1];
+    struct memory_pool graphs; /* accounts for the memory of all graphs */
+} pool_table;
+
+typedef struct {
+    ptxa_device *emulator; /* NULL until cuInit has succeeded */
+    checker *checker;
+    uint32_t sm;
+    bool is_model_fixed; /* the user named the GPU, or code is loaded on it */
+    char name[64];
+    context_table contexts;
+    work_queue queue;
+    pool_table pools;
+} gpu_state;
+
+extern gpu_state the_gpu;
+
+#endif
