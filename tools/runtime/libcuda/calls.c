@@ -11,27 +11,10 @@
 #include "core/memory/virtual.h"
 #include "cuda/call_table.h"
 #include "libcuda/entry_points.h"
+#include "libcuda/needs.h"
 #include "libcuda/refusals.h"
 
 #include <stdio.h>
-
-#define ENTER(name, needs) fatinspect_enter(name, needs)
-#define LEAVE(status) leave(status)
-
-/* Each does the work only if the handle is good, and leaves in it the object that it names. */
-#define ON_DEVICE(device, work) ((device) != 0 ? CUDA_ERROR_INVALID_DEVICE : (work))
-#define IN_CONTEXT(context, work) \
-    THEN(context_check((context) = (context) ? (context) : current_context()), work)
-#define ON_STREAM(stream, work) THEN(stream_resolve(&(stream)), work)
-#define ON_UNCAPTURED(stream, work) ON_STREAM(stream, THEN(capture_check_idle(stream), work))
-#define IN_EXEC(exec, node, work) THEN(exec_resolve_node(exec, &(node)), work)
-/* These two differ in the error. */
-#define IF_LIVE(handle, kind, work) \
-    (is_live(handle, OBJECT_##kind) ? (work) : CUDA_ERROR_INVALID_HANDLE)
-#define IF_VALID(handle, kind, work) \
-    (is_live(handle, OBJECT_##kind) ? (work) : CUDA_ERROR_INVALID_VALUE)
-#define IF_CACHE_CONFIG(preference, work) \
-    ((preference) > CU_FUNC_CACHE_PREFER_EQUAL ? CUDA_ERROR_INVALID_VALUE : (work))
 
 #define INTO_ARRAY(to, offset, from, size)                    \
     (&(CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_UNIFIED, \
@@ -63,10 +46,12 @@
                       .Depth = 1})
 #define FILL(to, pitch, value, width, height) \
     (&(CUDA_MEMSET_NODE_PARAMS){to, pitch, value, sizeof(value), width, height})
-/* A graph with memory nodes cannot be copied, or lose a node. */
-#define WITHOUT_MEMORY(graph, work) ((graph)->has_memory ? CUDA_ERROR_NOT_SUPPORTED : (work))
 #define NODE(type, params) ((node_params){CU_GRAPH_NODE_TYPE_##type, (void *)(params)})
 #define ADD_NODE(params) node_add(out, graph, after, count, params)
+
+static CUresult enter(const char *call, unsigned needs) {
+    return fatinspect_enter(call, needs);
+}
 
 static CUresult leave(CUresult status) {
     fatinspect_leave();

@@ -10,11 +10,14 @@
 
 CUresult get_properties(cudaDeviceProp *out, int device);
 CUresult set_device(int device);
+CUresult set_valid_devices(const int *devices, int count);
 CUresult initialise_device(int device, unsigned device_flags, unsigned flags);
 CUresult get_device_flags(unsigned *out);
 CUresult set_device_flags(unsigned flags);
 CUresult get_pointer_attributes(cudaPointerAttributes *out, CUdeviceptr address);
-/* Unlike the driver's calls, the two allocators accept a size of 0. */
+/* Unlike the driver's calls, the allocators accept a size of 0. */
+CUresult allocate_linear(CUdeviceptr *out, size_t size);
+CUresult allocate_managed(CUdeviceptr *out, size_t size, unsigned flags);
 CUresult allocate_rows(CUdeviceptr *out, size_t *pitch, size_t width, size_t height);
 CUresult allocate_volume(cudaPitchedPtr *out, cudaExtent extent);
 
@@ -55,6 +58,8 @@ CUresult array_row(CUarray array, size_t *element, size_t *width);
 /* Makes a mipmapped array if `mipmap` is given. */
 CUresult create_array(CUarray *array, CUmipmappedArray *mipmap, const cudaChannelFormatDesc *format,
                       cudaExtent extent, unsigned levels, unsigned flags);
+CUresult free_array(CUarray array);
+CUresult free_mipmap(CUmipmappedArray mipmap);
 CUresult get_array_info(CUarray array, cudaChannelFormatDesc *format, cudaExtent *extent,
                         unsigned *flags);
 CUresult create_texture(CUtexObject *out, const cudaResourceDesc *resource,

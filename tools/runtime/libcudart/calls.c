@@ -4,13 +4,12 @@
 
 #include "cuda/call_table.h"
 
-#define ENTER(name, needs) enter(name, needs)
-#define LEAVE(status) leave(status)
-
 #define RUNTIME_VERSION (CUDART_MAJOR == 12 ? 12090 : 13000)
 #define NOW NULL
-/* Does the work with the kernel's handle in place of its stub. */
-#define ON_KERNEL(kernel, work) THEN(fatinspect_find_kernel(kernel, &(kernel)), work)
+/* The need that a kernel is known. Its host stub is replaced by its handle. */
+// clang-format off
+#define KERNEL(function) {resolve_kernel, .kernel = &(function)}
+// clang-format on
 #define ROWS(address, pitch) ((plane){address, pitch})
 #define IN_ARRAY(array, x, y) ((plane){0, 0, array, x, y})
 #define ADD_NODE(node) add_node(out, graph, after, count, node)
@@ -20,6 +19,10 @@
     launch(&(cudaLaunchConfig_t){grid, block, shared, stream, attributes, count}, kernel, arguments)
 
 static _Thread_local CUresult last_error;
+
+static CUresult resolve_kernel(const argument_need *need) {
+    return fatinspect_find_kernel(*need->kernel, need->kernel);
+}
 
 static CUresult enter(const char *call, unsigned needs) {
     CUresult status = fatinspect_enter(call, needs | FROM_RUNTIME);

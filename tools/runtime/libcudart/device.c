@@ -40,6 +40,10 @@ CUresult set_device(int device) {
     return cuDevicePrimaryCtxRelease_v2(device);
 }
 
+CUresult set_valid_devices(const int *devices, int count) {
+    return count > 1 || (count && devices && *devices) ? cudaErrorInvalidDevice : cudaSuccess;
+}
+
 CUresult initialise_device(int device, unsigned device_flags, unsigned flags) {
     CUcontext before = NULL;
     cuCtxGetCurrent(&before);
@@ -83,6 +87,14 @@ CUresult get_pointer_attributes(cudaPointerAttributes *out, CUdeviceptr address)
     if (is_managed)
         out->type = cudaMemoryTypeManaged;
     return status;
+}
+
+CUresult allocate_linear(CUdeviceptr *out, size_t size) {
+    return size ? cuMemAlloc_v2(out, size) : STORE_REQUIRED(out, 0);
+}
+
+CUresult allocate_managed(CUdeviceptr *out, size_t size, unsigned flags) {
+    return size ? cuMemAllocManaged(out, size, flags) : STORE_REQUIRED(out, 0);
 }
 
 CUresult allocate_rows(CUdeviceptr *out, size_t *pitch, size_t width, size_t height) {

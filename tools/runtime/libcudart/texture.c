@@ -49,6 +49,14 @@ CUresult create_array(CUarray *array, CUmipmappedArray *mipmap, const cudaChanne
                   : cuArray3DCreate_v2(array, &shape);
 }
 
+CUresult free_array(CUarray array) {
+    return array ? cuArrayDestroy(array) : cudaSuccess;
+}
+
+CUresult free_mipmap(CUmipmappedArray mipmap) {
+    return mipmap ? cuMipmappedArrayDestroy(mipmap) : cudaSuccess;
+}
+
 CUresult get_array_info(CUarray array, cudaChannelFormatDesc *format, cudaExtent *extent,
                         unsigned *flags) {
     CUDA_ARRAY3D_DESCRIPTOR shape;

@@ -108,6 +108,11 @@ CUresult primary_release(void) {
     return CUDA_SUCCESS;
 }
 
+CUresult primary_get_state(unsigned *flags, int *is_active) {
+    CUresult status = STORE_REQUIRED(flags, primary_context()->flags);
+    return status ? status : STORE_REQUIRED(is_active, primary_context()->is_active);
+}
+
 CUresult primary_reset(void) {
     deactivate(primary_context());
     primary_context()->flags = 0;
@@ -174,6 +179,10 @@ CUresult context_set(CUcontext context) {
     if (depth)
         depth--;
     return context ? context_push(context) : CUDA_SUCCESS;
+}
+
+CUresult context_get_device(CUdevice *out) {
+    return current_context() ? STORE_REQUIRED(out, 0) : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 CUresult context_set_flags(CUcontext context, unsigned flags) {

@@ -31,6 +31,7 @@ CUresult context_destroy(CUcontext context);
 CUresult context_push(CUcontext context);
 CUresult context_pop(CUcontext *out);
 CUresult context_set(CUcontext context);
+CUresult context_get_device(CUdevice *out);
 CUresult context_set_flags(CUcontext context, unsigned flags);
 CUresult context_get_limit(CUlimit which, size_t *out);
 CUresult context_set_limit(CUlimit which, size_t value);
@@ -52,6 +53,7 @@ void context_report_leaks(void);
 CUcontext primary_context(void);
 CUresult primary_retain(CUcontext *out);
 CUresult primary_release(void);
+CUresult primary_get_state(unsigned *flags, int *is_active);
 CUresult primary_reset(void);
 
 #endif

@@ -187,6 +187,11 @@ CUresult device_get_attribute(CUdevice_attribute which, int *out) {
     return STORE_REQUIRED(out, device_attribute(which));
 }
 
+CUresult device_compute_capability(int *major, int *minor) {
+    CUresult status = STORE_REQUIRED(major, (int)the_gpu.sm / 10);
+    return status ? status : STORE_REQUIRED(minor, (int)the_gpu.sm % 10);
+}
+
 CUdevprop device_summary(void) {
 #define OF(name) device_attribute(CU_DEVICE_ATTRIBUTE_##name)
     return (CUdevprop){

@@ -28,6 +28,7 @@ CUuuid device_uuid(void);
 size_t device_memory(void);
 int device_attribute(CUdevice_attribute which);
 CUresult device_get_attribute(CUdevice_attribute which, int *out);
+CUresult device_compute_capability(int *major, int *minor);
 CUdevprop device_summary(void);
 CUresult device_find_on_bus(const char *id, CUdevice *out);
 

@@ -132,6 +132,18 @@ CUresult node_assign(CUgraphNode node, const operation *op) {
     return CUDA_SUCCESS;
 }
 
+static CUresult node_destroy(CUgraphNode node) {
+    for (size_t i = 0; i < node->before.count; i++)
+        node_list_remove(&node->before.items[i]->after, node);
+    for (size_t i = 0; i < node->after.count; i++)
+        node_list_remove(&node->after.items[i]->before, node);
+    node_list *nodes = &node->graph->nodes;
+    node_list_remove(nodes, node);
+    for (size_t i = node->index; i < nodes->count; i++)
+        nodes->items[i]->index = i;
+    return object_close(node);
+}
+
 CUresult graph_add(CUgraph graph, const CUgraphNode *after, size_t count, const operation *op,
                    CUgraphNode *out) {
     if (!out || !graph_has_nodes(graph, after, count))
@@ -154,16 +166,9 @@ CUresult graph_add(CUgraph graph, const CUgraphNode *after, size_t count, const 
     return status;
 }
 
-CUresult node_destroy(CUgraphNode node) {
-    for (size_t i = 0; i < node->before.count; i++)
-        node_list_remove(&node->before.items[i]->after, node);
-    for (size_t i = 0; i < node->after.count; i++)
-        node_list_remove(&node->after.items[i]->before, node);
-    node_list *nodes = &node->graph->nodes;
-    node_list_remove(nodes, node);
-    for (size_t i = node->index; i < nodes->count; i++)
-        nodes->items[i]->index = i;
-    return object_close(node);
+/* A graph with memory nodes cannot lose a node. */
+CUresult graph_remove_node(CUgraphNode node) {
+    return node->graph->has_memory ? CUDA_ERROR_NOT_SUPPORTED : node_destroy(node);
 }
 
 static CUresult copy_contents(CUgraph to, CUgraph from) {

@@ -57,7 +57,7 @@ CUresult graph_add(CUgraph graph, const CUgraphNode *after, size_t count, const 
                    CUgraphNode *out);
 /* Like graph_add(), but replaces the operation of an existing node. */
 CUresult node_assign(CUgraphNode node, const operation *op);
-CUresult node_destroy(CUgraphNode node);
+CUresult graph_remove_node(CUgraphNode node);
 CUresult node_find_in_clone(CUgraphNode node, CUgraph clone, CUgraphNode *out);
 CUresult graph_change_edges(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
                             size_t count, bool add);
@@ -83,7 +83,8 @@ CUresult node_add(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, siz
                   node_params from);
 CUresult node_set(CUgraphNode node, node_params from);
 CUresult node_get(CUgraphNode node, node_params to);
-bool can_be_disabled(CUgraphNode node);
+CUresult node_set_enabled(CUgraphNode node, unsigned is_enabled);
+CUresult node_get_enabled(CUgraphNode node, unsigned *out);
 CUresult node_get_attribute(CUgraphNode node, CUlaunchAttributeID which,
                             CUlaunchAttributeValue *out);
 CUresult node_set_attribute(CUgraphNode node, CUlaunchAttributeID which,

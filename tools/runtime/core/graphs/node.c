@@ -141,10 +141,22 @@ CUresult node_get(CUgraphNode node, node_params to) {
     return CUDA_SUCCESS;
 }
 
-bool can_be_disabled(CUgraphNode node) {
+static bool can_be_disabled(CUgraphNode node) {
     CUgraphNodeType type = node->operation.type;
     return type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
            type == CU_GRAPH_NODE_TYPE_MEMSET;
+}
+
+CUresult node_set_enabled(CUgraphNode node, unsigned is_enabled) {
+    if (!can_be_disabled(node))
+        return CUDA_ERROR_INVALID_VALUE;
+    node->is_disabled = !is_enabled;
+    return CUDA_SUCCESS;
+}
+
+CUresult node_get_enabled(CUgraphNode node, unsigned *out) {
+    return can_be_disabled(node) ? STORE_REQUIRED(out, !node->is_disabled)
+                                 : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult node_get_attribute(CUgraphNode node, CUlaunchAttributeID which,

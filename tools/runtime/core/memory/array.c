@@ -91,6 +91,11 @@ CUDA_ARRAY_DESCRIPTOR array_flat_shape(CUarray array) {
     return (CUDA_ARRAY_DESCRIPTOR){s->Width, s->Height, s->Format, s->NumChannels};
 }
 
+CUresult mipmap_level(CUmipmappedArray mipmap, unsigned level, CUarray *out) {
+    return level < mipmap->level_count ? STORE_REQUIRED(out, mipmap->levels[level])
+                                       : CUDA_ERROR_INVALID_VALUE;
+}
+
 static void free_mipmap(void *self) {
     CUmipmappedArray mipmap = self;
     for (unsigned i = 0; i < mipmap->level_count; i++) {

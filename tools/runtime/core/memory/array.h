@@ -24,6 +24,7 @@ CUresult element_check(CUarray_format format, unsigned channels, size_t *size);
 CUresult array_allocate(CUarray *out, const CUDA_ARRAY3D_DESCRIPTOR *shape);
 CUresult array_allocate_flat(CUarray *out, const CUDA_ARRAY_DESCRIPTOR *shape);
 CUDA_ARRAY_DESCRIPTOR array_flat_shape(CUarray array);
+CUresult mipmap_level(CUmipmappedArray mipmap, unsigned level, CUarray *out);
 CUresult mipmap_create(CUmipmappedArray *out, const CUDA_ARRAY3D_DESCRIPTOR *shape,
                        unsigned levels);
 

@@ -188,7 +188,8 @@ CUresult copy_on(CUstream stream, const CUDA_MEMCPY3D *copy) {
 }
 
 CUresult copy_batch(CUstream stream, const CUdeviceptr *to, const CUdeviceptr *from,
-                    const size_t *sizes, size_t count) {
+                    const size_t *sizes, size_t count, size_t *failed) {
+    STORE_OPTIONAL(failed, SIZE_MAX);
     CUresult status = to && from && sizes ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     for (size_t i = 0; i < count && !status; i++)
         status = copy_on(stream, LINE(UNIFIED, to[i], UNIFIED, from[i], sizes[i]));

@@ -24,7 +24,7 @@ CUresult fill_now(const CUDA_MEMSET_NODE_PARAMS *fill);
 CUresult copy_on(CUstream stream, const CUDA_MEMCPY3D *copy);
 CUresult fill_on(CUstream stream, const CUDA_MEMSET_NODE_PARAMS *fill);
 CUresult copy_batch(CUstream stream, const CUdeviceptr *to, const CUdeviceptr *from,
-                    const size_t *sizes, size_t count);
+                    const size_t *sizes, size_t count, size_t *failed);
 /* Converts a 2D copy into a 3D one in `out`, and returns `out`. Returns NULL if `copy` is NULL. */
 const CUDA_MEMCPY3D *as_volume(const CUDA_MEMCPY2D *copy, CUDA_MEMCPY3D *out);
 

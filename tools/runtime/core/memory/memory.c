@@ -157,6 +157,11 @@ CUresult memory_free(CUdeviceptr address, bool on_host) {
     return status;
 }
 
+CUresult memory_info(size_t *free_bytes, size_t *total) {
+    STORE_OPTIONAL(free_bytes, device_memory() - emu_memory_used(emulator()));
+    return STORE_OPTIONAL(total, device_memory());
+}
+
 CUresult memory_register(void *bytes, size_t size, unsigned flags) {
     if (!bytes || !size || flags >= 2 * CU_MEMHOSTREGISTER_READ_ONLY ||
         emu_is_device_address((uintptr_t)bytes))

@@ -51,6 +51,7 @@ CUresult memory_allocate(CUdeviceptr *out, emu_memory_kind kind, size_t size, un
 CUresult memory_allocate_rows(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
                               unsigned element);
 CUresult memory_free(CUdeviceptr address, bool on_host);
+CUresult memory_info(size_t *free_bytes, size_t *total);
 CUresult memory_register(void *bytes, size_t size, unsigned flags);
 CUresult memory_unregister(CUdeviceptr address);
 void memory_report_leaks(void);
@@ -62,6 +63,9 @@ CUresult pointer_attribute(CUdeviceptr address, CUpointer_attribute which, void 
 /* Unlike pointer_attribute(), this also succeeds for an address that CUDA does not know. */
 CUresult pointer_attributes(CUdeviceptr address, size_t count, const CUpointer_attribute *which,
                             void **out);
+CUresult pointer_set_attribute(CUdeviceptr address, CUpointer_attribute which);
+CUresult host_device_pointer(CUdeviceptr address, CUdeviceptr *out);
+CUresult host_flags(CUdeviceptr address, unsigned *out);
 /* A `size` of 0 is the whole allocation. */
 CUresult managed_attach(CUdeviceptr address, size_t size, unsigned flags);
 CUresult managed_prefetch(CUdeviceptr address, size_t size, CUmemLocation where);

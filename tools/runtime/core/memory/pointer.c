@@ -68,6 +68,22 @@ CUresult pointer_attribute(CUdeviceptr address, CUpointer_attribute which, void 
     return pointer_attributes(address, 1, &which, &out);
 }
 
+CUresult pointer_set_attribute(CUdeviceptr address, CUpointer_attribute which) {
+    bool is_valid = which == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && memory_find(address);
+    return is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult host_device_pointer(CUdeviceptr address, CUdeviceptr *out) {
+    return is_host_visible(memory_find(address)) ? STORE_REQUIRED(out, address)
+                                                 : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult host_flags(CUdeviceptr address, unsigned *out) {
+    const allocation *memory = memory_find(address);
+    return is_page_locked(memory) ? STORE_REQUIRED(out, memory->flags | CU_MEMHOSTALLOC_DEVICEMAP)
+                                  : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUmemLocation location_of(CUdevice device) {
     return device == ON_HOST ? (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST}
                              : (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, device};

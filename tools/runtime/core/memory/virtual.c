@@ -163,6 +163,16 @@ CUresult virtual_map(CUdeviceptr address, size_t size, size_t offset,
     return CUDA_SUCCESS;
 }
 
+/* Every mapping can be read and written, so this only checks the range. */
+CUresult virtual_set_access(CUdeviceptr address, size_t size) {
+    return memory_holds(address, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult virtual_get_access(CUdeviceptr address, uint64_t *out) {
+    return memory_find(address) ? STORE_REQUIRED(out, CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+                                : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult virtual_unmap(CUdeviceptr address, size_t size) {
     queue_wait_for_context(NULL);
     emulator();

@@ -104,6 +104,16 @@ CUresult stream_submit(CUstream stream, const operation *op) {
     }
 }
 
+CUresult stream_get_context(CUstream stream, CUcontext *out, void **green_context) {
+    STORE_OPTIONAL(green_context, NULL);
+    return STORE_OPTIONAL(out, stream->context);
+}
+
+CUresult stream_priority_range(int *least, int *greatest) {
+    STORE_OPTIONAL(least, 0);
+    return STORE_OPTIONAL(greatest, GREATEST_PRIORITY);
+}
+
 CUresult stream_query(CUstream stream) {
     CUresult status = capture_check_idle(stream);
     if (status)

@@ -50,6 +50,8 @@ CUresult stream_get_attribute(CUstream stream, CUlaunchAttributeID which,
                               CUlaunchAttributeValue *out);
 CUresult stream_set_attribute(CUstream stream, CUlaunchAttributeID which,
                               const CUlaunchAttributeValue *value);
+CUresult stream_get_context(CUstream stream, CUcontext *out, void **green_context);
+CUresult stream_priority_range(int *least, int *greatest);
 CUresult stream_query(CUstream stream);
 CUresult stream_synchronise(CUstream stream);
 /* stream_call_host() and the stream_submit_word functions resolve the stream themselves. Give
