@@ -15,4 +15,4 @@ string(HEX "${page}" digits)
 string(REGEX REPLACE "(................................)" "\\1\n" digits "${digits}")
 string(REGEX REPLACE "([0-9a-f][0-9a-f])" "0x\\1," bytes "${digits}")
 file(WRITE "${OUTPUT}"
-     "#include \"report/report.h\"\n\nconst unsigned char report_page[] = {\n${bytes}0};\n")
+     "#include \"commands/report/report.h\"\n\nconst unsigned char report_page[] = {\n${bytes}0};\n")
