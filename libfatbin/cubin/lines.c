@@ -73,19 +73,19 @@ static void number_sequences(line_reader *r, uint8_t *table) {
     }
 }
 
-static const ptx_file *file_of(line_reader *r, Dwarf_Line *line) {
+static const source_file *file_of(line_reader *r, Dwarf_Line *line) {
     const char *path = dwarf_linesrc(line, NULL, NULL);
     if (!path)
         path = "?";
     const map_entry *known = map_find(&r->files, path, strlen(path));
     if (known)
         return known->pointer;
-    ptx_file *file = arena_alloc(&r->out->arena, 1, sizeof *file);
+    source_file *file = arena_alloc(&r->out->arena, 1, sizeof *file);
     char *copy = arena_strdup(&r->out->arena, path);
     map_entry *entry = file && copy ? map_insert(&r->files, copy, strlen(copy), NULL) : NULL;
     if (!entry)
         return NULL;
-    *file = (ptx_file){(uint32_t)r->files.count, copy, ptx_is_toolkit_header(copy)};
+    *file = (source_file){(uint32_t)r->files.count, copy, source_is_toolkit_header(copy)};
     entry->pointer = file;
     return file;
 }
@@ -106,7 +106,7 @@ static size_t context_of(Dwarf_Lines *lines, size_t count, Dwarf_Line *line) {
     return low;
 }
 
-static bool is_too_deep(const ptx_location *location) {
+static bool is_too_deep(const source_location *location) {
     size_t depth = 0;
     for (; location && depth < MAX_INLINE_DEPTH; location = location->inlined_at)
         depth++;
@@ -114,7 +114,7 @@ static bool is_too_deep(const ptx_location *location) {
 }
 
 static bool read_table(line_reader *r, Dwarf_Lines *lines, size_t count) {
-    ptx_location *locations = arena_alloc(&r->out->arena, count, sizeof *locations);
+    source_location *locations = arena_alloc(&r->out->arena, count, sizeof *locations);
     if (!locations)
         return false;
     size_t first = 0; /* of this sequence */
@@ -126,7 +126,7 @@ static bool read_table(line_reader *r, Dwarf_Lines *lines, size_t count) {
         (void)dwarf_lineaddr(line, &address);
         (void)dwarf_lineno(line, &number);
         (void)dwarf_lineendsequence(line, &ends);
-        locations[i] = (ptx_location){.file = file_of(r, line), .line = (uint32_t)number};
+        locations[i] = (source_location){.file = file_of(r, line), .line = (uint32_t)number};
         if (!locations[i].file)
             return false;
         size_t context = context_of(lines, count, line);
@@ -207,8 +207,8 @@ void cubin_lines_free(cubin_lines *lines) {
     arena_free(&lines->arena);
 }
 
-const ptx_location *cubin_line_at(const cubin_lines *lines, const cubin_function *function,
-                                  uint64_t offset) {
+const source_location *cubin_line_at(const cubin_lines *lines, const cubin_function *function,
+                                     uint64_t offset) {
     const cubin_line *last = NULL; /* that is not after the offset */
     for (size_t low = 0, high = lines->rows.count; low < high;) {
         size_t middle = low + (high - low) / 2;

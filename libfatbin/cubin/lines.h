@@ -3,14 +3,14 @@
 #define FATBIN_CUBIN_LINES_H
 
 #include "base/array.h"
+#include "base/source.h"
 #include "cubin/cubin.h"
-#include "ptx/tree.h"
 
 typedef struct {
     size_t section;
     uint32_t offset;
-    size_t order;                 /* of rows at one offset, the last holds */
-    const ptx_location *location; /* NULL where a run of code ends */
+    size_t order;                    /* of rows at one offset, the last holds */
+    const source_location *location; /* NULL where a run of code ends */
 } cubin_line;
 
 /* Zero is a table with no lines. It does not depend on the cubin. */
@@ -24,8 +24,8 @@ MUST_USE fatbin_error *cubin_lines_read(const cubin *c, cubin_lines *out);
 void cubin_lines_free(cubin_lines *lines);
 
 /* The innermost place that the code at `offset` of a function came from, or NULL. The calls that
- * were inlined follow `inlined_at`, and ptx_user_location() picks the one to show. */
-const ptx_location *cubin_line_at(const cubin_lines *lines, const cubin_function *function,
-                                  uint64_t offset);
+ * were inlined follow `inlined_at`, and source_user_location() picks the one to show. */
+const source_location *cubin_line_at(const cubin_lines *lines, const cubin_function *function,
+                                     uint64_t offset);
 
 #endif

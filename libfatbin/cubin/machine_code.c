@@ -203,20 +203,20 @@ static bool walk_instruction(stub_walk *walk, size_t at, const sass_instruction 
     return !does_work(instruction);
 }
 
-ptx_body machine_code_body(const machine_code *code, const cubin_function *function) {
+body_kind machine_code_body(const machine_code *code, const cubin_function *function) {
     if (function->code.size > (size_t)MAX_STUB_INSTRUCTIONS * SASS_WORD_BYTES)
-        return PTX_BODY_WORKS;
+        return BODY_WORKS;
     stub_walk walk = {.reached = {REACHED_QUIETLY}, .callees = callees_of(code->cubin, function)};
     for (size_t at = 0; at < function->code.size / SASS_WORD_BYTES; at++) {
         sass_instruction instruction;
         if (!walk.reached[at])
             continue;
         if (!machine_code_decode(code, function, at * SASS_WORD_BYTES, &instruction))
-            return PTX_BODY_NONE;
+            return BODY_NONE;
         if (!walk_instruction(&walk, at, &instruction))
-            return PTX_BODY_WORKS;
+            return BODY_WORKS;
     }
     if (walk.traps)
-        return walk.exits ? PTX_BODY_WORKS : PTX_BODY_TRAPS;
-    return walk.calls ? PTX_BODY_WORKS : PTX_BODY_EMPTY;
+        return walk.exits ? BODY_WORKS : BODY_TRAPS;
+    return walk.calls ? BODY_WORKS : BODY_EMPTY;
 }

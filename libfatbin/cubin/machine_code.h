@@ -9,8 +9,8 @@
 #define FATBIN_CUBIN_MACHINE_CODE_H
 
 #include "base/array.h"
+#include "base/body.h"
 #include "cubin/cubin.h"
-#include "ptx/tree.h"
 #include "sass/sass.h"
 
 /* A function that lies inside another's section, such as `$kernel$helper`. */
@@ -52,8 +52,8 @@ typedef struct {
  * Unknown if the cubin is too old to record them, or they cannot be decoded. */
 spill_bytes machine_code_spills(const machine_code *code, const cubin_function *function);
 
-/* Whether a kernel is empty, only traps, or works; PTX_BODY_NONE if its code cannot be decoded.
+/* Whether a kernel is empty, only traps, or works; BODY_NONE if its code cannot be decoded.
  * It stops at the first sign of work, so it is quick. */
-ptx_body machine_code_body(const machine_code *code, const cubin_function *function);
+body_kind machine_code_body(const machine_code *code, const cubin_function *function);
 
 #endif

@@ -138,7 +138,7 @@ static fatbin_error *read_ptx(span bytes, unsigned flags, fatbin_kernels *out) {
         (flags & CONTENTS_SYMBOLS && !add_ptx_symbols(module, out)))
         error = error_no_memory();
     for (size_t i = 0; i < module->function_count && !error; i++)
-        if (module->functions[i]->is_kernel && module->functions[i]->body != PTX_BODY_NONE)
+        if (module->functions[i]->is_kernel && module->functions[i]->body != BODY_NONE)
             error = add_ptx_kernel(module, module->functions[i], flags, out);
     ptx_module_free(module);
     return error;

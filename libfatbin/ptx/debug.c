@@ -6,17 +6,17 @@ typedef struct {
 } source_place;
 
 typedef struct {
-    ptx_location location;
+    source_location location;
     source_place place; /* its key in the parser's map */
     uint32_t depth;     /* of inlining */
 } location_record;
 
 /* Files are declared last, so the first .loc that names one makes its record. */
-static ptx_file *file_numbered(ptx_parser *p, uint32_t number) {
+static source_file *file_numbered(ptx_parser *p, uint32_t number) {
     const map_entry *found = map_find(&p->file_by_number, &number, sizeof number);
     if (found)
         return found->pointer;
-    ptx_file *file = ptx_allocate(p, sizeof *file);
+    source_file *file = ptx_allocate(p, sizeof *file);
     if (!file)
         return NULL;
     file->number = number;
@@ -55,7 +55,7 @@ static char *unquote(ptx_parser *p, const ptx_token *string) {
 
 /* file = ".file" integer string [string] ("," integer)*. Two strings are a folder and a name. */
 void ptx_read_file(ptx_parser *p) {
-    ptx_file *file = file_numbered(p, ptx_read_count(p));
+    source_file *file = file_numbered(p, ptx_read_count(p));
     ptx_token string = ptx_take(p, TOKEN_STRING, "a file's name");
     const char *path = unquote(p, &string);
     if (path && ptx_at(p, TOKEN_STRING)) {
@@ -71,7 +71,7 @@ void ptx_read_file(ptx_parser *p) {
     if (!file)
         return;
     file->path = path && starts_with(path, here) ? path + strlen(here) : path;
-    file->is_toolkit_header = path && ptx_is_toolkit_header(file->path);
+    file->is_toolkit_header = path && source_is_toolkit_header(file->path);
 }
 
 /* place = integer integer integer */
@@ -89,7 +89,7 @@ static const location_record *locate(ptx_parser *p, source_place place,
     if (caller &&
         caller->depth == PTX_MAX_NESTING) /* keep the outer frames, which are the user's */
         caller = (const location_record *)caller->location.inlined_at;
-    const ptx_location *inlined_at = caller ? &caller->location : NULL;
+    const source_location *inlined_at = caller ? &caller->location : NULL;
     const map_entry *found = map_find(&p->location_by_place, &place, sizeof place);
     const location_record *latest = found ? found->pointer : NULL;
     if (latest && latest->location.inlined_at == inlined_at)

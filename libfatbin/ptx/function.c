@@ -209,7 +209,7 @@ static void read_body(ptx_parser *p, ptx_function *function) {
     body->location = NULL;
     body->variables.count = body->registers.count = body->labels.count = 0;
     body->instructions.count = body->used_functions.count = body->used_variables.count = 0;
-    function->body = PTX_BODY_EMPTY;
+    function->body = BODY_EMPTY;
     read_block(p);
     function->text_start = p->item_start;
     function->text_end = p->consumed;
@@ -263,7 +263,7 @@ static ptx_function *merge_function(ptx_parser *p, const ptx_token *at, ptx_func
         function->parameter_count != declared->parameter_count ||
         function->result_count != declared->result_count) {
         ptx_fail(p, at, "this does not match the declaration on line %u", function->line);
-    } else if (ptx_at(p, '{') && (function->body != PTX_BODY_NONE || function->alias_of)) {
+    } else if (ptx_at(p, '{') && (function->body != BODY_NONE || function->alias_of)) {
         ptx_fail(p, at, "this function is already defined, on line %u", function->line);
     } else if (ptx_at(p, '{')) {
         declared->index = function->index;
@@ -308,7 +308,7 @@ void ptx_read_alias(ptx_parser *p) {
     ptx_expect(p, ';');
     if (!alias || !meant)
         return;
-    if (alias->body != PTX_BODY_NONE || alias->alias_of || meant == alias || meant->alias_of)
+    if (alias->body != BODY_NONE || alias->alias_of || meant == alias || meant->alias_of)
         ptx_fail(p, &at, "an alias must have no body, and must name a function that is no alias");
     alias->alias_of = meant;
 }

@@ -110,9 +110,8 @@ static const char *callee_name(const ptx_instruction *call) {
     return "";
 }
 
-static void settle(ptx_open_body *body, ptx_body verdict) {
-    body->function->body =
-        verdict == PTX_BODY_EMPTY && body->has_printed ? PTX_BODY_WORKS : verdict;
+static void settle(ptx_open_body *body, body_kind verdict) {
+    body->function->body = verdict == BODY_EMPTY && body->has_printed ? BODY_WORKS : verdict;
     body->effect_known = true;
 }
 
@@ -126,7 +125,7 @@ static void follow_effect(ptx_open_body *body, const ptx_instruction *instructio
         effect = is_private ? EFFECT_NONE : EFFECT_WORKS;
     } else if (effect == EFFECT_CALLS && strcmp(callee_name(instruction), "vprintf") == 0) {
         body->has_printed = true;
-        body->function->body = PTX_BODY_WORKS;
+        body->function->body = BODY_WORKS;
         effect = EFFECT_NONE;
     } else if (effect == EFFECT_CALLS && strcmp(callee_name(instruction), "__assertfail") == 0) {
         effect = EFFECT_TRAPS;
@@ -134,11 +133,11 @@ static void follow_effect(ptx_open_body *body, const ptx_instruction *instructio
     if (effect == EFFECT_NONE)
         return;
     if (effect == EFFECT_TRAPS && !instruction->guard)
-        settle(body, PTX_BODY_TRAPS);
+        settle(body, BODY_TRAPS);
     else if (effect == EFFECT_RETURNS && !instruction->guard)
-        settle(body, body->function->result_count ? PTX_BODY_WORKS : PTX_BODY_EMPTY);
+        settle(body, body->function->result_count ? BODY_WORKS : BODY_EMPTY);
     else
-        settle(body, PTX_BODY_WORKS);
+        settle(body, BODY_WORKS);
 }
 
 /* An outline needs what a body calls, and its uses of the module's shared variables. */

@@ -115,7 +115,7 @@ static void read_module(ptx_parser *p) {
     module->variable_count = (uint32_t)p->variables.count;
     module->opcodes = (const ptx_opcode *const *)ptx_keep_array(p, &p->opcodes);
     module->opcode_count = (uint32_t)p->opcodes.count;
-    module->files = (const ptx_file *const *)ptx_keep_array(p, &p->files);
+    module->files = (const source_file *const *)ptx_keep_array(p, &p->files);
     module->file_count = (uint32_t)p->files.count;
 }
 

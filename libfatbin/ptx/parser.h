@@ -94,7 +94,7 @@ typedef struct {
     ptx_function *function;
     bool effect_known; /* function->body is settled */
     bool has_printed;
-    const ptx_location *location;
+    const source_location *location;
     ARRAY(const ptx_variable *) variables;
     ARRAY(ptx_register) registers;
     ARRAY(const ptx_label *) labels;
@@ -136,7 +136,7 @@ typedef struct {
     ARRAY(const ptx_function *) functions;
     ARRAY(const ptx_variable *) variables;
     ARRAY(const ptx_opcode *) opcodes;
-    ARRAY(const ptx_file *) files;
+    ARRAY(const source_file *) files;
     map opcode_by_text;
     map file_by_number;
     map location_by_place;

@@ -14,6 +14,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/body.h"
+#include "base/source.h"
+
 typedef struct fatbin_error fatbin_error;
 typedef struct ptx_function ptx_function;
 typedef struct ptx_variable ptx_variable;
@@ -203,28 +206,13 @@ typedef struct {
     uint32_t index; /* in the module's `opcodes` */
 } ptx_opcode;
 
-/* A .file directive. `path` is NULL if a .loc names a file that is never declared. */
-typedef struct {
-    uint32_t number;
-    const char *path;
-    bool is_toolkit_header; /* as ptx_is_toolkit_header() says of the path */
-} ptx_file;
-
-/* A .loc directive: a place in the source. */
-typedef struct ptx_location {
-    const ptx_file *file;
-    uint32_t line; /* 0 for code that belongs to no line */
-    uint32_t column;
-    const struct ptx_location *inlined_at; /* the call that was inlined, and so on outwards */
-} ptx_location;
-
 typedef struct {
     const ptx_opcode *opcode;
     const ptx_operand *guard; /* @p or @!p: a REGISTER; else NULL */
     const ptx_operand *operands;
     uint32_t operand_count;
     uint32_t line;
-    const ptx_location *location; /* NULL without line information */
+    const source_location *location; /* NULL without line information */
 } ptx_instruction;
 
 /* Functions */
@@ -242,15 +230,6 @@ typedef struct {
     bool no_return;
 } ptx_directives;
 
-/* What a body comes to. Code under `#if __CUDA_ARCH__` often leaves the first two for old targets.
- */
-typedef enum {
-    PTX_BODY_NONE,  /* only declared */
-    PTX_BODY_EMPTY, /* returns with no effect */
-    PTX_BODY_TRAPS, /* always traps or fails an assertion, at most printing first */
-    PTX_BODY_WORKS,
-} ptx_body;
-
 /* All declarations of a name, and its definition, are one ptx_function. */
 struct ptx_function {
     const char *name;
@@ -258,7 +237,7 @@ struct ptx_function {
     uint32_t index; /* in the module's `functions` */
     bool is_kernel;
     ptx_linkage linkage;
-    ptx_body body;
+    body_kind body;
     const ptx_function *alias_of; /* .alias: this one has no body, and means that one */
     ptx_directives directives;
     uint32_t text_start, text_end; /* its definition and the comments before it, in UTF-8 bytes */
@@ -297,7 +276,7 @@ typedef struct ptx_module {
     const ptx_function *const *functions; /* kernels too; in order of first declaration */
     const ptx_variable *const *variables; /* at module scope */
     const ptx_opcode *const *opcodes;
-    const ptx_file *const *files;
+    const source_file *const *files;
     uint32_t function_count;
     uint32_t variable_count;
     uint32_t opcode_count;
@@ -333,12 +312,5 @@ uint64_t ptx_max_threads(const ptx_function *kernel);
 
 /* `modifier` is given without its dot. */
 bool ptx_has_modifier(const ptx_opcode *opcode, const char *modifier);
-
-/* Whether a source file is one of the toolkit's or the compiler's headers, and not the user's. */
-bool ptx_is_toolkit_header(const char *path);
-
-/* The innermost frame of `location` that is outside the toolkit's headers, else the outermost.
- * NULL if no frame has a file and a line. */
-const ptx_location *ptx_user_location(const ptx_location *location);
 
 #endif

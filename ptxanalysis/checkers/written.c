@@ -141,7 +141,7 @@ static suspect examine(const written_bytes *written, use_cache *cache,
 
 /* CUB reads past the end of a tile on purpose, and drops the value. */
 static bool is_in_cub(const ptx_instruction *instruction) {
-    const ptx_location *location = instruction ? instruction->location : NULL;
+    const source_location *location = instruction ? instruction->location : NULL;
     const char *path = location ? location->file->path : NULL;
     return path && strstr(path, "/cub/");
 }

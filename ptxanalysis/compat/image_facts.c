@@ -3,6 +3,7 @@
 
 #include "base/demangle.h"
 #include "cubin/machine_code.h"
+#include "ptx/tree.h"
 
 #define NAME_WIDTH 60
 
@@ -12,15 +13,15 @@ static bool is_placeholder(const char *name) {
 }
 
 /* False if memory ran out. */
-static bool add_kernel(image_facts *facts, const char *name, ptx_body body) {
-    bool traps = body == PTX_BODY_TRAPS;
+static bool add_kernel(image_facts *facts, const char *name, body_kind body) {
+    bool traps = body == BODY_TRAPS;
     facts->holds = HOLDS_KERNELS;
     facts->kernel_count++;
     if (!facts->first_kernel || is_placeholder(facts->first_kernel)) {
         free(facts->first_kernel);
         facts->first_kernel = strdup(name);
     }
-    if (!(traps || body == PTX_BODY_EMPTY) || is_placeholder(name))
+    if (!(traps || body == BODY_EMPTY) || is_placeholder(name))
         return facts->first_kernel != NULL;
     char *copy = strdup(name);
     if (copy && array_push(&facts->stubs, (stub_kernel){copy, traps}))
@@ -71,7 +72,7 @@ static fatbin_error *read_ptx(span bytes, image_facts *out) {
     out->holds = holding_without_kernels(ptx_has_variables(module), module->function_count > 0);
     for (size_t i = 0; i < module->function_count && !err; i++) {
         const ptx_function *function = module->functions[i];
-        if (function->is_kernel && function->body != PTX_BODY_NONE &&
+        if (function->is_kernel && function->body != BODY_NONE &&
             !add_kernel(out, function->name, function->body))
             err = error_no_memory();
     }

@@ -19,7 +19,7 @@ static int strength(ptx_linkage linkage) {
 }
 
 static bool defines_function(const ptx_function *function) {
-    return function->body != PTX_BODY_NONE || function->alias_of;
+    return function->body != BODY_NONE || function->alias_of;
 }
 
 static bool has_memory(const ptx_variable *variable) {
@@ -75,7 +75,7 @@ static emu_function *find_function_definition(ptxa_module *module, emu_function 
     }
     for (int step = 0; function && function->syntax->alias_of && step < MAX_ALIAS_CHAIN; step++)
         function = &function->unit->functions[function->syntax->alias_of->index];
-    return function && function->syntax->body != PTX_BODY_NONE ? function : NULL;
+    return function && function->syntax->body != BODY_NONE ? function : NULL;
 }
 
 static emu_variable *find_variable_definition(ptxa_module *module, emu_variable *variable) {

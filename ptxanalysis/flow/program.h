@@ -92,8 +92,8 @@ typedef struct {
 
 /* One instruction. */
 typedef struct {
-    uint64_t position;            /* an offset in SASS; a line of the text in PTX */
-    const ptx_location *location; /* in the source, or NULL */
+    uint64_t position;               /* an offset in SASS; a line of the text in PTX */
+    const source_location *location; /* in the source, or NULL */
     flow_formula formula;
     uint32_t first_access, access_count;
     uint32_t first_target, target_count;

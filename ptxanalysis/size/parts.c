@@ -153,7 +153,7 @@ static fatbin_error *read_ptx(span bytes, image_parts *parts) {
     text scratch = {0};
     for (size_t i = 0; i < module->function_count && !error; i++) {
         const ptx_function *function = module->functions[i];
-        if (function->body == PTX_BODY_NONE)
+        if (function->body == BODY_NONE)
             continue;
         span source =
             span_slice(bytes, function->text_start, function->text_end - function->text_start);

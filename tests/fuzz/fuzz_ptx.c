@@ -15,7 +15,7 @@ static void use_module(const ptx_module *module) {
             analyze_for_fuzzing(&program);
         for (uint32_t j = 0; j < function->instruction_count; j++)
             if (function->instructions[j].location)
-                ptx_user_location(function->instructions[j].location);
+                source_user_location(function->instructions[j].location);
     }
 }
 

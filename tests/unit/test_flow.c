@@ -178,9 +178,9 @@ static void check_stubs(span bytes) {
     assert_int_equal(c.function_count, 10);
     for (size_t i = 0; i < c.function_count; i++) {
         const char *name = c.functions[i].info.name;
-        ptx_body expected = starts_with(name, "empty")   ? PTX_BODY_EMPTY
-                            : starts_with(name, "traps") ? PTX_BODY_TRAPS
-                                                         : PTX_BODY_WORKS;
+        body_kind expected = starts_with(name, "empty")   ? BODY_EMPTY
+                             : starts_with(name, "traps") ? BODY_TRAPS
+                                                          : BODY_WORKS;
         if (machine_code_body(&code, &c.functions[i]) != expected)
             fail_msg("%s on sm_%u", name, c.target.number);
     }

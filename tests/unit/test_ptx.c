@@ -221,7 +221,7 @@ static void the_users_line_is_found_through_inlining(void **state) {
                      "trap;") ".file 1 \"src\" \"caf\\303\\251.cu\"\n"
                               ".file 2 \"/usr/local/cuda/bin/../include/mma.h\", 0, 0\n"
                               ".section .debug_str { $L__s0: .b8 95, 0 }\n");
-    const ptx_location *location = ptx_user_location(code_of(module)[0].location);
+    const source_location *location = source_user_location(code_of(module)[0].location);
     assert_string_equal(location->file->path, "src/caf\303\251.cu");
     assert_int_equal(location->line, 7);
     assert_int_equal(location->inlined_at->line, 20);
@@ -230,10 +230,10 @@ static void the_users_line_is_found_through_inlining(void **state) {
 
 static void a_projects_headers_are_not_the_toolkits(void **state) {
     (void)state;
-    assert_true(ptx_is_toolkit_header("/usr/include/cuda_fp16.hpp"));
-    assert_true(ptx_is_toolkit_header("/usr/include/cub/block/block_scan.cuh"));
-    assert_false(ptx_is_toolkit_header("/src/include/cuda_utils.h"));
-    assert_false(ptx_is_toolkit_header("/src/cuda/include/reduce.cuh"));
+    assert_true(source_is_toolkit_header("/usr/include/cuda_fp16.hpp"));
+    assert_true(source_is_toolkit_header("/usr/include/cub/block/block_scan.cuh"));
+    assert_false(source_is_toolkit_header("/src/include/cuda_utils.h"));
+    assert_false(source_is_toolkit_header("/src/cuda/include/reduce.cuh"));
 }
 
 static void an_outline_knows_bodies_and_shared_memory(void **state) {
@@ -250,11 +250,10 @@ static void an_outline_knows_bodies_and_shared_memory(void **state) {
         ".entry uses() { .reg .b32 x; bar.sync 0; mov.u32 x, common; mov.u32 x, dynamic; }\n";
     static const struct {
         const char *name;
-        ptx_body body;
+        body_kind body;
         uint64_t shared;
-    } kernels[] = {{"empty", PTX_BODY_EMPTY, 0},   {"traps", PTX_BODY_TRAPS, 0},
-                   {"asserts", PTX_BODY_TRAPS, 0}, {"maybe", PTX_BODY_WORKS, 0},
-                   {"calls", PTX_BODY_WORKS, 16},  {"uses", PTX_BODY_WORKS, 16}};
+    } kernels[] = {{"empty", BODY_EMPTY, 0}, {"traps", BODY_TRAPS, 0},  {"asserts", BODY_TRAPS, 0},
+                   {"maybe", BODY_WORKS, 0}, {"calls", BODY_WORKS, 16}, {"uses", BODY_WORKS, 16}};
     for (ptx_parse_mode mode = PTX_PARSE_ALL; mode <= PTX_PARSE_OUTLINE; mode++) {
         ptx_module *module = parse_as(source, mode);
         assert_false(ptx_has_variables(module));

@@ -155,7 +155,7 @@ static bool begin(emu_lowering *lowering, const ptx_instruction *instruction) {
         return false;
     *place = (emu_place){.function = syntax->name, .instruction = "", .ptx_line = syntax->line};
     if (instruction) {
-        const ptx_location *location = ptx_user_location(instruction->location);
+        const source_location *location = source_user_location(instruction->location);
         place->instruction = instruction->opcode->text;
         place->ptx_line = instruction->line;
         place->source = location ? location->file->path : NULL;

@@ -130,7 +130,7 @@ static fatbin_error *study_ptx(study *st, const fatbin_image *image, span bytes)
         return error;
     for (size_t i = 0; !error && i < module->function_count; i++) {
         const ptx_function *f = module->functions[i];
-        if (f->body != PTX_BODY_NONE &&
+        if (f->body != BODY_NONE &&
             !consider(st, (studied){.image = image, .name = f->name, .ptx = f}, f->is_kernel))
             error = error_no_memory();
     }

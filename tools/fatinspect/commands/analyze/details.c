@@ -39,7 +39,7 @@ static void tell_pressure(writer *w) {
         text_printf(&w->line, "; %u as nvdisasm counts", a->peak_live);
     end_line(w);
 
-    const ptx_location *lines[MAX_PEAK_LINES];
+    const source_location *lines[MAX_PEAK_LINES];
     size_t count = studied_peak_lines(s, lines);
     for (size_t i = 0; i < count; i++) {
         text_add(&w->line, i ? ", " : "source at the peak: ");

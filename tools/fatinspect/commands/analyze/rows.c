@@ -83,7 +83,7 @@ typedef struct {
 
 static step_cells cells_of_step(const studied *s, size_t index) {
     const flow_step *step = studied_step(s, index);
-    const ptx_location *place = ptx_user_location(step->location);
+    const source_location *place = source_user_location(step->location);
     return (step_cells){
         s->ptx ? cell_null() : cell_count(step->position),
         s->ptx ? cell_count(step->position) : cell_null(),
@@ -165,7 +165,7 @@ void analysis_add_rows(const analysis_tables *t, const studied *s) {
         add_loop(t->loops, s, &a->loops[i]);
     for (size_t i = 0; i < s->program.steps.count; i++)
         add_step(t, s, i);
-    const ptx_location *lines[MAX_PEAK_LINES];
+    const source_location *lines[MAX_PEAK_LINES];
     size_t count = t->peak_lines ? studied_peak_lines(s, lines) : 0;
     for (size_t i = 0; i < count; i++)
         table_add(t->peak_lines, FUNCTION_CELLS(s), cell_text(lines[i]->file->path),

@@ -2,13 +2,13 @@
 
 #include <inttypes.h>
 
-size_t studied_peak_lines(const studied *s, const ptx_location *out[static MAX_PEAK_LINES]) {
+size_t studied_peak_lines(const studied *s, const source_location *out[static MAX_PEAK_LINES]) {
     const flow_analysis *a = &s->analysis;
     size_t count = 0;
     for (size_t i = a->own_peak_step; i < s->program.own_steps && count < MAX_PEAK_LINES; i++) {
         if (a->needed[i].in[FLOW_GENERAL] != a->needed[a->own_peak_step].in[FLOW_GENERAL])
             continue;
-        const ptx_location *place = ptx_user_location(studied_step(s, i)->location);
+        const source_location *place = source_user_location(studied_step(s, i)->location);
         for (size_t j = 0; place && j < count; j++)
             if (out[j]->file == place->file && out[j]->line == place->line)
                 place = NULL;
@@ -48,7 +48,7 @@ void studied_add_place(const studied *s, size_t step, text *out) {
         text_printf(out, "line %" PRIu64, position);
     else
         text_printf(out, "0x%04" PRIx64, position);
-    const ptx_location *place = ptx_user_location(studied_step(s, step)->location);
+    const source_location *place = source_user_location(studied_step(s, step)->location);
     if (!place)
         return;
     const char *name = place->file->path;

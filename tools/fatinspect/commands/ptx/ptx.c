@@ -83,7 +83,7 @@ static fatbin_error *cut_other_kernels(showing *s, span source) {
     arena names = {0};
     for (size_t i = 0; i < module->function_count && !error; i++) {
         const ptx_function *f = module->functions[i];
-        if (!f->is_kernel || f->body == PTX_BODY_NONE)
+        if (!f->is_kernel || f->body == BODY_NONE)
             continue;
         const char *demangled = demangle(&names, f->name);
         if (!demangled ||

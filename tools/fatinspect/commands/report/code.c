@@ -71,8 +71,8 @@ typedef struct {
     size_t steps; /* without the padding at the end */
 } traced_kernel;
 
-static void add_source(text *out, const ptx_location *location) {
-    const ptx_location *shown = ptx_user_location(location);
+static void add_source(text *out, const source_location *location) {
+    const source_location *shown = source_user_location(location);
     text place = {0};
     if (shown)
         text_printf(&place, "%s:%" PRIu32, shown->file->path, shown->line);
@@ -118,7 +118,7 @@ static char *spell_plot(const traced_kernel *k) {
 static char *spell_listing(const traced_kernel *k) {
     text out = {0};
     const flow_graph *graph = &k->analysis.graph;
-    const ptx_location *before = NULL;
+    const source_location *before = NULL;
     for (size_t i = 0; i < k->steps; i++) {
         const flow_step *step = &k->program.steps.items[i];
         sass_instruction instruction = {0};
@@ -131,7 +131,7 @@ static char *spell_listing(const traced_kernel *k) {
         text_printf(&out, ",%" PRIu32 ",%" PRIu32 ",%d,%d", k->analysis.needed[i].in[FLOW_GENERAL],
                     loop == FLOW_NONE ? 0 : graph->loops[loop].depth, step->is_spill,
                     k->analysis.diverges[i] && flow_is_own_decision(&k->analysis, i));
-        const ptx_location *here = ptx_user_location(step->location);
+        const source_location *here = source_user_location(step->location);
         if (here != before &&
             (!here || !before || here->line != before->line || here->file != before->file)) {
             text_add_char(&out, ',');

@@ -174,5 +174,5 @@ void listing_line_at(const listing *l, size_t index, listing_line *out) {
     *sass_put_hex_digits(digits, instruction->word.low, 16) = '\0';
     spell_control(&instruction->schedule, out->control, sizeof out->control);
     out->location =
-        ptx_user_location(cubin_line_at(&l->source->lines, l->function, instruction->pc));
+        source_user_location(cubin_line_at(&l->source->lines, l->function, instruction->pc));
 }

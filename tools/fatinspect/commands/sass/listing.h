@@ -51,7 +51,7 @@ typedef struct {
     const char *target_label; /* or NULL */
     char hex[2 + 32 + 1];     /* the high half first */
     char control[32];         /* see docs/sass.md */
-    const ptx_location *location;
+    const source_location *location;
 } listing_line;
 
 void listing_line_at(const listing *l, size_t index, listing_line *out);

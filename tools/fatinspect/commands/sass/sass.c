@@ -38,7 +38,7 @@ static void add_rows(showing *s, const fatbin_image *image, const listing *l) {
     for (size_t i = 0; i < l->count; i++) {
         listing_line line;
         listing_line_at(l, i, &line);
-        const ptx_location *at = line.location;
+        const source_location *at = line.location;
         table_add(s->table, PLACE_CELLS(s->binary, image->module), cell_count(image->module->index),
                   cell_text(image->target_name.text), cell_text(l->function->info.name),
                   cell_count(line.instruction.pc), cell_text(l->notes[i].label),

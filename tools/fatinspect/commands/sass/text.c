@@ -24,7 +24,7 @@ typedef struct {
     const listing *listing;
     const listing_style *style;
     text *out;
-    const ptx_location *shown; /* the last source line */
+    const source_location *shown; /* the last source line */
 } printer;
 
 static void start_colour(printer *p, const char *code) {
@@ -47,7 +47,7 @@ static size_t add_name(printer *p, const char *code, const char *before, const c
     return size;
 }
 
-static void add_source_line(printer *p, const ptx_location *location) {
+static void add_source_line(printer *p, const source_location *location) {
     if (!location ||
         (p->shown && p->shown->line == location->line && p->shown->file == location->file))
         return;

@@ -102,7 +102,7 @@ static bool locate_frame(void *return_address, frame *out) {
 }
 
 static bool is_users_source(const char *path) {
-    return path && !ptx_is_toolkit_header(path);
+    return path && !source_is_toolkit_header(path);
 }
 
 static bool find_unit(Dwarf *debug, uint64_t address, Dwarf_Die *unit) {

@@ -46,7 +46,7 @@ static void set_first_attributes(CUfunction function, const ptx_module *tree) {
 }
 
 static bool is_kernel(const ptx_function *declared) {
-    return declared && declared->is_kernel && declared->body != PTX_BODY_NONE;
+    return declared && declared->is_kernel && declared->body != BODY_NONE;
 }
 
 static CUresult make_function(CUmodule module, const char *name, CUfunction *out) {

@@ -156,7 +156,7 @@ static bool is_defined(CUmodule module, const char *name) {
             return true;
     for (size_t i = 0; i < module->trees.count; i++) {
         const ptx_function *found = ptx_find_function(module->trees.items[i], name);
-        if (found && (found->body != PTX_BODY_NONE || found->alias_of))
+        if (found && (found->body != BODY_NONE || found->alias_of))
             return true;
     }
     return starts_with(name, "__") || starts_with(name, "cuda") || starts_with(name, "cnp");
