@@ -3,7 +3,7 @@
 #ifndef FATBIN_CONTAINER_CONTAINER_H
 #define FATBIN_CONTAINER_CONTAINER_H
 
-#include "file/file.h"
+#include "model/model.h"
 
 /* The magic number, the version and the header's size. */
 #define CONTAINER_SIGNATURE "\x50\xed\x55\xba\x01\x00\x10\x00"

@@ -3,7 +3,7 @@
 #define FATBIN_CONTAINER_READER_H
 
 #include "base/pool.h"
-#include "file/file.h"
+#include "model/model.h"
 
 typedef struct {
     uint8_t *buffer;

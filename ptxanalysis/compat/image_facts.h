@@ -2,7 +2,7 @@
 #ifndef PTXA_COMPAT_IMAGE_FACTS_H
 #define PTXA_COMPAT_IMAGE_FACTS_H
 
-#include "file/contents.h"
+#include "contents/contents.h"
 
 /* Each includes the ones before it. */
 typedef enum { HOLDS_NOTHING, HOLDS_FUNCTIONS, HOLDS_VARIABLES, HOLDS_KERNELS } holding;

@@ -3,8 +3,8 @@
 #ifndef PTXA_COMPAT_LOAD_H
 #define PTXA_COMPAT_LOAD_H
 
-#include "file/file.h"
 #include "gpus/toolkit.h"
+#include "model/model.h"
 
 /* Where the code is to run. */
 typedef struct {

@@ -3,7 +3,7 @@
 #define PTXA_COMPAT_RUN_PLAN_H
 
 #include "compat/load.h"
-#include "file/contents.h"
+#include "contents/contents.h"
 
 typedef struct {
     load_choice load;          /* unless load_works(), the rest is empty: see load_explain() */

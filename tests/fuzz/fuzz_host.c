@@ -1,7 +1,7 @@
 /* The host-file finder: ELF, PE, COFF, static archives and plain data, down to image headers. */
 #include "fuzz.h"
 
-#include "file/file.h"
+#include "model/model.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fatbin_file *file;

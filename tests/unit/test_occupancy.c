@@ -1,5 +1,5 @@
 /* The occupancy rules, against what an H100's driver answered. */
-#include "file/contents.h"
+#include "contents/contents.h"
 #include "occupancy/occupancy.h"
 #include "support.h"
 

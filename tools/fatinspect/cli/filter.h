@@ -4,7 +4,7 @@
 #define FATINSPECT_CLI_FILTER_H
 
 #include "base/map.h"
-#include "file/contents.h"
+#include "contents/contents.h"
 
 typedef struct {
     const char *typed;

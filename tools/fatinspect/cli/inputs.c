@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 
 #include "cli/progress.h"
+#include "file/file.h"
 #include "walk/walk.h"
 
 void binary_fail(invocation *in, binary *b, fatbin_error *error) {

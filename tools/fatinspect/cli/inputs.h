@@ -4,7 +4,7 @@
 #define FATINSPECT_CLI_INPUTS_H
 
 #include "cli/command.h"
-#include "file/contents.h"
+#include "contents/contents.h"
 
 /* It lasts for one visit. */
 typedef struct {

@@ -6,7 +6,7 @@
 
 #include "commands/cuobjdump/request.h"
 #include "cubin/cubin.h"
-#include "file/file.h"
+#include "model/model.h"
 
 /* cuobjdump's exit codes. */
 enum { DUMP_OK = 0, DUMP_FATAL = 1, DUMP_NO_DEVICE_CODE = 255 };

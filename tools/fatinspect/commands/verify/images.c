@@ -1,7 +1,7 @@
 /* Checks that a module's images decode, and that its cubins and its PTX describe the same kernels.
  * The host passes one set of arguments, whichever image the driver picks. */
 #include "commands/verify/unit.h"
-#include "file/contents.h"
+#include "contents/contents.h"
 
 typedef struct {
     verify_plan *plan;

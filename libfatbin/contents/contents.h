@@ -1,10 +1,10 @@
 /* What an image holds, in the same terms for a cubin and for PTX. */
-#ifndef FATBIN_FILE_CONTENTS_H
-#define FATBIN_FILE_CONTENTS_H
+#ifndef FATBIN_CONTENTS_CONTENTS_H
+#define FATBIN_CONTENTS_CONTENTS_H
 
 #include "container/reader.h"
 #include "cubin/kernel.h"
-#include "file/file.h"
+#include "model/model.h"
 
 /* It owns all that it points to, so it outlives the reader and the file. */
 struct fatbin_kernels {

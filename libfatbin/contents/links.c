@@ -4,7 +4,7 @@
  * input belongs to the one that defines its kernels, or else its other global symbols. The linker
  * may also drop or inline all of an input. In a finished program or library such an input was
  * linked all the same, so there it goes where its neighbours went. */
-#include "file/contents.h"
+#include "contents/contents.h"
 
 #include "base/map.h"
 

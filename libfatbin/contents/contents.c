@@ -1,4 +1,4 @@
-#include "file/contents.h"
+#include "contents/contents.h"
 
 #include "base/demangle.h"
 #include "cubin/machine_code.h"
