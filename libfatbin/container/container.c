@@ -5,28 +5,10 @@
 
 #include <inttypes.h>
 
-#define CONTAINER_HEADER_SIZE 16
-#define ENTRY_HEADER_SIZE 64
-#define ENTRY_VERSION 0x0101
 #define MAX_ARCHITECTURE 9999
 
-enum { ENTRY_PTX = 1, ENTRY_CUBIN = 2, ENTRY_LTO = 8, ENTRY_RELOCATABLE_PTX = 0x40 };
-
-enum {
-    FLAG_DEBUG = 0x2,
-    FLAG_ZLIB = 0x1000,
-    FLAG_LZ4 = 0x2000,
-    FLAG_OTHER_COMPRESSION = 0x4000,
-    FLAG_ZSTD = 0x8000,
-    FLAG_OBFUSCATED = 0x10000,
-    FLAG_SUFFIX_A = 0x100000,
-    FLAG_SUFFIX_F = 0x200000,
-};
-
 typedef struct {
-    uint16_t kind, minor, major;
-    uint32_t compressed_size, options_at, architecture, identifier_at, identifier_size;
-    uint64_t flags, size;
+    entry_header fields;
     span header, payload;
 } entry;
 
@@ -36,34 +18,41 @@ typedef struct {
     const char *message; /* NULL if the entry is sound */
 } flaw;
 
+static entry_header read_entry_header(cursor *c) {
+    entry_header h;
+    h.kind = cursor_u16(c);
+    h.version = cursor_u16(c);
+    h.header_size = cursor_u32(c);
+    h.payload_size = cursor_u64(c);
+    h.compressed_size = cursor_u32(c);
+    h.options_at = cursor_u32(c);
+    h.minor = cursor_u16(c);
+    h.major = cursor_u16(c);
+    h.architecture = cursor_u32(c);
+    h.identifier_at = cursor_u32(c);
+    h.identifier_size = cursor_u32(c);
+    h.flags = cursor_u64(c);
+    h.reserved = cursor_u64(c);
+    h.size = cursor_u64(c);
+    return h;
+}
+
 static flaw parse_entry(span bytes, entry *out) {
     cursor c = cursor_at(bytes, 0);
-    out->kind = cursor_u16(&c);
-    uint16_t version = cursor_u16(&c);
-    uint32_t header_size = cursor_u32(&c);
-    uint64_t payload_size = cursor_u64(&c);
-    out->compressed_size = cursor_u32(&c);
-    out->options_at = cursor_u32(&c);
-    out->minor = cursor_u16(&c);
-    out->major = cursor_u16(&c);
-    out->architecture = cursor_u32(&c);
-    out->identifier_at = cursor_u32(&c);
-    out->identifier_size = cursor_u32(&c);
-    out->flags = cursor_u64(&c);
-    cursor_skip(&c, 8);
-    out->size = cursor_u64(&c);
+    out->fields = read_entry_header(&c);
+    const entry_header *h = &out->fields;
     if (c.overrun)
         return (flaw){FATBIN_ERR_TRUNCATED, "header is cut short"};
-    if (version != ENTRY_VERSION || header_size < ENTRY_HEADER_SIZE ||
-        out->architecture > MAX_ARCHITECTURE)
+    if (h->version != ENTRY_VERSION || h->header_size < ENTRY_HEADER_SIZE ||
+        h->architecture > MAX_ARCHITECTURE)
         return (flaw){FATBIN_ERR_DAMAGED, "header is damaged"};
 
     c = cursor_at(bytes, 0);
-    out->header = cursor_bytes(&c, header_size);
-    out->payload = cursor_bytes(&c, payload_size);
+    out->header = cursor_bytes(&c, h->header_size);
+    out->payload = cursor_bytes(&c, h->payload_size);
     if (c.overrun)
         return (flaw){FATBIN_ERR_TRUNCATED, "payload is cut short"};
-    if (out->compressed_size > payload_size)
+    if (h->compressed_size > h->payload_size)
         return (flaw){FATBIN_ERR_DAMAGED, "compressed size is larger than the payload"};
     return (flaw){0};
 }
@@ -75,7 +64,7 @@ typedef struct {
 } entry_walk;
 
 static entry_walk walk_entries(span bytes) {
-    uint64_t stated = span_le(bytes, CONTAINER_SIGNATURE_SIZE, 8);
+    uint64_t stated = span_le(bytes, offsetof(container_header, entries_size), 8);
     span entries = span_slice(bytes, CONTAINER_HEADER_SIZE, stated);
     entry_walk walk = {0};
     for (entry e; walk.end < stated; walk.count++) {
@@ -96,7 +85,7 @@ size_t container_measure(span bytes) {
 }
 
 static fatbin_kind kind_of(const entry *e) {
-    switch (e->kind) {
+    switch (e->fields.kind) {
     case ENTRY_CUBIN: return FATBIN_CUBIN;
     case ENTRY_PTX:
     case ENTRY_RELOCATABLE_PTX: return FATBIN_PTX;
@@ -106,26 +95,27 @@ static fatbin_kind kind_of(const entry *e) {
 }
 
 static compression compression_of(const entry *e) {
-    if (e->flags & FLAG_ZSTD)
+    if (e->fields.flags & ENTRY_FLAG_ZSTD)
         return COMPRESSION_ZSTD;
-    if (e->flags & FLAG_LZ4)
+    if (e->fields.flags & ENTRY_FLAG_LZ4)
         return COMPRESSION_LZ4;
-    if (e->flags & FLAG_ZLIB)
+    if (e->fields.flags & ENTRY_FLAG_ZLIB)
         return COMPRESSION_ZLIB;
-    return e->flags & FLAG_OTHER_COMPRESSION ? COMPRESSION_UNKNOWN : COMPRESSION_NONE;
+    return e->fields.flags & ENTRY_FLAG_OTHER_COMPRESSION ? COMPRESSION_UNKNOWN : COMPRESSION_NONE;
 }
 
 static char suffix_of(const entry *e) {
-    if (e->flags & FLAG_SUFFIX_A)
+    if (e->fields.flags & ENTRY_FLAG_SUFFIX_A)
         return 'a';
-    return e->flags & FLAG_SUFFIX_F ? 'f' : '\0';
+    return e->fields.flags & ENTRY_FLAG_SUFFIX_F ? 'f' : '\0';
 }
 
 static void set_payload(fatbin_image *image, const entry *e) {
     image->payload = e->payload;
     if (image->compression != COMPRESSION_NONE) {
-        image->payload.size = e->compressed_size;
-        image->size = e->size - (image->target.kind == FATBIN_PTX && e->size); /* its NUL */
+        image->payload.size = e->fields.compressed_size;
+        image->size =
+            e->fields.size - (image->target.kind == FATBIN_PTX && e->fields.size); /* its NUL */
         return;
     }
     if (image->target.kind == FATBIN_PTX) {
@@ -156,24 +146,25 @@ static fatbin_error *read_image(fatbin_module *module, const entry *e) {
     fatbin_file *file = module->file;
     fatbin_image *image = &module->images[module->image_count];
     *image = (fatbin_image){
-        .target = {kind_of(e), e->architecture, suffix_of(e)},
-        .version_major = e->major,
-        .version_minor = e->minor,
+        .target = {kind_of(e), e->fields.architecture, suffix_of(e)},
+        .version_major = e->fields.major,
+        .version_minor = e->fields.minor,
         .compression = compression_of(e),
-        .debug = e->flags & FLAG_DEBUG,
-        .opaque = e->flags & FLAG_OBFUSCATED,
+        .debug = e->fields.flags & ENTRY_FLAG_DEBUG,
+        .opaque = e->fields.flags & ENTRY_FLAG_OBFUSCATED,
         .offset = (uint64_t)(e->payload.data - file->bytes.data),
         .entry = {e->header.data, e->header.size + e->payload.size},
-        .entry_kind = e->kind,
-        .entry_flags = e->flags,
+        .entry_kind = e->fields.kind,
+        .entry_flags = e->fields.flags,
     };
     place_image(image, module, module->image_count++);
     set_payload(image, e);
 
-    bool options_are_text = e->options_at && image->target.kind != FATBIN_CUBIN;
-    uint64_t options_at = options_are_text ? span_le(e->header, e->options_at, 4) : 0;
-    uint64_t options_size = span_le(e->header, (uint64_t)e->options_at + 4, 4);
-    if (!copy_string(&file->arena, e, e->identifier_at, e->identifier_size, &image->identifier) ||
+    bool options_are_text = e->fields.options_at && image->target.kind != FATBIN_CUBIN;
+    uint64_t options_at = options_are_text ? span_le(e->header, e->fields.options_at, 4) : 0;
+    uint64_t options_size = span_le(e->header, (uint64_t)e->fields.options_at + 4, 4);
+    if (!copy_string(&file->arena, e, e->fields.identifier_at, e->fields.identifier_size,
+                     &image->identifier) ||
         !copy_string(&file->arena, e, options_at, options_size, &image->options))
         return error_no_memory();
     return NULL;
@@ -226,7 +217,8 @@ static fatbin_error *bad_header(const module_place *place, span bytes) {
     if (span_starts_with(bytes, CONTAINER_SIGNATURE, CONTAINER_MAGIC_SIZE))
         return error_at(FATBIN_ERR_UNSUPPORTED, offset,
                         "fatbin header has version %" PRIu64 " and size %" PRIu64 ", not 1 and 16",
-                        span_le(bytes, 4, 2), span_le(bytes, 6, 2));
+                        span_le(bytes, offsetof(container_header, version), 2),
+                        span_le(bytes, offsetof(container_header, header_size), 2));
     return error_at(FATBIN_ERR_DAMAGED, offset, "a fatbin header should start here");
 }
 

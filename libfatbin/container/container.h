@@ -3,12 +3,8 @@
 #ifndef FATBIN_CONTAINER_CONTAINER_H
 #define FATBIN_CONTAINER_CONTAINER_H
 
+#include "container/layout.h"
 #include "model/model.h"
-
-/* The magic number, the version and the header's size. */
-#define CONTAINER_SIGNATURE "\x50\xed\x55\xba\x01\x00\x10\x00"
-#define CONTAINER_SIGNATURE_SIZE 8
-#define CONTAINER_MAGIC_SIZE 4
 
 /* Where modules are being found. */
 typedef struct {
