@@ -7,6 +7,7 @@
 #include "cubin/lines.h"
 
 #include "base/map.h"
+#include "base/search.h"
 
 #include <elfutils/libdw.h>
 
@@ -90,20 +91,15 @@ static const source_file *file_of(line_reader *r, Dwarf_Line *line) {
     return file;
 }
 
+static bool is_line_before(const void *lines, size_t index, const void *line) {
+    return (uintptr_t)dwarf_onesrcline((Dwarf_Lines *)lines, index) < (uintptr_t)line;
+}
+
 /* How far into its sequence lies the call that a row was inlined at; SIZE_MAX if it was not.
  * libdw gives the row that far into the whole table, so we look up that row's index. */
 static size_t context_of(Dwarf_Lines *lines, size_t count, Dwarf_Line *line) {
-    uintptr_t context = (uintptr_t)dwarf_linecontext(lines, line);
-    if (!context)
-        return SIZE_MAX;
-    size_t low = 0;
-    while (count > 1) {
-        size_t half = count / 2;
-        if ((uintptr_t)dwarf_onesrcline(lines, low + half) <= context)
-            low += half;
-        count -= half;
-    }
-    return low;
+    const Dwarf_Line *context = dwarf_linecontext(lines, line);
+    return context ? lower_bound(lines, count, context, is_line_before) : SIZE_MAX;
 }
 
 static bool is_too_deep(const source_location *location) {
@@ -207,19 +203,16 @@ void cubin_lines_free(cubin_lines *lines) {
     arena_free(&lines->arena);
 }
 
+static bool starts_at_or_before(const void *rows, size_t index, const void *key) {
+    const cubin_line *row = (const cubin_line *)rows + index, *place = key;
+    return row->section < place->section ||
+           (row->section == place->section && row->offset <= place->offset);
+}
+
 const source_location *cubin_line_at(const cubin_lines *lines, const cubin_function *function,
                                      uint64_t offset) {
-    const cubin_line *last = NULL; /* that is not after the offset */
-    for (size_t low = 0, high = lines->rows.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        const cubin_line *row = &lines->rows.items[middle];
-        if (row->section < function->section ||
-            (row->section == function->section && row->offset <= offset)) {
-            last = row;
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
+    cubin_line place = {function->section, (uint32_t)min_u64(offset, UINT32_MAX)};
+    size_t after = lower_bound(lines->rows.items, lines->rows.count, &place, starts_at_or_before);
+    const cubin_line *last = after ? &lines->rows.items[after - 1] : NULL;
     return last && last->section == function->section ? last->location : NULL;
 }

@@ -3,6 +3,8 @@
 
 #include <stdatomic.h>
 
+#include "base/search.h"
+
 #define ATTRIBUTE_EXTERNS 0x0f
 #define EXTENT_BITS 12
 
@@ -42,16 +44,12 @@ void machine_code_close(machine_code *code) {
     code->extents = NULL;
 }
 
+static bool is_in_earlier_section(const void *helpers, size_t index, const void *section) {
+    return ((const code_helper *)helpers)[index].section < *(const size_t *)section;
+}
+
 static size_t helpers_before(const machine_code *code, size_t section) {
-    size_t low = 0;
-    for (size_t high = code->helpers.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (code->helpers.items[middle].section < section)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return lower_bound(code->helpers.items, code->helpers.count, &section, is_in_earlier_section);
 }
 
 const code_helper *machine_code_helpers(const machine_code *code, const cubin_function *function,

@@ -1,5 +1,6 @@
 /* Turns a cubin's function into a program. */
 #include "flow/from_sass.h"
+#include "base/search.h"
 #include "flow/sass_convention.h"
 
 #define ATTRIBUTE_BRANCH_TARGETS 0x34
@@ -71,17 +72,14 @@ static uint64_t helper_end(const translator *t, size_t helper) {
     return helper + 1 < t->helper_count ? min_u64(t->helpers[helper + 1].offset, size) : size;
 }
 
+static bool starts_at_or_before(const void *helpers, size_t index, const void *offset) {
+    return ((const code_helper *)helpers)[index].offset <= *(const uint64_t *)offset;
+}
+
 /* The helper that starts at an offset, or the number of helpers. */
 static size_t helper_at(const translator *t, uint64_t offset) {
-    size_t low = 0;
-    for (size_t high = t->helper_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (t->helpers[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && t->helpers[low - 1].offset == offset ? low - 1 : t->helper_count;
+    size_t after = lower_bound(t->helpers, t->helper_count, &offset, starts_at_or_before);
+    return after && t->helpers[after - 1].offset == offset ? after - 1 : t->helper_count;
 }
 
 /* `helper` is the number of helpers for a call that leaves the section. */
