@@ -68,6 +68,10 @@ const gpu *gpu_find(uint32_t number) {
     return NULL;
 }
 
+const gpu *gpu_default(void) {
+    return gpu_find(DEFAULT_GPU_NUMBER);
+}
+
 target_spelling gpu_name(const gpu *g) {
     return target_name((target){FATBIN_CUBIN, g->number, 0});
 }

@@ -16,6 +16,14 @@ enum {
     GPU_SHARED_PER_BLOCK = 48 * 1024, /* unless the kernel opts in to more */
 };
 
+/* The GPU that is emulated unless the user or the code asks for another: an H100 SXM. gpu_default()
+ * has the limits of each of its SMs. */
+#define DEFAULT_GPU_NUMBER 90
+#define DEFAULT_GPU_PRODUCT "H100"
+#define DEFAULT_GPU_NAME "NVIDIA H100 80GB HBM3" /* as its driver reports it */
+#define DEFAULT_GPU_MEMORY UINT64_C(85017493504) /* in bytes, as its driver reports it */
+#define DEFAULT_GPU_MULTIPROCESSORS 132
+
 typedef struct {
     uint32_t threads_per_sm, blocks_per_sm;
     uint32_t shared_per_sm;
@@ -45,6 +53,8 @@ size_t gpu_count(void);
 const gpu *gpu_at(size_t index);
 /* Takes a former number too. NULL if there is no such GPU. */
 const gpu *gpu_find(uint32_t number);
+/* Returns the row of DEFAULT_GPU_NUMBER, which has limits. */
+const gpu *gpu_default(void);
 /* "sm_89". */
 target_spelling gpu_name(const gpu *g);
 /* An error that says so if we lack the GPU's limits; else NULL. */
