@@ -102,3 +102,7 @@ const elf_section *elf_file_section(const elf_file *elf, const char *name) {
             return &elf->sections[i];
     return NULL;
 }
+
+Elf_Data *elf_file_data(const elf_file *elf, const elf_section *section) {
+    return elf_getdata(elf_getscn(elf->handle, (size_t)(section - elf->sections)), NULL);
+}

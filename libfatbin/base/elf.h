@@ -26,6 +26,9 @@ MUST_USE fatbin_error *elf_file_open(span bytes, elf_file *out);
 void elf_file_close(elf_file *elf);
 /* The first section of that name, or NULL. */
 const elf_section *elf_file_section(const elf_file *elf, const char *name);
+/* Returns a section's contents as gelf_getnote() and its kin take them, or NULL if they are
+ * damaged. */
+Elf_Data *elf_file_data(const elf_file *elf, const elf_section *section);
 /* Holds a name from one of the file's string tables to the limits. Without them, names that share
  * their bytes would make the work grow with the square of the file. Sections' are counted already.
  */

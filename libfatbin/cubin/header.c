@@ -61,17 +61,15 @@ static void read_tool_note(cubin *c, span note) {
         c->target.suffix = *end;
 }
 
-static void read_notes(cubin *c, span notes) {
-    for (cursor at = cursor_at(notes, 0); cursor_left(&at);) {
-        uint32_t name_size = cursor_u32(&at);
-        uint32_t size = cursor_u32(&at);
-        uint32_t type = cursor_u32(&at);
-        cursor_skip(&at, align_up(name_size, 4));
-        span note = cursor_bytes(&at, size);
-        cursor_skip(&at, align_up(size, 4) - size);
-        if (type == NOTE_TOOL)
+static void read_notes(cubin *c, const elf_section *section) {
+    Elf_Data *data = elf_file_data(&c->elf, section);
+    GElf_Nhdr header;
+    for (size_t at = 0, name_at, note_at;
+         (at = gelf_getnote(data, at, &header, &name_at, &note_at));) {
+        span note = span_slice(section->bytes, note_at, header.n_descsz);
+        if (header.n_type == NOTE_TOOL)
             read_tool_note(c, note);
-        if (type != NOTE_CUDA)
+        if (header.n_type != NOTE_CUDA)
             continue;
         c->virtual_number = (uint32_t)span_le(note, 2, 2);
         if (span_le(note, 0, 2) >= 2)
@@ -106,7 +104,7 @@ static void read_identity_sections(cubin *c) {
     for (size_t i = 0; i < c->elf.section_count; i++) {
         const elf_section *section = &c->elf.sections[i];
         if (section->header.sh_type == SHT_NOTE)
-            read_notes(c, section->bytes);
+            read_notes(c, section);
         else if (strcmp(section->name, ".nv.compat") == 0 && compat_says_suffix_a(section->bytes))
             c->target.suffix = 'a';
     }

@@ -8,6 +8,7 @@
 
 #include "base/map.h"
 #include "base/search.h"
+#include "cubin/relocations.h"
 
 #include <elfutils/libdw.h>
 
@@ -45,19 +46,17 @@ static int compare_rows(const void *left, const void *right) {
     return (a->order > b->order) - (a->order < b->order);
 }
 
-static bool read_relocations(line_reader *r, span table, const char *name, bool has_addend) {
+static bool read_relocations(line_reader *r, span table, const char *name) {
     const elf_section *section = elf_file_section(&r->cubin->elf, name);
-    cursor c = cursor_at(section ? section->bytes : (span){0}, 0);
-    while (cursor_left(&c)) {
-        uint64_t place = cursor_u64(&c);
-        uint32_t type = cursor_u32(&c);
-        uint32_t index = cursor_u32(&c);
-        uint64_t addend = has_addend ? cursor_u64(&c) : span_le(table, place, sizeof addend);
-        if (c.overrun || type != RELOCATION_64_BITS || index >= r->cubin->symbol_count ||
-            !span_holds(table, place, sizeof addend))
+    cubin_relocation entry;
+    for (size_t i = 0; section && cubin_relocation_at(r->cubin, section, i, &entry); i++) {
+        if (entry.type != RELOCATION_64_BITS || !entry.symbol ||
+            !span_holds(table, entry.offset, 8))
             continue;
-        const cubin_symbol *symbol = &r->cubin->symbols[index];
-        sequence found = {place, (uint32_t)(symbol->value + addend), symbol->section};
+        uint64_t addend =
+            entry.has_addend ? (uint64_t)entry.addend : span_le(table, entry.offset, 8);
+        sequence found = {entry.offset, (uint32_t)(entry.symbol->value + addend),
+                          entry.symbol->section};
         if (!array_push(&r->sequences, found))
             return false;
     }
@@ -185,8 +184,8 @@ fatbin_error *cubin_lines_read(const cubin *c, cubin_lines *out) {
         return NULL;
     line_reader r = {.cubin = c, .out = out};
     fatbin_error *error = NULL;
-    if (!read_relocations(&r, table->bytes, ".rel.debug_line", false) ||
-        !read_relocations(&r, table->bytes, ".rela.debug_line", true))
+    if (!read_relocations(&r, table->bytes, ".rel.debug_line") ||
+        !read_relocations(&r, table->bytes, ".rela.debug_line"))
         error = error_no_memory();
     else if (r.sequences.count)
         error = read_copy(&r, table->bytes);

@@ -1,13 +1,13 @@
 /* fatinspect cuobjdump: what NVIDIA's cuobjdump would print, for the scripts that parse it. */
 #include "commands/commands.h"
 #include "commands/cuobjdump/dump.h"
+#include "container/layout.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* Scripts look for "release X.Y" in the version, to learn which layout to expect. */
 #define FOLLOWED_RELEASE "13.2"
-#define FATBIN_HEADER_SIZE 16
 
 static char *absolute_path(const char *path) {
     text full = {0};
@@ -22,7 +22,7 @@ static char *absolute_path(const char *path) {
 /* cuobjdump takes a file of any other kind for one with no device code, unless it is very short. */
 static void refuse_foreign_file(dump *d) {
     struct stat status;
-    if (stat(d->path, &status) == 0 && status.st_size >= FATBIN_HEADER_SIZE)
+    if (stat(d->path, &status) == 0 && status.st_size >= CONTAINER_HEADER_SIZE)
         dump_no_device_code(d);
     else
         dump_fail(d, error_new(FATBIN_ERR_FOREIGN, "Invalid fatbin header in '%s'", d->path));

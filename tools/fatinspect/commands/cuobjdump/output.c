@@ -1,10 +1,12 @@
 /* Standard output and standard error, in cuobjdump's manner. */
+#include <stddef.h>
+
 #include "commands/cuobjdump/dump.h"
+#include "container/layout.h"
 #include "output/cells.h"
 #include "output/escape.h"
 
 #define FLUSH_SIZE (256 * KIB)
-#define OPTIONS_DESCRIPTOR_AT 20
 
 void dump_flush(dump *d) {
     if (!d->terminal) { /* a file or a pipe gets the very bytes */
@@ -50,7 +52,7 @@ void dump_no_device_code(dump *d) {
 
 /* The header points to a descriptor, which points to the text. */
 const char *entry_options(const fatbin_image *image) {
-    uint64_t descriptor = span_le(image->entry, OPTIONS_DESCRIPTOR_AT, 4);
+    uint64_t descriptor = span_le(image->entry, offsetof(entry_header, options_at), 4);
     if (!descriptor || !span_le(image->entry, descriptor, 4))
         return NULL;
     return image->options ? image->options : "";

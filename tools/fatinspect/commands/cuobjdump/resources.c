@@ -3,6 +3,7 @@
  * The figures are cuobjdump's, not the driver's: shared memory includes the reserve, and a function
  * that is no kernel has no stack. */
 #include "commands/cuobjdump/dump.h"
+#include "cubin/relocations.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -42,11 +43,9 @@ static void count_handles(const cubin *c, const elf_section *relocations, usage 
         c->elf.sections[bank].header.sh_info >= c->elf.section_count)
         return;
     usage *owner = &usages[c->elf.sections[bank].header.sh_info];
-    for (size_t at = 0; at + sizeof(Elf64_Rel) <= relocations->bytes.size;
-         at += sizeof(Elf64_Rel)) {
-        uint64_t symbol =
-            ELF64_R_SYM(span_le(relocations->bytes, at + offsetof(Elf64_Rel, r_info), 8));
-        unsigned type = symbol < c->symbol_count ? c->symbols[symbol].type : 0;
+    cubin_relocation entry;
+    for (size_t i = 0; cubin_relocation_at(c, relocations, i, &entry); i++) {
+        unsigned type = entry.symbol ? entry.symbol->type : 0;
         if (type >= FIRST_HANDLE_TYPE && type < FIRST_HANDLE_TYPE + HANDLE_KINDS)
             owner->handles[type - FIRST_HANDLE_TYPE]++;
     }

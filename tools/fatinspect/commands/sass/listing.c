@@ -2,6 +2,7 @@
 #include "commands/sass/listing.h"
 
 #include "base/demangle.h"
+#include "cubin/relocations.h"
 
 #define WIDEST_ALIGNED 56 /* a longer text pushes its own comment aside, and no other */
 
@@ -61,14 +62,11 @@ static const char *readable_name(listing *l, const char *name) {
 static void note_relocations(listing *l) {
     const cubin *c = &l->source->cubin;
     for (size_t i = l->source->relocations[l->function->section]; i; i = l->source->earlier[i]) {
-        span records = c->elf.sections[i].bytes;
-        size_t size =
-            c->elf.sections[i].header.sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
-        for (size_t at = 0; at + size <= records.size; at += size) {
-            listing_note *note = note_at(l, span_le(records, at, 8));
-            uint64_t symbol = ELF64_R_SYM(span_le(records, at + offsetof(Elf64_Rel, r_info), 8));
-            if (note && !note->symbol && symbol < c->symbol_count && *c->symbols[symbol].name)
-                note->symbol = readable_name(l, c->symbols[symbol].name);
+        cubin_relocation entry;
+        for (size_t j = 0; cubin_relocation_at(c, &c->elf.sections[i], j, &entry); j++) {
+            listing_note *note = note_at(l, entry.offset);
+            if (note && !note->symbol && entry.symbol && *entry.symbol->name)
+                note->symbol = readable_name(l, entry.symbol->name);
         }
     }
 }
