@@ -66,9 +66,8 @@ static target_spelling number_spelling(target t, bool dotted) {
 }
 
 static uint32_t nearest_number(uint32_t typed) {
-    uint32_t nearest = target_number_at(0);
-    for (size_t i = 0; target_number_at(i); i++) {
-        uint32_t number = target_number_at(i);
+    uint32_t nearest = target_number_after(0);
+    for (uint32_t number = 0; (number = target_number_after(number));) {
         if (llabs((long long)number - typed) < llabs((long long)nearest - typed))
             nearest = number;
     }

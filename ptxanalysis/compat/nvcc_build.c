@@ -158,8 +158,8 @@ static fatbin_error *add_shorthand(compiler *c, target t) {
 
 static fatbin_error *add_all(compiler *c, bool majors_only) {
     target newest_major = {0};
-    for (size_t i = 0; target_number_at(i); i++) {
-        target t = {FATBIN_CUBIN, target_number_at(i), 0};
+    for (uint32_t number = 0; (number = target_number_after(number));) {
+        target t = {FATBIN_CUBIN, number, 0};
         bool oldest = c->build->images.count == 0;
         bool major = t.number % 10 == 0;
         if (!toolkit_builds(c->cuda, t) || (majors_only && !oldest && !major))

@@ -38,14 +38,27 @@ typedef struct {
     const uint8_t *carveouts;
 } gpu_limits;
 
+/* The toolkits that build a GPU's targets, as 124 for CUDA 12.4. The table of toolkits starts at
+ * 9.0, so no version here is older. */
+typedef struct {
+    uint32_t first;
+    uint32_t first_a, first_f; /* for the targets with that suffix; 0 if there is no such target */
+    uint32_t last;             /* 0 if the newest toolkit still builds them */
+} gpu_toolkits;
+
 typedef struct {
     uint32_t number;          /* 89 for sm_89 */
     const char *generation;   /* "Ada" */
     const char *examples;     /* "RTX 40, L4": the products best known; may be "" */
-    const gpu_limits *limits; /* NULL where we lack them: no occupancy, then */
-    uint32_t family;          /* the first number of its family (100 for sm_103), or 0 */
+    const gpu_limits *limits; /* NULL if they are not known, and then it has no occupancy */
+    gpu_toolkits toolkits;
+    uint32_t last_driver_branch; /* 0 if the newest driver still supports it */
+    uint32_t family;             /* the first number of its family (100 for sm_103), or 0 */
     bool tegra;
+    bool is_well_known;     /* summaries prefer it as an example of a range of GPUs */
     uint32_t former_number; /* CUDA 12.8 and 12.9 call sm_110 sm_101; else 0 */
+    gpu_toolkits former_toolkits;
+    const char *const *products; /* the names that gpu_parse() takes, ending in NULL; may be NULL */
 } gpu;
 
 /* In rising order of number. */

@@ -6,7 +6,6 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "gpus/gpu.h"
-#include "gpus/products.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -90,9 +89,8 @@ static bool only_variants_from(const key *k, size_t at) {
 /* The product with the longest key that fits the name from `start` on. */
 static bool match_product(const key *name, size_t start, gpu_choice *out) {
     size_t longest = 0;
-    const product_group *group;
-    for (size_t i = 0; (group = product_group_at(i)); i++) {
-        for (const char *const *product = group->names; *product; product++) {
+    for (size_t i = 0; i < gpu_count(); i++) {
+        for (const char *const *product = gpu_at(i)->products; product && *product; product++) {
             key wanted = key_of(*product);
             if (wanted.size <= longest || !starts_with(name->text + start, wanted.text))
                 continue;
@@ -101,7 +99,7 @@ static bool match_product(const key *name, size_t start, gpu_choice *out) {
             if (splits_number || !only_variants_from(name, end))
                 continue;
             longest = wanted.size;
-            *out = (gpu_choice){gpu_find(group->number), *product};
+            *out = (gpu_choice){gpu_at(i), *product};
         }
     }
     return longest > 0;
@@ -162,9 +160,8 @@ static size_t find_generation(const char *name, const gpu **last, text *list) {
 
 /* Lists the products whose key holds the name's: "RTX 6000" is a Quadro's and an Ada's. */
 static void list_longer_names(const key *typed, text *list) {
-    const product_group *group;
-    for (size_t i = 0; (group = product_group_at(i)); i++) {
-        for (const char *const *product = group->names; *product; product++) {
+    for (size_t i = 0; i < gpu_count(); i++) {
+        for (const char *const *product = gpu_at(i)->products; product && *product; product++) {
             key candidate = key_of(*product);
             const char *found = strstr(candidate.text, typed->text);
             if (!found || !candidate.word_ends[(size_t)(found - candidate.text) + typed->size])
@@ -178,9 +175,8 @@ static void list_longer_names(const key *typed, text *list) {
 static void add_nearest_product(const key *typed, text *out) {
     const char *nearest = NULL;
     size_t least = SIZE_MAX;
-    const product_group *group;
-    for (size_t i = 0; (group = product_group_at(i)); i++) {
-        for (const char *const *product = group->names; *product; product++) {
+    for (size_t i = 0; i < gpu_count(); i++) {
+        for (const char *const *product = gpu_at(i)->products; product && *product; product++) {
             key candidate = key_of(*product);
             spelling guess = {.typed = typed->text};
             spelling_offer(&guess, candidate.text);

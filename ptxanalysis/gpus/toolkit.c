@@ -1,9 +1,11 @@
-/* The tables of toolkits, drivers and targets. A new release of CUDA is a row here. */
+/* The tables of toolkits and drivers. A new release of CUDA is a row here. */
 #include "gpus/toolkit.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
+
+#include "gpus/gpu.h"
 
 // clang-format off
 static const toolkit toolkits[] = {
@@ -47,41 +49,6 @@ static const struct {
     {11, {450, 80,  2}},
     {12, {525, 60, 13}},
     {13, {580,  0,  0}},
-};
-
-/* The first toolkit for the plain target and for each suffix, the last toolkit, and the last
- * branch of the driver. 0 is none. The table of toolkits starts at 9.0, and so does this one. */
-typedef struct {
-    uint32_t number, first, first_a, first_f, last, last_branch;
-} target_history;
-
-static const target_history histories[] = {
-    { 30,  90,   0,   0, 102, 470},
-    { 32,  90,   0,   0, 102,   0},
-    { 35,  90,   0,   0, 118, 470},
-    { 37,  90,   0,   0, 118, 470},
-    { 50,  90,   0,   0, 129, 580},
-    { 52,  90,   0,   0, 129, 580},
-    { 53,  90,   0,   0, 129,   0},
-    { 60,  90,   0,   0, 129, 580},
-    { 61,  90,   0,   0, 129, 580},
-    { 62,  90,   0,   0, 129,   0},
-    { 70,  90,   0,   0, 129, 580},
-    { 72,  91,   0,   0, 129,   0},
-    { 75, 100,   0,   0,   0,   0},
-    { 80, 110,   0,   0,   0,   0},
-    { 86, 111,   0,   0,   0,   0},
-    { 87, 114,   0,   0,   0,   0},
-    { 88, 130,   0,   0,   0,   0},
-    { 89, 118,   0,   0,   0,   0},
-    { 90, 118, 120,   0,   0,   0},
-    {100, 128, 128, 129,   0,   0},
-    {101, 128, 128, 129, 129,   0},
-    {103, 129, 129, 129,   0,   0},
-    {107, 134, 134, 134,   0,   0},
-    {110, 130, 130, 130,   0,   0},
-    {120, 128, 128, 129,   0,   0},
-    {121, 129, 129, 129,   0,   0},
 };
 // clang-format on
 
@@ -158,15 +125,16 @@ fatbin_error *toolkit_parse(const char *typed, const toolkit **out) {
     return NULL;
 }
 
-static const target_history *history_of(uint32_t number) {
-    for (size_t i = 0; i < COUNT_OF(histories); i++)
-        if (histories[i].number == number)
-            return &histories[i];
-    return NULL;
+/* Returns NULL for a number that no GPU has or had. */
+static const gpu_toolkits *history_of(uint32_t number) {
+    const gpu *g = gpu_find(number);
+    if (!g)
+        return NULL;
+    return g->number == number ? &g->toolkits : &g->former_toolkits;
 }
 
 toolkit_range target_toolkits(target t) {
-    const target_history *history = history_of(t.number);
+    const gpu_toolkits *history = history_of(t.number);
     if (!history)
         return (toolkit_range){0};
     if (t.suffix)
@@ -181,8 +149,15 @@ bool toolkit_builds(const toolkit *cuda, target t) {
            (!range.last || cuda->version <= range.last);
 }
 
-uint32_t target_number_at(size_t index) {
-    return index < COUNT_OF(histories) ? histories[index].number : 0;
+uint32_t target_number_after(uint32_t number) {
+    uint32_t next = 0;
+    for (size_t i = 0; i < gpu_count(); i++) {
+        const uint32_t known[] = {gpu_at(i)->number, gpu_at(i)->former_number};
+        for (size_t j = 0; j < COUNT_OF(known); j++)
+            if (known[j] > number && (!next || known[j] < next))
+                next = known[j];
+    }
+    return next;
 }
 
 fatbin_error *driver_parse(const char *typed, driver_version *out) {
@@ -262,13 +237,13 @@ driver_version driver_for_ptx(uint32_t ptx_isa) {
 }
 
 driver_version driver_for_gpu(uint32_t gpu_number) {
-    const target_history *history = history_of(gpu_number);
+    const gpu_toolkits *history = history_of(gpu_number);
     if (!history || gpu_number < 70) /* older than the table of toolkits */
         return (driver_version){0};
     return (driver_version){.branch = nearest_toolkit(history->first)->driver.branch};
 }
 
 uint32_t last_driver_branch(uint32_t gpu_number) {
-    const target_history *history = history_of(gpu_number);
-    return history ? history->last_branch : 0;
+    const gpu *g = gpu_find(gpu_number);
+    return g ? g->last_driver_branch : 0;
 }

@@ -1,6 +1,5 @@
 /* The table of GPUs, and their names as people and nvidia-smi write them. */
 #include "gpus/gpu.h"
-#include "gpus/products.h"
 #include "support.h"
 
 static void every_spelling_finds_its_gpu(void **state) {
@@ -77,13 +76,12 @@ static void every_spelling_finds_its_gpu(void **state) {
 
 static void no_product_hides_another(void **state) {
     (void)state;
-    const product_group *group;
-    for (size_t i = 0; (group = product_group_at(i)); i++) {
-        for (const char *const *name = group->names; *name; name++) {
+    for (size_t i = 0; i < gpu_count(); i++) {
+        for (const char *const *name = gpu_at(i)->products; name && *name; name++) {
             gpu_choice choice;
             assert_ok(gpu_parse(*name, &choice));
             assert_string_equal(choice.product, *name);
-            assert_int_equal(choice.gpu->number, group->number);
+            assert_int_equal(choice.gpu->number, gpu_at(i)->number);
         }
     }
 }

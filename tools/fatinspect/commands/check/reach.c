@@ -13,8 +13,6 @@ static const struct {
     [PTXA_FAILS] = {"does not run", TONE_BAD},
 };
 
-static const uint32_t well_known[] = {70, 75, 80, 86, 89, 90, 100, 120};
-
 tone status_tone(ptxa_status status) {
     return statuses[status].tone;
 }
@@ -68,17 +66,10 @@ static void add_ranges(text *out, const verdict *matrix, ptxa_status status) {
     }
 }
 
-static bool is_well_known(const gpu *g) {
-    for (size_t i = 0; i < COUNT_OF(well_known); i++)
-        if (well_known[i] == g->number)
-            return true;
-    return false;
-}
-
 static void add_products(text *out, const verdict *matrix, ptxa_status status) {
     size_t known = 0;
     for (size_t i = 0; i < gpu_count(); i++)
-        known += matrix[i].status == status && is_well_known(gpu_at(i));
+        known += matrix[i].status == status && gpu_at(i)->is_well_known;
     /* With none of the well known, the two newest stand for the rest. */
     size_t others = 0;
     for (size_t i = 0; i < gpu_count(); i++)
@@ -88,7 +79,7 @@ static void add_products(text *out, const verdict *matrix, ptxa_status status) {
         const gpu *g = gpu_at(i);
         if (matrix[i].status != status || g->tegra)
             continue;
-        bool named = known ? is_well_known(g) : others-- <= 2;
+        bool named = known ? g->is_well_known : others-- <= 2;
         if (named && *g->examples) {
             text_separate(out, ", ");
             text_append(out, g->examples, strcspn(g->examples, known > 2 ? "," : ""));

@@ -55,9 +55,9 @@ static void add_cubins(text *out, const gpu *g) {
     static const char suffixes[] = {0, 'a', 'f'};
     const char *separator = "";
     text_add_char(out, '[');
-    for (size_t i = 0; target_number_at(i); i++) {
+    for (uint32_t number = 0; (number = target_number_after(number));) {
         for (size_t j = 0; j < COUNT_OF(suffixes); j++) {
-            target t = {FATBIN_CUBIN, target_number_at(i), suffixes[j]};
+            target t = {FATBIN_CUBIN, number, suffixes[j]};
             if (target_toolkits(t).first && target_runs_on(t, g->number)) {
                 text_printf(out, "%s\"%s\"", separator, target_name(t).text);
                 separator = ",";
