@@ -1,6 +1,6 @@
 /* `check --expect` and `check --flags` on a binary. */
+#include "cli/verdict_rows.h"
 #include "commands/check/gate.h"
-#include "commands/check/verdict_rows.h"
 #include "compat/arch_list.h"
 #include "compat/module_groups.h"
 

@@ -1,7 +1,7 @@
 /* Judges one binary for `check`, and turns the verdicts into rows, cases and an exit status. */
 #include "commands/check/gate.h"
 
-#include "commands/check/verdict_rows.h"
+#include "cli/verdict_rows.h"
 #include "compat/module_groups.h"
 
 void gate_begin(invocation *in, gate *g) {

@@ -2,8 +2,8 @@
 #ifndef FATINSPECT_COMMANDS_CHECK_GATE_H
 #define FATINSPECT_COMMANDS_CHECK_GATE_H
 
+#include "cli/filtered_survey.h"
 #include "commands/check/paragraphs.h"
-#include "commands/check/surveying.h"
 #include "compat/expectation.h"
 #include "compat/nvcc_build.h"
 #include "gpus/gpu.h"

@@ -2,7 +2,7 @@
 #ifndef FATINSPECT_COMMANDS_CHECK_PARAGRAPHS_H
 #define FATINSPECT_COMMANDS_CHECK_PARAGRAPHS_H
 
-#include "commands/check/reach.h"
+#include "cli/overview.h"
 
 /* The strings last as long as the document. All but the first three may be NULL. */
 typedef struct {

@@ -2,7 +2,7 @@
 #include "base/demangle.h"
 #include "cli/selection.h"
 #include "commands/commands.h"
-#include "commands/sass/listing.h"
+#include "commands/sass/text.h"
 #include "output/cells.h"
 #include "output/escape.h"
 

@@ -1,5 +1,5 @@
 /* Lays a listing out for people: a line for each instruction, between labels and source lines. */
-#include "commands/sass/listing.h"
+#include "commands/sass/text.h"
 #include "output/cells.h"
 #include "output/escape.h"
 

@@ -2,7 +2,7 @@
 #ifndef FATINSPECT_COMMANDS_SUMMARY_DIGEST_H
 #define FATINSPECT_COMMANDS_SUMMARY_DIGEST_H
 
-#include "commands/check/reach.h"
+#include "cli/overview.h"
 
 typedef struct {
     target target;

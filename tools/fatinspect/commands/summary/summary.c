@@ -1,8 +1,8 @@
 /* fatinspect summary: what a binary was built for, and where it runs. */
+#include "cli/filtered_survey.h"
 #include "cli/images.h"
 #include "cli/selection.h"
-#include "commands/check/surveying.h"
-#include "commands/check/verdict_rows.h"
+#include "cli/verdict_rows.h"
 #include "commands/commands.h"
 #include "commands/summary/digest.h"
 #include "gpus/gpu.h"

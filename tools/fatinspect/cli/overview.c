@@ -1,5 +1,5 @@
 /* Folds the verdicts for all GPUs into ranges, and names products that people know. */
-#include "commands/check/reach.h"
+#include "cli/overview.h"
 
 #include "compat/module_groups.h"
 #include "gpus/gpu.h"

@@ -1,5 +1,5 @@
 /* Turns the command line's filters into the survey's. */
-#include "commands/check/surveying.h"
+#include "cli/filtered_survey.h"
 
 #include "cli/selection.h"
 

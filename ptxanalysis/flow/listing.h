@@ -1,8 +1,8 @@
 /* A function's machine code, with all that is known about each instruction. */
-#ifndef FATINSPECT_COMMANDS_SASS_LISTING_H
-#define FATINSPECT_COMMANDS_SASS_LISTING_H
+#ifndef PTXA_FLOW_LISTING_H
+#define PTXA_FLOW_LISTING_H
 
-#include "base/text.h"
+#include "base/arena.h"
 #include "flow/from_sass.h"
 
 #include <stdio.h>
@@ -55,13 +55,5 @@ typedef struct {
 } listing_line;
 
 void listing_line_at(const listing *l, size_t index, listing_line *out);
-
-typedef struct {
-    bool hex, control, colour;
-} listing_style;
-
-/* In listing/text.c. Adds to `out`, which is flushed as it grows unless `stream` is NULL. False if
- * memory ran out. */
-bool listing_print(const listing *l, const listing_style *style, text *out, FILE *stream);
 
 #endif

@@ -1,6 +1,6 @@
 /* Where a binary runs, as a few ranges of GPUs. */
-#ifndef FATINSPECT_COMMANDS_CHECK_REACH_H
-#define FATINSPECT_COMMANDS_CHECK_REACH_H
+#ifndef FATINSPECT_CLI_OVERVIEW_H
+#define FATINSPECT_CLI_OVERVIEW_H
 
 #include "compat/verdict.h"
 #include "output/document.h"

@@ -1,7 +1,7 @@
 /* The `verdicts` and `modules` tables. */
-#include "commands/check/verdict_rows.h"
+#include "cli/verdict_rows.h"
 
-#include "commands/check/reach.h"
+#include "cli/overview.h"
 #include "compat/warnings.h"
 
 static const column verdict_columns[] = {

@@ -1,6 +1,6 @@
 /* Verdicts and warnings as rows for programs. */
-#ifndef FATINSPECT_COMMANDS_CHECK_VERDICT_ROWS_H
-#define FATINSPECT_COMMANDS_CHECK_VERDICT_ROWS_H
+#ifndef FATINSPECT_CLI_VERDICT_ROWS_H
+#define FATINSPECT_CLI_VERDICT_ROWS_H
 
 #include "cli/inputs.h"
 #include "compat/verdict.h"

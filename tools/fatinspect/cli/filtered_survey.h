@@ -1,6 +1,6 @@
 /* Surveys a binary under a command's filters, and reports what the survey could not read. */
-#ifndef FATINSPECT_COMMANDS_CHECK_SURVEYING_H
-#define FATINSPECT_COMMANDS_CHECK_SURVEYING_H
+#ifndef FATINSPECT_CLI_FILTERED_SURVEY_H
+#define FATINSPECT_CLI_FILTERED_SURVEY_H
 
 #include "cli/inputs.h"
 #include "compat/survey.h"

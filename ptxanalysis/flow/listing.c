@@ -1,5 +1,5 @@
 /* Gives names to the places in a function that code jumps to, and to what relocations refer to. */
-#include "commands/sass/listing.h"
+#include "flow/listing.h"
 
 #include "base/demangle.h"
 #include "cubin/relocations.h"
