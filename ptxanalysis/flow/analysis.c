@@ -121,6 +121,23 @@ fatbin_error *flow_analyze(const flow_program *program, const uint32_t block[3],
     return NULL;
 }
 
+size_t flow_peak_lines(const flow_analysis *a,
+                       const source_location *out[static FLOW_MAX_PEAK_LINES]) {
+    const flow_program *program = a->graph.program;
+    size_t count = 0;
+    for (size_t i = a->own_peak_step; i < program->own_steps && count < FLOW_MAX_PEAK_LINES; i++) {
+        if (a->needed[i].in[FLOW_GENERAL] != a->needed[a->own_peak_step].in[FLOW_GENERAL])
+            continue;
+        const source_location *place = source_user_location(program->steps.items[i].location);
+        for (size_t j = 0; place && j < count; j++)
+            if (out[j]->file == place->file && out[j]->line == place->line)
+                place = NULL;
+        if (place)
+            out[count++] = place;
+    }
+    return count;
+}
+
 void flow_analysis_free(flow_analysis *a) {
     flow_graph_free(&a->graph);
     free(a->live);

@@ -61,4 +61,10 @@ void flow_analysis_free(flow_analysis *a);
 /* Whether the step is one of the function's own decisions, and can be reached. */
 bool flow_is_own_decision(const flow_analysis *a, size_t step);
 
+#define FLOW_MAX_PEAK_LINES 8
+
+/* The distinct source lines at which the function's own code is at its peak. Returns how many. */
+size_t flow_peak_lines(const flow_analysis *a,
+                       const source_location *out[static FLOW_MAX_PEAK_LINES]);
+
 #endif

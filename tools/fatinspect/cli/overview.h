@@ -1,20 +1,12 @@
-/* Where a binary runs, as a few ranges of GPUs. */
+/* The tables in which `summary` and `check` show people where binaries run. */
 #ifndef FATINSPECT_CLI_OVERVIEW_H
 #define FATINSPECT_CLI_OVERVIEW_H
 
-#include "compat/verdict.h"
+#include "compat/gpu_ranges.h"
 #include "output/document.h"
 
-/* By status. Each is NULL where no GPU has that status. */
-typedef struct {
-    const char *gpus[PTXA_FAILS + 1];    /* "sm_80 to sm_89" */
-    const char *remarks[PTXA_FAILS + 1]; /* "A100, RTX 30 (driver 580 or later)" */
-} reach;
-
-/* `matrix` is from verdict_matrix(). The strings last as long as the document. */
-reach reach_of(document *d, const verdict *matrix);
 /* Adds a line for each status. */
-void reach_show(document *d, const reach *r);
+void gpu_ranges_show(document *d, const gpu_ranges *r);
 
 /* Up to this many binaries are each shown in full. */
 #define FEW_BINARIES 3
@@ -23,11 +15,11 @@ typedef struct {
     const char *label;
     size_t modules;
     const char *toolkit; /* or NULL */
-    const reach *reach;
+    const gpu_ranges *ranges;
 } overview_row;
 
 /* Adds a line for each of many binaries. `rows` is NULL if memory ran out. */
-void reach_show_overview(document *d, const overview_row *rows, size_t count);
+void overview_show(document *d, const overview_row *rows, size_t count);
 
 /* The folder or package that some labels all start with. Zero has seen none. */
 typedef struct {

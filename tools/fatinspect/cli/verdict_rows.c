@@ -1,7 +1,6 @@
 /* The `verdicts` and `modules` tables. */
 #include "cli/verdict_rows.h"
 
-#include "cli/overview.h"
 #include "compat/warnings.h"
 
 static const column verdict_columns[] = {

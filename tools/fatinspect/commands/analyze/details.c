@@ -39,8 +39,8 @@ static void tell_pressure(writer *w) {
         text_printf(&w->line, "; %u as nvdisasm counts", a->peak_live);
     end_line(w);
 
-    const source_location *lines[MAX_PEAK_LINES];
-    size_t count = studied_peak_lines(s, lines);
+    const source_location *lines[FLOW_MAX_PEAK_LINES];
+    size_t count = flow_peak_lines(a, lines);
     for (size_t i = 0; i < count; i++) {
         text_add(&w->line, i ? ", " : "source at the peak: ");
         if (!i || lines[i]->file != lines[i - 1]->file)

@@ -165,8 +165,8 @@ void analysis_add_rows(const analysis_tables *t, const studied *s) {
         add_loop(t->loops, s, &a->loops[i]);
     for (size_t i = 0; i < s->program.steps.count; i++)
         add_step(t, s, i);
-    const source_location *lines[MAX_PEAK_LINES];
-    size_t count = t->peak_lines ? studied_peak_lines(s, lines) : 0;
+    const source_location *lines[FLOW_MAX_PEAK_LINES];
+    size_t count = t->peak_lines ? flow_peak_lines(a, lines) : 0;
     for (size_t i = 0; i < count; i++)
         table_add(t->peak_lines, FUNCTION_CELLS(s), cell_text(lines[i]->file->path),
                   cell_count(lines[i]->line));

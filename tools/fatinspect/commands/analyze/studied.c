@@ -2,22 +2,6 @@
 
 #include <inttypes.h>
 
-size_t studied_peak_lines(const studied *s, const source_location *out[static MAX_PEAK_LINES]) {
-    const flow_analysis *a = &s->analysis;
-    size_t count = 0;
-    for (size_t i = a->own_peak_step; i < s->program.own_steps && count < MAX_PEAK_LINES; i++) {
-        if (a->needed[i].in[FLOW_GENERAL] != a->needed[a->own_peak_step].in[FLOW_GENERAL])
-            continue;
-        const source_location *place = source_user_location(studied_step(s, i)->location);
-        for (size_t j = 0; place && j < count; j++)
-            if (out[j]->file == place->file && out[j]->line == place->line)
-                place = NULL;
-        if (place)
-            out[count++] = place;
-    }
-    return count;
-}
-
 static void add_ptx_instruction(const ptx_function *function, size_t step, text *out) {
     const ptx_instruction *instruction = &function->instructions[step];
     if (instruction->guard)

@@ -29,10 +29,6 @@ static inline spill_bytes studied_spills(const studied *s) {
                    : (spill_bytes){FATBIN_UNKNOWN, FATBIN_UNKNOWN};
 }
 
-#define MAX_PEAK_LINES 8
-
-/* The distinct source lines at which the function's own code is at its peak. Returns how many. */
-size_t studied_peak_lines(const studied *s, const source_location *out[static MAX_PEAK_LINES]);
 /* Adds the instruction, as the `sass` command or the PTX has it. */
 void studied_add_instruction(const studied *s, size_t step, text *out);
 /* Adds "0x01a0" or "line 12", and the source line if it is known: "0x01a0 (app.cu:7)". */

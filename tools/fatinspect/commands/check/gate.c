@@ -165,13 +165,13 @@ static fatbin_error *judge_all_gpus(invocation *in, gate *g, binary *b, survey *
     if (!g->has_list && !g->has_flags) {
         for (size_t i = 0; i < gpu_count(); i++)
             add_rows(in, g, b, &matrix[i]);
-        matrix_keep(&in->document, g, b, matrix, *warnings);
+        err = matrix_keep(&in->document, g, b, matrix, *warnings);
         if (!matrix->damaged)
             document_case(&in->document, b->label, "readable", CASE_PASSED, NULL);
         g->judged += matrix->modules > 0;
     }
     free(matrix);
-    return NULL;
+    return err;
 }
 
 static fatbin_error *judge_survey(invocation *in, gate *g, binary *b, survey *s) {

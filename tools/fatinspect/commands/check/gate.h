@@ -40,8 +40,8 @@ void judge_expectation(invocation *in, gate *g, binary *b, const survey *s, cons
 table *expectations_table(document *d);
 
 /* In matrix.c. Keeps the verdicts for all GPUs, and shows them at the end. */
-void matrix_keep(document *d, gate *g, const binary *b, const verdict *matrix,
-                 const char *warnings);
+MUST_USE fatbin_error *matrix_keep(document *d, gate *g, const binary *b, const verdict *matrix,
+                                   const char *warnings);
 void matrices_show(document *d, gate *g);
 
 /* In flags.c. Whether some toolkit takes the gate's flags; if none does, that is reported. It

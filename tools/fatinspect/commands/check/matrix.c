@@ -11,7 +11,7 @@ typedef struct matrix_view {
     const char *label, *warnings;
     const char *obstacle; /* why there is no matrix, or NULL */
     size_t modules;
-    reach reach;
+    gpu_ranges ranges;
     matrix_row *rows;
 } matrix_view;
 
@@ -33,13 +33,12 @@ static matrix_row row_of(document *d, const verdict *v) {
     return row;
 }
 
-void matrix_keep(document *d, gate *g, const binary *b, const verdict *matrix,
-                 const char *warnings) {
+fatbin_error *matrix_keep(document *d, gate *g, const binary *b, const verdict *matrix,
+                          const char *warnings) {
     matrix_view view = {
         .label = arena_strdup(&d->arena, b->label),
         .warnings = warnings,
         .modules = matrix->modules,
-        .reach = reach_of(d, matrix),
         .rows = arena_alloc(&d->arena, gpu_count(), sizeof *view.rows),
     };
     text words = {0};
@@ -48,7 +47,9 @@ void matrix_keep(document *d, gate *g, const binary *b, const verdict *matrix,
     view.obstacle = document_keep(d, &words);
     for (size_t i = 0; view.rows && i < gpu_count(); i++)
         view.rows[i] = row_of(d, &matrix[i]);
+    fatbin_error *err = gpu_ranges_of(matrix, &d->arena, &view.ranges);
     d->failed |= !view.label || !view.rows || !array_push(&g->matrices, view);
+    return err;
 }
 
 /* The oldest GPUs share one row as long as nothing runs on them. */
@@ -99,9 +100,9 @@ static void show_overview(document *d, const gate *g) {
     overview_row *rows = arena_alloc(&d->arena, g->matrices.count, sizeof *rows);
     for (size_t i = 0; rows && i < g->matrices.count; i++) {
         const matrix_view *view = &g->matrices.items[i];
-        rows[i] = (overview_row){view->label, view->modules, NULL, &view->reach};
+        rows[i] = (overview_row){view->label, view->modules, NULL, &view->ranges};
     }
-    reach_show_overview(d, rows, g->matrices.count);
+    overview_show(d, rows, g->matrices.count);
     for (size_t i = 0; i < g->matrices.count; i++) {
         const matrix_view *view = &g->matrices.items[i];
         if (view->warnings) {

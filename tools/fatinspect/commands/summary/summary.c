@@ -27,8 +27,8 @@ static void add_rows(invocation *in, summary *all, binary *b, const digest *summ
     select_by_kernel(in, b, &images);
     images_add(all->images, b, &images);
     array_free(&images);
-    table_add(all->binaries, PLACE_CELLS(b, NULL), cell_text(summed->format),
-              cell_count(summed->modules), cell_figure(summed->kernels),
+    table_add(all->binaries, PLACE_CELLS(b, NULL), cell_text(format_name(summed->totals.format)),
+              cell_count(summed->totals.modules), cell_figure(summed->totals.kernels),
               cell_text(summed->toolkit));
     for (size_t i = 0; i < gpu_count(); i++)
         verdicts_add(all->verdicts, b, &matrix[i]);
@@ -37,18 +37,19 @@ static void add_rows(invocation *in, summary *all, binary *b, const digest *summ
 static fatbin_error *sum_up(invocation *in, summary *all, binary *b, survey *s) {
     bool is_early = all->digests.count < FEW_BINARIES;
     verdict *matrix = NULL;
-    fatbin_error *err = digest_prepare(s, is_early ? COUNTING_BUDGET : LATER_COUNTING_BUDGET);
+    fatbin_error *err = totals_prepare(s, is_early ? COUNTING_BUDGET : LATER_COUNTING_BUDGET);
     if (!err)
         err = verdict_matrix(s, (platform){0}, &matrix);
     if (err)
         return err;
-    digest summed = digest_of(&in->document, s, matrix);
+    digest summed;
+    err = digest_of(&in->document, s, matrix, &summed);
     summed.label = arena_strdup(&in->document.arena, b->label);
     summed.warnings = report_warnings(in, b, matrix, gpu_count(), false);
     if (rows_are_wanted(in))
         add_rows(in, all, b, &summed, matrix);
     free(matrix);
-    return summed.label && array_push(&all->digests, summed) ? NULL : error_no_memory();
+    return err || (summed.label && array_push(&all->digests, summed)) ? err : error_no_memory();
 }
 
 static void visit_binary(invocation *in, binary *b, void *context) {
@@ -66,10 +67,11 @@ static void show_many(document *d, const summary *all) {
     overview_row *rows = arena_alloc(&d->arena, all->digests.count, sizeof *rows);
     for (size_t i = 0; rows && i < all->digests.count; i++) {
         const digest *summed = &all->digests.items[i];
-        rows[i] = (overview_row){summed->label, summed->modules, summed->toolkit, &summed->reach};
+        rows[i] = (overview_row){summed->label, summed->totals.modules, summed->toolkit,
+                                 &summed->totals.ranges};
         warned += summed->warnings != NULL;
     }
-    reach_show_overview(d, rows, all->digests.count);
+    overview_show(d, rows, all->digests.count);
     if (warned)
         document_line(d, "%zu of them %s warnings, which `fatinspect check` shows.", warned,
                       warned == 1 ? "has" : "have");
