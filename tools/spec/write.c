@@ -1,6 +1,7 @@
 /* Writes specs, laid out for a person to edit. */
 #include "spec/spec.h"
 
+#include "base/json_writer.h"
 #include "base/map.h"
 #include "base/mapping.h"
 
@@ -197,33 +198,52 @@ fatbin_error *spec_launch_write(const spec_launch *launch, const char *path, jso
     return w.error;
 }
 
-/* A list of objects has a line for each. Anything else stays on one line. */
-static bool print_member(FILE *stream, const char *key, const json_t *value) {
-    (void)fprintf(stream, "      \"%s\": ", key);
-    if (!json_is_object(json_array_get(value, 0)))
-        return json_dumpf(value, stream, JSON_ENCODE_ANY) == 0;
-    bool succeeded = true;
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        (void)fputs(i ? ",\n        " : "[\n        ", stream);
-        succeeded &= json_dumpf(json_array_get(value, i), stream, JSON_ENCODE_ANY) == 0;
+static int append_piece(const char *piece, size_t size, void *out) {
+    text_append(out, piece, size);
+    return 0;
+}
+
+/* A launch may have been read from a file, so jansson spells what it holds, on one line. */
+static void write_inline(json_writer *w, const json_t *value) {
+    text *out = json_begin_value(w);
+    out->failed |= json_dump_callback(value, append_piece, out, JSON_ENCODE_ANY) != 0;
+}
+
+/* A list of objects has a line for each. Any other member stays on one line. */
+static void write_launch(json_writer *w, json_t *launch) {
+    json_begin_object(w, JSON_LAYOUT_INDENTED);
+    for (void *at = json_object_iter(launch); at; at = json_object_iter_next(launch, at)) {
+        const json_t *value = json_object_iter_value(at);
+        json_write_key(w, json_object_iter_key(at));
+        if (!json_is_object(json_array_get(value, 0))) {
+            write_inline(w, value);
+            continue;
+        }
+        json_begin_array(w, JSON_LAYOUT_INDENTED);
+        for (size_t i = 0; i < json_array_size(value); i++)
+            write_inline(w, json_array_get(value, i));
+        json_end(w);
     }
-    (void)fputs("\n      ]", stream);
-    return succeeded;
+    json_end(w);
 }
 
 fatbin_error *spec_print(FILE *stream, const json_t *launches) {
-    bool succeeded = true;
-    (void)fprintf(stream, "{\n  \"schema\": %d,\n  \"launches\": [", SPEC_SCHEMA);
+    json_writer w = {0};
+    json_begin_object(&w, JSON_LAYOUT_INDENTED);
+    json_member_integer(&w, "schema", SPEC_SCHEMA);
+    json_write_key(&w, "launches");
+    json_begin_array(&w, JSON_LAYOUT_INDENTED);
     for (size_t i = 0; i < json_array_size(launches); i++) {
-        json_t *launch = json_array_get(launches, i);
-        const char *separator = i ? ",\n    {\n" : "\n    {\n";
-        for (void *at = json_object_iter(launch); at; at = json_object_iter_next(launch, at)) {
-            (void)fputs(separator, stream);
-            succeeded &= print_member(stream, json_object_iter_key(at), json_object_iter_value(at));
-            separator = ",\n";
-        }
-        (void)fputs("\n    }", stream);
+        write_launch(&w, json_array_get(launches, i));
+        (void)fputs(text_string(&w.out), stream);
+        text_clear(&w.out);
     }
-    (void)fputs("\n  ]\n}\n", stream);
-    return succeeded || ferror(stream) ? NULL : error_no_memory();
+    if (!json_array_size(launches))
+        text_add(&w.out, "\n  "); /* leaves room for a person to add the first launch */
+    json_end(&w);
+    json_end(&w);
+    (void)fprintf(stream, "%s\n", text_string(&w.out));
+    bool failed = w.out.failed;
+    text_free(&w.out);
+    return failed ? error_no_memory() : NULL;
 }

@@ -1,5 +1,6 @@
 #include "output/escape.h"
 
+#include "base/ascii.h"
 #include "base/unicode.h"
 
 #include <ctype.h>
@@ -13,28 +14,14 @@ static bool is_unsafe(uint32_t c) {
            (c >= 0x2066 && c <= 0x2069) || c == 0xfffe || c == 0xffff || c == UNICODE_INVALID;
 }
 
-/* How many bytes at the start are printable ASCII. Eight at a time: names run to kilobytes. */
-static size_t printable_prefix(span bytes) {
-    const uint64_t ones = UINT64_MAX / 0xff;
-    size_t size = 0;
-    for (uint64_t word; size + sizeof word <= bytes.size; size += sizeof word) {
-        memcpy(&word, bytes.data + size, sizeof word);
-        if ((word | (word - ones * 0x20) | (word + ones)) & ones * 0x80)
-            break;
-    }
-    while (size < bytes.size && bytes.data[size] >= 0x20 && bytes.data[size] < 0x7f)
-        size++;
-    return size;
-}
-
-/* `passing` lists the control codes that stay as they are; NULL passes every valid character. */
+/* `passing` lists the control codes that stay as they are. */
 static void escape_unsafe(text *out, span bytes, const char *passing) {
     while (bytes.size) {
         uint32_t c = ' ';
         size_t size = printable_prefix(bytes);
         if (!size)
             size = utf8_next(bytes, &c);
-        bool passes = passing ? c && c < 0x20 && strchr(passing, (int)c) : c != UNICODE_INVALID;
+        bool passes = c && c < 0x20 && strchr(passing, (int)c);
         if (passes || !is_unsafe(c))
             text_append(out, bytes.data, size);
         else
@@ -108,28 +95,6 @@ void escape_markdown_code(text *out, const char *string) {
     text_add_char(out, '`');
     escape_line(out, string);
     text_add_char(out, '`');
-}
-
-static int append_json(const char *piece, size_t size, void *out) {
-    text_append(out, piece, size);
-    return 0;
-}
-
-void escape_json(text *out, const char *string) {
-    span bytes = span_of_string(string);
-    if (printable_prefix(bytes) == bytes.size && !strpbrk(string, "\"\\")) {
-        text_add_char(out, '"');
-        text_append(out, string, bytes.size);
-        text_add_char(out, '"');
-        return;
-    }
-    text valid = {0};
-    escape_unsafe(&valid, bytes, NULL);
-    json_t *value = json_stringn(text_string(&valid), valid.size);
-    out->failed |=
-        valid.failed || !value || json_dump_callback(value, append_json, out, JSON_ENCODE_ANY);
-    json_decref(value);
-    text_free(&valid);
 }
 
 static size_t character_width(uint32_t c) {

@@ -15,8 +15,6 @@ void escape_xml(text *out, const char *string);
 void escape_markdown(text *out, const char *string);
 /* As code in a table's cell, with its backticks. */
 void escape_markdown_code(text *out, const char *string);
-/* As a JSON string, with its quotes. Here control characters are kept, as JSON's escapes. */
-void escape_json(text *out, const char *string);
 
 /* The columns that escaped text takes on a terminal. */
 size_t display_width(span bytes);

@@ -1,61 +1,57 @@
 /* One object with a key for each table, and a line for each row, so that tables of any size print
  * in little memory and baselines diff well. */
+#include "base/json_writer.h"
 #include "output/cells.h"
-#include "output/escape.h"
 #include "output/render.h"
 
 #include <math.h>
 
-static void add_value(text *out, const cell *c) {
-    if (c->type == CELL_NULL) {
-        text_add(out, "null");
+static void write_cell(json_writer *w, const cell *c) {
+    if (c->type == CELL_NULL || c->type == CELL_TEXT) {
+        json_write_string(w, c->type == CELL_TEXT ? c->text : NULL);
     } else if (c->type == CELL_LIST) {
-        text_add_char(out, '[');
-        for (size_t i = 0; i < c->list.count; i++) {
-            text_add(out, i ? ", " : "");
-            add_value(out, &c->list.items[i]);
-        }
-        text_add_char(out, ']');
+        json_begin_array(w, JSON_LAYOUT_SPACED);
+        for (size_t i = 0; i < c->list.count; i++)
+            write_cell(w, &c->list.items[i]);
+        json_end(w);
     } else if (c->type == CELL_REAL && c->real == 0 && signbit(c->real)) {
-        text_add(out, "-0.0"); /* readers take -0 for an integer, and lose the sign */
+        /* Readers take -0 for an integer, and lose the sign. */
+        text_add(json_begin_value(w), "-0.0");
+    } else if (c->type == CELL_REAL && !isfinite(c->real)) {
+        json_write_string(w, isnan(c->real) ? "nan" : c->real < 0 ? "-inf" : "inf");
     } else {
-        const char *quote = c->type == CELL_REAL && !isfinite(c->real) ? "\"" : "";
-        text_add(out, quote);
-        spell_value(out, c, escape_json);
-        text_add(out, quote);
+        spell_value(json_begin_value(w), c, NULL);
     }
 }
 
-static void add_row(text *out, const table *t, const cell *row) {
-    const char *separator = "\"";
-    text_add(out, "    {");
+static void write_row(json_writer *w, const table *t, const cell *row) {
+    json_begin_object(w, JSON_LAYOUT_SPACED);
     for (size_t i = 0; i < t->column_count; i++) {
         if (!t->columns[i].name)
             continue;
-        text_add(out, separator);
-        text_add(out, t->columns[i].name);
-        text_add(out, "\": ");
-        add_value(out, &row[i]);
-        separator = ", \"";
+        json_write_key(w, t->columns[i].name);
+        write_cell(w, &row[i]);
     }
-    text_add_char(out, '}');
+    json_end(w);
 }
 
 bool render_json(const document *d, const render_options *options) {
-    text out = {0};
-    text_printf(&out, "{\n  \"schema\": %d", OUTPUT_SCHEMA);
+    json_writer w = {0};
+    json_begin_object(&w, JSON_LAYOUT_INDENTED);
+    json_member_integer(&w, "schema", OUTPUT_SCHEMA);
     for (size_t i = 0; i < d->blocks.count; i++) {
         const table *t = d->blocks.items[i].table;
         if (!t || !(t->audience & FOR_PROGRAMS))
             continue;
-        text_printf(&out, ",\n  \"%s\": [", t->name);
+        json_write_key(&w, t->name);
+        json_begin_array(&w, JSON_LAYOUT_INDENTED);
         for (size_t row = 0; row < t->rows.count; row++) {
-            text_add(&out, row ? ",\n" : "\n");
-            add_row(&out, t, t->rows.items[row]);
-            flush_text(&out, options->stream);
+            write_row(&w, t, t->rows.items[row]);
+            flush_text(&w.out, options->stream);
         }
-        text_add(&out, t->rows.count ? "\n  ]" : "]");
+        json_end(&w);
     }
-    text_add(&out, "\n}\n");
-    return finish_text(&out, options->stream);
+    json_end(&w);
+    text_add_char(&w.out, '\n');
+    return finish_text(&w.out, options->stream);
 }

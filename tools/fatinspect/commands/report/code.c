@@ -71,12 +71,12 @@ typedef struct {
     size_t steps; /* without the padding at the end */
 } traced_kernel;
 
-static void add_source(text *out, const source_location *location) {
+static void write_source(json_writer *w, const source_location *location) {
     const source_location *shown = source_user_location(location);
     text place = {0};
     if (shown)
         text_printf(&place, "%s:%" PRIu32, shown->file->path, shown->line);
-    add_string(out, shown ? text_string(&place) : NULL);
+    json_write_string(w, shown ? text_string(&place) : NULL);
     text_free(&place);
 }
 
@@ -84,8 +84,7 @@ static void add_source(text *out, const source_location *location) {
 static char *spell_plot(const traced_kernel *k) {
     size_t stride = max_u64(1, (k->steps + PLOT_POINTS - 1) / PLOT_POINTS);
     size_t peak = k->analysis.own_peak_step < k->steps ? k->analysis.own_peak_step : 0;
-    size_t unknown = k->analysis.mix[FLOW_CLASS_UNKNOWN];
-    text live = {0}, spills = {0}, out = {0};
+    json_writer live = page_array(JSON_LAYOUT_TIGHT), spills = page_array(JSON_LAYOUT_TIGHT);
     for (size_t first = 0; first < k->steps; first += stride) {
         uint32_t most = 0;
         bool has_spill = false;
@@ -93,30 +92,31 @@ static char *spell_plot(const traced_kernel *k) {
             most = (uint32_t)max_u64(most, k->analysis.needed[i].in[FLOW_GENERAL]);
             has_spill |= k->program.steps.items[i].is_spill;
         }
-        text_separate(&live, ",");
-        text_printf(&live, "%" PRIu32, most);
-        if (has_spill) {
-            text_separate(&spills, ",");
-            text_printf(&spills, "%zu", first / stride);
-        }
+        json_write_integer(&live, most);
+        if (has_spill)
+            json_write_integer(&spills, (int64_t)(first / stride));
     }
-    text_printf(&out,
-                "{\"instructions\":%zu,\"unknown\":%zu,\"stride\":%zu,\"peak\":%zu,\"live\":[%s],"
-                "\"spills\":[%s],\"source\":",
-                k->steps, unknown, stride, peak, text_string(&live), text_string(&spills));
-    add_source(&out, k->program.steps.items[peak].location);
-    text_printf(&out, ",\"atPeak\":%" PRIu32, k->analysis.needed[peak].in[FLOW_GENERAL]);
-    text_add_char(&out, '}');
-    out.failed |= live.failed || spills.failed;
-    text_free(&live);
-    text_free(&spills);
-    return text_take(&out);
+    json_writer w = {.is_in_html = true};
+    json_begin_object(&w, JSON_LAYOUT_TIGHT);
+    json_member_integer(&w, "instructions", (int64_t)k->steps);
+    json_member_integer(&w, "unknown", k->analysis.mix[FLOW_CLASS_UNKNOWN]);
+    json_member_integer(&w, "stride", (int64_t)stride);
+    json_member_integer(&w, "peak", (int64_t)peak);
+    json_write_key(&w, "live");
+    json_write_part(&w, &live);
+    json_write_key(&w, "spills");
+    json_write_part(&w, &spills);
+    json_write_key(&w, "source");
+    write_source(&w, k->program.steps.items[peak].location);
+    json_member_integer(&w, "atPeak", k->analysis.needed[peak].in[FLOW_GENERAL]);
+    json_end(&w);
+    return text_take(&w.out);
 }
 
 /* A row is [text, live registers, loop depth, is a spill, can diverge], then its source where that
  * changes. */
 static char *spell_listing(const traced_kernel *k) {
-    text out = {0};
+    json_writer w = page_array(JSON_LAYOUT_LINES);
     const flow_graph *graph = &k->analysis.graph;
     const source_location *before = NULL;
     for (size_t i = 0; i < k->steps; i++) {
@@ -126,22 +126,21 @@ static char *spell_listing(const traced_kernel *k) {
         machine_code_decode(k->code, k->function, step->position, &instruction); /* or UNKNOWN */
         sass_print(&instruction, line);
         uint32_t loop = graph->blocks[graph->block_of[i]].loop;
-        text_add(&out, i ? ",\n[" : "[[");
-        add_string(&out, line);
-        text_printf(&out, ",%" PRIu32 ",%" PRIu32 ",%d,%d", k->analysis.needed[i].in[FLOW_GENERAL],
-                    loop == FLOW_NONE ? 0 : graph->loops[loop].depth, step->is_spill,
-                    k->analysis.diverges[i] && flow_is_own_decision(&k->analysis, i));
+        json_begin_array(&w, JSON_LAYOUT_TIGHT);
+        json_write_string(&w, line);
+        json_write_integer(&w, k->analysis.needed[i].in[FLOW_GENERAL]);
+        json_write_integer(&w, loop == FLOW_NONE ? 0 : graph->loops[loop].depth);
+        json_write_integer(&w, step->is_spill);
+        json_write_integer(&w, k->analysis.diverges[i] && flow_is_own_decision(&k->analysis, i));
         const source_location *here = source_user_location(step->location);
         if (here != before &&
-            (!here || !before || here->line != before->line || here->file != before->file)) {
-            text_add_char(&out, ',');
-            add_source(&out, step->location);
-        }
+            (!here || !before || here->line != before->line || here->file != before->file))
+            write_source(&w, step->location);
         before = here;
-        text_add_char(&out, ']');
+        json_end(&w);
     }
-    text_add_char(&out, ']');
-    return text_take(&out);
+    json_end(&w);
+    return text_take(&w.out);
 }
 
 static fatbin_error *fill_view(code_view *view, const machine_code *code,
@@ -240,16 +239,22 @@ void report_add_code(report *r, binary *b) {
     array_free(&job.images);
 }
 
-void report_write_code(const report *r, text *out) {
-    const char *separator = "";
-    text_add(out, "\"code\":{");
+void report_write_code(const report *r, json_writer *w) {
+    json_write_key(w, "code");
+    json_begin_object(w, JSON_LAYOUT_LINES);
     for (size_t i = 0; i < r->views.count; i++) {
         const code_view *view = &r->views.items[i];
         if (!view->plot)
             continue;
-        text_printf(out, "%s\"%zu\":{\"plot\":%s,\"listing\":%s}", separator, view->row, view->plot,
-                    view->listing ? view->listing : "null");
-        separator = ",\n";
+        char row[24];
+        snprintf(row, sizeof row, "%zu", view->row);
+        json_write_key(w, row);
+        json_begin_object(w, JSON_LAYOUT_TIGHT);
+        json_write_key(w, "plot");
+        text_add(json_begin_value(w), view->plot);
+        json_write_key(w, "listing");
+        text_add(json_begin_value(w), view->listing ? view->listing : "null");
+        json_end(w);
     }
-    text_add(out, "},\n");
+    json_end(w);
 }

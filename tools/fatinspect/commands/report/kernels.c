@@ -60,7 +60,7 @@ static void add_row(report *r, const fatbin_image *image, const fatbin_kernel *k
         own.limiter,
         own.advice,
     };
-    add_numbers(&r->kernels, numbers, COUNT_OF(numbers));
+    write_numbers(&r->kernels, numbers, COUNT_OF(numbers));
 }
 
 static void add_image(invocation *in, binary *b, const fatbin_image *image,

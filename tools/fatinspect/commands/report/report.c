@@ -16,60 +16,63 @@ static void add_binary(invocation *in, binary *b, void *context) {
     r->binary_count++;
 }
 
-static void write_operands(const invocation *in, text *out) {
-    text_add(out, "\"inputs\":[");
-    for (size_t i = 0; i < in->operands.count; i++) {
-        text_add(out, i ? "," : "");
-        add_string(out, in->operands.items[i]);
-    }
-    text_add(out, "],\n");
+static void write_operands(const invocation *in, json_writer *w) {
+    json_write_key(w, "inputs");
+    json_begin_array(w, JSON_LAYOUT_TIGHT);
+    for (size_t i = 0; i < in->operands.count; i++)
+        json_write_string(w, in->operands.items[i]);
+    json_end(w);
 }
 
 /* What could not be read goes on the page too, for whoever sees only that. */
-static void write_problems(const table *findings, text *out) {
-    text_add(out, "\"problems\":[");
+static void write_problems(const table *findings, json_writer *w) {
+    json_write_key(w, "problems");
+    json_begin_array(w, JSON_LAYOUT_LINES);
     for (size_t row = 0; findings && row < findings->rows.count; row++) {
-        text_add(out, row ? ",\n{" : "{");
+        json_begin_object(w, JSON_LAYOUT_TIGHT);
         for (size_t i = 0; i < findings->column_count; i++) {
             const cell *c = &findings->rows.items[row][i];
-            text_printf(out, "%s\"%s\":", i ? "," : "", findings->columns[i].name);
-            add_string(out, c->type == CELL_TEXT ? c->text : NULL);
+            json_member_string(w, findings->columns[i].name, c->type == CELL_TEXT ? c->text : NULL);
         }
-        text_add_char(out, '}');
+        json_end(w);
     }
-    text_add(out, "],\n");
+    json_end(w);
 }
 
 static void write_page(report *r) {
-    text fields = {0};
-    write_operands(r->in, &fields);
-    write_problems(r->in->findings, &fields);
-    report_write_gpus(&fields);
-    report_write_code(r, &fields);
-    report_write_sizes(r, &fields);
-    if (r->failed || fields.failed || r->binaries.failed || r->kernels.failed ||
-        r->strings.failed) {
+    json_writer w = {.is_in_html = true};
+    json_begin_object(&w, JSON_LAYOUT_LINES);
+    json_member_string(&w, "version", fatbin_version());
+    write_operands(r->in, &w);
+    write_problems(r->in->findings, &w);
+    report_write_gpus(&w);
+    report_write_code(r, &w);
+    report_write_sizes(r, &w);
+    json_write_key(&w, "binaries");
+    json_write_part(&w, &r->binaries);
+    json_write_key(&w, "kernels");
+    json_write_part(&w, &r->kernels);
+    json_write_key(&w, "strings");
+    json_write_part(&w, &r->strings);
+    json_end(&w);
+    if (r->failed || w.out.failed) {
         fail_with(r->in, STATUS_ERROR, error_no_memory());
     } else {
         const char *page = (const char *)report_page;
         const char *mark = strstr(page, DATA_MARK);
-        fprintf(r->in->output.stream,
-                "%.*s{\"version\":\"%s\",\n%s\"binaries\":[%s],\n\"kernels\":[%s],\n\"strings\":[%"
-                "s]}%s",
-                (int)(mark - page), page, fatbin_version(), text_string(&fields),
-                text_string(&r->binaries), text_string(&r->kernels), text_string(&r->strings),
+        fprintf(r->in->output.stream, "%.*s%s%s", (int)(mark - page), page, text_string(&w.out),
                 mark + strlen(DATA_MARK));
     }
-    text_free(&fields);
+    text_free(&w.out);
 }
 
 static void report_free(report *r) {
     for (size_t i = 0; i < r->views.count; i++)
         code_view_free(&r->views.items[i]);
     array_free(&r->views);
-    text_free(&r->binaries);
-    text_free(&r->kernels);
-    text_free(&r->strings);
+    text_free(&r->binaries.out);
+    text_free(&r->kernels.out);
+    text_free(&r->strings.out);
     map_free(&r->string_numbers);
     ledger_free(&r->ledger);
     arena_free(&r->arena);
@@ -83,6 +86,9 @@ static void run_report(invocation *in) {
         fail_usage(in, "the report is a web page: name a file for it, as in -o report.html");
         return;
     }
+    r.binaries = page_array(JSON_LAYOUT_LINES);
+    r.kernels = page_array(JSON_LAYOUT_LINES);
+    r.strings = page_array(JSON_LAYOUT_LINES);
     if (inputs_visit_operands(in, add_binary, &r) || in->status != STATUS_ERROR)
         write_page(&r);
     else

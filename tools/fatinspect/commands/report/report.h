@@ -3,6 +3,7 @@
 #ifndef FATINSPECT_COMMANDS_REPORT_REPORT_H
 #define FATINSPECT_COMMANDS_REPORT_REPORT_H
 
+#include "base/json_writer.h"
 #include "cli/inputs.h"
 #include "size/ledger.h"
 
@@ -20,35 +21,34 @@ typedef struct {
     char *plot, *listing; /* as JSON, or NULL */
 } code_view;
 
-/* Each `text` is the items of a JSON array, without the brackets. Running out of memory sticks. */
+/* Each writer has an array open until the page is written. */
 typedef struct {
     invocation *in;
     uint64_t max_code; /* instructions in all the listings */
-    text binaries, kernels, strings;
+    json_writer binaries, kernels, strings;
     size_t binary_count, kernel_count;
     map string_numbers;
     ARRAY(code_view) views;
     size_ledger ledger;
     arena arena;
-    bool failed;
+    bool failed; /* memory ran out */
 } report;
 
-/* Adds a JSON string that cannot end the script element which holds it, or null for NULL. */
-void add_string(text *out, const char *string);
+/* Returns a writer for text that goes into the page, with an array open in it. */
+json_writer page_array(json_layout layout);
 /* The string's place in the `strings` array, which holds each name once; -1 for NULL. */
 int64_t string_number(report *r, const char *string);
-/* Adds a JSON array of numbers as the next item of `out`. */
-void add_numbers(text *out, const int64_t *numbers, size_t count);
+void write_numbers(json_writer *w, const int64_t *numbers, size_t count);
 
-/* These take in one binary. */
+/* Each of these three adds what it finds in one binary. */
 void report_add_verdicts(report *r, binary *b);
 void report_add_kernels(report *r, binary *b);
 void report_add_code(report *r, binary *b);
 
-/* These add fields to the object, each with a comma after it. */
-void report_write_gpus(text *out);
-void report_write_code(const report *r, text *out);
-void report_write_sizes(report *r, text *out);
+/* Each of these three writes members of the object. */
+void report_write_gpus(json_writer *w);
+void report_write_code(const report *r, json_writer *w);
+void report_write_sizes(report *r, json_writer *w);
 
 /* Whether the decoder reads code for that target. */
 bool can_show_code(target t);

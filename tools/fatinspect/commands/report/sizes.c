@@ -2,7 +2,7 @@
 #include "commands/report/report.h"
 #include "commands/size/accounts.h"
 
-static void add_leaf(report *r, text *leaves, const size_row *row) {
+static void add_leaf(report *r, json_writer *w, const size_row *row) {
     const size_entry *e = &row->first;
     bool has_target = part_is_in_image(e->part) && e->part != PART_FILTERED;
     target_spelling name = target_name(e->target);
@@ -16,19 +16,19 @@ static void add_leaf(report *r, text *leaves, const size_row *row) {
     int64_t numbers[COUNT_OF(words) + 1] = {(int64_t)row->stored_bytes};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         numbers[i + 1] = string_number(r, words[i]);
-    add_numbers(leaves, numbers, COUNT_OF(numbers));
+    write_numbers(w, numbers, COUNT_OF(numbers));
 }
 
-static void add_saving(report *r, text *items, const size_saving *saving) {
+static void add_saving(report *r, json_writer *w, const size_saving *saving) {
     text what = {0};
     describe_saving(&what, saving);
     int64_t numbers[] = {(int64_t)saving->saved_bytes, saving->estimated,
                          string_number(r, text_string(&what)), string_number(r, saving->note)};
-    add_numbers(items, numbers, COUNT_OF(numbers));
+    write_numbers(w, numbers, COUNT_OF(numbers));
     text_free(&what);
 }
 
-void report_write_sizes(report *r, text *out) {
+void report_write_sizes(report *r, json_writer *w) {
     size_rows rows;
     size_duplicates duplicates = {0};
     size_savings savings = {0};
@@ -38,17 +38,18 @@ void report_write_sizes(report *r, text *out) {
     if (!error)
         error = size_find_savings(&r->ledger, &duplicates, &savings);
 
-    text leaves = {0}, advice = {0};
+    json_write_key(w, "sizes");
+    json_begin_array(w, JSON_LAYOUT_LINES);
     for (size_t i = 0; i < rows.count; i++)
-        add_leaf(r, &leaves, &rows.items[i]);
+        add_leaf(r, w, &rows.items[i]);
+    json_end(w);
+    json_write_key(w, "savings");
+    json_begin_array(w, JSON_LAYOUT_LINES);
     for (size_t i = 0; i < savings.count; i++)
-        add_saving(r, &advice, &savings.items[i]);
-    text_printf(out, "\"sizes\":[%s],\n\"savings\":[%s],\n", text_string(&leaves),
-                text_string(&advice));
-    r->failed |= error || leaves.failed || advice.failed;
+        add_saving(r, w, &savings.items[i]);
+    json_end(w);
+    r->failed |= error != NULL;
     fatbin_error_free(error);
-    text_free(&leaves);
-    text_free(&advice);
     array_free(&rows);
     array_free(&duplicates);
     array_free(&savings);

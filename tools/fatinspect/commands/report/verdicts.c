@@ -14,14 +14,14 @@ static int64_t words_number(report *r, void (*spell)(text *, const verdict *), c
     return number;
 }
 
-static void add_verdict(report *r, text *cells, const verdict *v) {
+static void add_verdict(report *r, json_writer *cells, const verdict *v) {
     int64_t numbers[] = {
         string_number(r, status_name(v->status)),
         words_number(r, verdict_reason, v),
         words_number(r, verdict_fix, v),
         string_number(r, v->min_driver.branch ? driver_name(v->min_driver).text : NULL),
     };
-    add_numbers(cells, numbers, COUNT_OF(numbers));
+    write_numbers(cells, numbers, COUNT_OF(numbers));
 }
 
 static bool keeps_image(void *f, const fatbin_image *image) {
@@ -42,19 +42,18 @@ void report_add_verdicts(report *r, binary *b) {
     if (error)
         binary_fail(r->in, b, error);
 
-    text cells = {0};
+    json_writer cells = page_array(JSON_LAYOUT_LINES);
     for (size_t i = 0; verdicts && i < gpu_count(); i++)
         add_verdict(r, &cells, &verdicts[i]);
-    text *out = &r->binaries;
-    text_separate(out, ",\n");
-    text_printf(out, "{\"path\":%" PRId64 ",", string_number(r, b->path));
-    text_printf(out, "\"member\":%" PRId64 ",", string_number(r, b->member));
-    text_printf(out, "\"modules\":%zu,\"verdicts\":[%s],\"warnings\":", b->file->modules.count,
-                text_string(&cells));
-    add_string(out, text_string(&warnings.lines));
-    text_add_char(out, '}');
-    r->failed |= cells.failed;
-    text_free(&cells);
+    json_writer *w = &r->binaries;
+    json_begin_object(w, JSON_LAYOUT_TIGHT);
+    json_member_integer(w, "path", string_number(r, b->path));
+    json_member_integer(w, "member", string_number(r, b->member));
+    json_member_integer(w, "modules", (int64_t)b->file->modules.count);
+    json_write_key(w, "verdicts");
+    json_write_part(w, &cells);
+    json_member_string(w, "warnings", text_string(&warnings.lines));
+    json_end(w);
     warnings_free(&warnings);
     free(verdicts);
     survey_free(&s);
