@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "checkers/convergence.h"
 #include "checkers/race.h"
-#include "checkers/written.h"
+#include "checkers/uninitialised.h"
 
 struct checker {
     ptxa_device *device;

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "checkers/finding.h"
-#include "emulator/emulator.h"
+#include "emulator/core/emulator.h"
 
 typedef enum {
     CHECK_RACE = 1,

@@ -8,7 +8,7 @@
 
 #include "base/map.h"
 #include "checkers/clock.h"
-#include "emulator/observer.h"
+#include "emulator/core/observer.h"
 
 enum { ORDER_LANES = 32, ORDER_MAX_WARPS = 32, ORDER_NAMED_BARRIERS = 16 };
 

@@ -2,8 +2,8 @@
  * race if their kinds conflict and order.c knows of nothing that puts one before the other. */
 #include "checkers/race.h"
 
+#include "checkers/locations.h"
 #include "checkers/order.h"
-#include "checkers/places.h"
 #include "checkers/syntax.h"
 
 /* A volatile access is synchronising where it is polled or follows a fence. It then counts as an

@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "checkers/checker.h"
-#include "emulator/observer.h"
+#include "emulator/core/observer.h"
 
 typedef struct {
     verify_finding finding;

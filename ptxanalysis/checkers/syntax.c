@@ -1,7 +1,7 @@
 /* From a place back to its instruction, and from a register on to its uses. */
 #include "checkers/syntax.h"
 
-#include "emulator/module.h"
+#include "emulator/core/module.h"
 
 enum { MAX_SWEEPS = 16 }; /* each follows moves once more round a loop */
 

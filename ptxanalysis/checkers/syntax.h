@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "emulator/observer.h"
+#include "emulator/core/observer.h"
 
 /* Both are NULL for code that the emulator has added. */
 typedef struct {

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/common.h"
-#include "emulator/emulator.h"
+#include "emulator/core/emulator.h"
 
 #define MAX_KERNELS 3
 #define BUFFER_SIZE (16 * KIB)

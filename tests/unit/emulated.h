@@ -4,7 +4,7 @@
 
 #include "support.h"
 
-#include "emulator/emulator.h"
+#include "emulator/core/emulator.h"
 
 #define PTX_HEADER ".version 8.7\n.target sm_90\n.address_size 64\n"
 

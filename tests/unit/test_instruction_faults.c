@@ -2,7 +2,7 @@
  */
 #include "support.h"
 
-#include "emulator/texture.h"
+#include "emulator/ops/image/descriptor.h"
 
 #include <ptxa/emulator.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * with FATINSPECT_REWRITE=1 to bring the page up to date. */
 #include "support.h"
 
-#include "emulator/form.h"
+#include "emulator/ptx/form.h"
 
 #include <stdio.h>
 #include <stdlib.h>

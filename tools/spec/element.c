@@ -2,7 +2,7 @@
 #include "spec/element.h"
 
 #include "base/cursor.h"
-#include "emulator/float_format.h"
+#include "emulator/core/float_format.h"
 
 #include <ctype.h>
 #include <errno.h>

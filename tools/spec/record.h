@@ -5,7 +5,7 @@
 #define SPEC_RECORD_H
 
 #include "base/error.h"
-#include "emulator/emulator.h"
+#include "emulator/core/emulator.h"
 
 typedef struct spec_recorder spec_recorder;
 typedef struct spec_recording spec_recording; /* a launch that is under way */

@@ -2,7 +2,7 @@
 #include "commands/verify/compare.h"
 
 #include "base/cursor.h"
-#include "emulator/float_format.h"
+#include "emulator/core/float_format.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "compat/run_plan.h"
 #include "core/api/object.h"
-#include "emulator/emulator.h"
+#include "emulator/core/emulator.h"
 #include "occupancy/occupancy.h"
 
 typedef struct {

@@ -4,7 +4,7 @@
 #define RUNTIME_CORE_MEMORY_ARRAY_H
 
 #include "core/memory/memory.h"
-#include "emulator/texture.h"
+#include "emulator/ops/image/descriptor.h"
 
 struct array {
     object object;

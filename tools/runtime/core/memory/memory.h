@@ -4,7 +4,7 @@
 #define RUNTIME_CORE_MEMORY_MEMORY_H
 
 #include "core/api/object.h"
-#include "emulator/emulator.h"
+#include "emulator/core/emulator.h"
 
 enum { ON_HOST = -1, NOWHERE = -2 };
 

@@ -1,0 +1,121 @@
+/* Loads, stores and atomics as operations.
+ *
+ * The sources are a pointer, a base, and then any values. The address is the base, plus the
+ * operation's `constant`, plus the shifted pointer: a wide one, or a narrow one that is extended.
+ * In a window, only the low 32 bits of that count. */
+#ifndef PTXA_EMULATOR_CORE_ACCESS_H
+#define PTXA_EMULATOR_CORE_ACCESS_H
+
+#include "emulator/core/address_space.h"
+#include "emulator/ops/primitives.h"
+
+enum { EMU_POINTER, EMU_BASE, EMU_FIRST_VALUE };
+enum { EMU_MAX_ACCESS = 64 }; /* bytes for a lane */
+
+/* Up to MAX, they give the same on integers in any order. */
+typedef enum {
+    EMU_ATOMIC_ADD,
+    EMU_ATOMIC_AND,
+    EMU_ATOMIC_OR,
+    EMU_ATOMIC_XOR,
+    EMU_ATOMIC_MIN,
+    EMU_ATOMIC_MAX,
+    EMU_ATOMIC_INCREMENT,
+    EMU_ATOMIC_DECREMENT,
+    EMU_ATOMIC_SWAP,
+    EMU_ATOMIC_SWAP_IF_EQUAL,
+} emu_atomic_operation;
+
+typedef struct {
+    uint64_t window;
+    uint32_t size; /* bytes for a lane */
+    uint32_t bias; /* added to an index, in 32 bits, before it is extended */
+    uint8_t parts; /* registers that they fill */
+    uint8_t shift;
+    bool is_signed;     /* the index */
+    bool is_fixed;      /* the pointer never changes, so neither does its pattern */
+    bool has_one_value; /* all lanes give the same */
+    bool is_uncached;   /* ld.cg or ld.cv, with which older code polls */
+    emu_access_kind kind;
+    emu_type type; /* of a part */
+    emu_shape shape;
+    ptx_space space;
+    emu_order order;
+    emu_scope scope;
+    emu_atomic_operation operation;
+} emu_memory_op;
+
+EMU_INLINE const emu_memory_op *emu_memory_of(const emu_op *op) {
+    return op->data;
+}
+
+/* Memory that is contiguous for the host: an allocation, a shared array, or parameters. */
+typedef struct {
+    uint64_t start, size;
+    uint8_t *bytes;
+    emu_allocation *allocation;
+    bool is_contended; /* another host thread may be using it */
+} emu_region;
+
+EMU_INLINE bool emu_region_holds(const emu_region *region, uint64_t address, uint64_t size) {
+    uint64_t offset = address - region->start;
+    return offset <= region->size && size <= region->size - offset;
+}
+
+/* What a block remembers of one operation. While the base register holds `base`, a pointer p is in
+ * bounds if p - first <= span, and then is at origin + ((p - first) << shift), which is aligned if
+ * its distance from `origin` is. */
+typedef struct {
+    uint8_t *origin; /* NULL if nothing is known */
+    uint64_t base;
+    uint64_t first;
+    uint32_t span;
+    uintptr_t latest;          /* where the host found the last access, to foresee the next */
+    uint32_t checked_warps[2]; /* whose fixed pointers are in bounds, and equal or adjacent */
+    emu_region region;
+} emu_site;
+
+/* The generic address of one lane's access. */
+EMU_INLINE uint64_t emu_lane_address(const emu_op *op, const emu_warp *warp, unsigned lane) {
+    const emu_memory_op *access = emu_memory_of(op);
+    uint64_t pointer = emu_get(warp, op->src[EMU_POINTER], lane);
+    uint32_t index = (uint32_t)pointer + access->bias;
+    if (op->src[EMU_POINTER].width == EMU_NARROW)
+        pointer = access->is_signed ? (uint64_t)(int32_t)index : index;
+    uint64_t address =
+        (pointer << access->shift) + emu_get(warp, op->src[EMU_BASE], 0) + op->constant;
+    return access->window ? access->window + (uint32_t)address : address;
+}
+
+/* Aims a site at the memory that the warp's first lane uses. False if that is not plain to do. */
+bool emu_aim_site(const emu_op *op, const emu_warp *warp, emu_site *site);
+
+/* Tells the observer of a read that was made through a site. */
+void emu_report_read(const emu_op *op, const emu_warp *warp, const emu_site *site,
+                     const uint32_t *offsets);
+
+/* Does any memory operation lane by lane, with every check, and tells the observer. */
+emu_warp_function emu_access_lanes;
+
+typedef struct {
+    const emu_op *op;
+    const emu_warp *warp;
+    unsigned lane;
+} emu_thread;
+
+/* Reads up to 8 aligned bytes at a generic address in any space. False after a fault. */
+bool emu_peek(const emu_thread *thread, uint64_t address, uint32_t size, void *out);
+
+/* Does an atomic for the lanes of the warp's mask, each at origin + offsets[lane]. Returns the
+ * lanes whose comparison failed. */
+uint32_t emu_update_lanes(const emu_op *op, const emu_warp *warp, const emu_region *region,
+                          uint8_t *origin, const uint32_t *offsets);
+
+/* Orders this thread's accesses as other host threads see them. ThreadSanitizer has no fences. */
+EMU_INLINE void emu_fence_host(void) {
+#ifndef __SANITIZE_THREAD__
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+#endif
+}
+
+#endif

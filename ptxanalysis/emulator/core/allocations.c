@@ -1,0 +1,313 @@
+/* The table of allocations, against which every access is checked. */
+#include "base/error.h"
+#include "emulator/core/address_space.h"
+#include "emulator/core/device.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#define ALIGNMENT 512
+#define HOST_ALIGNMENT 64      /* of the bytes behind a device-only address */
+#define MAPPED_FROM (64 * KIB) /* the system zeroes larger ones only as they are touched */
+#define HUGE_PAGES_FROM (4 * MIB)
+#define FREED_REMEMBERED 16384
+
+typedef struct {
+    emu_allocation allocation; /* first, so that each points to the other */
+    uint64_t mapped_size;      /* 0 if the bytes are not a mapping */
+    uint64_t growth_limit;
+    bool is_forgotten;
+} record;
+
+bool emu_is_device_address(uint64_t address) {
+    return address >= EMU_WINDOWS_START && address < EMU_GLOBAL_END;
+}
+
+static size_t range_of(uint64_t address) {
+    if (!emu_is_device_address(address))
+        return EMU_RANGE_HOST;
+    return address < EMU_GLOBAL_START ? EMU_RANGE_CONSTANT : EMU_RANGE_GLOBAL;
+}
+
+/* How many allocations of the list start at or below `address`. */
+static size_t count_up_to(const emu_allocation_list *list, uint64_t address) {
+    size_t low = 0, high = list->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (list->items[middle]->address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+emu_allocation *emu_allocation_below(const ptxa_device *device, uint64_t address) {
+    const emu_allocation_list *list = &device->allocations.ranges[range_of(address)];
+    size_t count = count_up_to(list, address);
+    return count ? list->items[count - 1] : NULL;
+}
+
+emu_allocation *emu_find_allocation(const ptxa_device *device, uint64_t address) {
+    emu_allocation *below = emu_allocation_below(device, address);
+    return below && address - below->address < max_u64(below->size, 1) ? below : NULL;
+}
+
+emu_allocation *emu_nearest_allocation(const ptxa_device *device, uint64_t address) {
+    const emu_allocation_list *list = &device->allocations.ranges[range_of(address)];
+    size_t count = count_up_to(list, address);
+    emu_allocation *below = count ? list->items[count - 1] : NULL;
+    emu_allocation *above = count < list->count ? list->items[count] : NULL;
+    if (!below || !above)
+        return below ? below : above;
+    uint64_t end = below->address + below->size;
+    return address < end || address - end <= above->address - address ? below : above;
+}
+
+emu_allocation *emu_next_allocation(const ptxa_device *device, uint64_t address) {
+    emu_allocation *next = NULL;
+    for (size_t range = 0; range < EMU_RANGE_COUNT; range++) {
+        const emu_allocation_list *list = &device->allocations.ranges[range];
+        size_t i = count_up_to(list, address);
+        for (; i < list->count && (!next || list->items[i]->address < next->address); i++)
+            if (!list->items[i]->is_freed)
+                next = list->items[i];
+    }
+    return next;
+}
+
+uint64_t emu_memory_used(const ptxa_device *device) {
+    return device->allocations.memory_bytes;
+}
+
+/* The total that an allocation of this kind counts towards, if any. */
+static uint64_t *total_for(emu_allocation_table *table, emu_memory_kind kind) {
+    switch (kind) {
+    case EMU_MEMORY_HEAP: return &table->heap_bytes;
+    case EMU_MEMORY_PINNED:
+    case EMU_MEMORY_REGISTERED: return NULL;
+    default: return &table->memory_bytes;
+    }
+}
+
+static bool obtain_bytes(record *r, bool has_host_address) {
+    /* The padding keeps an access just past the end out of the next allocation. */
+    uint64_t alignment = has_host_address ? ALIGNMENT : HOST_ALIGNMENT;
+    uint64_t size = align_up(r->allocation.size + (has_host_address ? ALIGNMENT : 1), alignment);
+    if (size < MAPPED_FROM && !r->growth_limit) {
+        r->allocation.bytes = aligned_alloc(alignment, size);
+        return r->allocation.bytes && memset(r->allocation.bytes, 0, size);
+    }
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        return false;
+    if (size >= HUGE_PAGES_FROM && !r->growth_limit)
+        (void)madvise(bytes, size, MADV_HUGEPAGE);
+    r->allocation.bytes = bytes;
+    r->mapped_size = size;
+    return true;
+}
+
+static void release_bytes(record *r) {
+    if (r->mapped_size)
+        munmap(r->allocation.bytes, r->mapped_size);
+    else if (r->allocation.kind != EMU_MEMORY_REGISTERED)
+        free(r->allocation.bytes);
+    r->allocation.bytes = NULL;
+}
+
+/* Gives out the next addresses, and leaves a gap after them for stray accesses to fall in. */
+static fatbin_error *choose_address(emu_allocation_table *table, record *r, uint64_t alignment) {
+    emu_allocation *allocation = &r->allocation;
+    bool is_constant = allocation->kind == EMU_MEMORY_CONSTANT;
+    uint64_t *used = is_constant ? &table->constant_used : &table->global_used;
+    uint64_t start = is_constant ? EMU_CONSTANT_WINDOW : EMU_GLOBAL_START;
+    uint64_t room = is_constant ? EMU_WINDOW_SIZE : EMU_GLOBAL_END - EMU_GLOBAL_START;
+    uint64_t margin = is_constant || allocation->kind == EMU_MEMORY_HEAP ? KIB : 64 * KIB;
+    uint64_t extent = max_u64(allocation->size, r->growth_limit);
+    uint64_t taken = align_up(extent + min_u64(extent, 16 * MIB), margin) + 2 * margin;
+    uint64_t padding = alignment > 1 ? (0 - (start + *used + margin)) & (alignment - 1) : 0;
+    if (extent > room || padding > room || padding + taken > room - *used)
+        return error_new(FATBIN_ERR_LIMIT, "the device has run out of addresses");
+    allocation->address = start + *used + padding + margin;
+    *used += padding + taken;
+    return NULL;
+}
+
+/* The host may give the addresses of a freed allocation to a new one, which takes its row. */
+static fatbin_error *insert(emu_allocation_table *table, emu_allocation *allocation) {
+    emu_allocation_list *list = &table->ranges[range_of(allocation->address)];
+    /* Freeing cannot fail, so its room is reserved now. */
+    if (!array_reserve(list, list->count + 1) ||
+        !array_reserve(&table->freed, table->freed.count + table->live_count + 1))
+        return error_no_memory();
+    size_t end = count_up_to(list, allocation->address + max_u64(allocation->size, 1) - 1);
+    size_t first = end;
+    for (; first > 0; first--) {
+        const emu_allocation *other = list->items[first - 1];
+        if (other->address + max_u64(other->size, 1) <= allocation->address)
+            break;
+        if (!other->is_freed)
+            return error_new(FATBIN_ERR_ARGUMENT, "the memory at 0x%" PRIx64 " is already in use",
+                             other->address);
+    }
+    memmove((void *)(list->items + first + 1), (void *)(list->items + end),
+            (list->count - end) * sizeof(emu_allocation *));
+    list->items[first] = allocation;
+    list->count = list->count + 1 - (end - first);
+    return NULL;
+}
+
+static fatbin_error *place(emu_allocation_table *table, record *r,
+                           const emu_allocation_request *request, bool has_host_address) {
+    if (r->allocation.kind == EMU_MEMORY_REGISTERED)
+        r->allocation.bytes = request->host;
+    else if (!obtain_bytes(r, has_host_address))
+        return error_no_memory();
+    r->allocation.address = (uintptr_t)r->allocation.bytes;
+    fatbin_error *error = has_host_address ? NULL : choose_address(table, r, request->alignment);
+    return error ? error : insert(table, &r->allocation);
+}
+
+fatbin_error *emu_allocate_quietly(ptxa_device *device, const emu_allocation_request *request,
+                                   bool is_managed_variable, emu_allocation **out) {
+    *out = NULL;
+    emu_allocation_table *table = &device->allocations;
+    uint64_t *total = total_for(table, request->kind);
+    uint64_t limit =
+        request->kind == EMU_MEMORY_HEAP ? device->limits.heap_bytes : device->limits.memory_bytes;
+    uint64_t room = total ? limit - min_u64(*total, limit) : EMU_WINDOWS_START;
+    if (request->size > min_u64(room, EMU_WINDOWS_START))
+        return error_new(FATBIN_ERR_LIMIT,
+                         "%" PRIu64 " bytes do not fit the device, which has %" PRIu64 " free",
+                         request->size, room);
+    record *r = calloc(1, sizeof *r);
+    if (!r)
+        return error_no_memory();
+    bool has_host_address = is_managed_variable || request->kind >= EMU_MEMORY_MANAGED;
+    r->growth_limit = has_host_address ? 0 : request->growth_limit;
+    r->allocation = (emu_allocation){.size = request->size,
+                                     .kind = request->kind,
+                                     .is_growable = r->growth_limit != 0,
+                                     .tag = request->tag};
+    fatbin_error *error = place(table, r, request, has_host_address);
+    if (error) {
+        release_bytes(r);
+        free(r);
+        return error;
+    }
+    if (total)
+        *total += request->size;
+    r->allocation.serial = ++table->serial;
+    table->live_count++;
+    table->growable_count += r->allocation.is_growable;
+    *out = &r->allocation;
+    return NULL;
+}
+
+void emu_announce(ptxa_device *device, emu_allocation *allocation) {
+    if (device->observer && device->observer->allocated)
+        device->observer->allocated(device->observer->context, allocation);
+}
+
+fatbin_error *emu_allocate(ptxa_device *device, const emu_allocation_request *request,
+                           emu_allocation **out) {
+    fatbin_error *error = emu_allocate_quietly(device, request, false, out);
+    if (!error)
+        emu_announce(device, *out);
+    return error;
+}
+
+bool emu_grow_allocation(ptxa_device *device, emu_allocation *allocation, uint64_t size) {
+    record *r = (record *)allocation;
+    emu_allocation_table *table = &device->allocations;
+    uint64_t old_size = allocation->size;
+    if (allocation->is_freed || size > r->growth_limit ||
+        table->memory_bytes + (size - old_size) > device->limits.memory_bytes)
+        return false;
+    if (size > r->mapped_size) {
+        uint64_t mapped_size = min_u64(2 * size, r->growth_limit);
+        void *bytes = mremap(allocation->bytes, r->mapped_size, mapped_size, MREMAP_MAYMOVE);
+        if (bytes == MAP_FAILED)
+            return false;
+        allocation->bytes = bytes;
+        r->mapped_size = mapped_size;
+        table->generation++;
+    }
+    allocation->size = size;
+    table->memory_bytes += size - old_size;
+    if (device->observer && device->observer->grown)
+        device->observer->grown(device->observer->context, allocation, old_size);
+    return true;
+}
+
+/* Drops the rows of all freed allocations but the newest `kept`. */
+static void forget_freed(emu_allocation_table *table, size_t kept) {
+    size_t dropped = table->freed.count - kept;
+    if (!dropped)
+        return;
+    for (size_t i = 0; i < dropped; i++)
+        ((record *)table->freed.items[i])->is_forgotten = true;
+    for (size_t range = 0; range < EMU_RANGE_COUNT; range++) {
+        emu_allocation_list *list = &table->ranges[range];
+        size_t count = 0;
+        for (size_t i = 0; i < list->count; i++)
+            if (!((record *)list->items[i])->is_forgotten)
+                list->items[count++] = list->items[i];
+        list->count = count;
+    }
+    for (size_t i = 0; i < dropped; i++)
+        free(table->freed.items[i]);
+    memmove((void *)table->freed.items, (void *)(table->freed.items + dropped),
+            kept * sizeof(emu_allocation *));
+    table->freed.count = kept;
+}
+
+static void retire(ptxa_device *device, emu_allocation *allocation, void *tag) {
+    emu_allocation_table *table = &device->allocations;
+    allocation->free_tag = tag;
+    if (device->observer && device->observer->freed)
+        device->observer->freed(device->observer->context, allocation);
+    release_bytes((record *)allocation);
+    allocation->is_freed = true;
+    uint64_t *total = total_for(table, allocation->kind);
+    if (total)
+        *total -= allocation->size;
+    table->live_count--;
+    table->growable_count -= allocation->is_growable;
+    table->generation++;
+    table->freed.items[table->freed.count++] = allocation;
+}
+
+void emu_free(ptxa_device *device, emu_allocation *allocation, void *tag) {
+    emu_allocation_table *table = &device->allocations;
+    retire(device, allocation, tag);
+    if (table->freed.count > 2 * (size_t)FREED_REMEMBERED + table->live_count)
+        forget_freed(table, FREED_REMEMBERED);
+}
+
+void emu_free_all_allocations(ptxa_device *device) {
+    emu_allocation_table *table = &device->allocations;
+    for (size_t range = 0; range < EMU_RANGE_COUNT; range++)
+        for (size_t i = 0; i < table->ranges[range].count; i++)
+            if (!table->ranges[range].items[i]->is_freed)
+                retire(device, table->ranges[range].items[i], NULL);
+    forget_freed(table, 0);
+    for (size_t range = 0; range < EMU_RANGE_COUNT; range++)
+        array_free(&table->ranges[range]);
+    array_free(&table->freed);
+}
+
+uint8_t *emu_host_access(ptxa_device *device, uint64_t address, uint64_t size, bool is_write) {
+    emu_allocation *allocation = emu_find_allocation(device, address);
+    if (!allocation || allocation->is_freed)
+        return NULL;
+    uint64_t offset = address - allocation->address;
+    if (size > allocation->size - offset)
+        return NULL;
+    const emu_observer *observer = device->observer;
+    if (observer && observer->host_access)
+        observer->host_access(observer->context, allocation, offset, size, is_write);
+    return allocation->bytes + offset;
+}

@@ -1,0 +1,196 @@
+/* A block's barriers, and threads exiting. As on a GPU, barriers count whole warps: lanes gather,
+ * and a warp arrives once all of its live lanes have. */
+#include "emulator/core/block.h"
+
+static void report(emu_block *block, uint32_t number, emu_sync_kind kind) {
+    if (!block->observer)
+        return;
+    const emu_warp_state *state = &block->warps[number];
+    emu_warp warp = emu_block_warp(block, number, state->live);
+    emu_report_sync(state->barrier_op, &warp, state->live, kind, state->barrier);
+}
+
+static void give_result(const emu_op *op, const emu_warp *warp, const emu_barrier *barrier) {
+    if (op->constant == EMU_BARRIER_COUNT)
+        emu_fill_lanes(emu_lanes32(warp, op->dst[0]), warp->mask, barrier->ones);
+    else if (op->constant == EMU_BARRIER_ALL)
+        emu_set_predicate(warp, op->dst[0], barrier->ones == barrier->threads ? EMU_ALL_LANES : 0);
+    else if (op->constant == EMU_BARRIER_ANY)
+        emu_set_predicate(warp, op->dst[0], barrier->ones ? EMU_ALL_LANES : 0);
+}
+
+static void release_group(emu_block *block, emu_team *team, emu_group *group, uint32_t warps,
+                          const emu_barrier *barrier) {
+    const emu_op *op = &block->program->ops[group->pc];
+    if (warps == block->live_warps && !op->dst_count) {
+        group->pc++;
+        group->state = EMU_GROUP_READY;
+        return;
+    }
+    emu_group going = {group->pc + 1, EMU_GROUP_READY};
+    uint32_t any_going = 0, any_staying = 0;
+    for (uint32_t i = 0; i < team->warp_count; i++) {
+        going.mask[i] = warps >> (team->first_warp + i) & 1 ? group->mask[i] : 0;
+        group->mask[i] &= ~going.mask[i];
+        any_going |= going.mask[i];
+        any_staying |= group->mask[i];
+        if (op->dst_count) {
+            emu_warp warp = emu_block_warp(block, team->first_warp + i, going.mask[i]);
+            give_result(op, &warp, barrier);
+        }
+    }
+    if (any_going)
+        *(any_staying ? &team->groups[team->group_count++] : group) = going;
+}
+
+static void release(emu_block *block, uint32_t warps, const emu_barrier *barrier) {
+    for (emu_team *team = block->teams; team < block->teams + block->team_count; team++)
+        for (uint32_t i = team->group_count; i-- > 0;)
+            if (team->groups[i].state == EMU_GROUP_AT_BARRIER)
+                release_group(block, team, &team->groups[i], warps, barrier);
+    for (uint32_t rest = warps & block->gathering_warps; rest; rest &= rest - 1) {
+        emu_warp_state *state = &block->warps[emu_first_lane(rest)];
+        state->gathered = state->ones = 0;
+    }
+    block->gathering_warps &= ~warps;
+    block->has_opened = true;
+}
+
+static void open_if_complete(emu_block *block, uint32_t number, uint32_t last_warp) {
+    emu_barrier *barrier = &block->barriers[number];
+    if (barrier->expected ? barrier->arrivals < barrier->expected
+                          : (block->live_warps & ~barrier->arrived) != 0)
+        return;
+    report(block, last_warp, EMU_SYNC_BARRIER_OPEN);
+    for (uint32_t rest = block->observer ? barrier->waiting : 0; rest; rest &= rest - 1)
+        report(block, emu_first_lane(rest), EMU_SYNC_BARRIER_LEAVE);
+    release(block, barrier->waiting, barrier);
+    *barrier = (emu_barrier){0};
+    block->pending_barriers &= ~(1u << number);
+}
+
+static void arrive_warp(emu_block *block, uint32_t number) {
+    const emu_warp_state *state = &block->warps[number];
+    emu_barrier *barrier = &block->barriers[state->barrier];
+    uint32_t expected = (state->barrier_threads + EMU_LANES - 1) / EMU_LANES;
+    /* A count that takes in the whole block does not wait for warps that have exited. */
+    barrier->expected = expected == block->warp_count ? 0 : expected;
+    barrier->arrivals++;
+    barrier->arrived |= 1u << number;
+    if (state->barrier_op->dst_count) {
+        barrier->threads += (uint32_t)__builtin_popcount(state->live);
+        barrier->ones += (uint32_t)__builtin_popcount(state->ones);
+    }
+    block->pending_barriers |= 1u << state->barrier;
+    report(block, number, EMU_SYNC_BARRIER_ARRIVE);
+    if (state->barrier_op->constant == EMU_BARRIER_ARRIVE)
+        release(block, 1u << number, barrier);
+    else
+        barrier->waiting |= 1u << number;
+    open_if_complete(block, state->barrier, number);
+}
+
+static bool gather(const emu_op *op, const emu_warp *warp) {
+    emu_warp_state *state = &warp->block->warps[warp->number];
+    unsigned lane = emu_first_lane(warp->mask);
+    uint32_t number = emu_lanes32(warp, op->src[0])[lane];
+    if (number >= EMU_NAMED_BARRIERS &&
+        (number > EMU_NAMED_BARRIERS || !strstr(op->place->instruction, "cluster")))
+        return emu_raise(op, warp, lane, EMU_FAULT_ILLEGAL_INSTRUCTION,
+                         "there is no barrier %u: they go from 0 to 15", number);
+    const emu_op *other = state->gathered ? state->barrier_op : op;
+    if ((other != op && ((other->flags | op->flags) & EMU_ALIGNED)) ||
+        (state->gathered && number != state->barrier)) {
+        emu_warp earlier = emu_block_warp(warp->block, warp->number, state->gathered);
+        emu_raise(other, &earlier, emu_first_lane(earlier.mask), EMU_FAULT_DIVERGENT_BARRIER,
+                  "lanes 0x%08x of warp %u wait at this barrier, and lanes 0x%08x at another",
+                  earlier.mask, warp->number, warp->mask);
+        warp->block->fault.other_place = *op->place;
+        return false;
+    }
+    state->barrier_op = other;
+    state->barrier = number;
+    state->barrier_threads = emu_lanes32(warp, op->src[1])[lane];
+    state->gathered |= warp->mask;
+    warp->block->gathering_warps |= 1u << warp->number;
+    if (op->dst_count)
+        state->ones |= emu_predicate(warp, op->src[2]) & warp->mask;
+    return true;
+}
+
+/* Whether all live lanes of the gang's warps are at a __syncthreads(), which nobody observes. */
+static bool is_plain(const emu_op *op, const emu_gang *gang) {
+    if (op->constant != EMU_BARRIER_WAIT || gang->block->observer || op->src[0].per_warp ||
+        op->src[1].per_warp)
+        return false;
+    emu_warp first = emu_gang_warp(gang, 0);
+    return emu_has_all_live_lanes(gang) && *emu_lanes32(&first, op->src[0]) < EMU_NAMED_BARRIERS &&
+           *emu_lanes32(&first, op->src[1]) == 0;
+}
+
+bool emu_barrier_is_free(const emu_op *op, const emu_gang *gang) {
+    return gang->count == gang->block->warp_count && !gang->block->pending_barriers &&
+           is_plain(op, gang);
+}
+
+/* What gather() and arrive_warp() would do for each warp, at once. */
+static void arrive_together(const emu_op *op, const emu_gang *gang) {
+    emu_block *block = gang->block;
+    emu_warp first = emu_gang_warp(gang, 0);
+    uint32_t number = *emu_lanes32(&first, op->src[0]), warps = 0;
+    for (uint32_t i = 0, count = gang->count; i < count; i++) {
+        block->warps[gang->warp[i]].barrier = number;
+        warps |= 1u << gang->warp[i];
+    }
+    emu_barrier *barrier = &block->barriers[number];
+    barrier->expected = 0;
+    barrier->arrivals += gang->count;
+    barrier->arrived |= warps;
+    barrier->waiting |= warps;
+    block->pending_barriers |= 1u << number;
+    open_if_complete(block, number, first.number);
+}
+
+bool emu_arrive(emu_team *team, const emu_op *op, const emu_gang *gang) {
+    emu_block *block = gang->block;
+    emu_park(team, gang, (uint32_t)(op - block->program->ops), EMU_GROUP_AT_BARRIER);
+    if (is_plain(op, gang)) {
+        arrive_together(op, gang);
+        return true;
+    }
+    for (uint32_t i = 0; i < gang->count; i++) {
+        emu_warp warp = emu_gang_warp(gang, i);
+        if (!gather(op, &warp))
+            return false;
+        if (block->warps[warp.number].gathered == block->warps[warp.number].live)
+            arrive_warp(block, warp.number);
+    }
+    return true;
+}
+
+void emu_exit(emu_team *team, const emu_op *op, const emu_gang *gang) {
+    emu_block *block = gang->block;
+    for (uint32_t i = 0; block->observer && i < gang->count; i++) {
+        emu_warp warp = emu_gang_warp(gang, i);
+        emu_report_sync(op, &warp, warp.mask, EMU_SYNC_EXIT, 0);
+    }
+    uint32_t ended = 0;
+    for (uint32_t i = 0, count = gang->count; i < count; i++)
+        ended |= (uint32_t)((block->warps[gang->warp[i]].live &= ~gang->mask[i]) == 0)
+                 << gang->warp[i];
+    block->live_warps &= ~ended;
+    for (uint32_t i = 0; team->group_count && i < gang->count; i++) {
+        const emu_warp_state *state = &block->warps[gang->warp[i]];
+        if (state->live && state->gathered == state->live)
+            arrive_warp(block, gang->warp[i]);
+    }
+    for (uint32_t rest = block->pending_barriers; rest; rest &= rest - 1) {
+        const emu_barrier *barrier = &block->barriers[emu_first_lane(rest)];
+        if (barrier->waiting)
+            open_if_complete(block, emu_first_lane(rest), emu_first_lane(barrier->waiting));
+    }
+    /* Those who waited for these lanes need not any more. */
+    for (uint32_t i = 0; i < team->group_count; i++)
+        if (team->groups[i].state == EMU_GROUP_AT_WARP)
+            team->groups[i].state = EMU_GROUP_READY;
+}

@@ -1,0 +1,305 @@
+/* Setting a block up, and giving its teams their turns. */
+#include "emulator/core/block.h"
+
+#include "base/map.h"
+#include "emulator/core/launch.h"
+#include "emulator/core/special.h"
+#include "emulator/core/stack.h"
+
+#define CACHE_LINE 64
+
+emu_block *emu_block_create(void) {
+    emu_block *block = aligned_alloc(CACHE_LINE, sizeof *block);
+    if (block)
+        memset(block, 0, offsetof(emu_block, groups));
+    return block;
+}
+
+void emu_block_destroy(emu_block *block) {
+    if (!block)
+        return;
+    for (size_t i = 0; i < EMU_MAX_WARPS; i++)
+        free(block->stacks[i].rows);
+    free(block->registers.bytes);
+    free(block->shared.contents.bytes);
+    free(block->shared.array_bytes.bytes);
+    free(block->site_bytes.bytes);
+    text_free(&block->assertions);
+    free(block);
+}
+
+static bool reserve(emu_buffer *buffer, size_t size) {
+    size = align_up(size + 1, CACHE_LINE);
+    if (size <= buffer->capacity)
+        return true;
+    free(buffer->bytes);
+    buffer->bytes = aligned_alloc(CACHE_LINE, size);
+    buffer->capacity = buffer->bytes ? size : 0;
+    return buffer->bytes && memset(buffer->bytes, 0, size);
+}
+
+static void clear_sites(emu_block *block) {
+    memset(block->sites, 0, block->program->site_count * sizeof *block->sites);
+    memset(block->located, 0, sizeof block->located);
+    block->generation = block->launch->device->allocations.generation;
+}
+
+void emu_refresh_sites(emu_block *block) {
+    if (block->generation != block->launch->device->allocations.generation)
+        clear_sites(block);
+}
+
+/* Shared memory */
+
+static void add_array(emu_shared *shared, emu_shared_array array) {
+    shared->arrays[shared->array_count++] =
+        (emu_region){EMU_SHARED_WINDOW + array.address, array.size,
+                     (uint8_t *)shared->contents.bytes + array.offset};
+}
+
+static bool bind_shared(emu_block *block) {
+    const emu_program *program = block->program;
+    emu_shared *shared = &block->shared;
+    emu_shared_array dynamic = program->dynamic_shared;
+    dynamic.size = block->launch->dynamic_shared;
+    shared->own_bytes = dynamic.size ? dynamic.offset + dynamic.size : program->facts.static_shared;
+    emu_shared_array reserved = {EMU_RESERVED_START,
+                                 (uint32_t)align_up(shared->own_bytes, CACHE_LINE),
+                                 EMU_SHARED_START - EMU_RESERVED_START};
+    block->view.shared_bytes =
+        program->uses_reserved_shared ? reserved.offset + reserved.size : shared->own_bytes;
+    if (!reserve(&shared->contents, block->view.shared_bytes) ||
+        !reserve(&shared->array_bytes, (program->shared_arrays.count + 2) * sizeof(emu_region)))
+        return false;
+    shared->arrays = shared->array_bytes.bytes;
+    shared->array_count = 0;
+    if (program->uses_reserved_shared)
+        add_array(shared, reserved);
+    for (size_t i = 0; i < program->shared_arrays.count; i++)
+        add_array(shared, program->shared_arrays.items[i]);
+    /* An empty one is there to be named by a fault: the launch forgot to give it a size. */
+    if (dynamic.size || program->names_dynamic_shared || !shared->array_count)
+        add_array(shared, dynamic);
+
+    return true;
+}
+
+const emu_region *emu_nearest_shared_array(const emu_block *block, uint64_t address) {
+    const emu_region *array = block->shared.arrays;
+    for (uint32_t count = block->shared.array_count; count > 1;) {
+        uint32_t half = count / 2;
+        const emu_region *below = &array[half - 1], *above = &array[half];
+        bool is_above = address >= (below->start + below->size + above->start + 1) / 2;
+        array += is_above ? half : 0;
+        count = is_above ? count - half : half;
+    }
+    return array;
+}
+
+/* Prologues */
+
+static uint64_t parameter_value(const emu_launch *launch, const emu_input *input) {
+    unsigned spare = 64 - emu_type_bits(input->type);
+    uint64_t value = 0;
+    memcpy(&value, launch->parameters.bytes + input->value, emu_type_bits(input->type) / 8);
+    return emu_type_is_signed(input->type) ? (uint64_t)((int64_t)(value << spare) >> spare) : value;
+}
+
+static void fill_input(emu_block *block, const emu_input *input) {
+    emu_warp common = {block->registers.bytes, block, 0, EMU_ALL_LANES, 0};
+    emu_reg reg = input->reg;
+    if (input->kind == EMU_INPUT_SPECIAL && reg.width == EMU_NARROW) {
+        for (uint32_t number = 0; number < (reg.per_warp ? block->warp_count : 1); number++) {
+            emu_warp warp = emu_block_warp(block, number, EMU_ALL_LANES);
+            emu_special_values(block, (uint32_t)input->value, number, emu_register(&warp, reg));
+        }
+        return;
+    }
+    uint64_t value =
+        input->kind == EMU_INPUT_PARAMETER ? parameter_value(block->launch, input) : input->value;
+    emu_lane32 *narrow = emu_lanes32(&common, reg);
+    emu_lane64 *wide = emu_lanes64(&common, reg);
+    if (reg.width == EMU_PREDICATE)
+        *narrow = input->kind == EMU_INPUT_CONSTANT && value ? EMU_ALL_LANES : 0;
+    else if (reg.width == EMU_NARROW)
+        for (unsigned lane = 0; lane < EMU_LANES; lane++)
+            narrow[lane] = (uint32_t)value;
+    else
+        for (unsigned lane = 0; lane < EMU_LANES; lane++)
+            wide[lane] = value;
+}
+
+static void run_for_every_warp(emu_block *block, const emu_op *op) {
+    emu_gang gang = {.file = block->registers.bytes, .block = block, .is_whole = true};
+    for (uint32_t number = 0; number < block->warp_count; number++) {
+        gang.mask[gang.count] = EMU_ALL_LANES;
+        gang.base[gang.count] = emu_block_warp(block, number, 0).base;
+        gang.warp[gang.count++] = number;
+        if (gang.count == EMU_GANG_WARPS || number + 1 == block->warp_count) {
+            op->run(op, &gang);
+            gang.count = 0;
+        }
+    }
+}
+
+static void run_prologue(emu_block *block, const emu_prologue *prologue) {
+    for (size_t i = 0; i < prologue->input_count; i++)
+        fill_input(block, &prologue->inputs[i]);
+    if (!prologue->op_count)
+        return;
+    emu_gang common = {block->registers.bytes, block, 1, {EMU_ALL_LANES}, .is_whole = true};
+    for (const emu_op *op = prologue->ops; op < prologue->ops + prologue->op_count; op++) {
+        if (op->dst[0].per_warp)
+            run_for_every_warp(block, op);
+        else
+            op->run(op, &common);
+    }
+}
+
+/* Starting */
+
+static void form_team(emu_block *block, emu_team *team, uint32_t first, uint32_t end) {
+    *team = (emu_team){.first_warp = first,
+                       .warp_count = end - first,
+                       .groups = &block->groups[(size_t)first * EMU_LANES]};
+    uint32_t masks[EMU_GANG_WARPS] = {0};
+    for (uint32_t number = first; number < end; number++) {
+        uint32_t left = block->view.thread_count - number * EMU_LANES;
+        masks[number - first] = left >= EMU_LANES ? EMU_ALL_LANES : (1u << left) - 1;
+    }
+    emu_gang_of(block, team, masks, &team->whole);
+}
+
+static void form_teams(emu_block *block) {
+    uint32_t most = block->launch->team_size, warps = block->warp_count;
+    uint32_t count = block->team_count = (warps + most - 1) / most;
+    for (uint32_t i = 0; i < count; i++)
+        form_team(block, &block->teams[i], i * warps / count, (i + 1) * warps / count);
+}
+
+bool emu_block_bind(emu_block *block, emu_launch *launch) {
+    const emu_program *program = launch->program;
+    block->launch = launch;
+    block->program = program;
+    block->observer = launch->device->observer;
+    block->warp_count = (launch->thread_count + EMU_LANES - 1) / EMU_LANES;
+    block->view = (emu_block_view){.launch = &launch->view, .thread_count = launch->thread_count};
+    if (!reserve(&block->registers,
+                 program->common_bytes + (size_t)block->warp_count * program->warp_bytes) ||
+        !bind_shared(block) || !reserve(&block->site_bytes, program->site_count * sizeof(emu_site)))
+        return false;
+    for (uint32_t i = 0; i < block->warp_count; i++) {
+        if (!emu_reserve_stack(&block->stacks[i], program->kernel_frame))
+            return false;
+        emu_reset_stack(&block->stacks[i], program->kernel_frame);
+    }
+
+    block->has_used_stacks = program->kernel_frame != 0;
+    block->sites = block->site_bytes.bytes;
+    clear_sites(block);
+    memset(block->barriers, 0, sizeof block->barriers);
+    block->pending_barriers = 0;
+    form_teams(block);
+    run_prologue(block, &program->per_launch);
+    return true;
+}
+
+static void start_team(emu_block *block, emu_team *team) {
+    team->groups->pc = block->program->entry;
+    team->groups->state = EMU_GROUP_READY;
+    memcpy(team->groups->mask, team->whole.mask, sizeof team->whole.mask);
+    team->group_count = 1;
+    team->polls = team->laps = team->polling_laps = team->spins = 0;
+    emu_warp_state *states = &block->warps[team->first_warp];
+    for (uint32_t i = 0, count = team->warp_count; i < count; i++) {
+        states[i].live = team->whole.mask[i];
+        states[i].gathered = states[i].ones = 0;
+    }
+}
+
+void emu_block_start(emu_block *block, uint64_t number) {
+    const emu_launch *launch = block->launch;
+    block->view.number = number;
+    block->view.shadow = NULL;
+    emu_unflatten(number, launch->view.grid, block->view.index);
+    block->live_warps = (uint32_t)((UINT64_C(1) << block->warp_count) - 1);
+    if (block->pending_barriers)
+        memset(block->barriers, 0, sizeof block->barriers);
+    block->pending_barriers = 0;
+    block->steps = block->counted_steps = block->idle_cycles = 0;
+    block->random = launch->shuffle_start + number;
+    block->is_watched = block->waits_on_memory = block->is_clock_stopped = false;
+    if (block->program->calls_toolkit)
+        memset(block->user_calls, 0, sizeof block->user_calls);
+    if (block->view.shared_bytes)
+        memset(block->shared.contents.bytes, 0, block->view.shared_bytes);
+    for (uint32_t i = 0; block->has_used_stacks && i < block->warp_count; i++)
+        emu_reset_stack(&block->stacks[i], block->program->kernel_frame);
+    for (uint32_t i = 0; i < block->team_count; i++)
+        start_team(block, &block->teams[i]);
+    run_prologue(block, &block->program->per_block);
+    if (block->observer && block->observer->block_started)
+        block->observer->block_started(block->observer->context, &block->view);
+}
+
+/* Running */
+
+static bool run_shuffled_round(emu_block *block) {
+    uint8_t waiting[EMU_MAX_WARPS];
+    for (uint32_t i = 0; i < block->team_count; i++)
+        waiting[i] = (uint8_t)i;
+    for (uint32_t left = block->team_count; left; left--) {
+        block->random = emu_mix(block->random);
+        uint8_t *chosen = &waiting[block->random % left];
+        if (!emu_run_team(block, &block->teams[*chosen]))
+            return false;
+        *chosen = waiting[left - 1];
+    }
+    return true;
+}
+
+static bool run_round(emu_block *block) {
+    if (block->launch->shuffle_step)
+        return run_shuffled_round(block);
+    for (uint32_t i = 0; i < block->team_count; i++)
+        if (!emu_run_team(block, &block->teams[i]))
+            return false;
+    return true;
+}
+
+emu_block_state emu_block_run(emu_block *block) {
+    emu_refresh_sites(block);
+    block->polls = 0;
+    block->seen = 0;
+    block->has_rested = false;
+    do {
+        block->has_opened = false;
+        if (!run_round(block))
+            return EMU_BLOCK_FAULTED;
+        if (!block->live_warps)
+            return EMU_BLOCK_DONE;
+        if (block->has_rested)
+            return EMU_BLOCK_RESTING;
+    } while (block->has_opened);
+    emu_raise_deadlock(block, 0);
+    return EMU_BLOCK_FAULTED;
+}
+
+static uint64_t add_bytes(uint64_t hash, const void *bytes, size_t size) {
+    return size ? emu_mix(hash ^ hash_bytes(bytes, size)) : hash;
+}
+
+uint64_t emu_block_signature(const emu_block *block) {
+    const emu_program *program = block->program;
+    uint64_t hash =
+        add_bytes(block->seen, (uint8_t *)block->registers.bytes + program->common_bytes,
+                  (size_t)block->warp_count * program->warp_bytes);
+    hash = add_bytes(hash, block->shared.contents.bytes, block->view.shared_bytes);
+    for (uint32_t i = 0; i < block->warp_count; i++)
+        hash = add_bytes(hash, block->stacks[i].rows, (size_t)block->stacks[i].used * EMU_LANES);
+    /* The order of a team's groups means nothing. */
+    for (const emu_team *team = block->teams; team < block->teams + block->team_count; team++)
+        for (uint32_t i = 0; i < team->group_count; i++)
+            hash += add_bytes(team->first_warp, &team->groups[i], sizeof(emu_group));
+    return hash;
+}

@@ -1,0 +1,229 @@
+/* A block that is running: its registers and memory, and where its lanes are.
+ *
+ * A block's warps are split into teams, which take turns. A team is scheduled as if it were one
+ * wide warp: its lanes form groups, one for each place in the code, and the group that is furthest
+ * behind runs as a gang until it meets another. So warps stay in step, and share the cost of
+ * dispatch. */
+#ifndef PTXA_EMULATOR_CORE_BLOCK_H
+#define PTXA_EMULATOR_CORE_BLOCK_H
+
+#include "base/text.h"
+#include "emulator/core/access.h"
+#include "emulator/core/program.h"
+
+enum { EMU_MAX_WARPS = 32, EMU_MAX_THREADS = EMU_MAX_WARPS * EMU_LANES };
+
+typedef enum {
+    EMU_GROUP_READY,
+    EMU_GROUP_RESTING, /* it has been spinning, and lets the others run until the team's next turn
+                        */
+    EMU_GROUP_AT_WARP, /* for other lanes of its warps */
+    EMU_GROUP_AT_BARRIER,
+} emu_group_state;
+
+typedef struct {
+    uint32_t pc;
+    emu_group_state state;
+    uint32_t mask[EMU_GANG_WARPS]; /* by warp, from the team's first; not all are empty */
+} emu_group;
+
+typedef struct {
+    uint32_t first_warp, warp_count;
+    emu_group *groups; /* room for one a lane */
+    uint32_t group_count;
+    emu_gang whole; /* all of its lanes */
+
+    /* For telling a loop that waits from one that works. */
+    uint32_t polls; /* the flags of the polling operations since the last backward branch */
+    uint32_t laps, polling_laps, spins, spinners;
+} emu_team;
+
+typedef struct {
+    uint32_t expected; /* warps; 0 for all that are live */
+    uint32_t arrivals;
+    uint32_t arrived, waiting; /* masks of warps */
+    uint32_t threads, ones;    /* for reductions */
+} emu_barrier;
+
+typedef struct {
+    uint32_t live;
+    /* Lanes gather at a barrier, and their warp arrives when all are there. */
+    uint32_t gathered, ones;
+    uint32_t barrier, barrier_threads;
+    const emu_op *barrier_op;
+} emu_warp_state;
+
+/* A warp's local memory, a word at a time: word w of lane l is at rows[32 * w + l]. */
+typedef struct {
+    _Alignas(64) uint32_t top[EMU_LANES]; /* the bytes that each lane may use */
+    uint32_t *rows;
+    uint32_t capacity, used; /* bytes for each lane; beyond `used` all are zero */
+} emu_stack;
+
+typedef struct {
+    void *bytes;
+    size_t capacity;
+} emu_buffer;
+
+/* Each array is a region of its own. The bytes of all lie together: static, dynamic, reserved. */
+typedef struct {
+    emu_buffer contents, array_bytes;
+    emu_region *arrays; /* by ascending address; at least one, which may be empty */
+    uint32_t array_count;
+    uint32_t own_bytes; /* static and dynamic */
+
+} emu_shared;
+
+struct emu_block {
+    emu_stack stacks[EMU_MAX_WARPS];
+    emu_launch *launch;
+    const emu_program *program;
+    const emu_observer *observer;
+    emu_block_view view;
+
+    emu_buffer registers, site_bytes;
+    emu_site *sites;
+    emu_region located[2]; /* the latest that emu_locate() found: not shared, and shared */
+    uint64_t generation;   /* of the table of allocations, when the sites were cleared */
+    emu_shared shared;
+
+    uint32_t warp_count, team_count;
+    bool has_used_stacks;
+    uint32_t live_warps;      /* a mask */
+    uint32_t gathering_warps; /* those whose `gathered` may not be empty */
+    emu_warp_state warps[EMU_MAX_WARPS];
+    emu_team teams[EMU_MAX_WARPS];
+    emu_barrier barriers[EMU_NAMED_BARRIERS + 1];
+    uint32_t pending_barriers; /* a mask of those at which a warp has arrived */
+
+    uint64_t steps, step_limit, counted_steps, idle_cycles;
+    uint64_t own_steps; /* counted on a thread of its own, and not yet added to the launch's */
+    uint64_t random;
+    bool has_rested, has_opened; /* in this round of its teams: a group, or a barrier */
+    uint32_t polls;              /* the flags of the polling operations in this run */
+    bool is_watched;
+    uint64_t seen;                      /* while it is watched: a hash of what they read */
+    bool waits_on_memory;               /* it read some when it was last watched */
+    bool is_clock_stopped;              /* for one run */
+    uint64_t wait_began, stopped_clock; /* readings of its clock */
+
+    /* If the program calls the toolkit's functions: for each thread, the return address of its
+     * innermost call from the user's code, or 0. */
+    uint32_t user_calls[EMU_MAX_WARPS][EMU_LANES];
+
+    emu_fault fault;
+    text assertions;
+    emu_group groups[EMU_MAX_THREADS];
+};
+
+typedef enum { EMU_BLOCK_DONE, EMU_BLOCK_FAULTED, EMU_BLOCK_RESTING } emu_block_state;
+
+/* block.c */
+
+/* NULL, or false, if memory ran out. */
+emu_block *emu_block_create(void);
+void emu_block_destroy(emu_block *block);
+
+/* Makes it ready to run any number of the launch's blocks, one after another. */
+bool emu_block_bind(emu_block *block, emu_launch *launch);
+void emu_block_start(emu_block *block, uint64_t number);
+
+/* Runs until it ends, or a group of it rests. */
+emu_block_state emu_block_run(emu_block *block);
+
+/* A hash of all that decides what the block does next, bar global memory. */
+uint64_t emu_block_signature(const emu_block *block);
+
+/* The array that holds a generic address, or else the nearest. */
+const emu_region *emu_nearest_shared_array(const emu_block *block, uint64_t address);
+
+/* Clears the sites, if the table of allocations has changed. */
+void emu_refresh_sites(emu_block *block);
+
+EMU_INLINE emu_warp emu_block_warp(emu_block *block, uint32_t number, uint32_t mask) {
+    uint32_t base = block->program->common_bytes + number * block->program->warp_bytes;
+    return (emu_warp){block->registers.bytes, block, base, mask, number};
+}
+
+EMU_INLINE bool emu_has_all_live_lanes(const emu_gang *gang) {
+    uint32_t missing = 0;
+    for (uint32_t i = 0; !gang->is_whole && i < gang->count; i++)
+        missing |= gang->mask[i] ^ gang->block->warps[gang->warp[i]].live;
+    return !missing;
+}
+
+EMU_INLINE void emu_fill_lanes(emu_lane32 *lanes, uint32_t mask, uint32_t value) {
+    if (mask == EMU_ALL_LANES)
+        for (unsigned lane = 0; lane < EMU_LANES; lane++)
+            lanes[lane] = value;
+    else
+        for (; mask; mask &= mask - 1)
+            lanes[emu_first_lane(mask)] = value;
+}
+
+EMU_INLINE uint64_t emu_block_clock(const emu_block *block) {
+    return block->is_clock_stopped ? block->stopped_clock : block->steps + block->idle_cycles;
+}
+
+/* access.c */
+
+uint8_t *emu_locate_anew(const emu_op *op, const emu_warp *warp, unsigned lane,
+                         const emu_access *access);
+
+/* Checks the access and tells the observer. Returns where the bytes are, or NULL after a fault.
+ * The pointer is good until the next call. */
+EMU_INLINE uint8_t *emu_locate(const emu_op *op, const emu_warp *warp, unsigned lane,
+                               emu_access access) {
+    const emu_block *block = warp->block;
+    const emu_region *latest = &block->located[emu_space_of(access.address) == PTX_SPACE_SHARED];
+    if (emu_region_holds(latest, access.address, access.size) &&
+        !(access.address & (access.alignment - 1)) && (!block->observer || access.is_unobserved))
+        return latest->bytes + (access.address - latest->start);
+    emu_access copy = access; /* so that the original can stay in registers */
+    return emu_locate_anew(op, warp, lane, &copy);
+}
+
+/* scheduler.c */
+
+/* Runs a team's groups until none is ready. False after a fault. */
+bool emu_run_team(emu_block *block, emu_team *team);
+
+/* Adds a gang's lanes to the team's group at `pc` in `state`. */
+void emu_park(emu_team *team, const emu_gang *gang, uint32_t pc, emu_group_state state);
+void emu_remove_group(emu_team *team, uint32_t index);
+void emu_gang_of(emu_block *block, const emu_team *team, const uint32_t *masks, emu_gang *gang);
+
+/* Moves the lanes in `chosen`, by place in the gang, out of it and into `out`. */
+void emu_split_gang(emu_gang *gang, const uint32_t *chosen, emu_gang *out);
+
+/* meeting.c. The functions that return bool give false after a fault. */
+
+/* At an operation for which lanes must meet: takes in those that wait there, and parks those whose
+ * members are still missing. The gang may be left empty. */
+bool emu_meet(emu_team *team, const emu_op *op, emu_gang *gang);
+void emu_report_meeting(const emu_op *op, const emu_gang *gang);
+
+/* Lets lanes meet that wait at different operations of the same kind. */
+bool emu_meet_across(emu_block *block, emu_team *team, bool *has_met);
+
+/* barriers.c */
+
+/* Whether the gang is the whole block at a plain barrier, which then need not stop it. */
+bool emu_barrier_is_free(const emu_op *op, const emu_gang *gang);
+bool emu_arrive(emu_team *team, const emu_op *op, const emu_gang *gang);
+void emu_exit(emu_team *team, const emu_op *op, const emu_gang *gang);
+
+/* faults.c */
+
+/* These keep `user_calls`. */
+void emu_note_call(const emu_op *op, const emu_gang *gang, uint32_t return_address);
+void emu_note_return(const emu_op *op, const emu_gang *gang);
+
+/* Says who waits where, for a block that can never go on. */
+void emu_raise_deadlock(emu_block *block, size_t other_blocks);
+
+/* A fault of the whole block's, at the place of its first group. */
+void emu_raise_for_block(emu_block *block, emu_fault_kind kind, const char *message);
+void emu_raise_max_steps(emu_block *block);
+
+#endif

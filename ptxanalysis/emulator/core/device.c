@@ -1,0 +1,97 @@
+/* Making and destroying a device, and its settings and output. */
+#include "emulator/core/device.h"
+
+#include "base/error.h"
+#include "emulator/core/block.h"
+#include "emulator/core/workers.h"
+
+#define KNOWN_FLAGS (PTXA_DEVICE_UNORDERED | PTXA_DEVICE_NO_FUSE | PTXA_DEVICE_SHUFFLE)
+
+static const emu_limits h100_limits = {
+    .sm = 90,
+    .multiprocessors = 132,
+    .threads_per_sm = 2048,
+    .blocks_per_sm = 32,
+    .shared_per_block = 227 * KIB,
+    .stack_bytes = KIB,
+    .memory_bytes = 80 * GIB,
+    .heap_bytes = 8 * MIB,
+    .output_bytes = 256 * MIB,
+};
+
+fatbin_error *ptxa_device_create(const ptxa_device_opts *opts, ptxa_device **out) {
+    *out = NULL;
+    ptxa_device *device = calloc(1, sizeof *device);
+    if (!device)
+        return error_no_memory();
+    device->limits = h100_limits;
+    fatbin_error *error = options_copy(&device->options, sizeof device->options, opts);
+    if (!error && (device->options.flags & ~(uint32_t)KNOWN_FLAGS))
+        error = error_new(FATBIN_ERR_ARGUMENT, "unknown device flags 0x%x", device->options.flags);
+    if (!error)
+        error = emu_choose_simd(&device->forms.simd);
+    if (error) {
+        free(device);
+        return error;
+    }
+    *out = device;
+    return NULL;
+}
+
+void ptxa_device_destroy(ptxa_device *device) {
+    if (!device)
+        return;
+    emu_workers_destroy(device->workers);
+    while (device->modules.count)
+        ptxa_module_unload(device->modules.items[device->modules.count - 1]);
+    array_free(&device->modules);
+    emu_free_all_allocations(device);
+    for (size_t i = 0; i < device->spare_blocks.count; i++)
+        emu_block_destroy(device->spare_blocks.items[i]);
+    array_free(&device->spare_blocks);
+    emu_form_index_free(&device->forms);
+    text_free(&device->output.printed);
+    text_free(&device->assertions.printed);
+    free(device);
+}
+
+emu_limits *emu_device_limits(ptxa_device *device) {
+    return &device->limits;
+}
+
+ptxa_device_opts *emu_device_options(ptxa_device *device) {
+    return &device->options;
+}
+
+void emu_device_observe(ptxa_device *device, const emu_observer *observer) {
+    device->observer = observer;
+}
+
+text *emu_stream_text(emu_stream *stream) {
+    if (stream->is_taken)
+        text_clear(&stream->printed);
+    stream->is_taken = false;
+    return &stream->printed;
+}
+
+static const char *take(emu_stream *stream, size_t *size) {
+    const text *printed = emu_stream_text(stream);
+    stream->is_taken = true;
+    if (size)
+        *size = printed->size;
+    return text_string(printed);
+}
+
+const char *ptxa_take_output(ptxa_device *device, size_t *size) {
+    return take(&device->output, size);
+}
+
+const char *emu_take_assertions(ptxa_device *device, size_t *size) {
+    return take(&device->assertions, size);
+}
+
+const char *emu_fault_kind_name(emu_fault_kind kind) {
+#define AS_NAME(id, spelling) spelling,
+    static const char *const names[] = {EMU_FAULT_KINDS(AS_NAME)};
+    return names[kind];
+}

@@ -1,0 +1,70 @@
+/* What a device is made of. */
+#ifndef PTXA_EMULATOR_CORE_DEVICE_H
+#define PTXA_EMULATOR_CORE_DEVICE_H
+
+#include "base/array.h"
+#include "base/text.h"
+#include "emulator/core/observer.h"
+#include "emulator/ptx/form_index.h"
+
+typedef struct emu_workers emu_workers;
+typedef ARRAY(emu_allocation *) emu_allocation_list;
+
+/* The parts of the address space that hold allocations, in ascending order. */
+enum { EMU_RANGE_HOST, EMU_RANGE_CONSTANT, EMU_RANGE_GLOBAL, EMU_RANGE_COUNT };
+
+typedef struct {
+    emu_allocation_list ranges[EMU_RANGE_COUNT]; /* each by address, with freed ones among them */
+    emu_allocation_list freed;                   /* oldest first */
+    uint64_t constant_used, global_used;         /* addresses, which are never given out twice */
+    uint64_t memory_bytes, heap_bytes;
+    uint64_t serial;
+    size_t live_count, growable_count;
+    uint64_t generation; /* changes when a cached look-up may have gone stale */
+} emu_allocation_table;
+
+/* Text that kernels print and the host takes. What was taken stays until more is printed. */
+typedef struct {
+    text printed;
+    bool is_taken;
+} emu_stream;
+
+struct ptxa_device {
+    ptxa_device_opts options;
+    emu_limits limits;
+    const emu_observer *observer;
+    emu_form_index forms;
+    emu_allocation_table allocations;
+    ARRAY(ptxa_module *) modules;
+    uint64_t function_count; /* of all modules ever linked, so that no two share an address */
+    uint64_t launch_count;
+    emu_stream output, assertions;
+    ARRAY(emu_block *) spare_blocks; /* kept from earlier launches, with their memory */
+    emu_workers *workers;            /* NULL until a launch wants threads */
+};
+
+/* Where more of the stream's text goes. */
+text *emu_stream_text(emu_stream *stream);
+
+/* Like emu_allocate(), but tells no observer: emu_announce() does, once the bytes are in place. */
+fatbin_error *emu_allocate_quietly(ptxa_device *device, const emu_allocation_request *request,
+                                   bool is_managed_variable, emu_allocation **out);
+void emu_announce(ptxa_device *device, emu_allocation *allocation);
+
+/* The allocation that holds `address`, or else the nearest one in its range, or NULL. */
+emu_allocation *emu_nearest_allocation(const ptxa_device *device, uint64_t address);
+
+/* Grows a guessed buffer to hold `size` bytes, if that is within its limit and memory allows. */
+bool emu_grow_allocation(ptxa_device *device, emu_allocation *allocation, uint64_t size);
+
+/* The last allocation that starts at or below `address`, or NULL. */
+emu_allocation *emu_allocation_below(const ptxa_device *device, uint64_t address);
+
+/* Whether the host has the allocation's own address, and so may use it while a kernel runs. */
+static inline bool emu_is_host_visible(const emu_allocation *allocation) {
+    return allocation->address == (uintptr_t)allocation->bytes;
+}
+
+void emu_free_all_allocations(ptxa_device *device);
+
+#endif

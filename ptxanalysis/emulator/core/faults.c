@@ -1,0 +1,152 @@
+/* Recording a block's fault, and telling the observer of synchronisation. */
+#include "emulator/core/launch.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#define MAX_WAITERS_LISTED 6
+
+void emu_note_call(const emu_op *op, const emu_gang *gang, uint32_t return_address) {
+    if (!op->place->source || op->place->is_in_toolkit)
+        return;
+    for (uint32_t i = 0; i < gang->count; i++)
+        emu_fill_lanes(gang->block->user_calls[gang->warp[i]], gang->mask[i], return_address);
+}
+
+void emu_note_return(const emu_op *op, const emu_gang *gang) {
+    for (uint32_t i = 0; i < gang->count; i++) {
+        emu_warp warp = emu_gang_warp(gang, i);
+        const emu_lane32 *targets = emu_lanes32(&warp, op->src[0]);
+        uint32_t *calls = gang->block->user_calls[warp.number];
+        for (unsigned lane = 0; lane < EMU_LANES; lane++)
+            if (warp.mask >> lane & 1 && calls[lane] == targets[lane])
+                calls[lane] = 0;
+    }
+}
+
+/* Inside a function of the toolkit's, the source line is that of the user's call. */
+static emu_place place_for_user(const emu_op *op, const emu_warp *warp, unsigned lane) {
+    emu_place place = *op->place;
+    uint32_t return_address = place.is_in_toolkit ? warp->block->user_calls[warp->number][lane] : 0;
+    if (return_address) {
+        const emu_place *call = warp->block->program->ops[return_address - 1].place;
+        place.source = call->source;
+        place.source_line = call->source_line;
+    }
+    return place;
+}
+
+bool emu_raise(const emu_op *op, const emu_warp *warp, unsigned lane, emu_fault_kind kind,
+               const char *format, ...) {
+    const emu_launch_view *launch = warp->block->view.launch;
+    emu_fault *fault = &warp->block->fault;
+    *fault = (emu_fault){.kind = kind,
+                         .kernel = emu_kernel_declaration(launch->kernel)->name,
+                         .place = place_for_user(op, warp, lane)};
+    memcpy(fault->block, warp->block->view.index, sizeof fault->block);
+    emu_unflatten(warp->number * EMU_LANES + lane, launch->block, fault->thread);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(fault->message, sizeof fault->message, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+void emu_report_sync(const emu_op *op, const emu_warp *warp, uint32_t lanes, emu_sync_kind kind,
+                     uint32_t object) {
+    const emu_observer *observer = warp->block->observer;
+    if (!observer || !observer->synchronised)
+        return;
+    emu_sync_event event = {.actor = {&warp->block->view, op->place, warp->number, lanes},
+                            .kind = kind,
+                            .scope = kind == EMU_SYNC_FENCE ? op->constant : EMU_SCOPE_BLOCK,
+                            .object = object};
+    observer->synchronised(observer->context, &event);
+}
+
+/* The first warp of a group, and where it is. */
+typedef struct {
+    const emu_op *op;
+    emu_warp warp;
+} waiter;
+
+static waiter first_of(emu_block *block, const emu_team *team, const emu_group *group) {
+    uint32_t index = 0;
+    while (!group->mask[index])
+        index++;
+    return (waiter){&block->program->ops[group->pc],
+                    emu_block_warp(block, team->first_warp + index, group->mask[index])};
+}
+
+/* Its `op` is NULL if no group is in that state. */
+static waiter find_waiter(emu_block *block, emu_group_state state) {
+    for (const emu_team *team = block->teams; team < block->teams + block->team_count; team++)
+        for (uint32_t i = 0; i < team->group_count; i++)
+            if (team->groups[i].state == state)
+                return first_of(block, team, &team->groups[i]);
+    return (waiter){0};
+}
+
+void emu_raise_for_block(emu_block *block, emu_fault_kind kind, const char *message) {
+    waiter w = find_waiter(block, EMU_GROUP_RESTING);
+    if (!w.op)
+        w = find_waiter(block, EMU_GROUP_AT_WARP);
+    if (!w.op)
+        w = find_waiter(block, EMU_GROUP_AT_BARRIER);
+    if (!w.op)
+        w = (waiter){&block->program->ops[block->program->entry], emu_block_warp(block, 0, 1)};
+    emu_raise(w.op, &w.warp, emu_first_lane(w.warp.mask), kind, "%s", message);
+}
+
+void emu_raise_max_steps(emu_block *block) {
+    char message[128];
+    (void)snprintf(message, sizeof message, "the launch has not ended after %" PRIu64 " steps",
+                   block->launch->device->options.max_steps);
+    emu_raise_for_block(block, EMU_FAULT_MAX_STEPS, message);
+}
+
+static void describe_group(emu_block *block, const emu_team *team, const emu_group *group,
+                           text *out) {
+    waiter w = first_of(block, team, group);
+    assert(w.op);
+    unsigned count = 0;
+    for (uint32_t i = 0; i < team->warp_count; i++)
+        count += (unsigned)__builtin_popcount(group->mask[i]);
+    text_printf(out, "%u thread%s from thread %u ", count, plural(count),
+                w.warp.number * EMU_LANES + emu_first_lane(w.warp.mask));
+    if (group->state == EMU_GROUP_AT_BARRIER)
+        text_printf(out, "at barrier %u", block->warps[w.warp.number].barrier);
+    else if (group->state == EMU_GROUP_AT_WARP)
+        text_printf(out, "at %s", w.op->place->instruction);
+    else
+        text_add(out, "polling memory");
+    emu_place place = place_for_user(w.op, &w.warp, emu_first_lane(w.warp.mask));
+    if (place.source)
+        text_printf(out, " (%s:%u)", place.source, place.source_line);
+    else
+        text_printf(out, " (PTX line %u)", place.ptx_line);
+}
+
+void emu_raise_deadlock(emu_block *block, size_t other_blocks) {
+    bool is_mask =
+        find_waiter(block, EMU_GROUP_AT_WARP).op && !find_waiter(block, EMU_GROUP_RESTING).op;
+    text message = {0};
+    text_add(&message, is_mask ? "the mask names lanes that never come. Waiting: "
+                               : "no thread can go on. Waiting: ");
+    size_t listed = 0;
+    for (const emu_team *team = block->teams; team < block->teams + block->team_count; team++) {
+        for (uint32_t i = 0; i < team->group_count && listed <= MAX_WAITERS_LISTED; i++) {
+            text_add(&message, listed ? "; " : "");
+            if (listed++ < MAX_WAITERS_LISTED)
+                describe_group(block, team, &team->groups[i], &message);
+            else
+                text_add(&message, "and more");
+        }
+    }
+    if (other_blocks)
+        text_printf(&message, "; and %zu other block%s", other_blocks, plural(other_blocks));
+    emu_raise_for_block(block, is_mask ? EMU_FAULT_WARP_MASK : EMU_FAULT_DEADLOCK,
+                        text_string(&message));
+    text_free(&message);
+}

@@ -1,0 +1,92 @@
+/* mma.m8n8k4 on f16, Volta's shape: four products at once, each by lanes 4i to 4i + 3 and the four
+ * that are 16 above them. An H100 has no such instruction, and computes it with f32 arithmetic. */
+#include "emulator/core/float_format.h"
+#include "emulator/ptx/form.h"
+
+#include <math.h>
+
+enum { SIDE = 8, DEPTH = 4, FIRST_A = 0, FIRST_B = 2, FIRST_C = 4 };
+
+static float half_in(const emu_warp *warp, const emu_reg *fragment, unsigned lane, unsigned index) {
+    uint32_t word = emu_lanes32(warp, fragment[index / 2])[lane];
+    return f32_value((uint32_t)float_convert(EMU_TYPE_F32, EMU_TYPE_F16, word >> 16 * (index % 2)));
+}
+
+/* The lane of `member`'s product that is `number`th among its eight. */
+static unsigned lane_of(unsigned member, unsigned number) {
+    return (member & 12) + number % 4 + number / 4 * 16;
+}
+
+/* An element of A by row and depth, or of B by column and depth. */
+static float factor(const emu_warp *warp, const emu_reg *fragment, bool is_along_depth,
+                    unsigned member, unsigned line, unsigned depth) {
+    if (is_along_depth)
+        return half_in(warp, fragment, lane_of(member, line), depth);
+    return half_in(warp, fragment, lane_of(member, line / 4 * 4 + depth), line % 4);
+}
+
+typedef struct {
+    unsigned row, column;
+} position;
+
+static position position_of(emu_type type, unsigned lane, unsigned index) {
+    if (type == EMU_TYPE_F16)
+        return (position){lane % 4 + lane / 16 * 4, index};
+    return (position){(lane & 1) + (index & 2) + lane / 16 * 4, (index & 5) + (lane & 2)};
+}
+
+static float addend(const emu_op *op, const emu_warp *warp, unsigned lane, unsigned index,
+                    position at) {
+    if (op->type[3] == EMU_TYPE_F16)
+        return half_in(warp, op->src + FIRST_C, lane_of(lane, at.row), at.column);
+    return f32_value(emu_lanes32(warp, op->src[FIRST_C + index])[lane]);
+}
+
+/* The choices are the layouts of A and B. */
+static uint32_t one_result(const emu_op *op, const emu_warp *warp, unsigned lane, unsigned index) {
+    position at = position_of(op->type[0], lane, index);
+    float products[DEPTH];
+    for (unsigned k = 0; k < DEPTH; k++)
+        products[k] = factor(warp, op->src + FIRST_A, op->choice[0] == 1, lane, at.row, k) *
+                      factor(warp, op->src + FIRST_B, op->choice[1] == 2, lane, at.column, k);
+    /* The order of the additions depends on the result's type. */
+    float c = addend(op, warp, lane, index, at);
+    if (op->type[0] == EMU_TYPE_F32) {
+        float sum = 0.0f + products[0] + products[1] + products[2] + products[3] + c;
+        return isnan(sum) ? F32_NAN : f32_bits(sum);
+    }
+    float sum = c + (products[0] + products[1]) + (products[2] + products[3]);
+    return isnan(sum) ? HALF_NAN
+                      : (uint32_t)float_convert(EMU_TYPE_F16, EMU_TYPE_F32, f32_bits(sum));
+}
+
+static bool multiply(const emu_op *op, const emu_warp *warp) {
+    uint32_t results[SIDE][EMU_LANES] = {0};
+    unsigned per_word = SIDE / op->dst_count;
+    for (unsigned lane = 0; lane < EMU_LANES; lane++)
+        for (unsigned i = 0; i < SIDE; i++)
+            results[i / per_word][lane] |= one_result(op, warp, lane, i) << 16 * (i % per_word);
+    for (unsigned i = 0; i < op->dst_count; i++)
+        for (uint32_t rest = warp->mask; rest; rest &= rest - 1)
+            emu_set(warp, op->dst[i], emu_first_lane(rest), results[i][emu_first_lane(rest)]);
+    return true;
+}
+
+static void lower_product(emu_lowering *lowering, const ptx_instruction *instruction) {
+    (void)instruction;
+    const emu_op *op = emu_emit_form(lowering);
+    if (op->dst_count != emu_type_bits(op->type[0]) / 4 ||
+        op->src_count != FIRST_C + emu_type_bits(op->type[3]) / 4)
+        emu_refuse(lowering, "a fragment with the wrong number of registers");
+}
+
+#define QUADS "mma.sync.aligned.m8n8k4(.row|.col)(.row|.col)"
+#define PRODUCT \
+    "{b32} = {b32} {b32} {b32}", .warp = multiply, .lower = lower_product, .flags = EMU_ALIGNED
+
+static const emu_form forms[] = {
+    {QUADS ".f16.f16.f16.f16", PRODUCT},
+    {QUADS ".f32.f16.f16(.f16|.f32)", PRODUCT},
+};
+
+EMU_FAMILY(quad_mma, "Matrix products of Volta's shape", forms);

@@ -1,0 +1,417 @@
+/* A function's frame and parameters, and the convention for calls.
+ *
+ * A .param variable lives in values, unless its address is taken: one wide value if it has 8 bytes,
+ * else a narrow one for each word. A caller moves these chunks into transfer values, which all
+ * functions share, and the callee moves them out again. Results come back the same way. */
+#include "emulator/ptx/lowering.h"
+
+#include "emulator/core/stack.h"
+
+#define MAX_PARAMETER_IN_VALUES 512
+#define MAX_PARAMETER_BYTES (64 * KIB)
+
+static emu_width chunk_width(const ptx_variable *variable) {
+    return variable->size == EMU_WIDE ? EMU_WIDE : EMU_NARROW;
+}
+
+static uint32_t chunk_count(const ptx_variable *variable) {
+    emu_width width = chunk_width(variable);
+    return (uint32_t)(align_up(min_u64(variable->size, MAX_PARAMETER_BYTES), width) / width);
+}
+
+static emu_home *home_of(const emu_lowering *lowering, const ptx_variable *variable) {
+    return &lowering->function.homes[variable->scope][variable->index];
+}
+
+/* Homes */
+
+static void note_address_taken(const emu_lowering *lowering, const ptx_operand *operand) {
+    if (operand->kind == PTX_OPERAND_ADDRESS && operand->count &&
+        operand->elements[0].kind == PTX_OPERAND_INDEXED)
+        operand = operand->elements;
+    if (operand->kind == PTX_OPERAND_INDEXED)
+        operand = operand->elements;
+    if (operand->kind == PTX_OPERAND_VARIABLE && operand->variable->space == PTX_SPACE_PARAM &&
+        operand->variable->scope != PTX_SCOPE_MODULE)
+        home_of(lowering, operand->variable)->is_in_frame = true;
+}
+
+static void place_in_frame(emu_lowering *lowering, const ptx_variable *variable) {
+    emu_function_state *function = &lowering->function;
+    uint64_t alignment = min_u64(
+        max_u64(variable->alignment, variable->space == PTX_SPACE_PARAM ? EMU_WIDE : EMU_NARROW),
+        EMU_MAX_STACK);
+    uint64_t offset = align_up(function->frame_bytes, alignment);
+    uint64_t size =
+        variable->space == PTX_SPACE_PARAM ? align_up(variable->size, EMU_NARROW) : variable->size;
+    *home_of(lowering, variable) = (emu_home){.is_in_frame = true, .offset = (uint32_t)offset};
+    /* A frame that is too large stays just so, and overflows the stack when it is entered. */
+    function->frame_bytes =
+        (uint32_t)min_u64(offset + min_u64(size, EMU_MAX_STACK + 1), EMU_MAX_STACK + 1);
+    function->frame_alignment = (uint32_t)max_u64(function->frame_alignment, alignment);
+}
+
+static void place_parameters(emu_lowering *lowering, const ptx_variable *const *variables,
+                             uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        const ptx_variable *variable = variables[i];
+        emu_home *home = home_of(lowering, variable);
+        if (variable->space != PTX_SPACE_PARAM)
+            continue;
+        if (home->is_in_frame || variable->size > MAX_PARAMETER_IN_VALUES) {
+            place_in_frame(lowering, variable);
+            continue;
+        }
+        home->first_value = (uint32_t)lowering->values.count;
+        for (uint32_t k = 0; k < chunk_count(variable); k++)
+            emu_new_value(lowering, chunk_width(variable));
+    }
+}
+
+/* A formal parameter that is never stored to keeps the value that it came with. */
+static void note_store(const emu_lowering *lowering, const ptx_instruction *instruction) {
+    const ptx_operand *target = instruction->operands;
+    if (!instruction->operand_count ||
+        (target->kind != PTX_OPERAND_ADDRESS && target->kind != PTX_OPERAND_LIST))
+        return;
+    for (uint32_t i = 0; i < target->count; i++)
+        if (target->elements[i].kind == PTX_OPERAND_VARIABLE &&
+            target->elements[i].variable->scope == PTX_SCOPE_PARAMETER)
+            home_of(lowering, target->elements[i].variable)->is_stored_to = true;
+}
+
+static bool find_homes(emu_lowering *lowering) {
+    emu_function_state *function = &lowering->function;
+    const ptx_function *syntax = function->syntax;
+    function->homes[PTX_SCOPE_PARAMETER] =
+        emu_scratch_alloc(lowering, syntax->parameter_count, sizeof(emu_home));
+    function->homes[PTX_SCOPE_RESULT] =
+        emu_scratch_alloc(lowering, syntax->result_count, sizeof(emu_home));
+    function->homes[PTX_SCOPE_BODY] =
+        emu_scratch_alloc(lowering, syntax->variable_count, sizeof(emu_home));
+    if (lowering->is_out_of_memory)
+        return false;
+    for (uint32_t i = 0; i < syntax->instruction_count; i++) {
+        const ptx_instruction *instruction = &syntax->instructions[i];
+        for (uint32_t k = 0; k < instruction->operand_count; k++)
+            note_address_taken(lowering, &instruction->operands[k]);
+        note_store(lowering, instruction);
+        function->has_frame |= strcmp(instruction->opcode->name, "alloca") == 0;
+    }
+    for (uint32_t i = 0; i < syntax->register_count; i++) {
+        const ptx_variable *variable = syntax->registers[i].variable;
+        if (variable->scope == PTX_SCOPE_PARAMETER || variable->scope == PTX_SCOPE_RESULT)
+            emu_register_values(lowering, i, &home_of(lowering, variable)->first_value);
+    }
+    if (!syntax->is_kernel)
+        place_parameters(lowering, syntax->parameters, syntax->parameter_count);
+    place_parameters(lowering, syntax->results, syntax->result_count);
+    place_parameters(lowering, syntax->variables, syntax->variable_count);
+    /* Last, so that running off the end of an array runs off the end of the frame. */
+    for (uint32_t i = 0; i < syntax->variable_count; i++)
+        if (syntax->variables[i]->space == PTX_SPACE_LOCAL)
+            place_in_frame(lowering, syntax->variables[i]);
+    return !lowering->is_out_of_memory;
+}
+
+/* Reading and writing parameters */
+
+static bool fits(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+                 emu_type type) {
+    uint64_t size = emu_type_bits(type) / 8;
+    uint64_t room = align_up(variable->size, EMU_NARROW);
+    bool ok = variable->scope != PTX_SCOPE_MODULE && room <= MAX_PARAMETER_BYTES &&
+              offset <= room && size <= room - offset;
+    if (!ok)
+        emu_refuse(lowering, "an offset that does not fit %s", variable->name);
+    return ok && !lowering->is_out_of_memory;
+}
+
+static void access_frame(emu_lowering *lowering, emu_access_kind kind, uint64_t offset,
+                         emu_type type, emu_reg value) {
+    emu_memory_op access = {.kind = kind, .type = type, .parts = 1};
+    bool is_read = kind == EMU_ACCESS_READ;
+    emu_emit_access(lowering, access, emu_frame_address(lowering, (uint32_t)offset), &value,
+                    is_read, &value, !is_read);
+}
+
+/* The word of a variable in values that holds the byte at `offset`. */
+static emu_reg word_at(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset) {
+    uint32_t first = home_of(lowering, variable)->first_value;
+    if (chunk_width(variable) == EMU_NARROW)
+        return emu_reg_of(lowering, first + (uint32_t)offset / EMU_NARROW);
+    emu_primitive half = offset < EMU_NARROW ? EMU_LOW_HALF : EMU_HIGH_HALF;
+    return emu_emit_step(lowering, (emu_step){half, .a = emu_reg_of(lowering, first)});
+}
+
+static void set_word_at(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+                        emu_reg word) {
+    if (chunk_width(variable) == EMU_NARROW) {
+        emu_emit_move(lowering, word_at(lowering, variable, offset), word);
+        return;
+    }
+    emu_reg whole = emu_reg_of(lowering, home_of(lowering, variable)->first_value);
+    bool is_low = offset < EMU_NARROW;
+    emu_reg other = word_at(lowering, variable, is_low ? EMU_NARROW : 0);
+    emu_emit_step(lowering,
+                  (emu_step){EMU_JOIN_HALVES, whole, is_low ? word : other, is_low ? other : word});
+}
+
+static void read_kernel_parameter(emu_lowering *lowering, uint64_t offset, emu_type type,
+                                  emu_reg to) {
+    uint64_t room = align_up(lowering->function.syntax->parameter_bytes, EMU_PARAMETER_PADDING);
+    if (offset > room || emu_type_bits(type) / 8 > room - offset) {
+        emu_refuse(lowering, "an offset beyond the kernel's parameters");
+        return;
+    }
+    emu_input input = {to, EMU_INPUT_PARAMETER, type, offset};
+    emu_emit_move(lowering, to, emu_input_value(lowering, input, EMU_BY_LAUNCH));
+}
+
+/* A member of a packed struct may lie anywhere, and a wide one may be held in two words. */
+static bool goes_in_halves(const emu_lowering *lowering, const ptx_variable *variable,
+                           uint64_t offset, emu_type type) {
+    return offset % (emu_type_bits(type) / 8) != 0 || (!home_of(lowering, variable)->is_in_frame &&
+                                                       emu_width_of(type) > chunk_width(variable));
+}
+
+static emu_type half_of(emu_type type) {
+    unsigned bits = emu_type_bits(type);
+    return bits == 64 ? EMU_TYPE_B32 : bits == 32 ? EMU_TYPE_B16 : EMU_TYPE_B8;
+}
+
+static void read_halves(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+                        emu_type type, emu_reg to) {
+    unsigned bits = emu_type_bits(half_of(type));
+    emu_reg halves[2];
+    for (unsigned i = 0; i < 2; i++) {
+        halves[i] = emu_temporary(lowering, EMU_NARROW);
+        emu_read_parameter(lowering, variable, offset + i * bits / 8, half_of(type), halves[i]);
+    }
+    if (to.width == EMU_WIDE)
+        emu_emit_step(lowering, (emu_step){EMU_JOIN_HALVES, to, halves[0], halves[1]});
+    else
+        emu_unpack_field(lowering, to, emu_pack_word(lowering, halves, 2, bits), 0, type);
+}
+
+static void write_halves(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+                         emu_type type, emu_reg from) {
+    unsigned bits = emu_type_bits(half_of(type));
+    for (unsigned i = 0; i < 2; i++) {
+        emu_reg half = emu_temporary(lowering, EMU_NARROW);
+        if (from.width == EMU_WIDE)
+            emu_emit_step(lowering, (emu_step){i ? EMU_HIGH_HALF : EMU_LOW_HALF, half, from});
+        else
+            emu_unpack_field(lowering, half, from, i * bits, half_of(type));
+        emu_write_parameter(lowering, variable, offset + i * bits / 8, half_of(type), half);
+    }
+}
+
+void emu_read_parameter(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+                        emu_type type, emu_reg to) {
+    if (variable->scope == PTX_SCOPE_PARAMETER && lowering->function.syntax->is_kernel) {
+        read_kernel_parameter(lowering, variable->offset + offset, type, to);
+        return;
+    }
+    if (!fits(lowering, variable, offset, type))
+        return;
+    const emu_home *home = home_of(lowering, variable);
+    if (goes_in_halves(lowering, variable, offset, type)) {
+        read_halves(lowering, variable, offset, type, to);
+    } else if (home->is_in_frame) {
+        access_frame(lowering, EMU_ACCESS_READ, home->offset + offset, type, to);
+    } else if (emu_type_bits(type) < 32) {
+        emu_unpack_field(lowering, to, word_at(lowering, variable, offset), offset % EMU_NARROW * 8,
+                         type);
+    } else if (to.width == EMU_NARROW) {
+        emu_emit_move(lowering, to, word_at(lowering, variable, offset));
+    } else {
+        emu_emit_move(lowering, to, emu_reg_of(lowering, home->first_value));
+    }
+}
+
+void emu_write_parameter(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+                         emu_type type, emu_reg from) {
+    if (variable->scope == PTX_SCOPE_PARAMETER && lowering->function.syntax->is_kernel) {
+        emu_refuse(lowering, "a kernel's parameter as its destination");
+        return;
+    }
+    if (!fits(lowering, variable, offset, type))
+        return;
+    const emu_home *home = home_of(lowering, variable);
+    if (goes_in_halves(lowering, variable, offset, type)) {
+        write_halves(lowering, variable, offset, type, from);
+    } else if (home->is_in_frame) {
+        access_frame(lowering, EMU_ACCESS_WRITE, home->offset + offset, type, from);
+    } else if (emu_type_bits(type) < 32) {
+        emu_step insert = {EMU_INSERT_FIELD, .a = word_at(lowering, variable, offset), .b = from,
+                           .constant = emu_field(offset % EMU_NARROW * 8, emu_type_bits(type))};
+        set_word_at(lowering, variable, offset, emu_emit_step(lowering, insert));
+    } else if (from.width == EMU_NARROW) {
+        set_word_at(lowering, variable, offset, from);
+    } else {
+        emu_emit_move(lowering, emu_reg_of(lowering, home->first_value), from);
+    }
+}
+
+/* Transfers */
+
+static emu_reg new_transfer(emu_lowering *lowering, emu_width width) {
+    emu_reg reg = emu_new_value(lowering, width);
+    emu_value_of(lowering, reg)->is_transfer = true;
+    return reg;
+}
+
+static emu_reg transfer_value(emu_lowering *lowering, emu_width width, size_t number) {
+    __typeof__(*lowering->transfers) *list = &lowering->transfers[width / EMU_NARROW];
+    while (list->count <= number)
+        if (!emu_check_memory(lowering, array_push(list, EMU_NO_VALUE)))
+            return emu_temporary(lowering, width);
+    if (list->items[number] == EMU_NO_VALUE)
+        list->items[number] = new_transfer(lowering, width).offset;
+    return emu_reg_of(lowering, list->items[number]);
+}
+
+emu_reg emu_return_transfer(emu_lowering *lowering) {
+    if (lowering->return_transfer.offset == EMU_NO_VALUE)
+        lowering->return_transfer = new_transfer(lowering, EMU_NARROW);
+    return lowering->return_transfer;
+}
+
+/* Which way chunks move, and the number of the next. */
+typedef struct {
+    bool is_sending;
+    size_t next;
+} transfer;
+
+static void transfer_values(emu_lowering *lowering, transfer *t, uint32_t first, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++, t->next++) {
+        if (first == EMU_NO_VALUE)
+            continue;
+        emu_reg own = emu_reg_of(lowering, first + i);
+        emu_reg shared = transfer_value(lowering, own.width, t->next);
+        emu_emit_move(lowering, t->is_sending ? shared : own, t->is_sending ? own : shared);
+    }
+}
+
+static void transfer_variable(emu_lowering *lowering, transfer *t, const ptx_variable *variable) {
+    if (variable->space == PTX_SPACE_REG) {
+        uint32_t count = variable->vector_length * (variable->type == PTX_TYPE_B128 ? 2 : 1);
+        transfer_values(lowering, t, home_of(lowering, variable)->first_value, count);
+        return;
+    }
+    emu_width width = chunk_width(variable);
+    emu_type type = width == EMU_WIDE ? EMU_TYPE_B64 : EMU_TYPE_B32;
+    for (uint64_t i = 0; i < chunk_count(variable) && !lowering->refusal; i++)
+        (t->is_sending ? emu_read_parameter : emu_write_parameter)(
+            lowering, variable, i * width, type, transfer_value(lowering, width, t->next++));
+}
+
+static void transfer_list(emu_lowering *lowering, const ptx_operand *list, bool is_sending) {
+    transfer t = {is_sending, 0};
+    for (uint32_t i = 0; i < list->count; i++) {
+        const ptx_operand *operand = &list->elements[i];
+        uint32_t first;
+        if (operand->kind == PTX_OPERAND_VARIABLE && operand->variable->space == PTX_SPACE_PARAM) {
+            transfer_variable(lowering, &t, operand->variable);
+        } else if (operand->kind == PTX_OPERAND_REGISTER) {
+            uint32_t count = emu_register_values(lowering, operand->reg, &first);
+            transfer_values(lowering, &t, first, count);
+        } else if (is_sending) {
+            /* An immediate has no size, so the callee finds it at either. */
+            emu_emit_move(lowering, transfer_value(lowering, EMU_NARROW, t.next),
+                          emu_source(lowering, operand, EMU_TYPE_B32));
+            emu_emit_move(lowering, transfer_value(lowering, EMU_WIDE, t.next++),
+                          emu_source(lowering, operand, EMU_TYPE_B64));
+        } else {
+            t.next++;
+        }
+    }
+}
+
+void emu_send(emu_lowering *lowering, const ptx_operand *list) {
+    transfer_list(lowering, list, true);
+}
+
+void emu_receive(emu_lowering *lowering, const ptx_operand *list) {
+    transfer_list(lowering, list, false);
+}
+
+/* Entering and leaving */
+
+static void emit_with_list(emu_lowering *lowering, emu_role role, emu_stack_function function,
+                           emu_reg_list **list) {
+    if (!*list)
+        *list = emu_lowering_alloc(lowering, sizeof **list);
+    emu_emit_core(lowering,
+                  (emu_op){.role = role, .warp = emu_on_stack(lowering, function), .data = *list},
+                  NULL, 0, NULL, 0);
+}
+
+void emu_emit_spill(emu_lowering *lowering, bool is_restore) {
+    emit_with_list(lowering, EMU_ROLE_SPILL,
+                   is_restore ? EMU_RESTORE_REGISTERS : EMU_SAVE_REGISTERS,
+                   &lowering->function.routine->spilled);
+}
+
+static emu_reg single_value(emu_lowering *lowering) {
+    emu_reg reg = emu_new_value(lowering, EMU_NARROW);
+    emu_value_of(lowering, reg)->is_single = true;
+    return reg;
+}
+
+static void receive_parameters(emu_lowering *lowering) {
+    const ptx_function *syntax = lowering->function.syntax;
+    transfer t = {false, 0};
+    for (uint32_t i = 0; i < syntax->parameter_count; i++) {
+        const ptx_variable *variable = syntax->parameters[i];
+        const emu_home *home = home_of(lowering, variable);
+        transfer_variable(lowering, &t, variable);
+        if (variable->space != PTX_SPACE_PARAM || home->is_in_frame || home->is_stored_to)
+            continue;
+        for (uint32_t k = 0; k < chunk_count(variable); k++)
+            lowering->values.items[home->first_value + k].is_single = true;
+    }
+}
+
+void emu_enter_function(emu_lowering *lowering) {
+    emu_function_state *function = &lowering->function;
+    if (!find_homes(lowering))
+        return;
+    function->routine->stack_bytes = function->frame_bytes;
+    emit_with_list(lowering, EMU_ROLE_CLEAR, EMU_CLEAR_REGISTERS, &function->routine->cleared);
+    if (function->syntax->is_kernel) {
+        lowering->program->kernel_frame = function->frame_bytes;
+        return;
+    }
+    function->has_frame |= function->frame_bytes != 0;
+    if (function->has_frame) {
+        function->frame = single_value(lowering);
+        function->caller_top = single_value(lowering);
+        emu_reg results[] = {function->frame, function->caller_top};
+        emu_reg size = emu_constant(lowering, EMU_NARROW, function->frame_bytes);
+        emu_op enter = {.warp = emu_on_stack(lowering, EMU_PUSH_FRAME),
+                        .constant = max_u64(function->frame_alignment, 1)};
+        emu_emit_core(lowering, enter, results, COUNT_OF(results), &size, 1);
+        function->routine->stack_bytes += function->frame_alignment;
+    }
+    function->return_address = single_value(lowering);
+    emu_emit_move(lowering, function->return_address, emu_return_transfer(lowering));
+    receive_parameters(lowering);
+}
+
+void emu_emit_return(emu_lowering *lowering) {
+    const emu_function_state *function = &lowering->function;
+    if (function->syntax->is_kernel) {
+        emu_emit_core(lowering, (emu_op){.role = EMU_ROLE_EXIT}, NULL, 0, NULL, 0);
+        return;
+    }
+    transfer t = {true, 0};
+    for (uint32_t i = 0; i < function->syntax->result_count; i++)
+        transfer_variable(lowering, &t, function->syntax->results[i]);
+    if (function->has_frame)
+        emu_emit_core(lowering, (emu_op){.warp = emu_on_stack(lowering, EMU_POP_FRAME)}, NULL, 0,
+                      &function->caller_top, 1);
+    emu_emit_core(lowering, (emu_op){.role = EMU_ROLE_RETURN}, NULL, 0, &function->return_address,
+                  1);
+}
