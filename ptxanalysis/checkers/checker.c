@@ -164,7 +164,7 @@ typedef struct {
 } leak;
 
 typedef struct {
-    ARRAY(leak) sites;
+    ARRAY(leak) caches;
     map index_by_site; /* keyed by how the site is worded, since two calls may share a line */
     arena keys;
 } leak_list;
@@ -181,11 +181,11 @@ static bool add_leak(const checker *c, leak_list *leaks, const emu_allocation *a
     text_free(&site);
     bool is_new;
     map_entry *entry = key ? map_insert(&leaks->index_by_site, key, strlen(key), &is_new) : NULL;
-    if (!entry || (is_new && !array_push(&leaks->sites, (leak){allocation, 0, 0})))
+    if (!entry || (is_new && !array_push(&leaks->caches, (leak){allocation, 0, 0})))
         return false;
     if (is_new)
-        entry->number = leaks->sites.count - 1;
-    leak *same = &leaks->sites.items[entry->number];
+        entry->number = leaks->caches.count - 1;
+    leak *same = &leaks->caches.items[entry->number];
     if (allocation->serial < same->first->serial)
         same->first = allocation;
     same->count++;
@@ -210,12 +210,12 @@ void checker_report_leaks(checker *c) {
             break;
         }
     }
-    array_sort(&leaks.sites, compare_by_age);
-    for (size_t i = 0; i < leaks.sites.count; i++) {
-        const leak *site = &leaks.sites.items[i];
+    array_sort(&leaks.caches, compare_by_age);
+    for (size_t i = 0; i < leaks.caches.count; i++) {
+        const leak *site = &leaks.caches.items[i];
         report_leak(&c->reporter, site->first, site->count, site->bytes);
     }
-    array_free(&leaks.sites);
+    array_free(&leaks.caches);
     map_free(&leaks.index_by_site);
     arena_free(&leaks.keys);
 }

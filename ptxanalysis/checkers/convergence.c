@@ -15,7 +15,7 @@ static bool is_syncthreads(const emu_actor *actor) {
 }
 
 /* A compiler may make two of one. */
-static bool is_same_line(const emu_place *a, const emu_place *b) {
+static bool is_same_line(const emu_code_location *a, const emu_code_location *b) {
     return a == b || (a->source && a->source == b->source && a->source_line == b->source_line);
 }
 
@@ -24,12 +24,12 @@ void convergence_check(convergence *c, reporter *r, const emu_sync_event *event)
     if (event->object != 0)
         return;
     if (event->kind == EMU_SYNC_BARRIER_OPEN)
-        c->first.place = NULL;
+        c->first.location = NULL;
     if (event->kind != EMU_SYNC_BARRIER_ARRIVE)
         return;
-    if (!c->first.place)
+    if (!c->first.location)
         c->first = *actor;
-    else if (!is_same_line(c->first.place, actor->place) && is_syncthreads(&c->first) &&
+    else if (!is_same_line(c->first.location, actor->location) && is_syncthreads(&c->first) &&
              is_syncthreads(actor))
         report_divergence(r, &c->first, actor);
 }

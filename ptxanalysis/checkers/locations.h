@@ -8,34 +8,35 @@
 #include "base/map.h"
 #include "emulator/core/emulator.h"
 
-enum { PLACE_NUMBER_BITS = 18 };
+enum { LOCATION_NUMBER_BITS = 18 };
 
 typedef struct {
-    const emu_place *place;
+    const emu_code_location *location;
     uint32_t number;
     bool is_compare_and_swap;
     bool has_raced[2]; /* in shared memory, and in global */
-} place_record;
+} location_record;
 
 /* Zero is an empty one. */
 typedef struct {
-    ARRAY(place_record *) by_number;
+    ARRAY(location_record *) by_number;
     map by_pointer;
-    place_record *recent[256];
+    location_record *recent[256];
     arena memory;
-} place_table;
+} location_table;
 
 /* These give a place its record at first sight. NULL if memory or the numbers ran out. */
-place_record *places_look_up(place_table *table, const emu_place *place);
+location_record *locations_look_up(location_table *table, const emu_code_location *location);
 
-static inline const place_record *places_find(place_table *table, const emu_place *place) {
-    place_record **recent =
-        &table->recent[(uintptr_t)place / sizeof *place % COUNT_OF(table->recent)];
-    if (!*recent || (*recent)->place != place)
-        *recent = places_look_up(table, place);
+static inline const location_record *locations_find(location_table *table,
+                                                    const emu_code_location *location) {
+    location_record **recent =
+        &table->recent[(uintptr_t)location / sizeof *location % COUNT_OF(table->recent)];
+    if (!*recent || (*recent)->location != location)
+        *recent = locations_look_up(table, location);
     return *recent;
 }
 
-void places_free(place_table *table);
+void locations_free(location_table *table);
 
 #endif

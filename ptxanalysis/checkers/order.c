@@ -150,7 +150,7 @@ static void release_to_barrier(order_block *block, uint32_t index, uint32_t lane
 
 /* Lanes that wait do nothing more until the barrier opens, so they are released then. */
 static void arrive_at_barrier(order_block *block, const emu_actor *actor, order_barrier *barrier) {
-    if (strstr(actor->place->instruction, ".arrive"))
+    if (strstr(actor->location->instruction, ".arrive"))
         release_to_barrier(block, actor->warp, actor->lanes, barrier);
     else
         barrier->waiting[actor->warp] |= actor->lanes;

@@ -44,7 +44,7 @@ static const struct {
 };
 
 /* The fields of a shadow_access's `details`. */
-enum { THREAD_BITS = 10, KIND_SHIFT = THREAD_BITS, PLACE_SHIFT = 32 - PLACE_NUMBER_BITS };
+enum { THREAD_BITS = 10, KIND_SHIFT = THREAD_BITS, LOCATION_SHIFT = 32 - LOCATION_NUMBER_BITS };
 
 struct race_launch {
     reporter *reporter;
@@ -55,7 +55,7 @@ struct race_launch {
     bool has_block_atomics; /* on global memory */
     order_launch order;
     shadow_table global;
-    place_table places;
+    location_table locations;
     arena memory; /* of its blocks */
     race_block *spare_blocks;
 };
@@ -109,29 +109,30 @@ static shadow_page **find_page(race_block *block, const emu_allocation *allocati
     return slot ? &slot->page : NULL;
 }
 
-static place_record *place_of(const race_launch *launch, shadow_access access) {
-    return launch->places.by_number.items[access.details >> PLACE_SHIFT];
+static location_record *location_of(const race_launch *launch, shadow_access access) {
+    return launch->locations.by_number.items[access.details >> LOCATION_SHIFT];
 }
 
-static report_party party_of(const race_launch *launch, shadow_access access) {
-    return (report_party){kind_table[kind_of(access)].action, place_of(launch, access)->place,
-                          access.block - 1, thread_of(access)};
+static report_access describe_access(const race_launch *launch, shadow_access access) {
+    return (report_access){kind_table[kind_of(access)].action,
+                           location_of(launch, access)->location, access.block - 1,
+                           thread_of(access)};
 }
 
 static __attribute__((cold)) void report(const lane_access *access, shadow_access earlier) {
     race_launch *launch = access->block->launch;
     const emu_access_event *event = access->event;
     bool is_global = event->allocation != NULL;
-    bool *here = &place_of(launch, access->record)->has_raced[is_global];
-    bool *there = &place_of(launch, earlier)->has_raced[is_global];
+    bool *here = &location_of(launch, access->record)->has_raced[is_global];
+    bool *there = &location_of(launch, earlier)->has_raced[is_global];
     if (*here && *there)
         return;
     *here = *there = true;
     report_target target = {launch->view, event->allocation, event->offsets[access->lane],
                             event->size};
-    report_party later_party = party_of(launch, access->record);
-    report_party earlier_party = party_of(launch, earlier);
-    report_race(launch->reporter, &target, &later_party, &earlier_party);
+    report_access later_access = describe_access(launch, access->record);
+    report_access earlier_access = describe_access(launch, earlier);
+    report_race(launch->reporter, &target, &later_access, &earlier_access);
 }
 
 static inline bool is_ordered(const lane_access *access, shadow_access earlier) {
@@ -247,36 +248,36 @@ static bool is_behind_fence(const lane_access *access) {
                                      : order_has_fenced_lately(order, access->thread);
 }
 
-static access_kind strong_kind(const lane_access *access, const place_record *place) {
+static access_kind strong_kind(const lane_access *access, const location_record *location) {
     const emu_access_event *event = access->event;
     bool is_read = event->kind == EMU_ACCESS_READ || event->failed >> access->lane & 1;
-    if (event->order == EMU_ORDER_VOLATILE && !(is_read && event->is_polled) &&
+    if (event->order == EMU_ORDER_VOLATILE && !(is_read && event->decides_loop) &&
         !is_behind_fence(access))
         return is_read ? KIND_VOLATILE_READ : KIND_VOLATILE_WRITE;
     if (is_read)
         return KIND_ATOMIC_READ;
     if (event->scope == EMU_SCOPE_BLOCK && event->order != EMU_ORDER_VOLATILE && event->allocation)
-        return place->is_compare_and_swap ? KIND_COMPARE_AND_SWAP : KIND_BLOCK_ATOMIC_WRITE;
-    return place->is_compare_and_swap ? KIND_COMPARE_AND_SWAP : KIND_ATOMIC_WRITE;
+        return location->is_compare_and_swap ? KIND_COMPARE_AND_SWAP : KIND_BLOCK_ATOMIC_WRITE;
+    return location->is_compare_and_swap ? KIND_COMPARE_AND_SWAP : KIND_ATOMIC_WRITE;
 }
 
-static inline bool check_lane(lane_access *access, const place_record *place) {
+static inline bool check_lane(lane_access *access, const location_record *location) {
     const order_block *order = &access->block->order;
     access->record = (shadow_access){order->number, order->time,
                                      access->thread | (uint32_t)access->kind << KIND_SHIFT |
-                                         place->number << PLACE_SHIFT};
+                                         location->number << LOCATION_SHIFT};
     return check_bytes(access, access->event->offsets[access->lane], access->event->size);
 }
 
 /* A volatile read that does not synchronise is compared before it acquires, so that it is seen to
  * race. A volatile write releases everything, since it cannot know whether it will be polled. */
-static bool check_strong_lane(lane_access *access, const place_record *place) {
+static bool check_strong_lane(lane_access *access, const location_record *location) {
     const emu_access_event *event = access->event;
     order_block *order = &access->block->order;
-    access->kind = strong_kind(access, place);
+    access->kind = strong_kind(access, location);
     if (event->kind != EMU_ACCESS_WRITE && access->kind != KIND_VOLATILE_READ)
         order_acquire(order, event, access->lane);
-    bool succeeded = check_lane(access, place);
+    bool succeeded = check_lane(access, location);
     if (access->kind == KIND_VOLATILE_READ)
         order_acquire(order, event, access->lane);
     if (writes(access->kind))
@@ -302,11 +303,11 @@ HOT bool is_plainly_safe(const shadow_cell *cell, shadow_access now, access_kind
  * alone shows that it is safe. It stops at the first lane that needs more, and returns those left.
  * Of lanes that read one address in a row, two stand for the rest. */
 HOT uint32_t check_easy_lanes(race_block *block, const emu_access_event *event, uint32_t lanes,
-                              uint32_t place_number, access_kind kind) {
+                              uint32_t location_number, access_kind kind) {
     const order_block *order = &block->order;
     uint32_t barrier_time = order->barrier_time;
     uint32_t details = event->actor.warp * ORDER_LANES | (uint32_t)kind << KIND_SHIFT |
-                       place_number << PLACE_SHIFT;
+                       location_number << LOCATION_SHIFT;
     shadow_access now = {order->number, order->time};
     unsigned shift = (unsigned)__builtin_ctz(event->size);
     uint64_t page_index = UINT64_MAX;
@@ -337,15 +338,15 @@ HOT uint32_t check_easy_lanes(race_block *block, const emu_access_event *event, 
 
 /* An atomic is easy too, as long as there is nothing for it to acquire or to release. */
 static uint32_t check_easy(race_block *block, const emu_access_event *event, uint32_t lanes,
-                           const place_record *place) {
+                           const location_record *location) {
     if (event->order == EMU_ORDER_WEAK && event->kind == EMU_ACCESS_READ)
-        return check_easy_lanes(block, event, lanes, place->number, KIND_READ);
+        return check_easy_lanes(block, event, lanes, location->number, KIND_READ);
     if (event->order == EMU_ORDER_WEAK && event->kind == EMU_ACCESS_WRITE)
-        return check_easy_lanes(block, event, lanes, place->number, KIND_WRITE);
+        return check_easy_lanes(block, event, lanes, location->number, KIND_WRITE);
     if (event->order == EMU_ORDER_RELAXED && event->kind == EMU_ACCESS_ATOMIC &&
-        !place->is_compare_and_swap && !block->launch->has_block_atomics &&
+        !location->is_compare_and_swap && !block->launch->has_block_atomics &&
         order_is_quiet(&block->order, event))
-        return check_easy_lanes(block, event, lanes, place->number, KIND_ATOMIC_WRITE);
+        return check_easy_lanes(block, event, lanes, location->number, KIND_ATOMIC_WRITE);
     return lanes;
 }
 
@@ -353,21 +354,21 @@ void race_check_access(race_block *block, const emu_access_event *event) {
     if (!block || block->launch->is_exhausted)
         return;
     race_launch *launch = block->launch;
-    const place_record *place = places_find(&launch->places, event->actor.place);
+    const location_record *location = locations_find(&launch->locations, event->actor.location);
     bool is_plain = event->order == EMU_ORDER_WEAK && event->kind != EMU_ACCESS_ATOMIC;
     launch->has_block_atomics |= !is_plain && event->allocation && event->scope == EMU_SCOPE_BLOCK;
     lane_access access = {.block = block, .event = event};
     access.kind = event->kind == EMU_ACCESS_READ ? KIND_READ : KIND_WRITE;
-    bool succeeded = place != NULL;
+    bool succeeded = location != NULL;
     /* In place, `unique` reads the element before its tile while that may be stored over itself. */
     uint32_t excused = launch->is_library && is_plain && event->allocation ? event->unchanged : 0;
     for (uint32_t lanes = event->actor.lanes & ~excused; lanes && succeeded; lanes &= lanes - 1) {
-        lanes = check_easy(block, event, lanes, place);
+        lanes = check_easy(block, event, lanes, location);
         if (!lanes)
             break;
         access.lane = (unsigned)__builtin_ctz(lanes);
         access.thread = event->actor.warp * ORDER_LANES + access.lane;
-        succeeded = is_plain ? check_lane(&access, place) : check_strong_lane(&access, place);
+        succeeded = is_plain ? check_lane(&access, location) : check_strong_lane(&access, location);
     }
     if (!succeeded || launch->order.clocks.failed)
         exhaust(launch);
@@ -399,7 +400,7 @@ void race_launch_end(race_launch *launch) {
         return;
     shadow_table_free(&launch->global, launch->pages);
     order_launch_end(&launch->order);
-    places_free(&launch->places);
+    locations_free(&launch->locations);
     arena_free(&launch->memory);
     free(launch);
 }

@@ -11,18 +11,18 @@ enum {
 };
 
 /* With line information a place is a line of source, however often it was inlined or unrolled. */
-static text key_of(const char *kind, const emu_place *place) {
+static text key_of(const char *kind, const emu_code_location *location) {
     text key = {0};
-    if (place->source)
-        text_printf(&key, "%s %u %s", kind, place->source_line, place->source);
+    if (location->source)
+        text_printf(&key, "%s %u %s", kind, location->source_line, location->source);
     else
-        text_printf(&key, "%s %u in %s", kind, place->ptx_line,
-                    place->function ? place->function : "");
+        text_printf(&key, "%s %u in %s", kind, location->ptx_line,
+                    location->function ? location->function : "");
     return key;
 }
 
-static bool is_new_place(reporter *r, const char *kind, const emu_place *place) {
-    text key = key_of(kind, place);
+static bool is_new_location(reporter *r, const char *kind, const emu_code_location *location) {
+    text key = key_of(kind, location);
     bool is_new = key.failed || !map_find(&r->reported, key.data, key.size);
     const char *kept = is_new && !key.failed ? arena_strdup(&r->keys, key.data) : NULL;
     if (kept && !map_insert(&r->reported, kept, key.size, NULL))
@@ -44,17 +44,17 @@ static void add_function(text *out, const char *mangled) {
     arena_free(&names);
 }
 
-static void add_place(text *out, const emu_place *place, const char *kernel) {
-    if (place->source) {
-        text_printf(out, "%s:%u", place->source, place->source_line);
+static void add_location(text *out, const emu_code_location *location, const char *kernel) {
+    if (location->source) {
+        text_printf(out, "%s:%u", location->source, location->source_line);
         return;
     }
-    text_printf(out, "PTX line %u", place->ptx_line);
-    if (place->instruction)
-        text_printf(out, " (%s)", place->instruction);
-    if (place->function && kernel && strcmp(place->function, kernel) != 0) {
+    text_printf(out, "PTX line %u", location->ptx_line);
+    if (location->instruction)
+        text_printf(out, " (%s)", location->instruction);
+    if (location->function && kernel && strcmp(location->function, kernel) != 0) {
         text_add(out, " in ");
-        add_function(out, place->function);
+        add_function(out, location->function);
     }
 }
 
@@ -103,17 +103,17 @@ static void add_allocation(const reporter *r, text *out, const emu_allocation *a
     }
 }
 
-static uint32_t line_of(const emu_place *place) {
-    return place->source ? place->source_line : place->ptx_line;
+static uint32_t line_of(const emu_code_location *location) {
+    return location->source ? location->source_line : location->ptx_line;
 }
 
 /* Consumes the message. Either place may be NULL. */
 static void deliver(const reporter *r, verify_finding finding, text *message,
-                    const emu_place *place, const emu_place *other) {
+                    const emu_code_location *location, const emu_code_location *other) {
     finding.message = message->failed ? "memory ran out for the details" : text_string(message);
-    if (place) {
-        finding.source = place->source;
-        finding.line = line_of(place);
+    if (location) {
+        finding.source = location->source;
+        finding.line = line_of(location);
     }
     if (other) {
         finding.other_source = other->source;
@@ -131,20 +131,20 @@ static verify_verdict verdict_of(emu_fault_kind kind) {
 
 void report_fault(reporter *r, const emu_fault *fault) {
     const char *kind = emu_fault_kind_name(fault->kind);
-    if (!is_new_place(r, kind, &fault->place))
+    if (!is_new_location(r, kind, &fault->location))
         return;
     text message = {0};
     text_add(&message, fault->message);
-    if (fault->place.ptx_line) {
+    if (fault->location.ptx_line) {
         text_add(&message, "\nby ");
         add_thread(&message, fault->thread, fault->block);
         text_add(&message, " at ");
-        add_place(&message, &fault->place, fault->kernel);
+        add_location(&message, &fault->location, fault->kernel);
     }
-    const emu_place *other = fault->other_place.ptx_line ? &fault->other_place : NULL;
+    const emu_code_location *other = fault->other_location.ptx_line ? &fault->other_location : NULL;
     if (other) {
         text_add(&message, "\nother threads are at ");
-        add_place(&message, other, fault->kernel);
+        add_location(&message, other, fault->kernel);
     }
     if (fault->kernel)
         add_kernel(&message, fault->kernel);
@@ -152,7 +152,7 @@ void report_fault(reporter *r, const emu_fault *fault) {
         add_allocation(r, &message, fault->allocation);
     verify_finding finding = {.verdict = verdict_of(fault->kind), .kind = kind};
     finding.kernel = fault->kernel;
-    deliver(r, finding, &message, &fault->place, other);
+    deliver(r, finding, &message, &fault->location, other);
 }
 
 static void index_of(uint64_t number, const uint32_t shape[3], uint32_t index[3]) {
@@ -167,20 +167,20 @@ static const char *kernel_of(const report_target *target) {
     return emu_kernel_declaration(target->launch->kernel)->name;
 }
 
-report_party report_lane(const char *action, const emu_actor *actor, unsigned lane) {
-    return (report_party){action, actor->place, actor->block->number,
-                          actor->warp * WARP_SIZE + lane};
+report_access report_lane(const char *action, const emu_actor *actor, unsigned lane) {
+    return (report_access){action, actor->location, actor->block->number,
+                           actor->warp * WARP_SIZE + lane};
 }
 
-static void add_party(text *out, const report_target *target, const report_party *party) {
+static void add_access(text *out, const report_target *target, const report_access *access) {
     uint32_t thread[3];
     uint32_t block[3];
-    index_of(party->thread, target->launch->block, thread);
-    index_of(party->block, target->launch->grid, block);
-    text_printf(out, "\n%s by ", party->action);
+    index_of(access->thread, target->launch->block, thread);
+    index_of(access->block, target->launch->grid, block);
+    text_printf(out, "\n%s by ", access->action);
     add_thread(out, thread, block);
     text_add(out, " at ");
-    add_place(out, party->place, kernel_of(target));
+    add_location(out, access->location, kernel_of(target));
 }
 
 static void add_target(text *out, const report_target *target) {
@@ -192,12 +192,12 @@ static void add_target(text *out, const report_target *target) {
 }
 
 /* `other` may be NULL. */
-static verify_finding describe_parties(const reporter *r, const char *kind, text *message,
-                                       const report_target *target, const report_party *party,
-                                       const report_party *other) {
-    add_party(message, target, party);
+static verify_finding describe_accesses(const reporter *r, const char *kind, text *message,
+                                        const report_target *target, const report_access *access,
+                                        const report_access *other) {
+    add_access(message, target, access);
     if (other)
-        add_party(message, target, other);
+        add_access(message, target, other);
     add_kernel(message, kernel_of(target));
     if (target->allocation)
         add_allocation(r, message, target->allocation);
@@ -208,7 +208,7 @@ static const char *race_kind_of(const report_target *target) {
     return target->allocation ? "global-race" : "shared-race";
 }
 
-static const char *missing_order(const report_party *a, const report_party *b) {
+static const char *missing_order(const report_access *a, const report_access *b) {
     if (a->block != b->block)
         return "threads of different blocks";
     return a->thread / WARP_SIZE == b->thread / WARP_SIZE
@@ -216,43 +216,44 @@ static const char *missing_order(const report_party *a, const report_party *b) {
                : "threads of one block, with no __syncthreads() between";
 }
 
-void report_race(reporter *r, const report_target *target, const report_party *later,
-                 const report_party *earlier) {
+void report_race(reporter *r, const report_target *target, const report_access *later,
+                 const report_access *earlier) {
     const char *kind = race_kind_of(target);
-    bool is_later_new = is_new_place(r, kind, later->place);
-    bool is_earlier_new = is_new_place(r, kind, earlier->place);
+    bool is_later_new = is_new_location(r, kind, later->location);
+    bool is_earlier_new = is_new_location(r, kind, earlier->location);
     /* With no source lines, one unrolled loop has many places, which race in many pairs. */
-    bool needs_both = !later->place->source && later->place->ptx_line != earlier->place->ptx_line;
+    bool needs_both =
+        !later->location->source && later->location->ptx_line != earlier->location->ptx_line;
     if (needs_both ? !is_later_new || !is_earlier_new : !is_later_new && !is_earlier_new)
         return;
     text message = {0};
     text_printf(&message, "%s and %s of ", later->action, earlier->action);
     add_target(&message, target);
     text_printf(&message, ", by %s", missing_order(later, earlier));
-    verify_finding finding = describe_parties(r, kind, &message, target, later, earlier);
-    deliver(r, finding, &message, later->place, earlier->place);
+    verify_finding finding = describe_accesses(r, kind, &message, target, later, earlier);
+    deliver(r, finding, &message, later->location, earlier->location);
 }
 
-void report_uninitialised(reporter *r, const report_target *target, const report_party *reader) {
+void report_uninitialised(reporter *r, const report_target *target, const report_access *reader) {
     const char *kind = target->allocation ? "uninitialised-global" : "uninitialised-shared";
-    if (!is_new_place(r, kind, reader->place))
+    if (!is_new_location(r, kind, reader->location))
         return;
     text message = {0};
     text_printf(&message, "%s of ", reader->action);
     add_target(&message, target);
     text_add(&message, ", which nothing has written");
-    verify_finding finding = describe_parties(r, kind, &message, target, reader, NULL);
-    held_finding held = {finding, message, race_kind_of(target), reader->place};
+    verify_finding finding = describe_accesses(r, kind, &message, target, reader, NULL);
+    held_finding held = {finding, message, race_kind_of(target), reader->location};
     if (!(r->options.checks & CHECK_RACE) || !array_push(&r->held, held))
-        deliver(r, finding, &message, reader->place, NULL);
+        deliver(r, finding, &message, reader->location, NULL);
 }
 
 void report_release(reporter *r) {
     for (size_t i = 0; i < r->held.count; i++) {
         held_finding *held = &r->held.items[i];
-        text key = key_of(held->race_kind, held->place);
+        text key = key_of(held->race_kind, held->location);
         if (key.failed || !map_find(&r->reported, key.data, key.size))
-            deliver(r, held->finding, &held->message, held->place, NULL);
+            deliver(r, held->finding, &held->message, held->location, NULL);
         text_free(&held->message);
         text_free(&key);
     }
@@ -261,17 +262,17 @@ void report_release(reporter *r) {
 
 void report_divergence(reporter *r, const emu_actor *first, const emu_actor *second) {
     const char *kind = emu_fault_kind_name(EMU_FAULT_DIVERGENT_BARRIER);
-    bool is_first_new = is_new_place(r, kind, first->place);
-    if (!is_new_place(r, kind, second->place) || !is_first_new)
+    bool is_first_new = is_new_location(r, kind, first->location);
+    if (!is_new_location(r, kind, second->location) || !is_first_new)
         return;
-    report_party one = report_lane("wait", first, (unsigned)__builtin_ctz(first->lanes));
-    report_party other = report_lane("wait", second, (unsigned)__builtin_ctz(second->lanes));
+    report_access one = report_lane("wait", first, (unsigned)__builtin_ctz(first->lanes));
+    report_access other = report_lane("wait", second, (unsigned)__builtin_ctz(second->lanes));
     text message = {0};
     text_printf(&message, "warps %u and %u of a block wait at different __syncthreads()",
                 first->warp, second->warp);
     report_target target = {.launch = first->block->launch};
-    verify_finding finding = describe_parties(r, kind, &message, &target, &one, &other);
-    deliver(r, finding, &message, one.place, other.place);
+    verify_finding finding = describe_accesses(r, kind, &message, &target, &one, &other);
+    deliver(r, finding, &message, one.location, other.location);
 }
 
 void report_leak(reporter *r, const emu_allocation *first, uint64_t count, uint64_t bytes) {
@@ -292,7 +293,7 @@ void report_leak(reporter *r, const emu_allocation *first, uint64_t count, uint6
 
 void report_exhaustion(reporter *r, const char *check) {
     const char *kind = emu_fault_kind_name(EMU_FAULT_OUT_OF_MEMORY);
-    if (!is_new_place(r, kind, &(emu_place){.source = check}))
+    if (!is_new_location(r, kind, &(emu_code_location){.source = check}))
         return;
     text message = {0};
     text_printf(&message, "the %s check ran out of memory, and is incomplete; use smaller inputs",

@@ -12,7 +12,7 @@ typedef struct {
     verify_finding finding;
     text message;
     const char *race_kind;
-    const emu_place *place;
+    const emu_code_location *location;
 } held_finding;
 
 typedef struct {
@@ -25,12 +25,12 @@ typedef struct {
 /* One side of a bad access. */
 typedef struct {
     const char *action; /* "read", "atomic update" */
-    const emu_place *place;
+    const emu_code_location *location;
     uint64_t block;
     uint32_t thread;
-} report_party;
+} report_access;
 
-report_party report_lane(const char *action, const emu_actor *actor, unsigned lane);
+report_access report_lane(const char *action, const emu_actor *actor, unsigned lane);
 
 /* Where in memory an access went. */
 typedef struct {
@@ -41,11 +41,11 @@ typedef struct {
 } report_target;
 
 void report_fault(reporter *r, const emu_fault *fault);
-void report_race(reporter *r, const report_target *target, const report_party *later,
-                 const report_party *earlier);
+void report_race(reporter *r, const report_target *target, const report_access *later,
+                 const report_access *earlier);
 /* A read that races may just have come before its write. So under the race check it is held back
  * until report_release(), and is dropped if its place has raced by then. */
-void report_uninitialised(reporter *r, const report_target *target, const report_party *reader);
+void report_uninitialised(reporter *r, const report_target *target, const report_access *reader);
 /* Call it before a held finding's kernel is forgotten. */
 void report_release(reporter *r);
 /* Two warps of a block wait at different barriers. */

@@ -6,29 +6,31 @@
 enum { MAX_SWEEPS = 16 }; /* each follows moves once more round a loop */
 
 /* Units may each have a function of one name, and a place holds the very string of its own. */
-static const ptx_function *function_at(const ptxa_module *module, const emu_place *place) {
+static const ptx_function *function_at(const ptxa_module *module,
+                                       const emu_code_location *location) {
     for (size_t i = 0; i < module->unit_count; i++) {
-        const ptx_function *function = ptx_find_function(module->units[i].syntax, place->function);
-        if (function && function->name == place->function)
+        const ptx_function *function =
+            ptx_find_function(module->units[i].syntax, location->function);
+        if (function && function->name == location->function)
             return function;
     }
     return NULL;
 }
 
 place_syntax syntax_at(const emu_actor *actor) {
-    const emu_place *place = actor->place;
-    const ptx_function *function = function_at(actor->block->launch->kernel->module, place);
+    const emu_code_location *location = actor->location;
+    const ptx_function *function = function_at(actor->block->launch->kernel->module, location);
     uint32_t count = function ? function->instruction_count : 0;
     uint32_t low = 0;
     for (uint32_t high = count; low < high;) {
         uint32_t middle = low + (high - low) / 2;
-        if (function->instructions[middle].line < place->ptx_line)
+        if (function->instructions[middle].line < location->ptx_line)
             low = middle + 1;
         else
             high = middle;
     }
-    for (; low < count && function->instructions[low].line == place->ptx_line; low++) {
-        if (function->instructions[low].opcode->text == place->instruction)
+    for (; low < count && function->instructions[low].line == location->ptx_line; low++) {
+        if (function->instructions[low].opcode->text == location->instruction)
             return (place_syntax){function, &function->instructions[low]};
     }
     return (place_syntax){0};

@@ -64,7 +64,7 @@ typedef struct {
     const ptx_operand *parts; /* the registers of a load; NULL for an asynchronous copy */
     uint32_t part_size;
     uint32_t word;
-} suspect;
+} uninitialised_read;
 
 /* How far apart two neighbouring lanes read; 0 if there are none. */
 static uint64_t stride_of(const emu_access_event *event) {
@@ -76,7 +76,7 @@ static uint64_t stride_of(const emu_access_event *event) {
 }
 
 /* Padding is copied in vectors, as bytes that are not widened, or from a struct of wide words. */
-static bool may_load_padding(const suspect *s, uint64_t stride) {
+static bool may_load_padding(const uninitialised_read *s, uint64_t stride) {
     if (!s->parts || s->part_size < s->event->size)
         return true;
     if (s->event->size == 1 && s->syntax.function->registers[s->parts->reg].variable->size < WORD)
@@ -86,7 +86,7 @@ static bool may_load_padding(const suspect *s, uint64_t stride) {
 }
 
 /* It follows a member. Where lanes read side by side, each read is a whole element. */
-static bool is_padding(const suspect *s, uint64_t start, uint64_t offset) {
+static bool is_padding(const uninitialised_read *s, uint64_t start, uint64_t offset) {
     uint64_t stride = stride_of(s->event);
     uint64_t from = offset - offset % MOST_ALIGNMENT;
     if (stride == s->event->size)
@@ -94,7 +94,7 @@ static bool is_padding(const suspect *s, uint64_t start, uint64_t offset) {
     return may_load_padding(s, stride) && has_any(s->written, from, offset - from);
 }
 
-static bool is_part_excused(const suspect *s, uint64_t start, uint32_t index) {
+static bool is_part_excused(const uninitialised_read *s, uint64_t start, uint32_t index) {
     const ptx_operand *part = s->parts ? &s->parts[index] : NULL;
     uint8_t use = !part ? USE_STORED : part->kind == PTX_OPERAND_REGISTER ? s->uses[part->reg] : 0;
     uint64_t offset = start + (uint64_t)index * s->part_size;
@@ -111,7 +111,7 @@ static bool is_part_excused(const suspect *s, uint64_t start, uint32_t index) {
     return !(use & USE_COMPUTED) && is_padding(s, start, offset);
 }
 
-static bool is_excused(const suspect *s, uint64_t start) {
+static bool is_excused(const uninitialised_read *s, uint64_t start) {
     for (uint32_t i = 0; s->uses && i < s->event->size / s->part_size; i++) {
         if (!is_part_excused(s, start, i))
             return false;
@@ -120,12 +120,12 @@ static bool is_excused(const suspect *s, uint64_t start) {
 }
 
 /* Leaves `uses` NULL where there can be no excuse. */
-static suspect examine(const written_bytes *written, use_cache *cache,
-                       const emu_access_event *event) {
-    const char *spelling = event->actor.place->instruction;
+static uninitialised_read examine(const written_bytes *written, use_cache *cache,
+                                  const emu_access_event *event) {
+    const char *spelling = event->actor.location->instruction;
     bool is_wide = strstr(spelling, ".u64") || strstr(spelling, ".b64");
-    suspect s = {written, event, syntax_at(&event->actor), .part_size = WORD,
-                 .word = is_wide ? WIDE_WORD : WORD};
+    uninitialised_read s = {written, event, syntax_at(&event->actor), .part_size = WORD,
+                            .word = is_wide ? WIDE_WORD : WORD};
     const ptx_instruction *instruction = s.syntax.instruction;
     if (!instruction || instruction->operand_count < 2 || event->order != EMU_ORDER_WEAK)
         return s;
@@ -149,7 +149,7 @@ static bool is_in_cub(const ptx_instruction *instruction) {
 /* An exchange is the usual way to spell one. Cooperative groups clear a tile's bits of a barrier.
  */
 static bool is_atomic_store(const emu_access_event *event) {
-    const char *spelling = event->actor.place->instruction;
+    const char *spelling = event->actor.location->instruction;
     return strstr(spelling, ".exch") ||
            (!event->allocation && starts_with(spelling, "red.") && strstr(spelling, ".and"));
 }
@@ -162,7 +162,7 @@ static __attribute__((cold)) void judge_reads(const written_bytes *written, use_
     bool is_atomic = event->kind == EMU_ACCESS_ATOMIC;
     if (is_atomic && is_atomic_store(event))
         return;
-    suspect s = examine(written, cache, event);
+    uninitialised_read s = examine(written, cache, event);
     if (!event->allocation && is_in_cub(s.syntax.instruction))
         return;
     for (; lanes; lanes &= lanes - 1) {
@@ -171,7 +171,7 @@ static __attribute__((cold)) void judge_reads(const written_bytes *written, use_
         if (is_written(written, offset, event->size, s.word) || is_excused(&s, offset))
             continue;
         report_target target = {actor->block->launch, event->allocation, offset, event->size};
-        report_party reader = report_lane(is_atomic ? "atomic update" : "read", actor, lane);
+        report_access reader = report_lane(is_atomic ? "atomic update" : "read", actor, lane);
         report_uninitialised(r, &target, &reader);
         return;
     }

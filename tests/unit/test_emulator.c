@@ -66,9 +66,9 @@ static void test_all_that_is_lacking_is_listed_and_harmless_until_reached(void *
     emulated e = emulate(defaults, ".extern .func missing; .extern .global .b32 absent;",
                          "setp.lt.u32 %p0, %t, 99; @%p0 ret; frob.b32 %r0; frob.b32 %r1;"
                          "call missing; ld.u32 %r0, [absent]; add.u32 %r0, %r0;");
-    emu_lack *lacks;
+    emu_unsupported *lacks;
     size_t count;
-    assert_ok(emu_kernel_lacks(e.kernel, &lacks, &count));
+    assert_ok(emu_kernel_unsupported(e.kernel, &lacks, &count));
     assert_int_equal(count, 4);
     assert_string_equal(lacks[0].what, "instruction frob.b32");
     assert_string_equal(lacks[1].what, "undefined function missing");

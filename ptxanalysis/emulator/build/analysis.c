@@ -163,23 +163,23 @@ static bool trace_back(emu_lowering *lowering, emu_op *op, bool is_in_kernel) {
     if (!decides)
         return false;
     if (op->role == EMU_ROLE_MEMORY && emu_memory_of(op)->is_uncached)
-        op->flags |= EMU_POLLS;
-    if (op->flags & EMU_POLLS)
-        op->flags |= EMU_POLLED;
+        op->flags |= EMU_MAY_POLL;
+    if (op->flags & EMU_MAY_POLL)
+        op->flags |= EMU_DECIDES_LOOP;
     else if (op->role != EMU_ROLE_MEMORY)
         for (unsigned i = 0; i < op->src_count; i++)
             has_marked |= mark(lowering, op->src[i]);
     return has_marked;
 }
 
-static void mark_polled(emu_lowering *lowering) {
+static void mark_deciding_reads(emu_lowering *lowering) {
     mark_loop_conditions(lowering);
     bool has_marked = true;
     for (int sweep = 0; has_marked && sweep < MAX_SWEEPS; sweep++) {
         has_marked = false;
         for (size_t number = lowering->blocks.count; number-- > 0;) {
             const emu_basic_block *block = &lowering->blocks.items[number];
-            bool is_in_kernel = number >= lowering->routines.items[0].first_block;
+            bool is_in_kernel = number >= lowering->functions.items[0].first_block;
             for (uint32_t i = block->end_op; i-- > block->first_op;)
                 if ((block->is_in_loop || !is_in_kernel) &&
                     !emu_is_dropped(&lowering->ops.items[i]))
@@ -200,11 +200,11 @@ void emu_find_waits(emu_lowering *lowering) {
         const emu_memory_op *access = op->role == EMU_ROLE_MEMORY ? emu_memory_of(op) : NULL;
         if (access && op->dst_count && access->order != EMU_ORDER_WEAK &&
             access->space != PTX_SPACE_LOCAL)
-            op->flags |= EMU_POLLS;
-        may_poll |= (op->flags & EMU_POLLS) || (access && access->is_uncached);
+            op->flags |= EMU_MAY_POLL;
+        may_poll |= (op->flags & EMU_MAY_POLL) || (access && access->is_uncached);
     }
     if (may_poll)
-        mark_polled(lowering);
+        mark_deciding_reads(lowering);
 
     const emu_memory_op *first_update = NULL;
     for (size_t i = 0; i < lowering->ops.count; i++) {
@@ -219,9 +219,10 @@ void emu_find_waits(emu_lowering *lowering) {
             is_update &&
             (access->operation != first_update->operation ||
              (access->operation >= EMU_ATOMIC_MIN && access->type != first_update->type));
-        if ((is_global && (op->flags & EMU_POLLS)) || (is_update && !commutes(access)) || is_mixed)
+        if ((is_global && (op->flags & EMU_MAY_POLL)) || (is_update && !commutes(access)) ||
+            is_mixed)
             op->flags |= EMU_SERIAL;
         lowering->program->is_serial |= (op->flags & EMU_SERIAL) != 0;
-        lowering->program->polls |= is_global && (op->flags & EMU_POLLS);
+        lowering->program->polls |= is_global && (op->flags & EMU_MAY_POLL);
     }
 }

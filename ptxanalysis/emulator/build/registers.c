@@ -13,7 +13,14 @@
 #define CACHE_LINE 64
 #define NONE UINT32_MAX
 
-typedef enum { AREA_UNUSED, AREA_PASSING, AREA_LASTING, AREA_FIXED, AREA_COMMON, AREA_COUNT } area;
+typedef enum {
+    AREA_UNUSED,
+    AREA_TRANSIENT,
+    AREA_PERSISTENT,
+    AREA_FIXED,
+    AREA_COMMON,
+    AREA_COUNT
+} area;
 enum { WIDTHS = 3 };
 
 typedef struct {
@@ -47,7 +54,7 @@ typedef struct {
 
 typedef struct {
     emu_lowering *lowering;
-    emu_routine *routine;
+    emu_function *function;
     arena memory;
     lifetime *lifetimes; /* by value, from the routine's first */
     ARRAY(block_link) links;
@@ -60,10 +67,10 @@ typedef struct {
 
 static lifetime *lifetime_of(const allocator *a, emu_reg reg) {
     const emu_value *value = emu_value_of(a->lowering, reg);
-    bool is_own = reg.offset >= a->routine->first_value && reg.offset < a->routine->end_value;
+    bool is_own = reg.offset >= a->function->first_value && reg.offset < a->function->end_value;
     if (!is_own || value->level != EMU_VARYING || value->is_transfer)
         return NULL;
-    return &a->lifetimes[reg.offset - a->routine->first_value];
+    return &a->lifetimes[reg.offset - a->function->first_value];
 }
 
 static void extend(lifetime *life, uint32_t position) {
@@ -112,7 +119,7 @@ static void note_op(allocator *a, const emu_op *op, uint32_t position) {
 }
 
 static const emu_basic_block *block_at(const allocator *a, uint32_t block) {
-    return &a->lowering->blocks.items[a->routine->first_block + block];
+    return &a->lowering->blocks.items[a->function->first_block + block];
 }
 
 static bool find_predecessors(allocator *a, uint32_t count) {
@@ -124,12 +131,12 @@ static bool find_predecessors(allocator *a, uint32_t count) {
         return false;
     uint32_t *next = a->first_predecessor + 1;
     for (uint32_t i = first_edge; i < end_edge; i++)
-        next[edges[i] - a->routine->first_block + 1]++;
+        next[edges[i] - a->function->first_block + 1]++;
     for (uint32_t block = 0; block < count; block++)
         next[block + 1] += next[block];
     for (uint32_t block = 0; block < count; block++)
         for (uint32_t i = block_at(a, block)->first_edge; i < block_at(a, block)->end_edge; i++)
-            a->predecessors[next[edges[i] - a->routine->first_block]++] = block;
+            a->predecessors[next[edges[i] - a->function->first_block]++] = block;
     return true;
 }
 
@@ -138,7 +145,7 @@ static void spread(allocator *a, lifetime *life, uint32_t mark) {
     if (a->walked_edges > MAX_WALKED_EDGES) {
         /* It is always safe for a value to live throughout. */
         extend(life, 2 * block_at(a, 0)->first_op);
-        extend(life, 2 * a->lowering->blocks.items[a->routine->end_block - 1].end_op);
+        extend(life, 2 * a->lowering->blocks.items[a->function->end_block - 1].end_op);
         life->needs_clearing = true;
         return;
     }
@@ -166,8 +173,8 @@ static void spread(allocator *a, lifetime *life, uint32_t mark) {
 }
 
 static bool find_lifetimes(allocator *a) {
-    uint32_t block_count = a->routine->end_block - a->routine->first_block;
-    uint32_t value_count = a->routine->end_value - a->routine->first_value;
+    uint32_t block_count = a->function->end_block - a->function->first_block;
+    uint32_t value_count = a->function->end_value - a->function->first_value;
     a->lifetimes = arena_alloc(&a->memory, value_count, sizeof *a->lifetimes);
     a->live_in = arena_alloc(&a->memory, block_count, sizeof(uint32_t));
     a->kills = arena_alloc(&a->memory, block_count, sizeof(uint32_t));
@@ -198,18 +205,18 @@ typedef struct {
 } events;
 
 static bool scan(allocator *a, slot_pool pools[][WIDTHS]) {
-    const emu_routine *routine = a->routine;
+    const emu_function *function = a->function;
     uint32_t first = 2 * block_at(a, 0)->first_op;
-    uint32_t count = 2 * a->lowering->blocks.items[routine->end_block - 1].end_op - first + 1;
+    uint32_t count = 2 * a->lowering->blocks.items[function->end_block - 1].end_op - first + 1;
     events *at = arena_alloc(&a->memory, count, sizeof *at);
     if (!at)
         return false;
-    emu_value *values = a->lowering->values.items + routine->first_value;
-    for (uint32_t i = 0; i < routine->end_value - routine->first_value; i++) {
+    emu_value *values = a->lowering->values.items + function->first_value;
+    for (uint32_t i = 0; i < function->end_value - function->first_value; i++) {
         lifetime *life = &a->lifetimes[i];
         if (!life->appears)
             continue;
-        values[i].area = life->stretch == NONE ? AREA_LASTING : AREA_PASSING;
+        values[i].area = life->stretch == NONE ? AREA_PERSISTENT : AREA_TRANSIENT;
         life->next_start = at[life->start - first].starting;
         life->next_end = at[life->end - first].ending;
         at[life->start - first].starting = at[life->end - first].ending = i + 1;
@@ -228,16 +235,16 @@ static bool scan(allocator *a, slot_pool pools[][WIDTHS]) {
 }
 
 /* The routine that keeps the figures for all of a cycle. */
-static emu_routine *head_of(const emu_lowering *lowering, emu_routine *routine) {
-    return routine->cycle ? &lowering->routines.items[routine->cycle] : routine;
+static emu_function *head_of(const emu_lowering *lowering, emu_function *function) {
+    return function->cycle ? &lowering->functions.items[function->cycle] : function;
 }
 
 /* A call within a cycle saves the caller's registers, so only other callees' are in the way. */
-static uint32_t first_lasting_slot(const allocator *a, size_t pool) {
+static uint32_t first_persistent_slot(const allocator *a, size_t pool) {
     uint64_t first = 0;
-    for (uint32_t i = a->routine->first_callee; i < a->routine->end_callee; i++) {
-        emu_routine *callee = &a->lowering->routines.items[a->lowering->callees.items[i]];
-        if (!callee->cycle || callee->cycle != a->routine->cycle)
+    for (uint32_t i = a->function->first_callee; i < a->function->end_callee; i++) {
+        emu_function *callee = &a->lowering->functions.items[a->lowering->callees.items[i]];
+        if (!callee->cycle || callee->cycle != a->function->cycle)
             first = max_u64(first, head_of(a->lowering, callee)->slot_end[pool]);
     }
     return (uint32_t)first;
@@ -245,28 +252,28 @@ static uint32_t first_lasting_slot(const allocator *a, size_t pool) {
 
 /* Lists the values that may be read before they are written, which are cleared so that runs repeat,
  * and one value in each lasting register, to be saved around recursive calls. */
-static bool fill_lists(allocator *a, slot_pool *lasting) {
-    emu_reg_list *cleared = a->routine->cleared, *spilled = a->routine->spilled;
-    uint32_t count = a->routine->end_value - a->routine->first_value;
+static bool fill_lists(allocator *a, slot_pool *persistent) {
+    emu_reg_list *cleared = a->function->cleared, *spilled = a->function->spilled;
+    uint32_t count = a->function->end_value - a->function->first_value;
     emu_reg *found = arena_alloc(&a->memory, count, sizeof *found);
     bool *is_listed[WIDTHS];
     for (size_t pool = 0; pool < WIDTHS; pool++)
         if (!found ||
-            !(is_listed[pool] = arena_alloc(&a->memory, lasting[pool].next, sizeof(bool))))
+            !(is_listed[pool] = arena_alloc(&a->memory, persistent[pool].next, sizeof(bool))))
             return false;
     size_t cleared_count = 0, spilled_count = 0;
     for (uint32_t i = 0; cleared && i < count; i++)
         if (a->lifetimes[i].needs_clearing)
-            found[cleared_count++] = emu_reg_of(a->lowering, a->routine->first_value + i);
+            found[cleared_count++] = emu_reg_of(a->lowering, a->function->first_value + i);
     arena *memory = &a->lowering->program->memory;
     if (cleared)
         *cleared =
             (emu_reg_list){cleared_count, arena_copy(memory, found, cleared_count, sizeof *found)};
     for (uint32_t i = 0; spilled && i < count; i++) {
-        const emu_value *value = &a->lowering->values.items[a->routine->first_value + i];
-        if (value->area == AREA_LASTING && !is_listed[pool_of(value)][value->slot]) {
+        const emu_value *value = &a->lowering->values.items[a->function->first_value + i];
+        if (value->area == AREA_PERSISTENT && !is_listed[pool_of(value)][value->slot]) {
             is_listed[pool_of(value)][value->slot] = true;
-            found[spilled_count++] = emu_reg_of(a->lowering, a->routine->first_value + i);
+            found[spilled_count++] = emu_reg_of(a->lowering, a->function->first_value + i);
         }
     }
     if (spilled)
@@ -275,13 +282,13 @@ static bool fill_lists(allocator *a, slot_pool *lasting) {
     return (!cleared || cleared->regs) && (!spilled || spilled->regs);
 }
 
-static bool assign_routine(allocator *a, layout *l) {
-    slot_pool pools[AREA_LASTING + 1][WIDTHS] = {0};
+static bool assign_function(allocator *a, layout *l) {
+    slot_pool pools[AREA_PERSISTENT + 1][WIDTHS] = {0};
     for (size_t pool = 0; pool < WIDTHS; pool++) {
-        pools[AREA_LASTING][pool].next = first_lasting_slot(a, pool);
-        for (area kind = AREA_PASSING; kind <= AREA_LASTING; kind++) {
+        pools[AREA_PERSISTENT][pool].next = first_persistent_slot(a, pool);
+        for (area kind = AREA_TRANSIENT; kind <= AREA_PERSISTENT; kind++) {
             pools[kind][pool].free = arena_alloc(
-                &a->memory, a->routine->end_value - a->routine->first_value, sizeof(uint32_t));
+                &a->memory, a->function->end_value - a->function->first_value, sizeof(uint32_t));
             if (!pools[kind][pool].free)
                 return false;
         }
@@ -289,13 +296,13 @@ static bool assign_routine(allocator *a, layout *l) {
     if (!find_lifetimes(a) || !scan(a, pools))
         return false;
     for (size_t pool = 0; pool < WIDTHS; pool++) {
-        uint32_t *end = &head_of(a->lowering, a->routine)->slot_end[pool];
-        *end = (uint32_t)max_u64(*end, pools[AREA_LASTING][pool].next);
-        for (area kind = AREA_PASSING; kind <= AREA_LASTING; kind++)
+        uint32_t *end = &head_of(a->lowering, a->function)->slot_end[pool];
+        *end = (uint32_t)max_u64(*end, pools[AREA_PERSISTENT][pool].next);
+        for (area kind = AREA_TRANSIENT; kind <= AREA_PERSISTENT; kind++)
             l->counts[kind][pool] =
                 (uint32_t)max_u64(l->counts[kind][pool], pools[kind][pool].next);
     }
-    return fill_lists(a, pools[AREA_LASTING]);
+    return fill_lists(a, pools[AREA_PERSISTENT]);
 }
 
 /* Offsets */
@@ -338,9 +345,9 @@ static uint64_t lay_out(layout *l, area first, area last) {
 fatbin_error *emu_assign_registers(emu_lowering *lowering) {
     layout l = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < lowering->routines.count; i++) {
-        allocator a = {lowering, &lowering->routines.items[lowering->routine_order[i]]};
-        ok = assign_routine(&a, &l);
+    for (size_t i = 0; ok && i < lowering->functions.count; i++) {
+        allocator a = {lowering, &lowering->functions.items[lowering->function_order[i]]};
+        ok = assign_function(&a, &l);
         array_free(&a.links);
         arena_free(&a.memory);
     }
@@ -350,7 +357,7 @@ fatbin_error *emu_assign_registers(emu_lowering *lowering) {
     keep_rest_for_launch(lowering, &l, lowering->hoisted.items, lowering->hoisted.count);
 
     /* An odd number of lines, so that the warps' copies of a register fall in different sets. */
-    uint64_t warp_bytes = lay_out(&l, AREA_PASSING, AREA_FIXED) | CACHE_LINE;
+    uint64_t warp_bytes = lay_out(&l, AREA_TRANSIENT, AREA_FIXED) | CACHE_LINE;
     uint64_t common_bytes = lay_out(&l, AREA_COMMON, AREA_COMMON);
     if (max_u64(warp_bytes, common_bytes) > MAX_WARP_BYTES)
         return error_new(FATBIN_ERR_LIMIT, "its live registers take more than 64 MiB a warp");
@@ -368,8 +375,8 @@ bool emu_has_register(const emu_lowering *lowering, emu_reg value) {
     return emu_value_of(lowering, value)->area != AREA_UNUSED;
 }
 
-bool emu_is_passing(const emu_lowering *lowering, emu_reg value) {
-    return emu_value_of(lowering, value)->area == AREA_PASSING;
+bool emu_is_transient(const emu_lowering *lowering, emu_reg value) {
+    return emu_value_of(lowering, value)->area == AREA_TRANSIENT;
 }
 
 emu_reg emu_register_of(const emu_lowering *lowering, emu_reg reg) {

@@ -93,19 +93,19 @@ bool emu_still_holds(const emu_lowering *lowering, uint32_t holder, uint32_t val
     const emu_value *result = &lowering->values.items[holder];
     const emu_value *source = &lowering->values.items[value];
     bool is_in_this_block = result->written > lowering->block_clock;
-    if (!is_in_this_block && !result->is_single)
+    if (!is_in_this_block && !result->is_written_once)
         return false;
     if (value == EMU_NO_VALUE || source->level != EMU_VARYING)
         return true;
     if (source->written >= result->written)
         return false;
     /* Further away, the source must be one that cannot be written again without the result. */
-    return is_in_this_block || (source->is_single && source->written &&
+    return is_in_this_block || (source->is_written_once && source->written &&
                                 (!source->is_in_loop || source->block == result->block));
 }
 
-bool emu_is_small(const emu_lowering *lowering, emu_reg reg) {
-    return emu_value_of(lowering, reg)->is_small &&
+bool emu_is_zero_extended(const emu_lowering *lowering, emu_reg reg) {
+    return emu_value_of(lowering, reg)->is_zero_extended &&
            emu_still_holds(lowering, reg.offset, EMU_NO_VALUE);
 }
 
@@ -118,19 +118,19 @@ emu_reg emu_original(const emu_lowering *lowering, emu_reg reg) {
 
 /* Operations */
 
-static bool run_warps(const emu_op *op, const emu_gang *gang) {
-    for (uint32_t i = 0; i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+static bool run_warps(const emu_op *op, const emu_active_warps *active) {
+    for (uint32_t i = 0; i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         if (!op->warp(op, &warp))
             return false;
     }
     return true;
 }
 
-static bool run_lanes(const emu_op *op, const emu_gang *gang) {
+static bool run_lanes(const emu_op *op, const emu_active_warps *active) {
     uint64_t in[EMU_MAX_OPERANDS], out[EMU_MAX_OPERANDS];
-    for (uint32_t i = 0; i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+    for (uint32_t i = 0; i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         for (uint32_t rest = warp.mask; rest; rest &= rest - 1) {
             unsigned lane = emu_first_lane(rest);
             for (unsigned k = 0; k < op->src_count; k++)
@@ -152,7 +152,7 @@ void emu_settle_meaning(emu_op *op) {
     } else if (!op->run && op->lane) {
         op->run = run_lanes;
     }
-    if (op->flags & (EMU_MEMBERS | EMU_ALIGNED | EMU_POLLS | EMU_SERIAL | EMU_CONTROL))
+    if (op->flags & (EMU_MEMBERS | EMU_ALIGNED | EMU_MAY_POLL | EMU_SERIAL | EMU_CONTROL))
         op->flags |= EMU_EFFECT;
 }
 
@@ -162,7 +162,7 @@ static void note_write(emu_lowering *lowering, emu_reg reg) {
     value->block = (uint32_t)lowering->blocks.count - 1;
     value->is_in_loop = lowering->blocks.items[value->block].is_in_loop;
     value->fact = EMU_FACT_NONE;
-    value->is_small = false;
+    value->is_zero_extended = false;
 }
 
 emu_op *emu_emit_core(emu_lowering *lowering, emu_op op, const emu_reg *dst, size_t dst_count,
@@ -170,7 +170,7 @@ emu_op *emu_emit_core(emu_lowering *lowering, emu_op op, const emu_reg *dst, siz
     lowering->spare_op = op;
     lowering->spare_op.dst = lowering->spare_op.src = lowering->spare_regs;
     if (dst_count > EMU_MAX_OPERANDS || src_count > EMU_MAX_OPERANDS) {
-        emu_refuse(lowering, "more than %d operands", EMU_MAX_OPERANDS);
+        emu_reject(lowering, "more than %d operands", EMU_MAX_OPERANDS);
         return &lowering->spare_op;
     }
     op.dst = emu_scratch_alloc(lowering, dst_count + src_count, sizeof(emu_reg));
@@ -187,7 +187,7 @@ emu_op *emu_emit_core(emu_lowering *lowering, emu_op op, const emu_reg *dst, siz
     }
     op.flags |= lowering->guard_flags | (op.role >= EMU_ROLE_BRANCH ? EMU_CONTROL : 0);
     op.guard = lowering->guard;
-    op.place = lowering->place;
+    op.location = lowering->location;
     if (!emu_check_memory(lowering, array_push(&lowering->ops, op)))
         return &lowering->spare_op;
     return &lowering->ops.items[lowering->ops.count - 1];
@@ -230,7 +230,7 @@ emu_reg emu_emit_step(emu_lowering *lowering, emu_step step) {
 void emu_emit_move(emu_lowering *lowering, emu_reg to, emu_reg from) {
     from = emu_original(lowering, from);
     if (to.width != from.width) {
-        emu_refuse(lowering, "operands of different sizes");
+        emu_reject(lowering, "operands of different sizes");
         return;
     }
     emu_primitive move = to.width == EMU_WIDE     ? EMU_MOVE_WIDE
@@ -265,7 +265,7 @@ static uint8_t level_of(const emu_lowering *lowering, const emu_op *ops, size_t 
             return EMU_VARYING;
         for (unsigned k = 0; k < ops[i].dst_count; k++) {
             const emu_value *result = emu_value_of(lowering, ops[i].dst[k]);
-            if (!result->is_single && !result->is_scratch)
+            if (!result->is_written_once && !result->is_scratch)
                 return EMU_VARYING;
         }
         for (unsigned k = 0; k < ops[i].src_count; k++) {

@@ -52,25 +52,25 @@ static request request_of(const emu_op *op) {
     return (request){0, access->size, access->size, access->kind, access->space};
 }
 
-bool emu_aim_site(const emu_op *op, const emu_warp *warp, emu_site *site) {
+bool emu_fill_cache(const emu_op *op, const emu_warp *warp, emu_access_cache *cache) {
     const emu_memory_op *access = emu_memory_of(op);
     unsigned lane = emu_first_lane(warp->mask), shift = access->shift;
     request r = request_of(op);
     r.address = emu_lane_address(op, warp, lane);
-    site->origin = NULL;
-    site->checked_warps[0] = site->checked_warps[1] = 0;
+    cache->origin = NULL;
+    cache->checked_warps[0] = cache->checked_warps[1] = 0;
     /* An observer is told which lanes' writes changed anything, so those go lane by lane. */
     if ((warp->block->observer && r.kind != EMU_ACCESS_READ) || (r.address & (r.size - 1)))
         return false;
-    if (!emu_region_holds(&site->region, r.address, r.size) &&
-        !find_region(warp->block, &r, &site->region)) {
-        site->region.size = 0;
+    if (!emu_region_holds(&cache->region, r.address, r.size) &&
+        !find_region(warp->block, &r, &cache->region)) {
+        cache->region.size = 0;
         return false;
     }
     uint64_t pointer = emu_get(warp, op->src[EMU_POINTER], lane);
-    uint64_t offset = r.address - site->region.start;
+    uint64_t offset = r.address - cache->region.start;
     uint64_t below = min_u64(offset, MAX_REACH);
-    uint64_t above = min_u64(site->region.size - r.size - offset, MAX_REACH);
+    uint64_t above = min_u64(cache->region.size - r.size - offset, MAX_REACH);
     if (op->src[EMU_POINTER].width == EMU_NARROW) {
         /* The index must not wrap round within the span. */
         uint64_t rank =
@@ -79,10 +79,10 @@ bool emu_aim_site(const emu_op *op, const emu_warp *warp, emu_site *site) {
         above = min_u64(above, (UINT32_MAX - rank) << shift);
     }
     below &= ~(max_u64(r.size, UINT64_C(1) << shift) - 1);
-    site->origin = site->region.bytes + (offset - below);
-    site->base = *emu_lanes64(warp, op->src[EMU_BASE]);
-    site->first = pointer - (below >> shift);
-    site->span = (uint32_t)((below + above) >> shift);
+    cache->origin = cache->region.bytes + (offset - below);
+    cache->base = *emu_lanes64(warp, op->src[EMU_BASE]);
+    cache->first = pointer - (below >> shift);
+    cache->span = (uint32_t)((below + above) >> shift);
     return true;
 }
 
@@ -124,8 +124,8 @@ static const emu_allocation *allocation_to_blame(const emu_block *block, uint64_
 }
 
 /* Fills in what is known of where the access fell, and returns the kind of being out of bounds. */
-static emu_fault_kind describe_place(const emu_thread *thread, request r, text *out,
-                                     emu_fault *details) {
+static emu_fault_kind describe_address(const emu_thread *thread, request r, text *out,
+                                       emu_fault *details) {
     const emu_block *block = thread->warp->block;
     ptx_space space = emu_space_of(r.address);
     uint64_t window = emu_window_of(space);
@@ -170,10 +170,11 @@ static bool raise_access(const emu_thread *thread, const request *r) {
     emu_fault details = {0};
     text message = {0};
     text_printf(&message, "%s of %u byte%s at ", verbs[r->kind], r->size, plural(r->size));
-    emu_fault_kind kind = describe_place(thread, *r, &message, &details);
+    emu_fault_kind kind = describe_address(thread, *r, &message, &details);
     if (!is_allowed(r, emu_space_of(r->address))) {
         kind = EMU_FAULT_INVALID_ADDRESS_SPACE;
-        text_printf(&message, ": %s cannot be used on that space", thread->op->place->instruction);
+        text_printf(&message, ": %s cannot be used on that space",
+                    thread->op->location->instruction);
     } else if (r->address & (r->alignment - 1)) {
         kind = EMU_FAULT_MISALIGNED;
         text_printf(&message, ", is not aligned to %u bytes", r->alignment);
@@ -197,7 +198,7 @@ static bool grow_to_hold(emu_block *block, const request *r) {
     if (!below || !below->is_growable || r->address - below->address + r->size <= below->size ||
         !emu_grow_allocation(device, below, r->address - below->address + r->size))
         return false;
-    emu_refresh_sites(block);
+    emu_refresh_caches(block);
     return true;
 }
 
@@ -241,9 +242,9 @@ static uint64_t observed_offset(const emu_block *block, const emu_region *region
 }
 
 static void begin_batch(batch *b, const emu_op *op, const emu_warp *warp, const request *r) {
-    b->event = (emu_access_event){.actor = {&warp->block->view, op->place, warp->number, 0},
+    b->event = (emu_access_event){.actor = {&warp->block->view, op->location, warp->number, 0},
                                   .kind = r->kind,
-                                  .is_polled = op->flags & EMU_POLLED,
+                                  .decides_loop = op->flags & EMU_DECIDES_LOOP,
                                   .size = r->size,
                                   .offsets = b->offsets};
 }
@@ -256,7 +257,7 @@ static void flush_batch(batch *b, const emu_block *block, const emu_region *regi
     b->event.actor.lanes = b->event.failed = b->event.unchanged = 0;
 }
 
-void emu_report_read(const emu_op *op, const emu_warp *warp, const emu_site *site,
+void emu_report_read(const emu_op *op, const emu_warp *warp, const emu_access_cache *cache,
                      const uint32_t *offsets) {
     request r = request_of(op);
     batch b;
@@ -264,10 +265,10 @@ void emu_report_read(const emu_op *op, const emu_warp *warp, const emu_site *sit
     b.event.order = emu_memory_of(op)->order;
     b.event.scope = emu_memory_of(op)->scope;
     b.event.actor.lanes = warp->mask;
-    uint64_t start = observed_offset(warp->block, &site->region, site->origin);
+    uint64_t start = observed_offset(warp->block, &cache->region, cache->origin);
     for (unsigned lane = 0; lane < EMU_LANES; lane++)
         b.offsets[lane] = start + offsets[lane];
-    flush_batch(&b, warp->block, &site->region);
+    flush_batch(&b, warp->block, &cache->region);
 }
 
 static uint8_t *locate(const emu_thread *thread, const request *r, bool is_observed) {

@@ -73,7 +73,7 @@ typedef struct {
     uintptr_t latest;          /* where the host found the last access, to foresee the next */
     uint32_t checked_warps[2]; /* whose fixed pointers are in bounds, and equal or adjacent */
     emu_region region;
-} emu_site;
+} emu_access_cache;
 
 /* The generic address of one lane's access. */
 EMU_INLINE uint64_t emu_lane_address(const emu_op *op, const emu_warp *warp, unsigned lane) {
@@ -88,10 +88,10 @@ EMU_INLINE uint64_t emu_lane_address(const emu_op *op, const emu_warp *warp, uns
 }
 
 /* Aims a site at the memory that the warp's first lane uses. False if that is not plain to do. */
-bool emu_aim_site(const emu_op *op, const emu_warp *warp, emu_site *site);
+bool emu_fill_cache(const emu_op *op, const emu_warp *warp, emu_access_cache *cache);
 
 /* Tells the observer of a read that was made through a site. */
-void emu_report_read(const emu_op *op, const emu_warp *warp, const emu_site *site,
+void emu_report_read(const emu_op *op, const emu_warp *warp, const emu_access_cache *cache,
                      const uint32_t *offsets);
 
 /* Does any memory operation lane by lane, with every check, and tells the observer. */

@@ -170,8 +170,8 @@ static fatbin_error *place(emu_allocation_table *table, record *r,
     return error ? error : insert(table, &r->allocation);
 }
 
-fatbin_error *emu_allocate_quietly(ptxa_device *device, const emu_allocation_request *request,
-                                   bool is_managed_variable, emu_allocation **out) {
+fatbin_error *emu_allocate_unreported(ptxa_device *device, const emu_allocation_request *request,
+                                      bool is_managed_variable, emu_allocation **out) {
     *out = NULL;
     emu_allocation_table *table = &device->allocations;
     uint64_t *total = total_for(table, request->kind);
@@ -206,16 +206,16 @@ fatbin_error *emu_allocate_quietly(ptxa_device *device, const emu_allocation_req
     return NULL;
 }
 
-void emu_announce(ptxa_device *device, emu_allocation *allocation) {
+void emu_report_allocation(ptxa_device *device, emu_allocation *allocation) {
     if (device->observer && device->observer->allocated)
         device->observer->allocated(device->observer->context, allocation);
 }
 
 fatbin_error *emu_allocate(ptxa_device *device, const emu_allocation_request *request,
                            emu_allocation **out) {
-    fatbin_error *error = emu_allocate_quietly(device, request, false, out);
+    fatbin_error *error = emu_allocate_unreported(device, request, false, out);
     if (!error)
-        emu_announce(device, *out);
+        emu_report_allocation(device, *out);
     return error;
 }
 

@@ -92,10 +92,10 @@ static fatbin_errc code_of(emu_fault_kind kind) {
 static fatbin_error *error_from_fault(const emu_fault *fault) {
     fatbin_error *error =
         error_new(code_of(fault->kind), "%s: %s", emu_fault_kind_name(fault->kind), fault->message);
-    if (fault->place.source)
-        error = error_wrap(error, "%s:%u", fault->place.source, fault->place.source_line);
+    if (fault->location.source)
+        error = error_wrap(error, "%s:%u", fault->location.source, fault->location.source_line);
     else
-        error = error_wrap(error, "PTX line %u", fault->place.ptx_line);
+        error = error_wrap(error, "PTX line %u", fault->location.ptx_line);
     return error_wrap(error, "%s, block (%u,%u,%u), thread (%u,%u,%u)", fault->kernel,
                       fault->block[0], fault->block[1], fault->block[2], fault->thread[0],
                       fault->thread[1], fault->thread[2]);

@@ -19,35 +19,36 @@ static void give_result(const emu_op *op, const emu_warp *warp, const emu_barrie
         emu_set_predicate(warp, op->dst[0], barrier->ones ? EMU_ALL_LANES : 0);
 }
 
-static void release_group(emu_block *block, emu_team *team, emu_group *group, uint32_t warps,
-                          const emu_barrier *barrier) {
+static void release_group(emu_block *block, emu_warp_set *set, emu_lane_group *group,
+                          uint32_t warps, const emu_barrier *barrier) {
     const emu_op *op = &block->program->ops[group->pc];
     if (warps == block->live_warps && !op->dst_count) {
         group->pc++;
         group->state = EMU_GROUP_READY;
         return;
     }
-    emu_group going = {group->pc + 1, EMU_GROUP_READY};
+    emu_lane_group going = {group->pc + 1, EMU_GROUP_READY};
     uint32_t any_going = 0, any_staying = 0;
-    for (uint32_t i = 0; i < team->warp_count; i++) {
-        going.mask[i] = warps >> (team->first_warp + i) & 1 ? group->mask[i] : 0;
+    for (uint32_t i = 0; i < set->warp_count; i++) {
+        going.mask[i] = warps >> (set->first_warp + i) & 1 ? group->mask[i] : 0;
         group->mask[i] &= ~going.mask[i];
         any_going |= going.mask[i];
         any_staying |= group->mask[i];
         if (op->dst_count) {
-            emu_warp warp = emu_block_warp(block, team->first_warp + i, going.mask[i]);
+            emu_warp warp = emu_block_warp(block, set->first_warp + i, going.mask[i]);
             give_result(op, &warp, barrier);
         }
     }
     if (any_going)
-        *(any_staying ? &team->groups[team->group_count++] : group) = going;
+        *(any_staying ? &set->groups[set->group_count++] : group) = going;
 }
 
 static void release(emu_block *block, uint32_t warps, const emu_barrier *barrier) {
-    for (emu_team *team = block->teams; team < block->teams + block->team_count; team++)
-        for (uint32_t i = team->group_count; i-- > 0;)
-            if (team->groups[i].state == EMU_GROUP_AT_BARRIER)
-                release_group(block, team, &team->groups[i], warps, barrier);
+    for (emu_warp_set *set = block->warp_sets; set < block->warp_sets + block->warp_set_count;
+         set++)
+        for (uint32_t i = set->group_count; i-- > 0;)
+            if (set->groups[i].state == EMU_GROUP_AT_BARRIER)
+                release_group(block, set, &set->groups[i], warps, barrier);
     for (uint32_t rest = warps & block->gathering_warps; rest; rest &= rest - 1) {
         emu_warp_state *state = &block->warps[emu_first_lane(rest)];
         state->gathered = state->ones = 0;
@@ -95,7 +96,7 @@ static bool gather(const emu_op *op, const emu_warp *warp) {
     unsigned lane = emu_first_lane(warp->mask);
     uint32_t number = emu_lanes32(warp, op->src[0])[lane];
     if (number >= EMU_NAMED_BARRIERS &&
-        (number > EMU_NAMED_BARRIERS || !strstr(op->place->instruction, "cluster")))
+        (number > EMU_NAMED_BARRIERS || !strstr(op->location->instruction, "cluster")))
         return emu_raise(op, warp, lane, EMU_FAULT_ILLEGAL_INSTRUCTION,
                          "there is no barrier %u: they go from 0 to 15", number);
     const emu_op *other = state->gathered ? state->barrier_op : op;
@@ -105,7 +106,7 @@ static bool gather(const emu_op *op, const emu_warp *warp) {
         emu_raise(other, &earlier, emu_first_lane(earlier.mask), EMU_FAULT_DIVERGENT_BARRIER,
                   "lanes 0x%08x of warp %u wait at this barrier, and lanes 0x%08x at another",
                   earlier.mask, warp->number, warp->mask);
-        warp->block->fault.other_place = *op->place;
+        warp->block->fault.other_location = *op->location;
         return false;
     }
     state->barrier_op = other;
@@ -119,47 +120,48 @@ static bool gather(const emu_op *op, const emu_warp *warp) {
 }
 
 /* Whether all live lanes of the gang's warps are at a __syncthreads(), which nobody observes. */
-static bool is_plain(const emu_op *op, const emu_gang *gang) {
-    if (op->constant != EMU_BARRIER_WAIT || gang->block->observer || op->src[0].per_warp ||
+static bool is_plain(const emu_op *op, const emu_active_warps *active) {
+    if (op->constant != EMU_BARRIER_WAIT || active->block->observer || op->src[0].per_warp ||
         op->src[1].per_warp)
         return false;
-    emu_warp first = emu_gang_warp(gang, 0);
-    return emu_has_all_live_lanes(gang) && *emu_lanes32(&first, op->src[0]) < EMU_NAMED_BARRIERS &&
+    emu_warp first = emu_warp_at(active, 0);
+    return emu_has_all_live_lanes(active) &&
+           *emu_lanes32(&first, op->src[0]) < EMU_NAMED_BARRIERS &&
            *emu_lanes32(&first, op->src[1]) == 0;
 }
 
-bool emu_barrier_is_free(const emu_op *op, const emu_gang *gang) {
-    return gang->count == gang->block->warp_count && !gang->block->pending_barriers &&
-           is_plain(op, gang);
+bool emu_barrier_is_free(const emu_op *op, const emu_active_warps *active) {
+    return active->count == active->block->warp_count && !active->block->pending_barriers &&
+           is_plain(op, active);
 }
 
 /* What gather() and arrive_warp() would do for each warp, at once. */
-static void arrive_together(const emu_op *op, const emu_gang *gang) {
-    emu_block *block = gang->block;
-    emu_warp first = emu_gang_warp(gang, 0);
+static void arrive_together(const emu_op *op, const emu_active_warps *active) {
+    emu_block *block = active->block;
+    emu_warp first = emu_warp_at(active, 0);
     uint32_t number = *emu_lanes32(&first, op->src[0]), warps = 0;
-    for (uint32_t i = 0, count = gang->count; i < count; i++) {
-        block->warps[gang->warp[i]].barrier = number;
-        warps |= 1u << gang->warp[i];
+    for (uint32_t i = 0, count = active->count; i < count; i++) {
+        block->warps[active->warp[i]].barrier = number;
+        warps |= 1u << active->warp[i];
     }
     emu_barrier *barrier = &block->barriers[number];
     barrier->expected = 0;
-    barrier->arrivals += gang->count;
+    barrier->arrivals += active->count;
     barrier->arrived |= warps;
     barrier->waiting |= warps;
     block->pending_barriers |= 1u << number;
     open_if_complete(block, number, first.number);
 }
 
-bool emu_arrive(emu_team *team, const emu_op *op, const emu_gang *gang) {
-    emu_block *block = gang->block;
-    emu_park(team, gang, (uint32_t)(op - block->program->ops), EMU_GROUP_AT_BARRIER);
-    if (is_plain(op, gang)) {
-        arrive_together(op, gang);
+bool emu_arrive(emu_warp_set *set, const emu_op *op, const emu_active_warps *active) {
+    emu_block *block = active->block;
+    emu_park(set, active, (uint32_t)(op - block->program->ops), EMU_GROUP_AT_BARRIER);
+    if (is_plain(op, active)) {
+        arrive_together(op, active);
         return true;
     }
-    for (uint32_t i = 0; i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+    for (uint32_t i = 0; i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         if (!gather(op, &warp))
             return false;
         if (block->warps[warp.number].gathered == block->warps[warp.number].live)
@@ -168,21 +170,21 @@ bool emu_arrive(emu_team *team, const emu_op *op, const emu_gang *gang) {
     return true;
 }
 
-void emu_exit(emu_team *team, const emu_op *op, const emu_gang *gang) {
-    emu_block *block = gang->block;
-    for (uint32_t i = 0; block->observer && i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+void emu_exit(emu_warp_set *set, const emu_op *op, const emu_active_warps *active) {
+    emu_block *block = active->block;
+    for (uint32_t i = 0; block->observer && i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         emu_report_sync(op, &warp, warp.mask, EMU_SYNC_EXIT, 0);
     }
     uint32_t ended = 0;
-    for (uint32_t i = 0, count = gang->count; i < count; i++)
-        ended |= (uint32_t)((block->warps[gang->warp[i]].live &= ~gang->mask[i]) == 0)
-                 << gang->warp[i];
+    for (uint32_t i = 0, count = active->count; i < count; i++)
+        ended |= (uint32_t)((block->warps[active->warp[i]].live &= ~active->mask[i]) == 0)
+                 << active->warp[i];
     block->live_warps &= ~ended;
-    for (uint32_t i = 0; team->group_count && i < gang->count; i++) {
-        const emu_warp_state *state = &block->warps[gang->warp[i]];
+    for (uint32_t i = 0; set->group_count && i < active->count; i++) {
+        const emu_warp_state *state = &block->warps[active->warp[i]];
         if (state->live && state->gathered == state->live)
-            arrive_warp(block, gang->warp[i]);
+            arrive_warp(block, active->warp[i]);
     }
     for (uint32_t rest = block->pending_barriers; rest; rest &= rest - 1) {
         const emu_barrier *barrier = &block->barriers[emu_first_lane(rest)];
@@ -190,7 +192,7 @@ void emu_exit(emu_team *team, const emu_op *op, const emu_gang *gang) {
             open_if_complete(block, emu_first_lane(rest), emu_first_lane(barrier->waiting));
     }
     /* Those who waited for these lanes need not any more. */
-    for (uint32_t i = 0; i < team->group_count; i++)
-        if (team->groups[i].state == EMU_GROUP_AT_WARP)
-            team->groups[i].state = EMU_GROUP_READY;
+    for (uint32_t i = 0; i < set->group_count; i++)
+        if (set->groups[i].state == EMU_GROUP_AT_WARP_SYNC)
+            set->groups[i].state = EMU_GROUP_READY;
 }

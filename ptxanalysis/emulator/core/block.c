@@ -23,7 +23,7 @@ void emu_block_destroy(emu_block *block) {
     free(block->registers.bytes);
     free(block->shared.contents.bytes);
     free(block->shared.array_bytes.bytes);
-    free(block->site_bytes.bytes);
+    free(block->cache_bytes.bytes);
     text_free(&block->assertions);
     free(block);
 }
@@ -38,15 +38,15 @@ static bool reserve(emu_buffer *buffer, size_t size) {
     return buffer->bytes && memset(buffer->bytes, 0, size);
 }
 
-static void clear_sites(emu_block *block) {
-    memset(block->sites, 0, block->program->site_count * sizeof *block->sites);
+static void clear_caches(emu_block *block) {
+    memset(block->caches, 0, block->program->cache_count * sizeof *block->caches);
     memset(block->located, 0, sizeof block->located);
     block->generation = block->launch->device->allocations.generation;
 }
 
-void emu_refresh_sites(emu_block *block) {
+void emu_refresh_caches(emu_block *block) {
     if (block->generation != block->launch->device->allocations.generation)
-        clear_sites(block);
+        clear_caches(block);
 }
 
 /* Shared memory */
@@ -130,14 +130,14 @@ static void fill_input(emu_block *block, const emu_input *input) {
 }
 
 static void run_for_every_warp(emu_block *block, const emu_op *op) {
-    emu_gang gang = {.file = block->registers.bytes, .block = block, .is_whole = true};
+    emu_active_warps active = {.file = block->registers.bytes, .block = block, .is_whole = true};
     for (uint32_t number = 0; number < block->warp_count; number++) {
-        gang.mask[gang.count] = EMU_ALL_LANES;
-        gang.base[gang.count] = emu_block_warp(block, number, 0).base;
-        gang.warp[gang.count++] = number;
-        if (gang.count == EMU_GANG_WARPS || number + 1 == block->warp_count) {
-            op->run(op, &gang);
-            gang.count = 0;
+        active.mask[active.count] = EMU_ALL_LANES;
+        active.base[active.count] = emu_block_warp(block, number, 0).base;
+        active.warp[active.count++] = number;
+        if (active.count == EMU_SET_WARPS || number + 1 == block->warp_count) {
+            op->run(op, &active);
+            active.count = 0;
         }
     }
 }
@@ -147,7 +147,7 @@ static void run_prologue(emu_block *block, const emu_prologue *prologue) {
         fill_input(block, &prologue->inputs[i]);
     if (!prologue->op_count)
         return;
-    emu_gang common = {block->registers.bytes, block, 1, {EMU_ALL_LANES}, .is_whole = true};
+    emu_active_warps common = {block->registers.bytes, block, 1, {EMU_ALL_LANES}, .is_whole = true};
     for (const emu_op *op = prologue->ops; op < prologue->ops + prologue->op_count; op++) {
         if (op->dst[0].per_warp)
             run_for_every_warp(block, op);
@@ -158,23 +158,23 @@ static void run_prologue(emu_block *block, const emu_prologue *prologue) {
 
 /* Starting */
 
-static void form_team(emu_block *block, emu_team *team, uint32_t first, uint32_t end) {
-    *team = (emu_team){.first_warp = first,
-                       .warp_count = end - first,
-                       .groups = &block->groups[(size_t)first * EMU_LANES]};
-    uint32_t masks[EMU_GANG_WARPS] = {0};
+static void form_warp_set(emu_block *block, emu_warp_set *set, uint32_t first, uint32_t end) {
+    *set = (emu_warp_set){.first_warp = first,
+                          .warp_count = end - first,
+                          .groups = &block->groups[(size_t)first * EMU_LANES]};
+    uint32_t masks[EMU_SET_WARPS] = {0};
     for (uint32_t number = first; number < end; number++) {
         uint32_t left = block->view.thread_count - number * EMU_LANES;
         masks[number - first] = left >= EMU_LANES ? EMU_ALL_LANES : (1u << left) - 1;
     }
-    emu_gang_of(block, team, masks, &team->whole);
+    emu_activate(block, set, masks, &set->whole);
 }
 
-static void form_teams(emu_block *block) {
-    uint32_t most = block->launch->team_size, warps = block->warp_count;
-    uint32_t count = block->team_count = (warps + most - 1) / most;
+static void form_warp_sets(emu_block *block) {
+    uint32_t most = block->launch->warp_set_size, warps = block->warp_count;
+    uint32_t count = block->warp_set_count = (warps + most - 1) / most;
     for (uint32_t i = 0; i < count; i++)
-        form_team(block, &block->teams[i], i * warps / count, (i + 1) * warps / count);
+        form_warp_set(block, &block->warp_sets[i], i * warps / count, (i + 1) * warps / count);
 }
 
 bool emu_block_bind(emu_block *block, emu_launch *launch) {
@@ -186,7 +186,8 @@ bool emu_block_bind(emu_block *block, emu_launch *launch) {
     block->view = (emu_block_view){.launch = &launch->view, .thread_count = launch->thread_count};
     if (!reserve(&block->registers,
                  program->common_bytes + (size_t)block->warp_count * program->warp_bytes) ||
-        !bind_shared(block) || !reserve(&block->site_bytes, program->site_count * sizeof(emu_site)))
+        !bind_shared(block) ||
+        !reserve(&block->cache_bytes, program->cache_count * sizeof(emu_access_cache)))
         return false;
     for (uint32_t i = 0; i < block->warp_count; i++) {
         if (!emu_reserve_stack(&block->stacks[i], program->kernel_frame))
@@ -195,24 +196,24 @@ bool emu_block_bind(emu_block *block, emu_launch *launch) {
     }
 
     block->has_used_stacks = program->kernel_frame != 0;
-    block->sites = block->site_bytes.bytes;
-    clear_sites(block);
+    block->caches = block->cache_bytes.bytes;
+    clear_caches(block);
     memset(block->barriers, 0, sizeof block->barriers);
     block->pending_barriers = 0;
-    form_teams(block);
+    form_warp_sets(block);
     run_prologue(block, &program->per_launch);
     return true;
 }
 
-static void start_team(emu_block *block, emu_team *team) {
-    team->groups->pc = block->program->entry;
-    team->groups->state = EMU_GROUP_READY;
-    memcpy(team->groups->mask, team->whole.mask, sizeof team->whole.mask);
-    team->group_count = 1;
-    team->polls = team->laps = team->polling_laps = team->spins = 0;
-    emu_warp_state *states = &block->warps[team->first_warp];
-    for (uint32_t i = 0, count = team->warp_count; i < count; i++) {
-        states[i].live = team->whole.mask[i];
+static void start_warp_set(emu_block *block, emu_warp_set *set) {
+    set->groups->pc = block->program->entry;
+    set->groups->state = EMU_GROUP_READY;
+    memcpy(set->groups->mask, set->whole.mask, sizeof set->whole.mask);
+    set->group_count = 1;
+    set->polls = set->laps = set->polling_laps = set->spins = 0;
+    emu_warp_state *states = &block->warps[set->first_warp];
+    for (uint32_t i = 0, count = set->warp_count; i < count; i++) {
+        states[i].live = set->whole.mask[i];
         states[i].gathered = states[i].ones = 0;
     }
 }
@@ -235,8 +236,8 @@ void emu_block_start(emu_block *block, uint64_t number) {
         memset(block->shared.contents.bytes, 0, block->view.shared_bytes);
     for (uint32_t i = 0; block->has_used_stacks && i < block->warp_count; i++)
         emu_reset_stack(&block->stacks[i], block->program->kernel_frame);
-    for (uint32_t i = 0; i < block->team_count; i++)
-        start_team(block, &block->teams[i]);
+    for (uint32_t i = 0; i < block->warp_set_count; i++)
+        start_warp_set(block, &block->warp_sets[i]);
     run_prologue(block, &block->program->per_block);
     if (block->observer && block->observer->block_started)
         block->observer->block_started(block->observer->context, &block->view);
@@ -246,12 +247,12 @@ void emu_block_start(emu_block *block, uint64_t number) {
 
 static bool run_shuffled_round(emu_block *block) {
     uint8_t waiting[EMU_MAX_WARPS];
-    for (uint32_t i = 0; i < block->team_count; i++)
+    for (uint32_t i = 0; i < block->warp_set_count; i++)
         waiting[i] = (uint8_t)i;
-    for (uint32_t left = block->team_count; left; left--) {
+    for (uint32_t left = block->warp_set_count; left; left--) {
         block->random = emu_mix(block->random);
         uint8_t *chosen = &waiting[block->random % left];
-        if (!emu_run_team(block, &block->teams[*chosen]))
+        if (!emu_run_warp_set(block, &block->warp_sets[*chosen]))
             return false;
         *chosen = waiting[left - 1];
     }
@@ -261,25 +262,25 @@ static bool run_shuffled_round(emu_block *block) {
 static bool run_round(emu_block *block) {
     if (block->launch->shuffle_step)
         return run_shuffled_round(block);
-    for (uint32_t i = 0; i < block->team_count; i++)
-        if (!emu_run_team(block, &block->teams[i]))
+    for (uint32_t i = 0; i < block->warp_set_count; i++)
+        if (!emu_run_warp_set(block, &block->warp_sets[i]))
             return false;
     return true;
 }
 
 emu_block_state emu_block_run(emu_block *block) {
-    emu_refresh_sites(block);
+    emu_refresh_caches(block);
     block->polls = 0;
     block->seen = 0;
-    block->has_rested = false;
+    block->has_yielded = false;
     do {
         block->has_opened = false;
         if (!run_round(block))
             return EMU_BLOCK_FAULTED;
         if (!block->live_warps)
             return EMU_BLOCK_DONE;
-        if (block->has_rested)
-            return EMU_BLOCK_RESTING;
+        if (block->has_yielded)
+            return EMU_BLOCK_YIELDED;
     } while (block->has_opened);
     emu_raise_deadlock(block, 0);
     return EMU_BLOCK_FAULTED;
@@ -289,7 +290,7 @@ static uint64_t add_bytes(uint64_t hash, const void *bytes, size_t size) {
     return size ? emu_mix(hash ^ hash_bytes(bytes, size)) : hash;
 }
 
-uint64_t emu_block_signature(const emu_block *block) {
+uint64_t emu_block_state_hash(const emu_block *block) {
     const emu_program *program = block->program;
     uint64_t hash =
         add_bytes(block->seen, (uint8_t *)block->registers.bytes + program->common_bytes,
@@ -298,8 +299,9 @@ uint64_t emu_block_signature(const emu_block *block) {
     for (uint32_t i = 0; i < block->warp_count; i++)
         hash = add_bytes(hash, block->stacks[i].rows, (size_t)block->stacks[i].used * EMU_LANES);
     /* The order of a team's groups means nothing. */
-    for (const emu_team *team = block->teams; team < block->teams + block->team_count; team++)
-        for (uint32_t i = 0; i < team->group_count; i++)
-            hash += add_bytes(team->first_warp, &team->groups[i], sizeof(emu_group));
+    for (const emu_warp_set *set = block->warp_sets; set < block->warp_sets + block->warp_set_count;
+         set++)
+        for (uint32_t i = 0; i < set->group_count; i++)
+            hash += add_bytes(set->first_warp, &set->groups[i], sizeof(emu_lane_group));
     return hash;
 }

@@ -15,28 +15,28 @@ enum { EMU_MAX_WARPS = 32, EMU_MAX_THREADS = EMU_MAX_WARPS * EMU_LANES };
 
 typedef enum {
     EMU_GROUP_READY,
-    EMU_GROUP_RESTING, /* it has been spinning, and lets the others run until the team's next turn
+    EMU_GROUP_YIELDED, /* it has been spinning, and lets the others run until the team's next turn
                         */
-    EMU_GROUP_AT_WARP, /* for other lanes of its warps */
+    EMU_GROUP_AT_WARP_SYNC, /* for other lanes of its warps */
     EMU_GROUP_AT_BARRIER,
 } emu_group_state;
 
 typedef struct {
     uint32_t pc;
     emu_group_state state;
-    uint32_t mask[EMU_GANG_WARPS]; /* by warp, from the team's first; not all are empty */
-} emu_group;
+    uint32_t mask[EMU_SET_WARPS]; /* by warp, from the team's first; not all are empty */
+} emu_lane_group;
 
 typedef struct {
     uint32_t first_warp, warp_count;
-    emu_group *groups; /* room for one a lane */
+    emu_lane_group *groups; /* room for one a lane */
     uint32_t group_count;
-    emu_gang whole; /* all of its lanes */
+    emu_active_warps whole; /* all of its lanes */
 
     /* For telling a loop that waits from one that works. */
     uint32_t polls; /* the flags of the polling operations since the last backward branch */
     uint32_t laps, polling_laps, spins, spinners;
-} emu_team;
+} emu_warp_set;
 
 typedef struct {
     uint32_t expected; /* warps; 0 for all that are live */
@@ -81,26 +81,26 @@ struct emu_block {
     const emu_observer *observer;
     emu_block_view view;
 
-    emu_buffer registers, site_bytes;
-    emu_site *sites;
+    emu_buffer registers, cache_bytes;
+    emu_access_cache *caches;
     emu_region located[2]; /* the latest that emu_locate() found: not shared, and shared */
     uint64_t generation;   /* of the table of allocations, when the sites were cleared */
     emu_shared shared;
 
-    uint32_t warp_count, team_count;
+    uint32_t warp_count, warp_set_count;
     bool has_used_stacks;
     uint32_t live_warps;      /* a mask */
     uint32_t gathering_warps; /* those whose `gathered` may not be empty */
     emu_warp_state warps[EMU_MAX_WARPS];
-    emu_team teams[EMU_MAX_WARPS];
+    emu_warp_set warp_sets[EMU_MAX_WARPS];
     emu_barrier barriers[EMU_NAMED_BARRIERS + 1];
     uint32_t pending_barriers; /* a mask of those at which a warp has arrived */
 
     uint64_t steps, step_limit, counted_steps, idle_cycles;
     uint64_t own_steps; /* counted on a thread of its own, and not yet added to the launch's */
     uint64_t random;
-    bool has_rested, has_opened; /* in this round of its teams: a group, or a barrier */
-    uint32_t polls;              /* the flags of the polling operations in this run */
+    bool has_yielded, has_opened; /* in this round of its teams: a group, or a barrier */
+    uint32_t polls;               /* the flags of the polling operations in this run */
     bool is_watched;
     uint64_t seen;                      /* while it is watched: a hash of what they read */
     bool waits_on_memory;               /* it read some when it was last watched */
@@ -113,10 +113,10 @@ struct emu_block {
 
     emu_fault fault;
     text assertions;
-    emu_group groups[EMU_MAX_THREADS];
+    emu_lane_group groups[EMU_MAX_THREADS];
 };
 
-typedef enum { EMU_BLOCK_DONE, EMU_BLOCK_FAULTED, EMU_BLOCK_RESTING } emu_block_state;
+typedef enum { EMU_BLOCK_DONE, EMU_BLOCK_FAULTED, EMU_BLOCK_YIELDED } emu_block_state;
 
 /* block.c */
 
@@ -132,23 +132,23 @@ void emu_block_start(emu_block *block, uint64_t number);
 emu_block_state emu_block_run(emu_block *block);
 
 /* A hash of all that decides what the block does next, bar global memory. */
-uint64_t emu_block_signature(const emu_block *block);
+uint64_t emu_block_state_hash(const emu_block *block);
 
 /* The array that holds a generic address, or else the nearest. */
 const emu_region *emu_nearest_shared_array(const emu_block *block, uint64_t address);
 
 /* Clears the sites, if the table of allocations has changed. */
-void emu_refresh_sites(emu_block *block);
+void emu_refresh_caches(emu_block *block);
 
 EMU_INLINE emu_warp emu_block_warp(emu_block *block, uint32_t number, uint32_t mask) {
     uint32_t base = block->program->common_bytes + number * block->program->warp_bytes;
     return (emu_warp){block->registers.bytes, block, base, mask, number};
 }
 
-EMU_INLINE bool emu_has_all_live_lanes(const emu_gang *gang) {
+EMU_INLINE bool emu_has_all_live_lanes(const emu_active_warps *active) {
     uint32_t missing = 0;
-    for (uint32_t i = 0; !gang->is_whole && i < gang->count; i++)
-        missing |= gang->mask[i] ^ gang->block->warps[gang->warp[i]].live;
+    for (uint32_t i = 0; !active->is_whole && i < active->count; i++)
+        missing |= active->mask[i] ^ active->block->warps[active->warp[i]].live;
     return !missing;
 }
 
@@ -186,38 +186,40 @@ EMU_INLINE uint8_t *emu_locate(const emu_op *op, const emu_warp *warp, unsigned 
 /* scheduler.c */
 
 /* Runs a team's groups until none is ready. False after a fault. */
-bool emu_run_team(emu_block *block, emu_team *team);
+bool emu_run_warp_set(emu_block *block, emu_warp_set *set);
 
 /* Adds a gang's lanes to the team's group at `pc` in `state`. */
-void emu_park(emu_team *team, const emu_gang *gang, uint32_t pc, emu_group_state state);
-void emu_remove_group(emu_team *team, uint32_t index);
-void emu_gang_of(emu_block *block, const emu_team *team, const uint32_t *masks, emu_gang *gang);
+void emu_park(emu_warp_set *set, const emu_active_warps *active, uint32_t pc,
+              emu_group_state state);
+void emu_remove_group(emu_warp_set *set, uint32_t index);
+void emu_activate(emu_block *block, const emu_warp_set *set, const uint32_t *masks,
+                  emu_active_warps *active);
 
 /* Moves the lanes in `chosen`, by place in the gang, out of it and into `out`. */
-void emu_split_gang(emu_gang *gang, const uint32_t *chosen, emu_gang *out);
+void emu_split_active(emu_active_warps *active, const uint32_t *chosen, emu_active_warps *out);
 
 /* meeting.c. The functions that return bool give false after a fault. */
 
 /* At an operation for which lanes must meet: takes in those that wait there, and parks those whose
  * members are still missing. The gang may be left empty. */
-bool emu_meet(emu_team *team, const emu_op *op, emu_gang *gang);
-void emu_report_meeting(const emu_op *op, const emu_gang *gang);
+bool emu_sync_warps(emu_warp_set *set, const emu_op *op, emu_active_warps *active);
+void emu_report_warp_sync(const emu_op *op, const emu_active_warps *active);
 
 /* Lets lanes meet that wait at different operations of the same kind. */
-bool emu_meet_across(emu_block *block, emu_team *team, bool *has_met);
+bool emu_sync_across_branches(emu_block *block, emu_warp_set *set, bool *has_synced);
 
 /* barriers.c */
 
 /* Whether the gang is the whole block at a plain barrier, which then need not stop it. */
-bool emu_barrier_is_free(const emu_op *op, const emu_gang *gang);
-bool emu_arrive(emu_team *team, const emu_op *op, const emu_gang *gang);
-void emu_exit(emu_team *team, const emu_op *op, const emu_gang *gang);
+bool emu_barrier_is_free(const emu_op *op, const emu_active_warps *active);
+bool emu_arrive(emu_warp_set *set, const emu_op *op, const emu_active_warps *active);
+void emu_exit(emu_warp_set *set, const emu_op *op, const emu_active_warps *active);
 
 /* faults.c */
 
 /* These keep `user_calls`. */
-void emu_note_call(const emu_op *op, const emu_gang *gang, uint32_t return_address);
-void emu_note_return(const emu_op *op, const emu_gang *gang);
+void emu_note_call(const emu_op *op, const emu_active_warps *active, uint32_t return_address);
+void emu_note_return(const emu_op *op, const emu_active_warps *active);
 
 /* Says who waits where, for a block that can never go on. */
 void emu_raise_deadlock(emu_block *block, size_t other_blocks);

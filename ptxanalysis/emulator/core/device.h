@@ -46,10 +46,11 @@ struct ptxa_device {
 /* Where more of the stream's text goes. */
 text *emu_stream_text(emu_stream *stream);
 
-/* Like emu_allocate(), but tells no observer: emu_announce() does, once the bytes are in place. */
-fatbin_error *emu_allocate_quietly(ptxa_device *device, const emu_allocation_request *request,
-                                   bool is_managed_variable, emu_allocation **out);
-void emu_announce(ptxa_device *device, emu_allocation *allocation);
+/* Like emu_allocate(), but tells no observer: emu_report_allocation() does, once the bytes are in
+ * place. */
+fatbin_error *emu_allocate_unreported(ptxa_device *device, const emu_allocation_request *request,
+                                      bool is_managed_variable, emu_allocation **out);
+void emu_report_allocation(ptxa_device *device, emu_allocation *allocation);
 
 /* The allocation that holds `address`, or else the nearest one in its range, or NULL. */
 emu_allocation *emu_nearest_allocation(const ptxa_device *device, uint64_t address);

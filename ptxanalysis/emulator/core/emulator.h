@@ -126,21 +126,21 @@ const ptx_function *emu_kernel_declaration(const ptxa_kernel *kernel);
 typedef struct {
     const char *what;  /* "instruction wgmma.fence.sync.aligned", "undefined function foo" */
     uint32_t ptx_line; /* of its first use */
-} emu_lack;
+} emu_unsupported;
 
 typedef struct {
     uint32_t static_shared; /* bytes, with those of all that it calls */
     uint32_t local_bytes;   /* the deepest stack, recursion and alloca aside */
-} emu_kernel_facts;
+} emu_kernel_resources;
 
 /* Lowers the kernel and all that it calls, if that is still to do. The facts are valid until
  * emu_kernel_forget(), which frees the lowered code of a kernel that has no launch. */
-fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_facts **out);
+fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_resources **out);
 void emu_kernel_forget(ptxa_kernel *kernel);
 
 /* All that the kernel and its callees lack, each once, in a list for free(). The strings are the
  * module's. It lowers a function once, however many kernels may call it. */
-fatbin_error *emu_kernel_lacks(ptxa_kernel *kernel, emu_lack **out, size_t *count);
+fatbin_error *emu_kernel_unsupported(ptxa_kernel *kernel, emu_unsupported **out, size_t *count);
 
 /* Faults */
 
@@ -152,7 +152,7 @@ typedef struct {
     uint32_t source_line;
     uint32_t ptx_line;
     bool is_in_toolkit; /* it is in a function of those headers that was not inlined */
-} emu_place;
+} emu_code_location;
 
 #define EMU_FAULT_KINDS(X) /* id, spelling */                                     \
     X(GLOBAL_BOUNDS, "global-out-of-bounds")                                      \
@@ -187,8 +187,9 @@ typedef struct {
     const char *kernel; /* mangled */
     uint32_t block[3];
     uint32_t thread[3];
-    emu_place place;
-    emu_place other_place; /* the second barrier of a divergent pair; else its ptx_line is 0 */
+    emu_code_location location;
+    emu_code_location
+        other_location; /* the second barrier of a divergent pair; else its ptx_line is 0 */
 
     /* A bad access. `size` is 0 for other faults. */
     uint64_t address; /* in its own space */

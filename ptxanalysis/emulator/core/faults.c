@@ -7,18 +7,18 @@
 
 #define MAX_WAITERS_LISTED 6
 
-void emu_note_call(const emu_op *op, const emu_gang *gang, uint32_t return_address) {
-    if (!op->place->source || op->place->is_in_toolkit)
+void emu_note_call(const emu_op *op, const emu_active_warps *active, uint32_t return_address) {
+    if (!op->location->source || op->location->is_in_toolkit)
         return;
-    for (uint32_t i = 0; i < gang->count; i++)
-        emu_fill_lanes(gang->block->user_calls[gang->warp[i]], gang->mask[i], return_address);
+    for (uint32_t i = 0; i < active->count; i++)
+        emu_fill_lanes(active->block->user_calls[active->warp[i]], active->mask[i], return_address);
 }
 
-void emu_note_return(const emu_op *op, const emu_gang *gang) {
-    for (uint32_t i = 0; i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+void emu_note_return(const emu_op *op, const emu_active_warps *active) {
+    for (uint32_t i = 0; i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         const emu_lane32 *targets = emu_lanes32(&warp, op->src[0]);
-        uint32_t *calls = gang->block->user_calls[warp.number];
+        uint32_t *calls = active->block->user_calls[warp.number];
         for (unsigned lane = 0; lane < EMU_LANES; lane++)
             if (warp.mask >> lane & 1 && calls[lane] == targets[lane])
                 calls[lane] = 0;
@@ -26,15 +26,16 @@ void emu_note_return(const emu_op *op, const emu_gang *gang) {
 }
 
 /* Inside a function of the toolkit's, the source line is that of the user's call. */
-static emu_place place_for_user(const emu_op *op, const emu_warp *warp, unsigned lane) {
-    emu_place place = *op->place;
-    uint32_t return_address = place.is_in_toolkit ? warp->block->user_calls[warp->number][lane] : 0;
+static emu_code_location location_for_user(const emu_op *op, const emu_warp *warp, unsigned lane) {
+    emu_code_location location = *op->location;
+    uint32_t return_address =
+        location.is_in_toolkit ? warp->block->user_calls[warp->number][lane] : 0;
     if (return_address) {
-        const emu_place *call = warp->block->program->ops[return_address - 1].place;
-        place.source = call->source;
-        place.source_line = call->source_line;
+        const emu_code_location *call = warp->block->program->ops[return_address - 1].location;
+        location.source = call->source;
+        location.source_line = call->source_line;
     }
-    return place;
+    return location;
 }
 
 bool emu_raise(const emu_op *op, const emu_warp *warp, unsigned lane, emu_fault_kind kind,
@@ -43,7 +44,7 @@ bool emu_raise(const emu_op *op, const emu_warp *warp, unsigned lane, emu_fault_
     emu_fault *fault = &warp->block->fault;
     *fault = (emu_fault){.kind = kind,
                          .kernel = emu_kernel_declaration(launch->kernel)->name,
-                         .place = place_for_user(op, warp, lane)};
+                         .location = location_for_user(op, warp, lane)};
     memcpy(fault->block, warp->block->view.index, sizeof fault->block);
     emu_unflatten(warp->number * EMU_LANES + lane, launch->block, fault->thread);
     va_list arguments;
@@ -58,7 +59,7 @@ void emu_report_sync(const emu_op *op, const emu_warp *warp, uint32_t lanes, emu
     const emu_observer *observer = warp->block->observer;
     if (!observer || !observer->synchronised)
         return;
-    emu_sync_event event = {.actor = {&warp->block->view, op->place, warp->number, lanes},
+    emu_sync_event event = {.actor = {&warp->block->view, op->location, warp->number, lanes},
                             .kind = kind,
                             .scope = kind == EMU_SYNC_FENCE ? op->constant : EMU_SCOPE_BLOCK,
                             .object = object};
@@ -71,27 +72,28 @@ typedef struct {
     emu_warp warp;
 } waiter;
 
-static waiter first_of(emu_block *block, const emu_team *team, const emu_group *group) {
+static waiter first_of(emu_block *block, const emu_warp_set *set, const emu_lane_group *group) {
     uint32_t index = 0;
     while (!group->mask[index])
         index++;
     return (waiter){&block->program->ops[group->pc],
-                    emu_block_warp(block, team->first_warp + index, group->mask[index])};
+                    emu_block_warp(block, set->first_warp + index, group->mask[index])};
 }
 
 /* Its `op` is NULL if no group is in that state. */
 static waiter find_waiter(emu_block *block, emu_group_state state) {
-    for (const emu_team *team = block->teams; team < block->teams + block->team_count; team++)
-        for (uint32_t i = 0; i < team->group_count; i++)
-            if (team->groups[i].state == state)
-                return first_of(block, team, &team->groups[i]);
+    for (const emu_warp_set *set = block->warp_sets; set < block->warp_sets + block->warp_set_count;
+         set++)
+        for (uint32_t i = 0; i < set->group_count; i++)
+            if (set->groups[i].state == state)
+                return first_of(block, set, &set->groups[i]);
     return (waiter){0};
 }
 
 void emu_raise_for_block(emu_block *block, emu_fault_kind kind, const char *message) {
-    waiter w = find_waiter(block, EMU_GROUP_RESTING);
+    waiter w = find_waiter(block, EMU_GROUP_YIELDED);
     if (!w.op)
-        w = find_waiter(block, EMU_GROUP_AT_WARP);
+        w = find_waiter(block, EMU_GROUP_AT_WARP_SYNC);
     if (!w.op)
         w = find_waiter(block, EMU_GROUP_AT_BARRIER);
     if (!w.op)
@@ -106,40 +108,41 @@ void emu_raise_max_steps(emu_block *block) {
     emu_raise_for_block(block, EMU_FAULT_MAX_STEPS, message);
 }
 
-static void describe_group(emu_block *block, const emu_team *team, const emu_group *group,
+static void describe_group(emu_block *block, const emu_warp_set *set, const emu_lane_group *group,
                            text *out) {
-    waiter w = first_of(block, team, group);
+    waiter w = first_of(block, set, group);
     assert(w.op);
     unsigned count = 0;
-    for (uint32_t i = 0; i < team->warp_count; i++)
+    for (uint32_t i = 0; i < set->warp_count; i++)
         count += (unsigned)__builtin_popcount(group->mask[i]);
     text_printf(out, "%u thread%s from thread %u ", count, plural(count),
                 w.warp.number * EMU_LANES + emu_first_lane(w.warp.mask));
     if (group->state == EMU_GROUP_AT_BARRIER)
         text_printf(out, "at barrier %u", block->warps[w.warp.number].barrier);
-    else if (group->state == EMU_GROUP_AT_WARP)
-        text_printf(out, "at %s", w.op->place->instruction);
+    else if (group->state == EMU_GROUP_AT_WARP_SYNC)
+        text_printf(out, "at %s", w.op->location->instruction);
     else
         text_add(out, "polling memory");
-    emu_place place = place_for_user(w.op, &w.warp, emu_first_lane(w.warp.mask));
-    if (place.source)
-        text_printf(out, " (%s:%u)", place.source, place.source_line);
+    emu_code_location location = location_for_user(w.op, &w.warp, emu_first_lane(w.warp.mask));
+    if (location.source)
+        text_printf(out, " (%s:%u)", location.source, location.source_line);
     else
-        text_printf(out, " (PTX line %u)", place.ptx_line);
+        text_printf(out, " (PTX line %u)", location.ptx_line);
 }
 
 void emu_raise_deadlock(emu_block *block, size_t other_blocks) {
     bool is_mask =
-        find_waiter(block, EMU_GROUP_AT_WARP).op && !find_waiter(block, EMU_GROUP_RESTING).op;
+        find_waiter(block, EMU_GROUP_AT_WARP_SYNC).op && !find_waiter(block, EMU_GROUP_YIELDED).op;
     text message = {0};
     text_add(&message, is_mask ? "the mask names lanes that never come. Waiting: "
                                : "no thread can go on. Waiting: ");
     size_t listed = 0;
-    for (const emu_team *team = block->teams; team < block->teams + block->team_count; team++) {
-        for (uint32_t i = 0; i < team->group_count && listed <= MAX_WAITERS_LISTED; i++) {
+    for (const emu_warp_set *set = block->warp_sets; set < block->warp_sets + block->warp_set_count;
+         set++) {
+        for (uint32_t i = 0; i < set->group_count && listed <= MAX_WAITERS_LISTED; i++) {
             text_add(&message, listed ? "; " : "");
             if (listed++ < MAX_WAITERS_LISTED)
-                describe_group(block, team, &team->groups[i], &message);
+                describe_group(block, set, &set->groups[i], &message);
             else
                 text_add(&message, "and more");
         }

@@ -12,9 +12,9 @@
 
 #define MIN_SPARE_STACK (64 * KIB) /* our frames are not the GPU's, so the limit is generous */
 #define WORKSPACE_BYTES 64
-#define SHUFFLE_WINDOW 8      /* blocks that poll may wait for earlier ones, so they stay close */
-#define PATIENCE 64           /* rounds of waiting, before more blocks are made resident */
-#define FIRST_WATCHED_ROUND 8 /* and then each power of two */
+#define SHUFFLE_WINDOW 8 /* blocks that poll may wait for earlier ones, so they stay close */
+#define ROUNDS_BEFORE_MORE_BLOCKS 64 /* rounds of waiting, before more blocks are made resident */
+#define FIRST_WATCHED_ROUND 8        /* and then each power of two */
 #define WATCHED_ROUNDS 7
 #define LONGEST_TIMEOUT (10 * UINT64_C(1000000000)) /* cycles, of a nanosecond each */
 #define STEPS_BEFORE_YIELDING (1u << 20)
@@ -89,7 +89,7 @@ static void choose_schedule(emu_launch *launch, bool is_cooperative) {
     const ptxa_device *device = launch->device;
     const emu_program *program = launch->program;
     bool shuffles = device->options.flags & PTXA_DEVICE_SHUFFLE;
-    launch->team_size = shuffles ? 1 : EMU_GANG_WARPS;
+    launch->warp_set_size = shuffles ? 1 : EMU_SET_WARPS;
     if (shuffles) {
         launch->shuffle_start = emu_mix(device->options.seed);
         launch->shuffle_step = emu_mix(launch->shuffle_start) % launch->block_count + 1;
@@ -144,7 +144,7 @@ static fatbin_error *prepare(emu_launch *launch, const ptxa_launch_opts *given,
 fatbin_error *emu_launch_create(ptxa_kernel *kernel, const ptxa_launch_opts *opts,
                                 const void *parameters, emu_launch **out) {
     *out = NULL;
-    const emu_kernel_facts *facts;
+    const emu_kernel_resources *facts;
     fatbin_error *error = emu_kernel_lower(kernel, &facts);
     if (error)
         return error;
@@ -206,7 +206,7 @@ void emu_count_steps(emu_block *block) {
     }
 }
 
-void emu_adopt_fault(emu_launch *launch, emu_block *block) {
+void emu_propagate_fault(emu_launch *launch, emu_block *block) {
     launch->fault = block->fault;
     launch->has_faulted = true;
     text_append(emu_stream_text(&launch->device->assertions), text_string(&block->assertions),
@@ -218,7 +218,7 @@ static void run_out_of_memory(emu_launch *launch) {
     const ptx_function *kernel = emu_kernel_declaration(launch->view.kernel);
     launch->fault = (emu_fault){.kind = EMU_FAULT_OUT_OF_MEMORY,
                                 .kernel = kernel->name,
-                                .place = {kernel->name, "", .ptx_line = kernel->line},
+                                .location = {kernel->name, "", .ptx_line = kernel->line},
                                 .message = "no memory for another block"};
     launch->has_faulted = true;
 }
@@ -261,11 +261,11 @@ static void prepare_watch(emu_block *block, uint64_t round) {
                               block->stopped_clock - block->wait_began > LONGEST_TIMEOUT;
 }
 
-bool emu_watch_round(emu_watch *watch, emu_block *const *blocks, size_t count) {
+bool emu_detect_livelock(emu_livelock_detector *watch, emu_block *const *blocks, size_t count) {
     uint64_t round = ++watch->rounds, signature = 0;
     for (size_t i = 0; i < count; i++) {
         if (is_watched_round(round))
-            signature = emu_mix(signature ^ emu_block_signature(blocks[i]));
+            signature = emu_mix(signature ^ emu_block_state_hash(blocks[i]));
         prepare_watch(blocks[i], round);
     }
     if (!is_watched_round(round))
@@ -283,10 +283,10 @@ static uint32_t run_round(emu_launch *launch) {
     bool all_poll = true;
     for (size_t i = 0; i < launch->resident.count; i++) {
         emu_block *block = launch->resident.items[i];
-        emu_block_state state = launch->has_faulted ? EMU_BLOCK_RESTING : emu_run_counted(block);
+        emu_block_state state = launch->has_faulted ? EMU_BLOCK_YIELDED : emu_run_counted(block);
         if (state == EMU_BLOCK_FAULTED)
-            emu_adopt_fault(launch, block);
-        all_poll &= state == EMU_BLOCK_RESTING && block->polls;
+            emu_propagate_fault(launch, block);
+        all_poll &= state == EMU_BLOCK_YIELDED && block->polls;
         polls |= block->polls;
         if (state == EMU_BLOCK_DONE)
             end_block(launch, block);
@@ -344,9 +344,10 @@ static emu_launch_state run_blocks(emu_launch *launch) {
             continue;
         }
         bool is_stuck =
-            emu_watch_round(&launch->watch, launch->resident.items, launch->resident.count);
+            emu_detect_livelock(&launch->watch, launch->resident.items, launch->resident.count);
         bool waits_for_others = polls & EMU_SERIAL;
-        if (waits_for_others && (is_stuck || ++launch->waiting_rounds >= PATIENCE) &&
+        if (waits_for_others &&
+            (is_stuck || ++launch->waiting_rounds >= ROUNDS_BEFORE_MORE_BLOCKS) &&
             make_room_for_more(launch))
             continue;
         if (is_stuck)
@@ -393,7 +394,7 @@ void emu_launch_give_up(emu_launch *launch) {
     if (launch->has_faulted || !launch->resident.count)
         return;
     emu_raise_deadlock(launch->resident.items[0], launch->resident.count - 1);
-    emu_adopt_fault(launch, launch->resident.items[0]);
+    emu_propagate_fault(launch, launch->resident.items[0]);
 }
 
 emu_launch_state emu_launch_finish(emu_launch *launch) {

@@ -9,7 +9,7 @@
 typedef struct {
     uint64_t rounds;
     uint64_t signature;
-} emu_watch;
+} emu_livelock_detector;
 
 struct emu_launch {
     ptxa_device *device;
@@ -18,7 +18,7 @@ struct emu_launch {
     uint64_t number;
     uint32_t thread_count, dynamic_shared;
     uint32_t stack_limit;
-    uint32_t team_size;
+    uint32_t warp_set_size;
     emu_region parameters;
     emu_allocation *workspace; /* a cooperative launch's, for its grid barrier */
 
@@ -28,7 +28,7 @@ struct emu_launch {
     ARRAY(emu_block *) idle;              /* bound to this launch */
     uint64_t resident_target, resident_limit;
     uint64_t waiting_rounds;
-    emu_watch watch;
+    emu_livelock_detector watch;
 
     bool has_started, has_faulted, has_ended;
     bool may_use_threads, is_on_threads;
@@ -50,10 +50,10 @@ void emu_count_steps(emu_block *block);
 emu_block_state emu_run_counted(emu_block *block);
 
 /* Makes a block's fault the launch's. */
-void emu_adopt_fault(emu_launch *launch, emu_block *block);
+void emu_propagate_fault(emu_launch *launch, emu_block *block);
 
 /* Call after each round in which all of `blocks` rested. True if they will do so for ever. */
-bool emu_watch_round(emu_watch *watch, emu_block *const *blocks, size_t count);
+bool emu_detect_livelock(emu_livelock_detector *watch, emu_block *const *blocks, size_t count);
 
 static inline void emu_unflatten(uint64_t number, const uint32_t *size, uint32_t *index) {
     if (number < size[0]) {

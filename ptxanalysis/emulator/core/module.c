@@ -31,43 +31,43 @@ static void *find_named(const map *names, const char *name) {
     return entry ? entry->pointer : NULL;
 }
 
-static bool declare_functions(ptxa_module *module, emu_unit *unit) {
+static bool declare_functions(ptxa_module *module, linked_unit *unit) {
     for (uint32_t i = 0; i < unit->syntax->function_count; i++) {
         const ptx_function *syntax = unit->syntax->functions[i];
         uint64_t number = ++module->device->function_count;
-        unit->functions[i] = (emu_function){.syntax = syntax,
-                                            .unit = unit,
-                                            .address = EMU_FUNCTION_WINDOW +
-                                                       number * FUNCTION_SPACING % EMU_WINDOW_SIZE};
+        unit->functions[i] = (linked_function){
+            .syntax = syntax,
+            .unit = unit,
+            .address = EMU_FUNCTION_WINDOW + number * FUNCTION_SPACING % EMU_WINDOW_SIZE};
         if (!defines_function(syntax))
             continue;
         map_entry *entry = map_insert(&module->functions, syntax->name, strlen(syntax->name), NULL);
         if (!entry)
             return false;
-        const emu_function *other = entry->pointer;
+        const linked_function *other = entry->pointer;
         if (!other || strength(syntax->linkage) > strength(other->syntax->linkage))
             entry->pointer = &unit->functions[i];
     }
     return true;
 }
 
-static bool declare_variables(ptxa_module *module, emu_unit *unit) {
+static bool declare_variables(ptxa_module *module, linked_unit *unit) {
     for (uint32_t i = 0; i < unit->syntax->variable_count; i++) {
         const ptx_variable *syntax = unit->syntax->variables[i];
-        unit->variables[i] = (emu_variable){.syntax = syntax, .unit = unit};
+        unit->variables[i] = (linked_variable){.syntax = syntax, .unit = unit};
         if (syntax->linkage == PTX_LINKAGE_EXTERN)
             continue;
         map_entry *entry = map_insert(&module->variables, syntax->name, strlen(syntax->name), NULL);
         if (!entry)
             return false;
-        const emu_variable *other = entry->pointer;
+        const linked_variable *other = entry->pointer;
         if (!other || strength(syntax->linkage) > strength(other->syntax->linkage))
             entry->pointer = &unit->variables[i];
     }
     return true;
 }
 
-static emu_function *find_function_definition(ptxa_module *module, emu_function *function) {
+static linked_function *find_function_definition(ptxa_module *module, linked_function *function) {
     if (!defines_function(function->syntax) || strength(function->syntax->linkage) == 1) {
         function = find_named(&module->functions, function->syntax->name);
         if (function && !strength(function->syntax->linkage))
@@ -78,16 +78,16 @@ static emu_function *find_function_definition(ptxa_module *module, emu_function 
     return function && function->syntax->body != PTX_BODY_NONE ? function : NULL;
 }
 
-static emu_variable *find_variable_definition(ptxa_module *module, emu_variable *variable) {
+static linked_variable *find_variable_definition(ptxa_module *module, linked_variable *variable) {
     const ptx_variable *syntax = variable->syntax;
     if (syntax->linkage != PTX_LINKAGE_EXTERN && strength(syntax->linkage) != 1)
         return variable;
-    emu_variable *found = find_named(&module->variables, syntax->name);
+    linked_variable *found = find_named(&module->variables, syntax->name);
     bool fits = found && strength(found->syntax->linkage) && found->syntax->space == syntax->space;
     return fits ? found : NULL;
 }
 
-static bool add_kernel(ptxa_module *module, emu_function *function) {
+static bool add_kernel(ptxa_module *module, linked_function *function) {
     function->kernel = arena_alloc(&module->memory, 1, sizeof *function->kernel);
     if (!function->kernel)
         return false;
@@ -95,15 +95,15 @@ static bool add_kernel(ptxa_module *module, emu_function *function) {
     return array_push(&module->kernels, function->kernel);
 }
 
-static bool add_body_variables(ptxa_module *module, const emu_function *function) {
+static bool add_body_variables(ptxa_module *module, const linked_function *function) {
     for (uint32_t i = 0; i < function->syntax->variable_count; i++) {
         const ptx_variable *syntax = function->syntax->variables[i];
         if (!has_memory(syntax))
             continue;
-        emu_variable *variable = arena_alloc(&module->memory, 1, sizeof *variable);
+        linked_variable *variable = arena_alloc(&module->memory, 1, sizeof *variable);
         if (!variable || !array_push(&module->allocated, variable))
             return false;
-        *variable = (emu_variable){syntax, function->unit, variable, NULL};
+        *variable = (linked_variable){syntax, function->unit, variable, NULL};
         map_entry *entry = map_insert(&module->body_variables, (const void *)&variable->syntax,
                                       sizeof(void *), NULL);
         if (!entry)
@@ -113,16 +113,16 @@ static bool add_body_variables(ptxa_module *module, const emu_function *function
     return true;
 }
 
-static bool resolve_unit(ptxa_module *module, emu_unit *unit) {
+static bool resolve_unit(ptxa_module *module, linked_unit *unit) {
     for (uint32_t i = 0; i < unit->syntax->variable_count; i++) {
-        emu_variable *variable = &unit->variables[i];
+        linked_variable *variable = &unit->variables[i];
         variable->definition = find_variable_definition(module, variable);
         if (variable->definition == variable && has_memory(variable->syntax) &&
             !array_push(&module->allocated, variable))
             return false;
     }
     for (uint32_t i = 0; i < unit->syntax->function_count; i++) {
-        emu_function *function = &unit->functions[i];
+        linked_function *function = &unit->functions[i];
         function->definition = find_function_definition(module, function);
         if (function->definition != function)
             continue;
@@ -133,8 +133,8 @@ static bool resolve_unit(ptxa_module *module, emu_unit *unit) {
     return true;
 }
 
-const emu_variable *emu_resolve_variable(const ptxa_module *module, const emu_unit *unit,
-                                         const ptx_variable *variable) {
+const linked_variable *emu_resolve_variable(const ptxa_module *module, const linked_unit *unit,
+                                            const ptx_variable *variable) {
     if (variable->scope == PTX_SCOPE_MODULE)
         return unit->variables[variable->index].definition;
     const map_entry *entry =
@@ -142,18 +142,19 @@ const emu_variable *emu_resolve_variable(const ptxa_module *module, const emu_un
     return entry ? entry->pointer : NULL;
 }
 
-uint64_t emu_function_address(const emu_unit *unit, const ptx_function *function) {
-    const emu_function *definition = emu_resolve_function(unit, function);
+uint64_t emu_function_address(const linked_unit *unit, const ptx_function *function) {
+    const linked_function *definition = emu_resolve_function(unit, function);
     return definition ? definition->address : unit->functions[function->index].address;
 }
 
-static fatbin_error *relocate(ptxa_module *module, const emu_variable *variable,
+static fatbin_error *relocate(ptxa_module *module, const linked_variable *variable,
                               const ptx_relocation *relocation) {
     uint64_t address = 0;
     if (relocation->function) {
         address = emu_function_address(variable->unit, relocation->function);
     } else {
-        const emu_variable *to = emu_resolve_variable(module, variable->unit, relocation->variable);
+        const linked_variable *to =
+            emu_resolve_variable(module, variable->unit, relocation->variable);
         if (!to || !to->allocation)
             return error_new(FATBIN_ERR_UNSUPPORTED,
                              "line %u: %s holds the address of %s, which has no memory here",
@@ -168,7 +169,7 @@ static fatbin_error *relocate(ptxa_module *module, const emu_variable *variable,
     return NULL;
 }
 
-static fatbin_error *initialise(ptxa_module *module, const emu_variable *variable) {
+static fatbin_error *initialise(ptxa_module *module, const linked_variable *variable) {
     const ptx_variable *syntax = variable->syntax;
     if (syntax->data_size)
         memcpy(variable->allocation->bytes, syntax->data, syntax->data_size);
@@ -182,13 +183,14 @@ static fatbin_error *allocate_variables(ptxa_module *module) {
     fatbin_error *error = NULL;
     size_t count = 0;
     for (; count < module->allocated.count; count++) {
-        emu_variable *variable = module->allocated.items[count];
+        linked_variable *variable = module->allocated.items[count];
         const ptx_variable *syntax = variable->syntax;
         emu_allocation_request request = {
             .kind = syntax->space == PTX_SPACE_CONST ? EMU_MEMORY_CONSTANT : EMU_MEMORY_VARIABLE,
             .size = syntax->size};
         bool is_managed = syntax->is_managed && syntax->space == PTX_SPACE_GLOBAL;
-        error = emu_allocate_quietly(module->device, &request, is_managed, &variable->allocation);
+        error =
+            emu_allocate_unreported(module->device, &request, is_managed, &variable->allocation);
         if (error) {
             error = error_wrap(error, "variable %s", syntax->name);
             break;
@@ -198,7 +200,7 @@ static fatbin_error *allocate_variables(ptxa_module *module) {
     for (size_t i = 0; i < count; i++) {
         if (!error)
             error = initialise(module, module->allocated.items[i]);
-        emu_announce(module->device, module->allocated.items[i]->allocation);
+        emu_report_allocation(module->device, module->allocated.items[i]->allocation);
     }
     return error;
 }
@@ -209,7 +211,7 @@ static fatbin_error *link_units(ptxa_module *module, const ptx_module *const *un
         return error_no_memory();
     module->unit_count = count;
     for (size_t i = 0; i < count; i++) {
-        emu_unit *unit = &module->units[i];
+        linked_unit *unit = &module->units[i];
         unit->syntax = units[i];
         if (units[i]->address_size != 64)
             return error_new(FATBIN_ERR_UNSUPPORTED,
@@ -275,12 +277,12 @@ void ptxa_module_unload(ptxa_module *module) {
 }
 
 ptxa_kernel *emu_find_kernel(ptxa_module *module, const char *name) {
-    const emu_function *function = find_named(&module->functions, name);
+    const linked_function *function = find_named(&module->functions, name);
     return function && function->definition ? function->definition->kernel : NULL;
 }
 
 emu_allocation *emu_find_variable(ptxa_module *module, const char *name) {
-    const emu_variable *variable = find_named(&module->variables, name);
+    const linked_variable *variable = find_named(&module->variables, name);
     return variable ? variable->allocation : NULL;
 }
 
@@ -298,15 +300,16 @@ const ptx_function *emu_kernel_declaration(const ptxa_kernel *kernel) {
 
 /* Function pointers */
 
-static bool note_pointed_to(ptxa_module *module, const emu_unit *unit, const ptx_function *syntax) {
-    emu_function *function = unit->functions[syntax->index].definition;
+static bool note_pointed_to(ptxa_module *module, const linked_unit *unit,
+                            const ptx_function *syntax) {
+    linked_function *function = unit->functions[syntax->index].definition;
     if (!function || function->is_address_taken || function->syntax->is_kernel)
         return true;
     function->is_address_taken = array_push(&module->pointed_to, function);
     return function->is_address_taken;
 }
 
-static bool scan_for_pointers(ptxa_module *module, const emu_function *function) {
+static bool scan_for_pointers(ptxa_module *module, const linked_function *function) {
     const ptx_function *syntax = function->syntax;
     for (uint32_t i = 0; syntax->used_function_count && i < syntax->instruction_count; i++) {
         const ptx_instruction *instruction = &syntax->instructions[i];
@@ -325,7 +328,7 @@ bool emu_find_pointed_to(ptxa_module *module) {
     if (module->knows_pointed_to)
         return true;
     for (size_t i = 0; i < module->allocated.count; i++) {
-        const emu_variable *variable = module->allocated.items[i];
+        const linked_variable *variable = module->allocated.items[i];
         for (uint32_t k = 0; k < variable->syntax->relocation_count; k++) {
             const ptx_function *function = variable->syntax->relocations[k].function;
             if (function && !note_pointed_to(module, variable->unit, function))

@@ -39,7 +39,7 @@ typedef struct {
 /* Who acts, and where. `place` stays valid, and unique, until the kernel is forgotten. */
 typedef struct {
     emu_block_view *block;
-    const emu_place *place;
+    const emu_code_location *location;
     uint32_t warp;
     uint32_t lanes; /* a mask */
 } emu_actor;
@@ -53,7 +53,7 @@ typedef struct {
     emu_access_kind kind;
     emu_order order;
     emu_scope scope;
-    bool is_polled;             /* a loop may go round again or not by what this reads */
+    bool decides_loop;          /* a loop may go round again or not by what this reads */
     uint32_t size;              /* bytes for each lane */
     uint32_t failed;            /* the lanes whose compare-and-swap wrote nothing */
     uint32_t unchanged;         /* the lanes whose store leaves the bytes as they were */

@@ -26,7 +26,7 @@
 #define EMU_INLINE static inline __attribute__((always_inline))
 #endif
 
-enum { EMU_LANES = 32, EMU_GANG_WARPS = 8, EMU_MAX_CHOICES = 12 };
+enum { EMU_LANES = 32, EMU_SET_WARPS = 8, EMU_MAX_CHOICES = 12 };
 #define EMU_ALL_LANES UINT32_MAX
 
 /* Vector handlers copy up to this many operands, whether they have them or not. */
@@ -49,11 +49,11 @@ typedef struct {
     uint8_t *file; /* the block's registers */
     emu_block *block;
     uint32_t count;
-    uint32_t mask[EMU_GANG_WARPS];
-    uint32_t base[EMU_GANG_WARPS]; /* of each warp's own registers in the file */
-    uint32_t warp[EMU_GANG_WARPS]; /* its number in the block */
-    bool is_whole;                 /* every mask is known to have all lanes */
-} emu_gang;
+    uint32_t mask[EMU_SET_WARPS];
+    uint32_t base[EMU_SET_WARPS]; /* of each warp's own registers in the file */
+    uint32_t warp[EMU_SET_WARPS]; /* its number in the block */
+    bool is_whole;                /* every mask is known to have all lanes */
+} emu_active_warps;
 
 /* One warp of a gang. */
 typedef struct {
@@ -65,7 +65,7 @@ typedef struct {
 } emu_warp;
 
 /* These return false after a fault, and only then. */
-typedef bool emu_handler(const emu_op *op, const emu_gang *gang);
+typedef bool emu_handler(const emu_op *op, const emu_active_warps *active);
 typedef bool emu_warp_function(const emu_op *op, const emu_warp *warp);
 
 /* The values are as the lanes hold them, widened with zeros; a predicate is 0 or 1. */
@@ -78,15 +78,15 @@ enum {
     /* The last source is a member mask. The scheduler checks it, and runs the operation only for
      * lanes whose live members are all there. The lanes of a warp may give different masks. */
     EMU_MEMBERS = 1 << 1,
-    EMU_ALIGNED = 1 << 2, /* .sync.aligned: it runs when all of a warp's live lanes are there */
-    EMU_POLLS = 1 << 3,   /* a loop around this may be waiting for another thread */
-    EMU_SERIAL = 1 << 4,  /* results may depend on the order of blocks, so they run in turn */
+    EMU_ALIGNED = 1 << 2,  /* .sync.aligned: it runs when all of a warp's live lanes are there */
+    EMU_MAY_POLL = 1 << 3, /* a loop around this may be waiting for another thread */
+    EMU_SERIAL = 1 << 4,   /* results may depend on the order of blocks, so they run in turn */
 
     /* The rest are the core's. */
     EMU_GUARDED = 1 << 8,
     EMU_GUARD_NEGATED = 1 << 9,
     EMU_CONTROL = 1 << 10, /* the scheduler runs it: see program.h */
-    EMU_POLLED = 1 << 11,
+    EMU_DECIDES_LOOP = 1 << 11,
     EMU_ORDERS_WARP = 1 << 12,
     EMU_GUARDS_NEXT = 1 << 13, /* lanes that skip it skip the next operation too */
 };
@@ -116,18 +116,22 @@ struct emu_op {
     bool sat;
     uint8_t choice[EMU_MAX_CHOICES]; /* for each bracket of its form: which word, from 1, or 0 */
 
-    uint8_t role;      /* the core's: an emu_role */
-    uint32_t site;     /* the core's: a branch's target, or an access's entry in a cache */
+    uint8_t role; /* the core's: an emu_role */
+    union {
+        uint32_t target;      /* of a branch or a call */
+        uint32_t cache_index; /* of an access, among its block's emu_access_cache entries */
+    };
     uint64_t constant; /* the form's, unless its lowering sets another */
     const void *data;  /* likewise */
     emu_lane_function *lane;
     emu_warp_function *warp;
     emu_reg guard;
-    const emu_place *place;
+    const emu_code_location *location;
 };
 
-EMU_INLINE emu_warp emu_gang_warp(const emu_gang *gang, uint32_t i) {
-    return (emu_warp){gang->file, gang->block, gang->base[i], gang->mask[i], gang->warp[i]};
+EMU_INLINE emu_warp emu_warp_at(const emu_active_warps *active, uint32_t i) {
+    return (emu_warp){active->file, active->block, active->base[i], active->mask[i],
+                      active->warp[i]};
 }
 
 /* The lowest lane of a mask that is not empty. To visit them all:

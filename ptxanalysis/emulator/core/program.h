@@ -91,7 +91,7 @@ typedef struct {
 
 struct emu_program {
     arena memory;
-    emu_kernel_facts facts;
+    emu_kernel_resources facts;
     bool fuses; /* as the device's options were */
 
     emu_op *ops;
@@ -101,7 +101,7 @@ struct emu_program {
 
     uint32_t common_bytes; /* the registers that a block's warps share, which come first */
     uint32_t warp_bytes;
-    uint32_t site_count;                   /* memory operations */
+    uint32_t cache_count;                  /* memory operations */
     uint32_t kernel_frame;                 /* bytes of local memory */
     ARRAY(emu_shared_array) shared_arrays; /* the static ones, by ascending address */
     emu_shared_array dynamic_shared;       /* whose size is the launch's */

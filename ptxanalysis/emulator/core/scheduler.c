@@ -14,98 +14,101 @@
 #define MAX_POLLING_LAPS 256 /* laps of any loop that polls */
 #define MAX_LAPS 65536
 
-#define NEEDS_CARE (EMU_GUARDED | EMU_CONTROL | EMU_MEMBERS | EMU_ALIGNED | EMU_POLLS)
+#define SLOW_PATH_FLAGS (EMU_GUARDED | EMU_CONTROL | EMU_MEMBERS | EMU_ALIGNED | EMU_MAY_POLL)
 
 /* Groups and gangs */
 
 /* `masks` are by place in the gang. */
-static void park_lanes(emu_team *team, const emu_gang *gang, const uint32_t *masks, uint32_t pc,
-                       emu_group_state state) {
-    emu_group *group = team->groups, *end = group + team->group_count;
+static void park_lanes(emu_warp_set *set, const emu_active_warps *active, const uint32_t *masks,
+                       uint32_t pc, emu_group_state state) {
+    emu_lane_group *group = set->groups, *end = group + set->group_count;
     while (group < end && (group->pc != pc || group->state != state))
         group++;
     if (group == end) {
-        *group = (emu_group){pc, state};
-        team->group_count++;
+        *group = (emu_lane_group){pc, state};
+        set->group_count++;
     }
     uint32_t *parked = group->mask;
-    if (gang->count == EMU_GANG_WARPS) {
-        uint32_t added[EMU_GANG_WARPS]; /* a copy cannot overlap, so this becomes vector code */
+    if (active->count == EMU_SET_WARPS) {
+        uint32_t added[EMU_SET_WARPS]; /* a copy cannot overlap, so this becomes vector code */
         memcpy(added, masks, sizeof added);
-        for (size_t i = 0; i < EMU_GANG_WARPS; i++)
+        for (size_t i = 0; i < EMU_SET_WARPS; i++)
             parked[i] |= added[i];
         return;
     }
-    for (uint32_t i = 0, count = gang->count, first = team->first_warp; i < count; i++)
-        parked[gang->warp[i] - first] |= masks[i];
+    for (uint32_t i = 0, count = active->count, first = set->first_warp; i < count; i++)
+        parked[active->warp[i] - first] |= masks[i];
 }
 
-void emu_park(emu_team *team, const emu_gang *gang, uint32_t pc, emu_group_state state) {
-    park_lanes(team, gang, gang->mask, pc, state);
+void emu_park(emu_warp_set *set, const emu_active_warps *active, uint32_t pc,
+              emu_group_state state) {
+    park_lanes(set, active, active->mask, pc, state);
 }
 
-void emu_remove_group(emu_team *team, uint32_t index) {
-    team->groups[index] = team->groups[--team->group_count];
+void emu_remove_group(emu_warp_set *set, uint32_t index) {
+    set->groups[index] = set->groups[--set->group_count];
 }
 
-void emu_gang_of(emu_block *block, const emu_team *team, const uint32_t *masks, emu_gang *gang) {
-    if (memcmp(masks, team->whole.mask, sizeof team->whole.mask) == 0) {
-        *gang = team->whole;
+void emu_activate(emu_block *block, const emu_warp_set *set, const uint32_t *masks,
+                  emu_active_warps *active) {
+    if (memcmp(masks, set->whole.mask, sizeof set->whole.mask) == 0) {
+        *active = set->whole;
         return;
     }
-    uint32_t base = emu_block_warp(block, team->first_warp, 0).base, count = 0;
+    uint32_t base = emu_block_warp(block, set->first_warp, 0).base, count = 0;
     uint32_t warp_bytes = block->program->warp_bytes, common = EMU_ALL_LANES;
-    for (uint32_t i = 0; i < team->warp_count; i++, base += warp_bytes) {
-        gang->mask[count] = masks[i];
-        gang->base[count] = base;
-        gang->warp[count] = team->first_warp + i;
+    for (uint32_t i = 0; i < set->warp_count; i++, base += warp_bytes) {
+        active->mask[count] = masks[i];
+        active->base[count] = base;
+        active->warp[count] = set->first_warp + i;
         count += masks[i] != 0;
         common &= masks[i] ? masks[i] : EMU_ALL_LANES;
     }
-    gang->is_whole = common == EMU_ALL_LANES;
-    gang->file = block->registers.bytes;
-    gang->block = block;
-    gang->count = count;
+    active->is_whole = common == EMU_ALL_LANES;
+    active->file = block->registers.bytes;
+    active->block = block;
+    active->count = count;
 }
 
 /* `out` may be the gang itself. */
-static void select_lanes(const emu_gang *gang, const uint32_t *chosen, uint32_t flip,
-                         emu_gang *out) {
+static void select_lanes(const emu_active_warps *active, const uint32_t *chosen, uint32_t flip,
+                         emu_active_warps *out) {
     uint32_t count = 0, common = EMU_ALL_LANES;
-    for (uint32_t i = 0, total = gang->count; i < total; i++) {
-        uint32_t mask = gang->mask[i] & (chosen[i] ^ flip);
+    for (uint32_t i = 0, total = active->count; i < total; i++) {
+        uint32_t mask = active->mask[i] & (chosen[i] ^ flip);
         out->mask[count] = mask;
-        out->base[count] = gang->base[i];
-        out->warp[count] = gang->warp[i];
+        out->base[count] = active->base[i];
+        out->warp[count] = active->warp[i];
         count += mask != 0;
         common &= mask ? mask : EMU_ALL_LANES;
     }
     out->is_whole = common == EMU_ALL_LANES;
-    out->file = gang->file;
-    out->block = gang->block;
+    out->file = active->file;
+    out->block = active->block;
     out->count = count;
 }
 
-void emu_split_gang(emu_gang *gang, const uint32_t *chosen, emu_gang *out) {
-    select_lanes(gang, chosen, 0, out);
-    select_lanes(gang, chosen, EMU_ALL_LANES, gang);
+void emu_split_active(emu_active_warps *active, const uint32_t *chosen, emu_active_warps *out) {
+    select_lanes(active, chosen, 0, out);
+    select_lanes(active, chosen, EMU_ALL_LANES, active);
 }
 
 /* The gang that is running. */
 typedef struct {
     emu_block *block;
-    emu_team *team;
+    emu_warp_set *set;
     const emu_op *ops;
-    emu_gang gang;
+    emu_active_warps active;
     uint32_t pc;
     uint32_t limit; /* the lowest pc of the team's other ready groups */
 } runner;
 
 /* Takes the ready groups with the lowest pc out of the team. False if none is ready. */
 static bool take_lowest(runner *r) {
-    emu_team *team = r->team;
+    emu_warp_set *set = r->set;
     r->pc = r->limit = r->block->program->op_count;
-    for (const emu_group *group = team->groups; group < team->groups + team->group_count; group++) {
+    for (const emu_lane_group *group = set->groups; group < set->groups + set->group_count;
+         group++) {
         if (group->state != EMU_GROUP_READY || group->pc == r->pc)
             continue;
         r->limit = (uint32_t)min_u64(r->limit, max_u64(group->pc, r->pc));
@@ -113,22 +116,22 @@ static bool take_lowest(runner *r) {
     }
     if (r->pc == r->limit)
         return false;
-    uint32_t masks[EMU_GANG_WARPS] = {0};
-    for (uint32_t i = team->group_count; i-- > 0;) {
-        if (team->groups[i].state != EMU_GROUP_READY || team->groups[i].pc != r->pc)
+    uint32_t masks[EMU_SET_WARPS] = {0};
+    for (uint32_t i = set->group_count; i-- > 0;) {
+        if (set->groups[i].state != EMU_GROUP_READY || set->groups[i].pc != r->pc)
             continue;
-        for (size_t k = 0; k < EMU_GANG_WARPS; k++)
-            masks[k] |= team->groups[i].mask[k];
-        emu_remove_group(team, i);
+        for (size_t k = 0; k < EMU_SET_WARPS; k++)
+            masks[k] |= set->groups[i].mask[k];
+        emu_remove_group(set, i);
     }
-    emu_gang_of(r->block, team, masks, &r->gang);
+    emu_activate(r->block, set, masks, &r->active);
     return true;
 }
 
 /* Parks the lanes in `masks`, by place in the gang, which must be some of them and not all. */
 static void leave_behind(runner *r, const uint32_t *masks, uint32_t pc) {
-    park_lanes(r->team, &r->gang, masks, pc, EMU_GROUP_READY);
-    select_lanes(&r->gang, masks, EMU_ALL_LANES, &r->gang);
+    park_lanes(r->set, &r->active, masks, pc, EMU_GROUP_READY);
+    select_lanes(&r->active, masks, EMU_ALL_LANES, &r->active);
     r->limit = pc < r->limit ? pc : r->limit;
 }
 
@@ -136,26 +139,26 @@ static void leave_behind(runner *r, const uint32_t *masks, uint32_t pc) {
 
 typedef enum { PASS_NONE, PASS_SOME, PASS_ALL } passing;
 
-static passing test_guard(const emu_op *op, const emu_gang *gang, uint32_t *passed) {
+static passing test_guard(const emu_op *op, const emu_active_warps *active, uint32_t *passed) {
     uint32_t flip = op->flags & EMU_GUARD_NEGATED ? EMU_ALL_LANES : 0, any = 0, missing = 0;
-    const uint8_t *guard = gang->file + op->guard.offset;
+    const uint8_t *guard = active->file + op->guard.offset;
     uint32_t per_warp = (uint32_t)op->guard.per_warp;
-    for (uint32_t i = 0; i < gang->count; i++) {
+    for (uint32_t i = 0; i < active->count; i++) {
         passed[i] =
-            (*(const emu_lane32 *)(guard + (gang->base[i] & per_warp)) ^ flip) & gang->mask[i];
+            (*(const emu_lane32 *)(guard + (active->base[i] & per_warp)) ^ flip) & active->mask[i];
         any |= passed[i];
-        missing |= passed[i] ^ gang->mask[i];
+        missing |= passed[i] ^ active->mask[i];
     }
     return !any ? PASS_NONE : missing ? PASS_SOME : PASS_ALL;
 }
 
 /* Polling */
 
-static void note_poll(runner *r, const emu_op *op, const emu_gang *gang) {
-    r->team->polls |= op->flags;
+static void note_poll(runner *r, const emu_op *op, const emu_active_warps *active) {
+    r->set->polls |= op->flags;
     r->block->polls |= op->flags;
-    for (uint32_t i = 0; r->block->is_watched && i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+    for (uint32_t i = 0; r->block->is_watched && i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         for (unsigned k = 0; k < op->dst_count; k++) {
             size_t size =
                 op->dst[k].width ? (size_t)op->dst[k].width * EMU_LANES : sizeof(uint32_t);
@@ -165,19 +168,19 @@ static void note_poll(runner *r, const emu_op *op, const emu_gang *gang) {
 }
 
 /* Called at each backward branch. */
-static bool should_rest(emu_team *team, const emu_gang *gang) {
-    if (team->polls & EMU_POLLED) {
+static bool should_yield(emu_warp_set *set, const emu_active_warps *active) {
+    if (set->polls & EMU_DECIDES_LOOP) {
         uint32_t spinners = 0;
-        for (uint32_t i = 0; i < gang->count; i++)
-            spinners = spinners * 31 + gang->mask[i];
-        team->spins = spinners == team->spinners ? team->spins + 1 : 0;
-        team->spinners = spinners;
+        for (uint32_t i = 0; i < active->count; i++)
+            spinners = spinners * 31 + active->mask[i];
+        set->spins = spinners == set->spinners ? set->spins + 1 : 0;
+        set->spinners = spinners;
     }
-    team->polling_laps += team->polls != 0;
-    team->polls = 0;
-    if (++team->laps < MAX_LAPS && team->polling_laps < MAX_POLLING_LAPS && team->spins < MAX_SPINS)
+    set->polling_laps += set->polls != 0;
+    set->polls = 0;
+    if (++set->laps < MAX_LAPS && set->polling_laps < MAX_POLLING_LAPS && set->spins < MAX_SPINS)
         return false;
-    team->laps = team->polling_laps = team->spins = 0;
+    set->laps = set->polling_laps = set->spins = 0;
     return true;
 }
 
@@ -189,14 +192,14 @@ static bool jump(runner *r, const emu_op *op, uint32_t target) {
     if (!is_backward)
         return true;
     if (r->block->steps > r->block->step_limit) {
-        emu_park(r->team, &r->gang, (uint32_t)(op - r->ops), EMU_GROUP_RESTING);
+        emu_park(r->set, &r->active, (uint32_t)(op - r->ops), EMU_GROUP_YIELDED);
         emu_raise_max_steps(r->block);
         return false;
     }
-    if (op->role <= EMU_ROLE_TABLE && should_rest(r->team, &r->gang)) {
-        emu_park(r->team, &r->gang, target, EMU_GROUP_RESTING);
-        r->block->has_rested = true;
-        r->gang.count = 0;
+    if (op->role <= EMU_ROLE_TABLE && should_yield(r->set, &r->active)) {
+        emu_park(r->set, &r->active, target, EMU_GROUP_YIELDED);
+        r->block->has_yielded = true;
+        r->active.count = 0;
     }
     return true;
 }
@@ -250,14 +253,14 @@ static uint32_t lanes_holding(const emu_warp *warp, emu_reg reg, uint64_t value)
 /* Each lane has a target of its own. The last to be sorted out go on, and the rest are parked. */
 static bool scatter(runner *r, const emu_op *op) {
     for (;;) {
-        emu_warp first = emu_gang_warp(&r->gang, 0);
+        emu_warp first = emu_warp_at(&r->active, 0);
         unsigned lane = emu_first_lane(first.mask);
         uint64_t value = emu_get(&first, op->src[0], lane);
-        uint32_t target = 0, same[EMU_GANG_WARPS], others = 0;
+        uint32_t target = 0, same[EMU_SET_WARPS], others = 0;
         if (!find_target(op, &first, lane, &target))
             return false;
-        for (uint32_t i = 0; i < r->gang.count; i++) {
-            emu_warp warp = emu_gang_warp(&r->gang, i);
+        for (uint32_t i = 0; i < r->active.count; i++) {
+            emu_warp warp = emu_warp_at(&r->active, i);
             same[i] = lanes_holding(&warp, op->src[0], value);
             others |= same[i] ^ warp.mask;
         }
@@ -269,33 +272,33 @@ static bool scatter(runner *r, const emu_op *op) {
 
 static void set_return_address(const runner *r, const emu_op *op) {
     if (r->block->program->calls_toolkit)
-        emu_note_call(op, &r->gang, r->pc + 1);
-    for (uint32_t i = 0; i < r->gang.count; i++) {
-        emu_warp warp = emu_gang_warp(&r->gang, i);
+        emu_note_call(op, &r->active, r->pc + 1);
+    for (uint32_t i = 0; i < r->active.count; i++) {
+        emu_warp warp = emu_warp_at(&r->active, i);
         emu_fill_lanes(emu_lanes32(&warp, op->dst[0]), warp.mask, r->pc + 1);
     }
 }
 
 static bool run_control(runner *r, const emu_op *op) {
     switch (op->role) {
-    case EMU_ROLE_BRANCH: return jump(r, op, op->site);
-    case EMU_ROLE_CALL: set_return_address(r, op); return jump(r, op, op->site);
+    case EMU_ROLE_BRANCH: return jump(r, op, op->target);
+    case EMU_ROLE_CALL: set_return_address(r, op); return jump(r, op, op->target);
     case EMU_ROLE_CALL_INDIRECT: set_return_address(r, op); return scatter(r, op);
     case EMU_ROLE_EXIT:
-        emu_exit(r->team, op, &r->gang);
-        r->gang.count = 0;
+        emu_exit(r->set, op, &r->active);
+        r->active.count = 0;
         return true;
     case EMU_ROLE_BARRIER:
-        if (emu_barrier_is_free(op, &r->gang)) {
+        if (emu_barrier_is_free(op, &r->active)) {
             r->pc++;
             return true;
         }
-        bool ok = emu_arrive(r->team, op, &r->gang);
-        r->gang.count = 0;
+        bool ok = emu_arrive(r->set, op, &r->active);
+        r->active.count = 0;
         return ok;
     case EMU_ROLE_RETURN:
         if (r->block->program->calls_toolkit)
-            emu_note_return(op, &r->gang);
+            emu_note_return(op, &r->active);
         return scatter(r, op);
     default: return scatter(r, op);
     }
@@ -303,85 +306,86 @@ static bool run_control(runner *r, const emu_op *op) {
 
 /* Operations */
 
-static bool run_on(runner *r, const emu_op *op, const emu_gang *gang) {
+static bool run_on(runner *r, const emu_op *op, const emu_active_warps *active) {
     r->pc++;
-    if (!op->run(op, gang))
+    if (!op->run(op, active))
         return false;
-    if (op->flags & EMU_POLLS)
-        note_poll(r, op, gang);
+    if (op->flags & EMU_MAY_POLL)
+        note_poll(r, op, active);
     return true;
 }
 
-static bool run_meeting(runner *r, const emu_op *op) {
-    if (!emu_meet(r->team, op, &r->gang))
+static bool run_warp_sync(runner *r, const emu_op *op) {
+    if (!emu_sync_warps(r->set, op, &r->active))
         return false;
-    if (!r->gang.count)
+    if (!r->active.count)
         return true;
     if (r->block->observer)
-        emu_report_meeting(op, &r->gang);
-    return run_on(r, op, &r->gang);
+        emu_report_warp_sync(op, &r->active);
+    return run_on(r, op, &r->active);
 }
 
-static bool run_with_care(runner *r, const emu_op *op) {
-    uint32_t passed[EMU_GANG_WARPS];
-    passing pass = op->flags & EMU_GUARDED ? test_guard(op, &r->gang, passed) : PASS_ALL;
-    emu_gang part;
+static bool run_slow_path(runner *r, const emu_op *op) {
+    uint32_t passed[EMU_SET_WARPS];
+    passing pass = op->flags & EMU_GUARDED ? test_guard(op, &r->active, passed) : PASS_ALL;
+    emu_active_warps part;
     uint32_t skipped_to = r->pc + (op->flags & EMU_GUARDS_NEXT ? 2 : 1);
     if (pass == PASS_NONE) {
         r->pc = skipped_to;
         return true;
     }
     if (pass == PASS_SOME && !(op->flags & (EMU_CONTROL | EMU_MEMBERS | EMU_ALIGNED))) {
-        select_lanes(&r->gang, passed, 0, &part);
+        select_lanes(&r->active, passed, 0, &part);
         return run_on(r, op, &part);
     }
-    if (pass == PASS_SOME && op->role == EMU_ROLE_BRANCH && op->site > r->pc) {
-        leave_behind(r, passed, op->site);
+    if (pass == PASS_SOME && op->role == EMU_ROLE_BRANCH && op->target > r->pc) {
+        leave_behind(r, passed, op->target);
         r->pc++;
         return true;
     }
     if (pass == PASS_SOME) {
-        for (uint32_t i = 0; i < r->gang.count; i++)
-            passed[i] ^= r->gang.mask[i];
+        for (uint32_t i = 0; i < r->active.count; i++)
+            passed[i] ^= r->active.mask[i];
         leave_behind(r, passed, skipped_to);
     }
     if (op->flags & EMU_CONTROL)
         return run_control(r, op);
-    return op->flags & (EMU_MEMBERS | EMU_ALIGNED) ? run_meeting(r, op) : run_on(r, op, &r->gang);
+    return op->flags & (EMU_MEMBERS | EMU_ALIGNED) ? run_warp_sync(r, op)
+                                                   : run_on(r, op, &r->active);
 }
 
-static bool run_gang(runner *r) {
-    while (r->gang.count) {
+static bool run_active(runner *r) {
+    while (r->active.count) {
         if (r->pc >= r->limit) {
-            emu_park(r->team, &r->gang, r->pc, EMU_GROUP_READY);
+            emu_park(r->set, &r->active, r->pc, EMU_GROUP_READY);
             return true;
         }
         const emu_op *first = r->ops + r->pc, *op = first, *stop = r->ops + r->limit;
-        for (; op != stop && !(op->flags & NEEDS_CARE); op++)
-            if (!op->run(op, &r->gang))
+        for (; op != stop && !(op->flags & SLOW_PATH_FLAGS); op++)
+            if (!op->run(op, &r->active))
                 return false;
         r->pc = (uint32_t)(op - r->ops);
-        r->block->steps += (uint64_t)(op - first + (op != stop)) * r->gang.count;
-        if (op != stop && !run_with_care(r, op))
+        r->block->steps += (uint64_t)(op - first + (op != stop)) * r->active.count;
+        if (op != stop && !run_slow_path(r, op))
             return false;
     }
     return true;
 }
 
-bool emu_run_team(emu_block *block, emu_team *team) {
+bool emu_run_warp_set(emu_block *block, emu_warp_set *set) {
     runner r;
     r.block = block;
-    r.team = team;
+    r.set = set;
     r.ops = block->program->ops;
-    for (uint32_t i = 0; i < team->group_count; i++)
-        if (team->groups[i].state == EMU_GROUP_RESTING)
-            team->groups[i].state = EMU_GROUP_READY;
-    for (bool has_met = true; has_met;) {
+    for (uint32_t i = 0; i < set->group_count; i++)
+        if (set->groups[i].state == EMU_GROUP_YIELDED)
+            set->groups[i].state = EMU_GROUP_READY;
+    for (bool has_synced = true; has_synced;) {
         while (take_lowest(&r))
-            if (!run_gang(&r))
+            if (!run_active(&r))
                 return false;
-        has_met = false;
-        if (team->group_count > 1 && !emu_meet_across(block, team, &has_met))
+        has_synced = false;
+        if (set->group_count > 1 && !emu_sync_across_branches(block, set, &has_synced))
             return false;
     }
     return true;

@@ -41,12 +41,12 @@ struct emu_workers {
     pthread_t threads[POOL_MAX_THREADS];
 };
 
-/* Returns EMU_BLOCK_RESTING if the block is given up, or handed back. */
+/* Returns EMU_BLOCK_YIELDED if the block is given up, or handed back. */
 static emu_block_state run_block(job *j, emu_block *block) {
-    emu_watch watch = {0};
+    emu_livelock_detector watch = {0};
     for (;;) {
         emu_block_state state = emu_run_counted(block);
-        if (state != EMU_BLOCK_RESTING || block->view.number > j->lowest_fault)
+        if (state != EMU_BLOCK_YIELDED || block->view.number > j->lowest_fault)
             return state;
         if (block->polls & EMU_SERIAL) {
             if (j->is_stopping || ++watch.rounds > MAX_WAITING_ROUNDS)
@@ -54,7 +54,7 @@ static emu_block_state run_block(job *j, emu_block *block) {
             sched_yield();
         } else if (!block->polls) {
             watch.rounds = 0;
-        } else if (emu_watch_round(&watch, &block, 1)) {
+        } else if (emu_detect_livelock(&watch, &block, 1)) {
             emu_raise_deadlock(block, 0);
             return EMU_BLOCK_FAULTED;
         }
@@ -169,8 +169,8 @@ static void collect(job *j) {
         launch->steps += block->own_steps;
         block->own_steps = 0;
         if (j->shares[i].state == EMU_BLOCK_FAULTED && block->view.number == j->lowest_fault)
-            emu_adopt_fault(launch, block);
-        if (j->shares[i].state == EMU_BLOCK_RESTING)
+            emu_propagate_fault(launch, block);
+        if (j->shares[i].state == EMU_BLOCK_YIELDED)
             launch->resident.items[launch->resident.count++] = block;
         else
             emu_give_block(launch, block);

@@ -62,7 +62,7 @@ static void lower_copy(emu_lowering *lowering, const ptx_instruction *instructio
     const ptx_operand *operands = instruction->operands;
     uint64_t size = operands[2].kind == PTX_OPERAND_INTEGER ? operands[2].bits : 0;
     if (size != 4 && size != 8 && size != 16)
-        emu_refuse(lowering, "a size other than 4, 8 or 16");
+        emu_reject(lowering, "a size other than 4, 8 or 16");
     emu_reg sources[3] = {emu_generic_address(lowering, &operands[0], PTX_SPACE_SHARED),
                           emu_generic_address(lowering, &operands[1], PTX_SPACE_GLOBAL)};
     size_t count = 2;

@@ -87,7 +87,7 @@ static void lower_blocks(emu_lowering *lowering, const ptx_instruction *instruct
     (void)instruction;
     const emu_op *op = emu_emit_form(lowering);
     if (op->dst_count + op->src_count - 1u != block_count(op))
-        emu_refuse(lowering, "a register count other than its .x modifier's");
+        emu_reject(lowering, "a register count other than its .x modifier's");
 }
 
 static bool transpose_block(const emu_op *op, const emu_warp *warp) {
@@ -237,7 +237,7 @@ static void lower_fragment(emu_lowering *lowering, const ptx_instruction *instru
         is_store ? emu_sources(lowering, &operands[1], word, sources + 2, MOST_FRAGMENT_REGISTERS)
                  : emu_destinations(lowering, &operands[0], word, results, MOST_FRAGMENT_REGISTERS);
     if (count != registers)
-        emu_refuse(lowering, "a fragment with the wrong number of registers");
+        emu_reject(lowering, "a fragment with the wrong number of registers");
     emu_op *op =
         emu_emit(lowering, results, is_store ? 0 : count, sources, is_store ? 2 + count : 2);
     op->data = plan;

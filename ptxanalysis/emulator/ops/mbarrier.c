@@ -164,7 +164,7 @@ typedef struct {
 
 static bool on_barriers(const emu_op *op, const emu_warp *warp) {
     const action *what = op->data;
-    emu_access_kind kind = op->flags & EMU_POLLS ? EMU_ACCESS_READ : EMU_ACCESS_ATOMIC;
+    emu_access_kind kind = op->flags & EMU_MAY_POLL ? EMU_ACCESS_READ : EMU_ACCESS_ATOMIC;
     for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
         visit at = {op, warp, emu_first_lane(rest)};
         if (!begin_visit(&at, source(&at, 0), kind) || !what->act(&at))
@@ -193,8 +193,8 @@ static const emu_form forms[] = {
     {"mbarrier.complete_tx" ORDER WORD, "@ u32", ACT(complete)},
     {"mbarrier(.arrive|.arrive_drop)[.expect_tx][.noComplete]" ORDER WORD, "b64 = @ u32?",
      ACT(arrive)},
-    {"mbarrier(.parity)" WAIT, "pred = @ u32 u32?", ACT(test), .flags = EMU_POLLS},
-    {"mbarrier[.parity]" WAIT, "pred = @ b64 u32?", ACT(test), .flags = EMU_POLLS},
+    {"mbarrier(.parity)" WAIT, "pred = @ u32 u32?", ACT(test), .flags = EMU_MAY_POLL},
+    {"mbarrier[.parity]" WAIT, "pred = @ b64 u32?", ACT(test), .flags = EMU_MAY_POLL},
     {"mbarrier.pending_count.b64", "u32 = b64", .lane = pending_count},
     {"cp.async.mbarrier.arrive[.noinc]" WORD, "@", ACT(arrive_after_copies)},
 };

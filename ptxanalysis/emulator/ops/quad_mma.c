@@ -77,7 +77,7 @@ static void lower_product(emu_lowering *lowering, const ptx_instruction *instruc
     const emu_op *op = emu_emit_form(lowering);
     if (op->dst_count != emu_type_bits(op->type[0]) / 4 ||
         op->src_count != FIRST_C + emu_type_bits(op->type[3]) / 4)
-        emu_refuse(lowering, "a fragment with the wrong number of registers");
+        emu_reject(lowering, "a fragment with the wrong number of registers");
 }
 
 #define QUADS "mma.sync.aligned.m8n8k4(.row|.col)(.row|.col)"

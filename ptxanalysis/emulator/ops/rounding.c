@@ -29,13 +29,14 @@ static void set_host_mode(emu_rounding rounding, bool flushes) {
 }
 #endif
 
-bool emu_run_in_mode(const emu_op *op, const emu_gang *gang, emu_handler *handler, bool flushes) {
+bool emu_run_in_mode(const emu_op *op, const emu_active_warps *active, emu_handler *handler,
+                     bool flushes) {
     if (op->rounding <= EMU_ROUND_NEAREST && !flushes)
-        return handler(op, gang);
+        return handler(op, active);
     /* Compilers move arithmetic across a change of mode, unless they cannot see it. */
     emu_handler *volatile opaque = handler;
     set_host_mode(op->rounding, flushes);
-    bool is_done = opaque(op, gang);
+    bool is_done = opaque(op, active);
     set_host_mode(EMU_ROUND_NEAREST, false);
     return is_done;
 }

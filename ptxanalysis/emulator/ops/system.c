@@ -54,17 +54,17 @@ static bool word_assertion(const emu_thread *thread, text *out, text *condition)
 }
 
 /* Every thread that is here prints, and then the first of them faults. */
-static bool fail_assertion(const emu_op *op, const emu_gang *gang) {
+static bool fail_assertion(const emu_op *op, const emu_active_warps *active) {
     text condition = {0};
     bool ok = true;
-    for (uint32_t i = 0; ok && i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+    for (uint32_t i = 0; ok && i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         for (uint32_t rest = warp.mask; ok && rest; rest &= rest - 1) {
             emu_thread thread = {op, &warp, emu_first_lane(rest)};
-            ok = word_assertion(&thread, &gang->block->assertions, &condition);
+            ok = word_assertion(&thread, &active->block->assertions, &condition);
         }
     }
-    emu_warp first = emu_gang_warp(gang, 0);
+    emu_warp first = emu_warp_at(active, 0);
     if (ok)
         emu_raise(op, &first, emu_first_lane(first.mask), EMU_FAULT_ASSERTION,
                   "assertion `%s` failed", text_string(&condition));
@@ -105,7 +105,7 @@ static bool release(const emu_op *op, const emu_warp *warp) {
                              is_from_malloc ? "is already freed" : "did not come from malloc");
         emu_free(device, allocation, NULL);
     }
-    emu_refresh_sites(warp->block);
+    emu_refresh_caches(warp->block);
     return true;
 }
 
@@ -160,7 +160,7 @@ bool emu_lower_system_call(emu_lowering *lowering, const char *name, const emu_c
     uint32_t count = 0;
     for (; count < MAX_ARGUMENTS && types[count]; count++) {
         if (count == call->arguments.count) {
-            emu_refuse(lowering, "too few arguments for %s", name);
+            emu_reject(lowering, "too few arguments for %s", name);
             return true;
         }
         arguments[count] = argument_value(lowering, &call->arguments.elements[count], types[count]);
@@ -179,11 +179,11 @@ bool emu_lower_system_call(emu_lowering *lowering, const char *name, const emu_c
 
 #define CYCLES_PER_READING 1024
 
-static bool read_clock(const emu_op *op, const emu_gang *gang) {
-    gang->block->idle_cycles += CYCLES_PER_READING;
-    uint64_t now = emu_block_clock(gang->block) >> op->constant;
-    for (uint32_t i = 0; i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+static bool read_clock(const emu_op *op, const emu_active_warps *active) {
+    active->block->idle_cycles += CYCLES_PER_READING;
+    uint64_t now = emu_block_clock(active->block) >> op->constant;
+    for (uint32_t i = 0; i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         for (uint32_t rest = warp.mask; rest; rest &= rest - 1)
             emu_set(&warp, op->dst[0], emu_first_lane(rest), now);
     }
@@ -209,14 +209,14 @@ bool emu_lower_clock(emu_lowering *lowering, const char *name, emu_reg *out) {
     return false;
 }
 
-static bool let_time_pass(const emu_op *op, const emu_gang *gang) {
-    emu_warp first = emu_gang_warp(gang, 0);
-    gang->block->idle_cycles += emu_get(&first, op->src[0], emu_first_lane(first.mask));
+static bool let_time_pass(const emu_op *op, const emu_active_warps *active) {
+    emu_warp first = emu_warp_at(active, 0);
+    active->block->idle_cycles += emu_get(&first, op->src[0], emu_first_lane(first.mask));
     return true;
 }
 
 static const emu_form forms[] = {
-    {"nanosleep.u32", "u32", .run = let_time_pass, .flags = EMU_POLLS | EMU_POLLED},
+    {"nanosleep.u32", "u32", .run = let_time_pass, .flags = EMU_MAY_POLL | EMU_DECIDES_LOOP},
 };
 
 EMU_FAMILY(system, "Time", forms);

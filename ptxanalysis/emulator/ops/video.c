@@ -200,7 +200,7 @@ static void lower_video(emu_lowering *lowering, const ptx_instruction *instructi
     for (unsigned i = 0, first = form->operation == SET; first + i < 3; i++)
         form->is_signed[first + i] = emu_type_is_signed(prototype->type[i]);
     if (!read_selectors(operands, form))
-        emu_refuse(lowering, "a selector that this instruction does not have");
+        emu_reject(lowering, "a selector that this instruction does not have");
     emu_emit_form(lowering)->data = form;
 }
 

@@ -9,7 +9,7 @@
 
 #define MAX_SHIFT 16
 
-static emu_sum sum_of(const emu_lowering *lowering, emu_reg reg) {
+static emu_address_sum sum_of(const emu_lowering *lowering, emu_reg reg) {
     const emu_value *value = emu_value_of(lowering, reg);
     bool is_known =
         value->fact == EMU_FACT_SUM && emu_still_holds(lowering, reg.offset, value->sum.index);
@@ -17,13 +17,15 @@ static emu_sum sum_of(const emu_lowering *lowering, emu_reg reg) {
     bool is_simpler = value->level == EMU_VARYING || reg.width == EMU_WIDE;
     bool is_constant_sum = !value->sum.base && !value->sum.index;
     if (value->is_constant)
-        return (emu_sum){.displacement = value->bits};
+        return (emu_address_sum){.displacement = value->bits};
     if (is_known && (is_constant_sum || (is_simpler && !value->is_uniform)))
         return value->sum;
-    return value->is_uniform ? (emu_sum){.base = reg.offset} : (emu_sum){.index = reg.offset};
+    return value->is_uniform ? (emu_address_sum){.base = reg.offset}
+                             : (emu_address_sum){.index = reg.offset};
 }
 
-static bool add_sums(emu_lowering *lowering, emu_sum a, emu_sum b, emu_sum *out) {
+static bool add_sums(emu_lowering *lowering, emu_address_sum a, emu_address_sum b,
+                     emu_address_sum *out) {
     if (a.index && b.index)
         return false;
     *out = a.index ? a : b;
@@ -32,7 +34,7 @@ static bool add_sums(emu_lowering *lowering, emu_sum a, emu_sum b, emu_sum *out)
     return out->base || !a.base;
 }
 
-static bool shift_sum(emu_sum *sum, uint64_t shift) {
+static bool shift_sum(emu_address_sum *sum, uint64_t shift) {
     if (sum->base || shift > MAX_SHIFT || sum->shift + shift > MAX_SHIFT)
         return false;
     sum->shift += (uint8_t)shift;
@@ -73,7 +75,7 @@ static const struct {
 
 /* The sum of an operand of type `from`, once it is extended to type `to`. */
 static bool operand_sum(emu_lowering *lowering, const ptx_operand *operand, emu_type from,
-                        emu_type to, emu_sum *out) {
+                        emu_type to, emu_address_sum *out) {
     if (operand->kind == PTX_OPERAND_VARIABLE && from == to) {
         ptx_space space;
         *out = emu_variable_address(lowering, operand->variable, &space);
@@ -90,33 +92,33 @@ static bool operand_sum(emu_lowering *lowering, const ptx_operand *operand, emu_
         return true;
     }
     if (emu_type_bits(from) == 16) {
-        *out = (emu_sum){.index = reg.offset};
-        return emu_is_small(lowering, reg);
+        *out = (emu_address_sum){.index = reg.offset};
+        return emu_is_zero_extended(lowering, reg);
     }
-    emu_sum inner = sum_of(lowering, reg);
+    emu_address_sum inner = sum_of(lowering, reg);
     bool is_biased = inner.index && !inner.base && !inner.shift;
-    *out = (emu_sum){.index = is_biased ? inner.index : reg.offset,
-                     .bias = is_biased ? (uint32_t)inner.displacement : 0,
-                     .is_signed = emu_type_is_signed(from)};
+    *out = (emu_address_sum){.index = is_biased ? inner.index : reg.offset,
+                             .bias = is_biased ? (uint32_t)inner.displacement : 0,
+                             .is_signed = emu_type_is_signed(from)};
     return true;
 }
 
 static bool constant_of(emu_lowering *lowering, const ptx_operand *operand, emu_type type,
                         uint64_t *out) {
-    emu_sum sum;
+    emu_address_sum sum;
     if (!operand_sum(lowering, operand, type, type, &sum) || sum.base || sum.index)
         return false;
     *out = sum.displacement & (UINT64_MAX >> (64 - emu_type_bits(type)));
     return true;
 }
 
-static bool scale_sum(emu_sum *sum, uint64_t factor) {
+static bool scale_sum(emu_address_sum *sum, uint64_t factor) {
     return factor && factor <= 1u << MAX_SHIFT && !(factor & (factor - 1)) &&
            shift_sum(sum, (uint64_t)__builtin_ctzll(factor));
 }
 
-bool emu_predict_sum(emu_lowering *lowering, const ptx_instruction *instruction, emu_sum *out,
-                     emu_width *width) {
+bool emu_predict_sum(emu_lowering *lowering, const ptx_instruction *instruction,
+                     emu_address_sum *out, emu_width *width) {
     static const uint32_t operand_counts[] = {
         [SUM_COPY] = 2,    [SUM_ADD] = 3,         [SUM_SHIFT] = 3,
         [SUM_PRODUCT] = 3, [SUM_PRODUCT_ADD] = 4, [SUM_GENERIC] = 2};
@@ -129,7 +131,7 @@ bool emu_predict_sum(emu_lowering *lowering, const ptx_instruction *instruction,
         return false;
     const ptx_operand *operands = instruction->operands;
     emu_type from = makers[row].from, to = makers[row].to;
-    emu_sum other;
+    emu_address_sum other;
     uint64_t amount;
     *width = emu_width_of(to);
     if (!operand_sum(lowering, &operands[1], from, to, out))
@@ -142,7 +144,7 @@ bool emu_predict_sum(emu_lowering *lowering, const ptx_instruction *instruction,
             return false;
         /* For i + 1, it is i that is worth keeping: that can still be extended to an index. */
         if (*width == EMU_NARROW && out->base && out->index && !out->shift && !other.index)
-            *out = (emu_sum){.index = emu_source(lowering, &operands[1], from).offset};
+            *out = (emu_address_sum){.index = emu_source(lowering, &operands[1], from).offset};
         return add_sums(lowering, *out, other, out);
     case SUM_SHIFT:
         return constant_of(lowering, &operands[2], EMU_TYPE_U32, &amount) && shift_sum(out, amount);
@@ -157,7 +159,7 @@ bool emu_predict_sum(emu_lowering *lowering, const ptx_instruction *instruction,
 
 /* Using */
 
-emu_reg emu_sum_value(emu_lowering *lowering, emu_sum sum, emu_width width) {
+emu_reg emu_sum_value(emu_lowering *lowering, emu_address_sum sum, emu_width width) {
     emu_reg displacement = emu_constant(lowering, width, sum.displacement);
     if (!sum.index)
         return displacement;
@@ -170,7 +172,7 @@ emu_reg emu_sum_value(emu_lowering *lowering, emu_sum sum, emu_width width) {
                : index;
 }
 
-static emu_address address_from_sum(emu_lowering *lowering, emu_sum sum, ptx_space space) {
+static emu_address address_from_sum(emu_lowering *lowering, emu_address_sum sum, ptx_space space) {
     /* A generic address that is sure to be on the stack: code built with -G is full of them. */
     if (space == PTX_SPACE_GENERIC && !sum.base &&
         emu_space_of(sum.displacement) == PTX_SPACE_LOCAL &&
@@ -188,13 +190,13 @@ static emu_address address_from_sum(emu_lowering *lowering, emu_sum sum, ptx_spa
 }
 
 emu_address emu_frame_address(emu_lowering *lowering, uint32_t offset) {
-    emu_sum sum = {.index = lowering->function.frame.offset, .displacement = offset};
+    emu_address_sum sum = {.index = lowering->function.frame.offset, .displacement = offset};
     return address_from_sum(lowering, sum, PTX_SPACE_LOCAL);
 }
 
 /* What is between an address's brackets: a variable, a value, both or neither, and an offset. */
 typedef struct {
-    emu_sum fixed;
+    emu_address_sum fixed;
     emu_reg value;
     ptx_space space;
 } address_parts;
@@ -238,7 +240,7 @@ static address_parts split_address(emu_lowering *lowering, const ptx_operand *op
     return parts;
 }
 
-static emu_reg add_value(emu_lowering *lowering, emu_reg value, emu_sum sum) {
+static emu_reg add_value(emu_lowering *lowering, emu_reg value, emu_address_sum sum) {
     if (!sum.index && !sum.displacement)
         return value;
     emu_reg addend = emu_sum_value(lowering, sum, value.width);
@@ -253,11 +255,12 @@ emu_address emu_address_of(emu_lowering *lowering, const ptx_operand *operand, p
     if (!value.offset)
         return address_from_sum(lowering, parts.fixed, parts.space);
     if (parts.fixed.index) {
-        value = add_value(lowering, value, (emu_sum){.index = parts.fixed.index});
+        value = add_value(lowering, value, (emu_address_sum){.index = parts.fixed.index});
         parts.fixed.index = EMU_NO_VALUE;
     }
     bool is_whole_address = value.width == EMU_NARROW && !is_in_window;
-    emu_sum sum = is_whole_address ? (emu_sum){.index = value.offset} : sum_of(lowering, value);
+    emu_address_sum sum =
+        is_whole_address ? (emu_address_sum){.index = value.offset} : sum_of(lowering, value);
     sum.displacement += parts.fixed.displacement;
     emu_address address = address_from_sum(lowering, sum, parts.space);
     /* Only the handlers for the stack ignore the upper half themselves. */

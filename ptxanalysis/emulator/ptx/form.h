@@ -129,13 +129,13 @@ emu_reg emu_carry(emu_lowering *lowering);
 bool emu_is_constant(const emu_lowering *lowering, emu_reg reg, uint64_t *bits);
 
 /* Whether the upper 16 bits of a narrow source are known to be clear. */
-bool emu_is_small(const emu_lowering *lowering, emu_reg reg);
+bool emu_is_zero_extended(const emu_lowering *lowering, emu_reg reg);
 
 /* Zeroed memory that lives as long as the operations, for their `data`. NULL if there is none. */
 void *emu_lowering_alloc(emu_lowering *lowering, size_t size);
 
 /* Gives up on this instruction: "a selector that is not constant". */
-void emu_refuse(emu_lowering *lowering, const char *format, ...)
+void emu_reject(emu_lowering *lowering, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /* Refuses, and returns false, unless the instruction has from `least` to `most` operands. */

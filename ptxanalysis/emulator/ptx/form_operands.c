@@ -29,7 +29,7 @@ static void add(emu_lowering *lowering, reg_list *list, emu_reg reg) {
     if (list->count < EMU_MAX_OPERANDS)
         list->regs[list->count++] = reg;
     else
-        emu_refuse(lowering, "more than %d operands", EMU_MAX_OPERANDS);
+        emu_reject(lowering, "more than %d operands", EMU_MAX_OPERANDS);
 }
 
 static void add_pair(emu_lowering *lowering, reg_list *list, const char *word,
@@ -124,7 +124,7 @@ void emu_emit_as(emu_lowering *lowering, const char *spelling, const emu_reg *op
     const emu_match *match = emu_match_of(lowering, spelling);
     ptx_operand *values = emu_scratch_alloc(lowering, count, sizeof *values);
     if (!match || !values) {
-        emu_refuse(lowering, "a step that needs %s", spelling);
+        emu_reject(lowering, "a step that needs %s", spelling);
         return;
     }
     for (size_t i = 0; i < count; i++)

@@ -19,8 +19,8 @@ static uint32_t chunk_count(const ptx_variable *variable) {
     return (uint32_t)(align_up(min_u64(variable->size, MAX_PARAMETER_BYTES), width) / width);
 }
 
-static emu_home *home_of(const emu_lowering *lowering, const ptx_variable *variable) {
-    return &lowering->function.homes[variable->scope][variable->index];
+static variable_storage *storage_of(const emu_lowering *lowering, const ptx_variable *variable) {
+    return &lowering->function.storage[variable->scope][variable->index];
 }
 
 /* Homes */
@@ -33,7 +33,7 @@ static void note_address_taken(const emu_lowering *lowering, const ptx_operand *
         operand = operand->elements;
     if (operand->kind == PTX_OPERAND_VARIABLE && operand->variable->space == PTX_SPACE_PARAM &&
         operand->variable->scope != PTX_SCOPE_MODULE)
-        home_of(lowering, operand->variable)->is_in_frame = true;
+        storage_of(lowering, operand->variable)->is_in_frame = true;
 }
 
 static void place_in_frame(emu_lowering *lowering, const ptx_variable *variable) {
@@ -44,7 +44,8 @@ static void place_in_frame(emu_lowering *lowering, const ptx_variable *variable)
     uint64_t offset = align_up(function->frame_bytes, alignment);
     uint64_t size =
         variable->space == PTX_SPACE_PARAM ? align_up(variable->size, EMU_NARROW) : variable->size;
-    *home_of(lowering, variable) = (emu_home){.is_in_frame = true, .offset = (uint32_t)offset};
+    *storage_of(lowering, variable) =
+        (variable_storage){.is_in_frame = true, .offset = (uint32_t)offset};
     /* A frame that is too large stays just so, and overflows the stack when it is entered. */
     function->frame_bytes =
         (uint32_t)min_u64(offset + min_u64(size, EMU_MAX_STACK + 1), EMU_MAX_STACK + 1);
@@ -55,14 +56,14 @@ static void place_parameters(emu_lowering *lowering, const ptx_variable *const *
                              uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         const ptx_variable *variable = variables[i];
-        emu_home *home = home_of(lowering, variable);
+        variable_storage *storage = storage_of(lowering, variable);
         if (variable->space != PTX_SPACE_PARAM)
             continue;
-        if (home->is_in_frame || variable->size > MAX_PARAMETER_IN_VALUES) {
+        if (storage->is_in_frame || variable->size > MAX_PARAMETER_IN_VALUES) {
             place_in_frame(lowering, variable);
             continue;
         }
-        home->first_value = (uint32_t)lowering->values.count;
+        storage->first_value = (uint32_t)lowering->values.count;
         for (uint32_t k = 0; k < chunk_count(variable); k++)
             emu_new_value(lowering, chunk_width(variable));
     }
@@ -77,18 +78,18 @@ static void note_store(const emu_lowering *lowering, const ptx_instruction *inst
     for (uint32_t i = 0; i < target->count; i++)
         if (target->elements[i].kind == PTX_OPERAND_VARIABLE &&
             target->elements[i].variable->scope == PTX_SCOPE_PARAMETER)
-            home_of(lowering, target->elements[i].variable)->is_stored_to = true;
+            storage_of(lowering, target->elements[i].variable)->is_stored_to = true;
 }
 
-static bool find_homes(emu_lowering *lowering) {
+static bool assign_storage(emu_lowering *lowering) {
     emu_function_state *function = &lowering->function;
     const ptx_function *syntax = function->syntax;
-    function->homes[PTX_SCOPE_PARAMETER] =
-        emu_scratch_alloc(lowering, syntax->parameter_count, sizeof(emu_home));
-    function->homes[PTX_SCOPE_RESULT] =
-        emu_scratch_alloc(lowering, syntax->result_count, sizeof(emu_home));
-    function->homes[PTX_SCOPE_BODY] =
-        emu_scratch_alloc(lowering, syntax->variable_count, sizeof(emu_home));
+    function->storage[PTX_SCOPE_PARAMETER] =
+        emu_scratch_alloc(lowering, syntax->parameter_count, sizeof(variable_storage));
+    function->storage[PTX_SCOPE_RESULT] =
+        emu_scratch_alloc(lowering, syntax->result_count, sizeof(variable_storage));
+    function->storage[PTX_SCOPE_BODY] =
+        emu_scratch_alloc(lowering, syntax->variable_count, sizeof(variable_storage));
     if (lowering->is_out_of_memory)
         return false;
     for (uint32_t i = 0; i < syntax->instruction_count; i++) {
@@ -101,7 +102,7 @@ static bool find_homes(emu_lowering *lowering) {
     for (uint32_t i = 0; i < syntax->register_count; i++) {
         const ptx_variable *variable = syntax->registers[i].variable;
         if (variable->scope == PTX_SCOPE_PARAMETER || variable->scope == PTX_SCOPE_RESULT)
-            emu_register_values(lowering, i, &home_of(lowering, variable)->first_value);
+            emu_register_values(lowering, i, &storage_of(lowering, variable)->first_value);
     }
     if (!syntax->is_kernel)
         place_parameters(lowering, syntax->parameters, syntax->parameter_count);
@@ -123,7 +124,7 @@ static bool fits(emu_lowering *lowering, const ptx_variable *variable, uint64_t 
     bool ok = variable->scope != PTX_SCOPE_MODULE && room <= MAX_PARAMETER_BYTES &&
               offset <= room && size <= room - offset;
     if (!ok)
-        emu_refuse(lowering, "an offset that does not fit %s", variable->name);
+        emu_reject(lowering, "an offset that does not fit %s", variable->name);
     return ok && !lowering->is_out_of_memory;
 }
 
@@ -137,7 +138,7 @@ static void access_frame(emu_lowering *lowering, emu_access_kind kind, uint64_t 
 
 /* The word of a variable in values that holds the byte at `offset`. */
 static emu_reg word_at(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset) {
-    uint32_t first = home_of(lowering, variable)->first_value;
+    uint32_t first = storage_of(lowering, variable)->first_value;
     if (chunk_width(variable) == EMU_NARROW)
         return emu_reg_of(lowering, first + (uint32_t)offset / EMU_NARROW);
     emu_primitive half = offset < EMU_NARROW ? EMU_LOW_HALF : EMU_HIGH_HALF;
@@ -150,7 +151,7 @@ static void set_word_at(emu_lowering *lowering, const ptx_variable *variable, ui
         emu_emit_move(lowering, word_at(lowering, variable, offset), word);
         return;
     }
-    emu_reg whole = emu_reg_of(lowering, home_of(lowering, variable)->first_value);
+    emu_reg whole = emu_reg_of(lowering, storage_of(lowering, variable)->first_value);
     bool is_low = offset < EMU_NARROW;
     emu_reg other = word_at(lowering, variable, is_low ? EMU_NARROW : 0);
     emu_emit_step(lowering,
@@ -161,7 +162,7 @@ static void read_kernel_parameter(emu_lowering *lowering, uint64_t offset, emu_t
                                   emu_reg to) {
     uint64_t room = align_up(lowering->function.syntax->parameter_bytes, EMU_PARAMETER_PADDING);
     if (offset > room || emu_type_bits(type) / 8 > room - offset) {
-        emu_refuse(lowering, "an offset beyond the kernel's parameters");
+        emu_reject(lowering, "an offset beyond the kernel's parameters");
         return;
     }
     emu_input input = {to, EMU_INPUT_PARAMETER, type, offset};
@@ -171,8 +172,9 @@ static void read_kernel_parameter(emu_lowering *lowering, uint64_t offset, emu_t
 /* A member of a packed struct may lie anywhere, and a wide one may be held in two words. */
 static bool goes_in_halves(const emu_lowering *lowering, const ptx_variable *variable,
                            uint64_t offset, emu_type type) {
-    return offset % (emu_type_bits(type) / 8) != 0 || (!home_of(lowering, variable)->is_in_frame &&
-                                                       emu_width_of(type) > chunk_width(variable));
+    return offset % (emu_type_bits(type) / 8) != 0 ||
+           (!storage_of(lowering, variable)->is_in_frame &&
+            emu_width_of(type) > chunk_width(variable));
 }
 
 static emu_type half_of(emu_type type) {
@@ -215,34 +217,34 @@ void emu_read_parameter(emu_lowering *lowering, const ptx_variable *variable, ui
     }
     if (!fits(lowering, variable, offset, type))
         return;
-    const emu_home *home = home_of(lowering, variable);
+    const variable_storage *storage = storage_of(lowering, variable);
     if (goes_in_halves(lowering, variable, offset, type)) {
         read_halves(lowering, variable, offset, type, to);
-    } else if (home->is_in_frame) {
-        access_frame(lowering, EMU_ACCESS_READ, home->offset + offset, type, to);
+    } else if (storage->is_in_frame) {
+        access_frame(lowering, EMU_ACCESS_READ, storage->offset + offset, type, to);
     } else if (emu_type_bits(type) < 32) {
         emu_unpack_field(lowering, to, word_at(lowering, variable, offset), offset % EMU_NARROW * 8,
                          type);
     } else if (to.width == EMU_NARROW) {
         emu_emit_move(lowering, to, word_at(lowering, variable, offset));
     } else {
-        emu_emit_move(lowering, to, emu_reg_of(lowering, home->first_value));
+        emu_emit_move(lowering, to, emu_reg_of(lowering, storage->first_value));
     }
 }
 
 void emu_write_parameter(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
                          emu_type type, emu_reg from) {
     if (variable->scope == PTX_SCOPE_PARAMETER && lowering->function.syntax->is_kernel) {
-        emu_refuse(lowering, "a kernel's parameter as its destination");
+        emu_reject(lowering, "a kernel's parameter as its destination");
         return;
     }
     if (!fits(lowering, variable, offset, type))
         return;
-    const emu_home *home = home_of(lowering, variable);
+    const variable_storage *storage = storage_of(lowering, variable);
     if (goes_in_halves(lowering, variable, offset, type)) {
         write_halves(lowering, variable, offset, type, from);
-    } else if (home->is_in_frame) {
-        access_frame(lowering, EMU_ACCESS_WRITE, home->offset + offset, type, from);
+    } else if (storage->is_in_frame) {
+        access_frame(lowering, EMU_ACCESS_WRITE, storage->offset + offset, type, from);
     } else if (emu_type_bits(type) < 32) {
         emu_step insert = {EMU_INSERT_FIELD, .a = word_at(lowering, variable, offset), .b = from,
                            .constant = emu_field(offset % EMU_NARROW * 8, emu_type_bits(type))};
@@ -250,7 +252,7 @@ void emu_write_parameter(emu_lowering *lowering, const ptx_variable *variable, u
     } else if (from.width == EMU_NARROW) {
         set_word_at(lowering, variable, offset, from);
     } else {
-        emu_emit_move(lowering, emu_reg_of(lowering, home->first_value), from);
+        emu_emit_move(lowering, emu_reg_of(lowering, storage->first_value), from);
     }
 }
 
@@ -297,12 +299,12 @@ static void transfer_values(emu_lowering *lowering, transfer *t, uint32_t first,
 static void transfer_variable(emu_lowering *lowering, transfer *t, const ptx_variable *variable) {
     if (variable->space == PTX_SPACE_REG) {
         uint32_t count = variable->vector_length * (variable->type == PTX_TYPE_B128 ? 2 : 1);
-        transfer_values(lowering, t, home_of(lowering, variable)->first_value, count);
+        transfer_values(lowering, t, storage_of(lowering, variable)->first_value, count);
         return;
     }
     emu_width width = chunk_width(variable);
     emu_type type = width == EMU_WIDE ? EMU_TYPE_B64 : EMU_TYPE_B32;
-    for (uint64_t i = 0; i < chunk_count(variable) && !lowering->refusal; i++)
+    for (uint64_t i = 0; i < chunk_count(variable) && !lowering->rejection; i++)
         (t->is_sending ? emu_read_parameter : emu_write_parameter)(
             lowering, variable, i * width, type, transfer_value(lowering, width, t->next++));
 }
@@ -351,12 +353,12 @@ static void emit_with_list(emu_lowering *lowering, emu_role role, emu_stack_func
 void emu_emit_spill(emu_lowering *lowering, bool is_restore) {
     emit_with_list(lowering, EMU_ROLE_SPILL,
                    is_restore ? EMU_RESTORE_REGISTERS : EMU_SAVE_REGISTERS,
-                   &lowering->function.routine->spilled);
+                   &lowering->function.function->spilled);
 }
 
 static emu_reg single_value(emu_lowering *lowering) {
     emu_reg reg = emu_new_value(lowering, EMU_NARROW);
-    emu_value_of(lowering, reg)->is_single = true;
+    emu_value_of(lowering, reg)->is_written_once = true;
     return reg;
 }
 
@@ -365,21 +367,21 @@ static void receive_parameters(emu_lowering *lowering) {
     transfer t = {false, 0};
     for (uint32_t i = 0; i < syntax->parameter_count; i++) {
         const ptx_variable *variable = syntax->parameters[i];
-        const emu_home *home = home_of(lowering, variable);
+        const variable_storage *storage = storage_of(lowering, variable);
         transfer_variable(lowering, &t, variable);
-        if (variable->space != PTX_SPACE_PARAM || home->is_in_frame || home->is_stored_to)
+        if (variable->space != PTX_SPACE_PARAM || storage->is_in_frame || storage->is_stored_to)
             continue;
         for (uint32_t k = 0; k < chunk_count(variable); k++)
-            lowering->values.items[home->first_value + k].is_single = true;
+            lowering->values.items[storage->first_value + k].is_written_once = true;
     }
 }
 
 void emu_enter_function(emu_lowering *lowering) {
     emu_function_state *function = &lowering->function;
-    if (!find_homes(lowering))
+    if (!assign_storage(lowering))
         return;
-    function->routine->stack_bytes = function->frame_bytes;
-    emit_with_list(lowering, EMU_ROLE_CLEAR, EMU_CLEAR_REGISTERS, &function->routine->cleared);
+    function->function->stack_bytes = function->frame_bytes;
+    emit_with_list(lowering, EMU_ROLE_CLEAR, EMU_CLEAR_REGISTERS, &function->function->cleared);
     if (function->syntax->is_kernel) {
         lowering->program->kernel_frame = function->frame_bytes;
         return;
@@ -393,7 +395,7 @@ void emu_enter_function(emu_lowering *lowering) {
         emu_op enter = {.warp = emu_on_stack(lowering, EMU_PUSH_FRAME),
                         .constant = max_u64(function->frame_alignment, 1)};
         emu_emit_core(lowering, enter, results, COUNT_OF(results), &size, 1);
-        function->routine->stack_bytes += function->frame_alignment;
+        function->function->stack_bytes += function->frame_alignment;
     }
     function->return_address = single_value(lowering);
     emu_emit_move(lowering, function->return_address, emu_return_transfer(lowering));

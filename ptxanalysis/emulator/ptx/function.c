@@ -133,15 +133,16 @@ static bool raise_unsupported(const emu_op *op, const emu_warp *warp) {
 
 static void emit_refusal(emu_lowering *lowering, const char *spelling) {
     arena *memory = &lowering->program->memory;
-    const char *reason = lowering->refusal;
+    const char *reason = lowering->rejection;
     const char *what = !reason ? arena_printf(memory, "instruction %s", spelling)
                        : starts_with(reason, "undefined")
                            ? arena_strdup(memory, reason)
                            : arena_printf(memory, "instruction %s with %s", spelling, reason);
     bool is_new = false;
-    bool ok = what && map_insert(&lowering->lack_names, what, strlen(what), &is_new);
+    bool ok = what && map_insert(&lowering->unsupported_names, what, strlen(what), &is_new);
     if (ok && is_new)
-        ok = array_push(&lowering->lacks, (emu_lack){what, lowering->place->ptx_line});
+        ok = array_push(&lowering->unsupported,
+                        (emu_unsupported){what, lowering->location->ptx_line});
     emu_check_memory(lowering, ok);
     lowering->extensions.count = 0;
     emu_emit_core(lowering, (emu_op){.warp = raise_unsupported, .data = what}, NULL, 0, NULL, 0);
@@ -150,27 +151,28 @@ static void emit_refusal(emu_lowering *lowering, const char *spelling) {
 /* Sets up for an instruction, or with none for code that the function needs of itself. */
 static bool begin(emu_lowering *lowering, const ptx_instruction *instruction) {
     const ptx_function *syntax = lowering->function.syntax;
-    emu_place *place = emu_lowering_alloc(lowering, sizeof *place);
-    if (!place)
+    emu_code_location *location = emu_lowering_alloc(lowering, sizeof *location);
+    if (!location)
         return false;
-    *place = (emu_place){.function = syntax->name, .instruction = "", .ptx_line = syntax->line};
+    *location =
+        (emu_code_location){.function = syntax->name, .instruction = "", .ptx_line = syntax->line};
     if (instruction) {
-        const ptx_location *location = ptx_user_location(instruction->location);
-        place->instruction = instruction->opcode->text;
-        place->ptx_line = instruction->line;
-        place->source = location ? location->file->path : NULL;
-        place->source_line = location ? location->line : 0;
+        const ptx_location *user = ptx_user_location(instruction->location);
+        location->instruction = instruction->opcode->text;
+        location->ptx_line = instruction->line;
+        location->source = user ? user->file->path : NULL;
+        location->source_line = user ? user->line : 0;
         /* The compiler's own functions, such as those of atomics, have no lines at all. */
-        place->is_in_toolkit = !syntax->is_kernel &&
-                               lowering->function.routine->function->unit->syntax->file_count &&
-                               (!location || location->file->is_toolkit_header);
-        lowering->program->calls_toolkit |= place->is_in_toolkit;
+        location->is_in_toolkit = !syntax->is_kernel &&
+                                  lowering->function.function->function->unit->syntax->file_count &&
+                                  (!user || user->file->is_toolkit_header);
+        lowering->program->calls_toolkit |= location->is_in_toolkit;
     }
-    lowering->place = place;
+    lowering->location = location;
     lowering->instruction = instruction;
     lowering->guard = (emu_reg){0};
     lowering->guard_flags = 0;
-    lowering->refusal = NULL;
+    lowering->rejection = NULL;
     return true;
 }
 
@@ -189,13 +191,13 @@ static void set_guard(emu_lowering *lowering, const ptx_instruction *instruction
     /* If the instruction writes its own guard, its later operations still need the old one. */
     if (instruction->operand_count && names_register(instruction->operands, plain.reg))
         guard = emu_emit_step(lowering, (emu_step){EMU_MOVE_PREDICATE, .a = guard});
-    if (lowering->refusal)
+    if (lowering->rejection)
         return;
     lowering->guard = guard;
     lowering->guard_flags = EMU_GUARDED | (instruction->guard->is_negated ? EMU_GUARD_NEGATED : 0);
 }
 
-static void note_sum(emu_lowering *lowering, const ptx_operand *destination, emu_sum sum,
+static void note_sum(emu_lowering *lowering, const ptx_operand *destination, emu_address_sum sum,
                      emu_width width, uint32_t clock_before) {
     uint32_t first;
     if (destination->kind != PTX_OPERAND_REGISTER ||
@@ -222,7 +224,7 @@ static void lower_instruction(emu_lowering *lowering, uint32_t number) {
         set_guard(lowering, instruction);
     size_t first_op = lowering->ops.count;
     uint32_t clock_before = lowering->clock;
-    emu_sum sum;
+    emu_address_sum sum;
     emu_width width;
     lowering->match = emu_match_of(lowering, instruction->opcode->text);
     if (lowering->match && !emu_lower_fused(lowering, number)) {
@@ -231,7 +233,7 @@ static void lower_instruction(emu_lowering *lowering, uint32_t number) {
         if (is_sum)
             note_sum(lowering, instruction->operands, sum, width, clock_before);
     }
-    if (!lowering->match || lowering->refusal) {
+    if (!lowering->match || lowering->rejection) {
         lowering->ops.count = first_op;
         emit_refusal(lowering, instruction->opcode->text);
     }
@@ -244,7 +246,7 @@ static void lower_own_code(emu_lowering *lowering, void (*emit)(emu_lowering *))
     if (!begin(lowering, NULL))
         return;
     emit(lowering);
-    if (lowering->refusal) {
+    if (lowering->rejection) {
         lowering->ops.count = first_op;
         emit_refusal(lowering, ".func");
     }
@@ -258,16 +260,16 @@ static void join_blocks(emu_lowering *lowering, bool falls_through, uint32_t suc
     uint32_t next = (uint32_t)lowering->blocks.count;
     bool has_ops = lowering->ops.count > lowering->blocks.items[next - 1].first_op;
     emu_op *last = has_ops ? &lowering->ops.items[lowering->ops.count - 1] : NULL;
-    bool jumps_to_next = last && last->role == EMU_ROLE_BRANCH && last->site == next;
+    bool jumps_to_next = last && last->role == EMU_ROLE_BRANCH && last->target == next;
     if (!falls_through || successor == next) {
         lowering->ops.count -= jumps_to_next;
     } else if (jumps_to_next) {
-        last->site = successor;
+        last->target = successor;
         last->flags ^= EMU_GUARD_NEGATED;
     } else {
         lowering->guard_flags = 0;
         lowering->guard = (emu_reg){0};
-        emu_op branch = {.role = EMU_ROLE_BRANCH, .flags = EMU_EFFECT, .site = successor};
+        emu_op branch = {.role = EMU_ROLE_BRANCH, .flags = EMU_EFFECT, .target = successor};
         emu_emit_core(lowering, branch, NULL, 0, NULL, 0);
     }
 }
@@ -297,15 +299,15 @@ static void lower_block(emu_lowering *lowering, const control_flow *flow, uint32
     lowering->blocks.items[lowering->blocks.count - 1].end_op = (uint32_t)lowering->ops.count;
 }
 
-void emu_lower_routine(emu_lowering *lowering, emu_routine *routine) {
-    const ptx_function *syntax = routine->function->syntax;
+void emu_lower_routine(emu_lowering *lowering, emu_function *function) {
+    const ptx_function *syntax = function->function->syntax;
     lowering->function = (emu_function_state){
-        .routine = routine,
+        .function = function,
         .syntax = syntax,
         .registers = emu_scratch_alloc(lowering, syntax->register_count, sizeof(emu_register_use)),
         .block_at = emu_scratch_alloc(lowering, syntax->instruction_count + 1, sizeof(uint32_t))};
-    routine->first_block = (uint32_t)lowering->blocks.count;
-    routine->first_value = (uint32_t)lowering->values.count;
+    function->first_block = (uint32_t)lowering->blocks.count;
+    function->first_value = (uint32_t)lowering->values.count;
     control_flow flow = {0};
     if (!lowering->is_out_of_memory &&
         emu_check_memory(lowering, find_control_flow(lowering, &flow))) {
@@ -314,7 +316,7 @@ void emu_lower_routine(emu_lowering *lowering, emu_routine *routine) {
         for (uint32_t i = 0; i < flow.order.count && !lowering->is_out_of_memory; i++)
             lower_block(lowering, &flow, flow.order.nodes[i]);
     }
-    routine->end_block = (uint32_t)lowering->blocks.count;
-    routine->end_value = (uint32_t)lowering->values.count;
+    function->end_block = (uint32_t)lowering->blocks.count;
+    function->end_value = (uint32_t)lowering->values.count;
     array_free(&flow.edges);
 }

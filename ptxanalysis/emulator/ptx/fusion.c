@@ -21,13 +21,13 @@ struct emu_fusion {
     /* A multiply. */
     uint32_t stretch; /* 0 if it may be fused in any */
     uint32_t add_count;
-    bool is_spoilt; /* its product is needed as it is */
-    bool is_fused;  /* some add takes it */
+    bool is_needed_rounded; /* its product is needed as it is */
+    bool is_fused;          /* some add takes it */
     emu_reg factors[2];
 
     /* An add: the products that it reads. Once it is settled, at most one is left. */
     product sides[2];
-    bool is_settled;
+    bool is_decided;
 };
 
 typedef struct {
@@ -81,9 +81,9 @@ static bool ends_stretch(emu_lowering *lowering, const ptx_instruction *instruct
 
 /* Following products */
 
-static void spoil(const planner *p, product held) {
+static void keep_rounded(const planner *p, product held) {
     if (held.multiply)
-        p->fusions[held.multiply - 1].is_spoilt = true;
+        p->fusions[held.multiply - 1].is_needed_rounded = true;
 }
 
 static product read_register(const planner *p, const ptx_operand *operand) {
@@ -93,11 +93,11 @@ static product read_register(const planner *p, const ptx_operand *operand) {
     return p->registers[operand->reg].held;
 }
 
-static void spoil_operand(const planner *p, const ptx_operand *operand) {
-    spoil(p, read_register(p, operand));
+static void keep_operand_rounded(const planner *p, const ptx_operand *operand) {
+    keep_rounded(p, read_register(p, operand));
     if (operand->kind >= PTX_OPERAND_ADDRESS)
         for (uint32_t i = 0; i < operand->count; i++)
-            spoil_operand(p, &operand->elements[i]);
+            keep_operand_rounded(p, &operand->elements[i]);
 }
 
 static void note_add(const planner *p, uint32_t number) {
@@ -111,9 +111,10 @@ static void note_add(const planner *p, uint32_t number) {
             prototype_of(p->lowering, &p->instructions[sides[side].multiply - 1]);
         emu_fusion *fusion = &p->fusions[sides[side].multiply - 1];
         fusion->add_count++;
-        fusion->is_spoilt |= multiply->ftz != add->ftz || multiply->type[0] != add->type[0] ||
-                             (fusion->stretch && fusion->stretch != p->stretch) ||
-                             (side == 1 && sides[0].multiply == sides[1].multiply);
+        fusion->is_needed_rounded |= multiply->ftz != add->ftz ||
+                                     multiply->type[0] != add->type[0] ||
+                                     (fusion->stretch && fusion->stretch != p->stretch) ||
+                                     (side == 1 && sides[0].multiply == sides[1].multiply);
     }
 }
 
@@ -173,7 +174,7 @@ static product note_reads(const planner *p, uint32_t number) {
         if (i > 0 && is_dead)
             read_register(p, &operands[i]);
         else if (i > 0 || !is_plain_register(operands))
-            spoil_operand(p, &operands[i]);
+            keep_operand_rounded(p, &operands[i]);
     }
     return note_multiply(p, number);
 }
@@ -192,7 +193,7 @@ static const emu_register_use *use_of(const planner *p, const register_state *re
 static void note_write(const planner *p, const ptx_instruction *instruction, register_state *reg,
                        product result) {
     if (instruction->guard)
-        spoil(p, reg->held);
+        keep_rounded(p, reg->held);
     reg->held = result;
     reg->was_read_first |= !reg->is_written && reg->seen;
     reg->is_written = true;
@@ -203,7 +204,7 @@ static void note_write(const planner *p, const ptx_instruction *instruction, reg
 
 static void let_go(const planner *p, register_state *reg) {
     if (reg->seen < use_of(p, reg)->read_count)
-        spoil(p, reg->held);
+        keep_rounded(p, reg->held);
     reg->held = (product){0};
 }
 
@@ -222,7 +223,7 @@ static void follow_block(planner *p, emu_source_block block) {
     for (uint32_t i = block.first; i < block.end; i++) {
         register_state *reg = written_by(p, i);
         if (reg && reg->was_read_first && block.is_in_loop)
-            spoil(p, reg->held);
+            keep_rounded(p, reg->held);
         if (reg && use_of(p, reg)->write_count > 1)
             let_go(p, reg);
     }
@@ -238,7 +239,7 @@ static void settle(const planner *p, emu_fusion *add, uint32_t most_uses) {
     for (int side = 0; side < 2; side++) {
         emu_fusion *multiply =
             add->sides[side].multiply ? &p->fusions[add->sides[side].multiply - 1] : NULL;
-        if (multiply && !multiply->is_spoilt && multiply->add_count <= most_uses &&
+        if (multiply && !multiply->is_needed_rounded && multiply->add_count <= most_uses &&
             (!chosen || multiply->add_count < chosen->add_count)) {
             chosen = multiply;
             chosen_side = side;
@@ -246,8 +247,8 @@ static void settle(const planner *p, emu_fusion *add, uint32_t most_uses) {
     }
     if (!chosen)
         return;
-    chosen->is_fused = add->is_settled = true;
-    spoil(p, add->sides[!chosen_side]);
+    chosen->is_fused = add->is_decided = true;
+    keep_rounded(p, add->sides[!chosen_side]);
     add->sides[!chosen_side].multiply = 0;
 }
 
@@ -264,8 +265,8 @@ static bool has_product(const ptx_function *syntax) {
 void emu_plan_fusion(emu_lowering *lowering, const emu_source_block *blocks, const uint32_t *order,
                      uint32_t count) {
     const ptx_function *syntax = lowering->function.syntax;
-    if (!lowering->program->fuses || lowering->function.routine->function->unit->syntax->is_debug ||
-        !has_product(syntax))
+    if (!lowering->program->fuses ||
+        lowering->function.function->function->unit->syntax->is_debug || !has_product(syntax))
         return;
     planner p = {lowering, syntax->instructions,
                  emu_scratch_alloc(lowering, syntax->instruction_count, sizeof(emu_fusion)),
@@ -279,7 +280,7 @@ void emu_plan_fusion(emu_lowering *lowering, const emu_source_block *blocks, con
     /* Products with one use go first. */
     for (int pass = 0; pass < 2; pass++)
         for (uint32_t i = 0; i < syntax->instruction_count; i++)
-            if (!p.fusions[i].is_settled)
+            if (!p.fusions[i].is_decided)
                 settle(&p, &p.fusions[i], pass ? UINT32_MAX : 1);
     lowering->function.fusions = p.fusions;
 }
@@ -329,7 +330,7 @@ static void keep_factors(emu_lowering *lowering, emu_fusion *fusion) {
         ((const emu_quotient *)prototype->data)->make_factors(lowering, factors);
     for (int i = 0; i < 2; i++) {
         fusion->factors[i] = emu_new_value(lowering, factors[i].width);
-        emu_value_of(lowering, fusion->factors[i])->is_single = true;
+        emu_value_of(lowering, fusion->factors[i])->is_written_once = true;
         emu_emit_move(lowering, fusion->factors[i], factors[i]);
     }
 }
@@ -340,7 +341,7 @@ bool emu_lower_fused(emu_lowering *lowering, uint32_t instruction) {
     emu_fusion *fusion = &lowering->function.fusions[instruction];
     if (fusion->is_fused)
         keep_factors(lowering, fusion);
-    if (fusion->is_settled)
+    if (fusion->is_decided)
         emit_fma(lowering, fusion->sides);
-    return fusion->is_settled;
+    return fusion->is_decided;
 }

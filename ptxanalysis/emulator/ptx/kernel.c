@@ -35,14 +35,14 @@ static emu_op assemble_op(assembler *a, const emu_op *source) {
     emu_op op = *source;
     op.may_write_all = !(op.flags & (EMU_EFFECT | EMU_GUARDED));
     for (unsigned i = 0; i < op.dst_count; i++)
-        op.may_write_all &= emu_is_passing(lowering, op.dst[i]);
+        op.may_write_all &= emu_is_transient(lowering, op.dst[i]);
 
     uint64_t members;
     if ((op.flags & EMU_MEMBERS) && emu_is_constant(lowering, op.src[op.src_count - 1], &members) &&
         members == EMU_ALL_LANES)
         op.flags |= EMU_ALIGNED;
     if (op.role == EMU_ROLE_MEMORY)
-        op.site = lowering->program->site_count++;
+        op.cache_index = lowering->program->cache_count++;
     op.dst = assemble_regs(a, op.dst, op.dst_count);
     op.src = assemble_regs(a, op.src, op.src_count);
     op.guard = emu_register_of(lowering, op.guard);
@@ -52,12 +52,12 @@ static emu_op assemble_op(assembler *a, const emu_op *source) {
 /* While lowering, a branch names a basic block and a call names a routine. */
 static uint32_t resolve_target(const assembler *a, const emu_op *op, uint32_t target) {
     bool is_call = op->role == EMU_ROLE_CALL || op->role == EMU_ROLE_CALL_INDIRECT;
-    return a->block_starts[is_call ? a->lowering->routines.items[target].first_block : target];
+    return a->block_starts[is_call ? a->lowering->functions.items[target].first_block : target];
 }
 
 static void resolve_jumps(const assembler *a, emu_op *op) {
     if (op->role == EMU_ROLE_BRANCH || op->role == EMU_ROLE_CALL)
-        op->site = resolve_target(a, op, op->site);
+        op->target = resolve_target(a, op, op->target);
     if (op->role == EMU_ROLE_TABLE || op->role == EMU_ROLE_CALL_INDIRECT) {
         const emu_jump_table *table = op->data;
         for (size_t i = 0; i < table->count; i++)
@@ -76,7 +76,7 @@ static void assemble_body(assembler *a, emu_program *program) {
     }
     for (uint32_t i = 0; i < program->op_count; i++)
         resolve_jumps(a, &program->ops[i]);
-    program->entry = a->block_starts[lowering->routines.items[0].first_block];
+    program->entry = a->block_starts[lowering->functions.items[0].first_block];
 }
 
 static bool assemble_prologue(assembler *a, emu_prologue *prologue, bool is_per_block) {
@@ -130,42 +130,42 @@ static bool assemble(emu_lowering *lowering) {
     if (!a.next_reg || !a.block_starts || !program->ops)
         return false;
     assemble_body(&a, program);
-    for (size_t i = 0; i < lowering->routines.count; i++) {
-        resolve_list(lowering, lowering->routines.items[i].cleared);
-        resolve_list(lowering, lowering->routines.items[i].spilled);
+    for (size_t i = 0; i < lowering->functions.count; i++) {
+        resolve_list(lowering, lowering->functions.items[i].cleared);
+        resolve_list(lowering, lowering->functions.items[i].spilled);
     }
     return assemble_prologue(&a, &program->per_launch, false) &&
            assemble_prologue(&a, &program->per_block, true);
 }
 
 /* Callees are lowered first, so their depths are known, bar those in the caller's own cycle. */
-static void add_callees_stack(const emu_lowering *lowering, emu_routine *routine) {
+static void add_callees_stack(const emu_lowering *lowering, emu_function *function) {
     uint64_t deepest = 0;
-    for (uint32_t i = routine->first_callee; i < routine->end_callee; i++)
+    for (uint32_t i = function->first_callee; i < function->end_callee; i++)
         deepest =
-            max_u64(deepest, lowering->routines.items[lowering->callees.items[i]].stack_bytes);
-    routine->stack_bytes = min_u64(routine->stack_bytes + deepest, UINT32_MAX);
+            max_u64(deepest, lowering->functions.items[lowering->callees.items[i]].stack_bytes);
+    function->stack_bytes = min_u64(function->stack_bytes + deepest, UINT32_MAX);
 }
 
-static fatbin_error *prepare(emu_lowering *lowering, const emu_function *kernel) {
+static fatbin_error *prepare(emu_lowering *lowering, const linked_function *kernel) {
     emu_new_value(lowering, EMU_NARROW); /* EMU_NO_VALUE */
     fatbin_error *error =
         lowering->is_out_of_memory ? error_no_memory() : emu_find_routines(lowering, kernel);
     return error ? error : emu_lay_out_shared(lowering);
 }
 
-static fatbin_error *run_passes(emu_lowering *lowering, const emu_function *kernel) {
+static fatbin_error *run_passes(emu_lowering *lowering, const linked_function *kernel) {
     fatbin_error *error = prepare(lowering, kernel);
     if (error)
         return error;
-    for (size_t i = 0; i < lowering->routines.count && !lowering->is_out_of_memory; i++) {
-        emu_routine *routine = &lowering->routines.items[lowering->routine_order[i]];
-        emu_lower_routine(lowering, routine);
-        add_callees_stack(lowering, routine);
+    for (size_t i = 0; i < lowering->functions.count && !lowering->is_out_of_memory; i++) {
+        emu_function *function = &lowering->functions.items[lowering->function_order[i]];
+        emu_lower_routine(lowering, function);
+        add_callees_stack(lowering, function);
     }
     if (lowering->is_out_of_memory)
         return error_no_memory();
-    lowering->program->facts.local_bytes = (uint32_t)lowering->routines.items[0].stack_bytes;
+    lowering->program->facts.local_bytes = (uint32_t)lowering->functions.items[0].stack_bytes;
     emu_drop_unused(lowering);
     emu_coalesce_moves(lowering);
     emu_find_waits(lowering);
@@ -176,7 +176,7 @@ static fatbin_error *run_passes(emu_lowering *lowering, const emu_function *kern
 }
 
 static void free_lowering(emu_lowering *lowering) {
-    array_free(&lowering->routines);
+    array_free(&lowering->functions);
     array_free(&lowering->callees);
     array_free(&lowering->values);
     array_free(&lowering->inputs);
@@ -186,12 +186,12 @@ static void free_lowering(emu_lowering *lowering) {
     array_free(&lowering->hoisted);
     array_free(&lowering->blocks);
     array_free(&lowering->edges);
-    array_free(&lowering->lacks);
+    array_free(&lowering->unsupported);
     array_free(&lowering->extensions);
-    map_free(&lowering->routine_numbers);
+    map_free(&lowering->function_numbers);
     map_free(&lowering->shared_addresses);
     map_free(&lowering->input_values);
-    map_free(&lowering->lack_names);
+    map_free(&lowering->unsupported_names);
     arena_free(&lowering->scratch);
 }
 
@@ -200,7 +200,7 @@ static void empty_program(emu_program *program) {
     array_free(&program->shared_arrays);
 }
 
-fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_facts **out) {
+fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_resources **out) {
     const ptxa_device *device = kernel->module->device;
     bool fuses = !(device->options.flags & PTXA_DEVICE_NO_FUSE);
     if (kernel->program && kernel->program->fuses != fuses && !kernel->program->launch_count)
@@ -233,37 +233,38 @@ void emu_kernel_forget(ptxa_kernel *kernel) {
 }
 
 /* Lowers a function for its lacks, which the module keeps, and drops its operations. */
-static bool learn_lacks(emu_lowering *lowering, emu_routine *routine) {
+static bool learn_lacks(emu_lowering *lowering, emu_function *function) {
     arena *memory = &lowering->module->memory;
-    lowering->lacks.count = lowering->ops.count = 0;
-    map_clear(&lowering->lack_names);
-    emu_lower_routine(lowering, routine);
-    size_t count = lowering->lacks.count;
-    emu_lack *lacks = arena_copy(memory, lowering->lacks.items, count, sizeof *lacks);
-    bool ok = lacks && !lowering->is_out_of_memory;
+    lowering->unsupported.count = lowering->ops.count = 0;
+    map_clear(&lowering->unsupported_names);
+    emu_lower_routine(lowering, function);
+    size_t count = lowering->unsupported.count;
+    emu_unsupported *unsupported =
+        arena_copy(memory, lowering->unsupported.items, count, sizeof *unsupported);
+    bool ok = unsupported && !lowering->is_out_of_memory;
     for (size_t i = 0; ok && i < count; i++) {
-        lacks[i].what = arena_strdup(memory, lacks[i].what);
-        ok = lacks[i].what != NULL;
+        unsupported[i].what = arena_strdup(memory, unsupported[i].what);
+        ok = unsupported[i].what != NULL;
     }
-    emu_function *function = (emu_function *)routine->function;
-    function->lacks = ok ? lacks : NULL;
-    function->lack_count = count;
+    linked_function *linked = (linked_function *)function->function;
+    linked->unsupported = ok ? unsupported : NULL;
+    linked->unsupported_count = count;
     return ok;
 }
 
-fatbin_error *emu_kernel_lacks(ptxa_kernel *kernel, emu_lack **out, size_t *count) {
+fatbin_error *emu_kernel_unsupported(ptxa_kernel *kernel, emu_unsupported **out, size_t *count) {
     emu_program program = {0};
     emu_lowering lowering = {
         .module = kernel->module, .program = &program, .simd = kernel->module->device->forms.simd};
-    ARRAY(emu_lack) all = {0};
+    ARRAY(emu_unsupported) all = {0};
     map seen = {0};
     fatbin_error *error = prepare(&lowering, kernel->function);
     bool ok = !error;
-    for (size_t i = 0; ok && i < lowering.routines.count; i++) {
-        emu_routine *routine = &lowering.routines.items[lowering.routine_order[i]];
-        ok = routine->function->lacks || learn_lacks(&lowering, routine);
-        for (size_t k = 0; ok && k < routine->function->lack_count; k++) {
-            emu_lack lack = routine->function->lacks[k];
+    for (size_t i = 0; ok && i < lowering.functions.count; i++) {
+        emu_function *function = &lowering.functions.items[lowering.function_order[i]];
+        ok = function->function->unsupported || learn_lacks(&lowering, function);
+        for (size_t k = 0; ok && k < function->function->unsupported_count; k++) {
+            emu_unsupported lack = function->function->unsupported[k];
             bool is_new;
             ok = map_insert(&seen, lack.what, strlen(lack.what), &is_new) &&
                  (!is_new || array_push(&all, lack));

@@ -27,25 +27,25 @@ typedef struct {
     uint8_t shift;
     bool is_signed; /* how the index is extended */
     uint64_t displacement;
-} emu_sum;
+} emu_address_sum;
 
 typedef enum { EMU_FACT_NONE, EMU_FACT_COPY, EMU_FACT_SUM } emu_fact;
 
 typedef struct {
     uint8_t width;
-    uint8_t level;     /* EMU_BY_*, or EMU_VARYING */
-    bool is_single;    /* one instruction writes it */
-    bool is_scratch;   /* only the instruction that made it uses it */
-    bool is_transfer;  /* it carries an argument or a result between functions */
-    bool is_constant;  /* and then `bits` */
-    bool is_uniform;   /* all lanes of a block's warps hold the same */
-    bool is_small;     /* its latest write left the upper 16 bits clear */
-    bool is_in_loop;   /* its latest write is */
-    uint32_t written;  /* the clock at that write */
-    uint32_t block;    /* and the basic block */
-    emu_fact fact;     /* about what that write gave it */
-    uint32_t original; /* for a copy */
-    emu_sum sum;
+    uint8_t level;         /* EMU_BY_*, or EMU_VARYING */
+    bool is_written_once;  /* one instruction writes it */
+    bool is_scratch;       /* only the instruction that made it uses it */
+    bool is_transfer;      /* it carries an argument or a result between functions */
+    bool is_constant;      /* and then `bits` */
+    bool is_uniform;       /* all lanes of a block's warps hold the same */
+    bool is_zero_extended; /* its latest write left the upper 16 bits clear */
+    bool is_in_loop;       /* its latest write is */
+    uint32_t written;      /* the clock at that write */
+    uint32_t block;        /* and the basic block */
+    emu_fact fact;         /* about what that write gave it */
+    uint32_t original;     /* for a copy */
+    emu_address_sum sum;
     uint64_t bits;
 
     uint32_t read_count; /* by operations, once they are all there */
@@ -69,7 +69,7 @@ typedef struct {
 
 /* A function of the kernel's call graph. */
 typedef struct {
-    const emu_function *function;
+    const linked_function *function;
     uint32_t first_callee, end_callee;
     uint32_t cycle; /* shared by functions that may call each other; else 0 */
     uint32_t first_block, end_block;
@@ -77,14 +77,14 @@ typedef struct {
     uint64_t stack_bytes; /* with its callees' */
     uint32_t slot_end[3]; /* see registers.c */
     emu_reg_list *cleared, *spilled;
-} emu_routine;
+} emu_function;
 
 /* Where a function's .local or .param variable is. */
 typedef struct {
     bool is_in_frame, is_stored_to;
     uint32_t offset;      /* in the frame */
     uint32_t first_value; /* otherwise: its words, or one wide value */
-} emu_home;
+} variable_storage;
 
 typedef struct {
     uint32_t first_value;
@@ -102,11 +102,11 @@ typedef struct {
 
 /* The function being lowered. */
 typedef struct {
-    emu_routine *routine;
+    emu_function *function;
     const ptx_function *syntax;
     emu_register_use *registers;
-    emu_home *homes[4]; /* by ptx_scope, and then the variable's index */
-    uint32_t *block_at; /* by instruction: the basic block that starts there */
+    variable_storage *storage[4]; /* by ptx_scope, and then the variable's index */
+    uint32_t *block_at;           /* by instruction: the basic block that starts there */
     emu_fusion *fusions;
     uint32_t frame_bytes, frame_alignment;
     bool has_frame; /* that it must leave on return */
@@ -120,10 +120,10 @@ struct emu_lowering {
     arena scratch;
     bool is_out_of_memory;
 
-    ARRAY(emu_routine) routines; /* the kernel is first */
+    ARRAY(emu_function) functions; /* the kernel is first */
     ARRAY(uint32_t) callees;
-    map routine_numbers; /* by emu_function */
-    uint32_t *routine_order;
+    map function_numbers; /* by linked_function */
+    uint32_t *function_order;
     map shared_addresses; /* by definition */
 
     ARRAY(emu_value) values;
@@ -137,8 +137,8 @@ struct emu_lowering {
     ARRAY(emu_op) hoisted;
     ARRAY(emu_basic_block) blocks;
     ARRAY(uint32_t) edges;
-    ARRAY(emu_lack) lacks;
-    map lack_names;
+    ARRAY(emu_unsupported) unsupported;
+    map unsupported_names;
     uint32_t clock, block_clock; /* counts writes; and its reading when the block began */
     emu_op spare_op;             /* for emitting into after a failure */
     emu_reg spare_regs[EMU_MAX_OPERANDS];
@@ -148,10 +148,10 @@ struct emu_lowering {
     /* The instruction being lowered. */
     const ptx_instruction *instruction;
     const emu_match *match;
-    const emu_place *place;
+    const emu_code_location *location;
     emu_reg guard;
     uint32_t guard_flags;
-    const char *refusal;
+    const char *rejection;
     ARRAY(emu_extension) extensions;
 };
 
@@ -210,8 +210,8 @@ void emu_finish_writes(emu_lowering *lowering, size_t first);
 uint32_t emu_register_values(emu_lowering *lowering, uint32_t reg, uint32_t *first);
 
 /* A variable's address in its own space, and that space. */
-emu_sum emu_variable_address(emu_lowering *lowering, const ptx_variable *variable,
-                             ptx_space *space);
+emu_address_sum emu_variable_address(emu_lowering *lowering, const ptx_variable *variable,
+                                     ptx_space *space);
 
 /* Packs values of `bits` bits into one word, and takes one out again. */
 emu_reg emu_pack_word(emu_lowering *lowering, const emu_reg *parts, size_t count, unsigned bits);
@@ -228,11 +228,11 @@ void emu_lower_as(emu_lowering *lowering, const emu_match *match,
 /* addresses.c */
 
 /* What the instruction will give its destination, if that is a sum that an access can do itself. */
-bool emu_predict_sum(emu_lowering *lowering, const ptx_instruction *instruction, emu_sum *out,
-                     emu_width *width);
+bool emu_predict_sum(emu_lowering *lowering, const ptx_instruction *instruction,
+                     emu_address_sum *out, emu_width *width);
 
 /* Computes a sum into a value of `width`. */
-emu_reg emu_sum_value(emu_lowering *lowering, emu_sum sum, emu_width width);
+emu_reg emu_sum_value(emu_lowering *lowering, emu_address_sum sum, emu_width width);
 
 /* Where an access goes, as a memory operation takes it. */
 typedef struct {
@@ -300,9 +300,9 @@ uint64_t emu_argument_size(const ptx_function *caller, const ptx_operand *argume
 /* Whether a call through a pointer could mean `callee`. */
 bool emu_may_call(const ptx_function *caller, const emu_call *call, const ptx_function *callee);
 
-/* Fills `routines`, with callees first in `routine_order`. */
-fatbin_error *emu_find_routines(emu_lowering *lowering, const emu_function *kernel);
-uint32_t emu_routine_number(const emu_lowering *lowering, const emu_function *function);
+/* Fills `routines`, with callees first in `function_order`. */
+fatbin_error *emu_find_routines(emu_lowering *lowering, const linked_function *kernel);
+uint32_t emu_routine_number(const emu_lowering *lowering, const linked_function *function);
 
 /* general/system.c */
 
@@ -323,16 +323,16 @@ bool emu_lower_fused(emu_lowering *lowering, uint32_t instruction);
 
 /* The passes, in order */
 
-fatbin_error *emu_lay_out_shared(emu_lowering *lowering);             /* shared_layout.c */
-void emu_lower_routine(emu_lowering *lowering, emu_routine *routine); /* function.c */
-void emu_drop_unused(emu_lowering *lowering);                         /* analysis.c */
+fatbin_error *emu_lay_out_shared(emu_lowering *lowering);               /* shared_layout.c */
+void emu_lower_routine(emu_lowering *lowering, emu_function *function); /* function.c */
+void emu_drop_unused(emu_lowering *lowering);                           /* analysis.c */
 void emu_coalesce_moves(emu_lowering *lowering);
 void emu_find_waits(emu_lowering *lowering);
 fatbin_error *emu_assign_registers(emu_lowering *lowering); /* registers.c */
 
 /* Once registers are assigned. */
 bool emu_has_register(const emu_lowering *lowering, emu_reg value);
-bool emu_is_passing(const emu_lowering *lowering, emu_reg value);
+bool emu_is_transient(const emu_lowering *lowering, emu_reg value);
 emu_reg emu_register_of(const emu_lowering *lowering, emu_reg reg);
 
 /* An operation that a pass has dropped. */

@@ -7,22 +7,22 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void emu_refuse(emu_lowering *lowering, const char *format, ...) {
-    if (lowering->refusal)
+void emu_reject(emu_lowering *lowering, const char *format, ...) {
+    if (lowering->rejection)
         return;
     char reason[EMU_MESSAGE_SIZE / 2];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    lowering->refusal = arena_strdup(&lowering->scratch, reason);
-    emu_check_memory(lowering, lowering->refusal != NULL);
+    lowering->rejection = arena_strdup(&lowering->scratch, reason);
+    emu_check_memory(lowering, lowering->rejection != NULL);
 }
 
 bool emu_expect_operands(emu_lowering *lowering, uint32_t least, uint32_t most) {
     uint32_t count = lowering->instruction->operand_count;
     if (count < least || count > most)
-        emu_refuse(lowering, "%u operand%s", count, plural(count));
+        emu_reject(lowering, "%u operand%s", count, plural(count));
     return count >= least && count <= most;
 }
 
@@ -35,8 +35,8 @@ bool emu_is_predicate(const emu_lowering *lowering, const ptx_operand *operand) 
            lowering->function.syntax->registers[operand->reg].variable->type == PTX_TYPE_PRED;
 }
 
-static emu_reg refuse_operand(emu_lowering *lowering, emu_type type) {
-    emu_refuse(lowering, "an operand of the wrong kind or size");
+static emu_reg reject_operand(emu_lowering *lowering, emu_type type) {
+    emu_reject(lowering, "an operand of the wrong kind or size");
     return emu_temporary(lowering, emu_width_of(type));
 }
 
@@ -53,7 +53,7 @@ uint32_t emu_register_values(emu_lowering *lowering, uint32_t reg, uint32_t *fir
         for (uint32_t i = 0; i < count; i++) {
             emu_reg value =
                 emu_new_value(lowering, variable->type == PTX_TYPE_PRED ? EMU_PREDICATE : width);
-            emu_value_of(lowering, value)->is_single =
+            emu_value_of(lowering, value)->is_written_once =
                 use->write_count == 1 && variable->scope == PTX_SCOPE_BODY;
         }
     }
@@ -121,7 +121,7 @@ static emu_reg special_value(emu_lowering *lowering, const ptx_operand *operand,
         emu_value_of(lowering, reg)->is_uniform = special.is_uniform;
         lowering->program->uses_reserved_shared |= special.is_reserved_address;
     } else if (!emu_lower_clock(lowering, operand->special, &reg)) {
-        emu_refuse(lowering, "the special register %s", operand->special);
+        emu_reject(lowering, "the special register %s", operand->special);
         return emu_temporary(lowering, emu_width_of(type));
     }
     if (reg.width == EMU_NARROW && emu_width_of(type) == EMU_WIDE)
@@ -129,46 +129,48 @@ static emu_reg special_value(emu_lowering *lowering, const ptx_operand *operand,
     return reg;
 }
 
-static emu_sum shared_address(emu_lowering *lowering, const void *definition) {
+static emu_address_sum shared_address(emu_lowering *lowering, const void *definition) {
     const map_entry *entry =
         map_find(&lowering->shared_addresses, (const void *)&definition, sizeof definition);
-    return (emu_sum){.displacement =
-                         entry ? entry->number : lowering->program->dynamic_shared.address};
+    return (emu_address_sum){.displacement =
+                                 entry ? entry->number : lowering->program->dynamic_shared.address};
 }
 
-emu_sum emu_variable_address(emu_lowering *lowering, const ptx_variable *variable,
-                             ptx_space *space) {
+emu_address_sum emu_variable_address(emu_lowering *lowering, const ptx_variable *variable,
+                                     ptx_space *space) {
     const emu_function_state *function = &lowering->function;
-    const emu_variable *definition =
-        emu_resolve_variable(lowering->module, function->routine->function->unit, variable);
+    const linked_variable *definition =
+        emu_resolve_variable(lowering->module, function->function->function->unit, variable);
     *space = variable->space;
     if (definition && definition->allocation)
-        return (emu_sum){.displacement = definition->allocation->address - emu_window_of(*space)};
+        return (emu_address_sum){.displacement =
+                                     definition->allocation->address - emu_window_of(*space)};
     if (*space == PTX_SPACE_SHARED &&
         (definition || variable->scope == PTX_SCOPE_BODY || variable->size == 0))
         return shared_address(lowering, definition ? definition->syntax : variable);
     if (variable->scope == PTX_SCOPE_PARAMETER && function->syntax->is_kernel)
-        return (emu_sum){.displacement = variable->offset};
+        return (emu_address_sum){.displacement = variable->offset};
     if (variable->scope != PTX_SCOPE_MODULE) {
-        const emu_home *home = &function->homes[variable->scope][variable->index];
+        const variable_storage *storage = &function->storage[variable->scope][variable->index];
         *space = PTX_SPACE_LOCAL;
-        if (home->is_in_frame)
-            return (emu_sum){.index = function->frame.offset, .displacement = home->offset};
+        if (storage->is_in_frame)
+            return (emu_address_sum){.index = function->frame.offset,
+                                     .displacement = storage->offset};
     }
-    emu_refuse(lowering, "undefined variable %s", variable->name);
-    return (emu_sum){0};
+    emu_reject(lowering, "undefined variable %s", variable->name);
+    return (emu_address_sum){0};
 }
 
 static emu_reg address_value(emu_lowering *lowering, const ptx_operand *operand, emu_width width) {
     ptx_space space;
-    emu_sum sum = emu_variable_address(lowering, operand->variable, &space);
+    emu_address_sum sum = emu_variable_address(lowering, operand->variable, &space);
     sum.displacement += (uint64_t)operand->offset;
     return emu_sum_value(lowering, sum, width);
 }
 
 static emu_reg raw_source(emu_lowering *lowering, const ptx_operand *operand, emu_type type) {
     emu_width width = emu_width_of(type);
-    const emu_unit *unit = lowering->function.routine->function->unit;
+    const linked_unit *unit = lowering->function.function->function->unit;
     emu_reg reg;
     switch (operand->kind) {
     case PTX_OPERAND_INTEGER:
@@ -181,7 +183,7 @@ static emu_reg raw_source(emu_lowering *lowering, const ptx_operand *operand, em
         return address_value(lowering, operand, width == EMU_WIDE ? EMU_WIDE : EMU_NARROW);
     default:
         return find_register(lowering, operand, &reg) ? emu_original(lowering, reg)
-                                                      : refuse_operand(lowering, type);
+                                                      : reject_operand(lowering, type);
     }
 }
 
@@ -196,7 +198,7 @@ emu_reg emu_source(emu_lowering *lowering, const ptx_operand *operand, emu_type 
     if (reg.width == EMU_WIDE && width == EMU_NARROW)
         reg = emu_emit_step(lowering, (emu_step){EMU_LOW_HALF, .a = reg});
     if (reg.width != width)
-        return refuse_operand(lowering, type);
+        return reject_operand(lowering, type);
     if (width == EMU_PREDICATE)
         return operand->is_negated
                    ? emu_emit_step(lowering, (emu_step){EMU_NOT_PREDICATE, .a = reg})
@@ -218,7 +220,7 @@ emu_reg emu_destination(emu_lowering *lowering, const ptx_operand *operand, emu_
         return emu_temporary(lowering, width);
     if (!find_register(lowering, operand, &reg) || reg.width < width ||
         (reg.width != width && width == EMU_PREDICATE))
-        return refuse_operand(lowering, type);
+        return reject_operand(lowering, type);
     bool is_wider =
         width != EMU_PREDICATE && declared_bits(lowering, operand) > emu_type_bits(type);
     if (reg.width == width && (!is_wider || width == EMU_WIDE))
@@ -274,7 +276,7 @@ static size_t read_vector(emu_lowering *lowering, const ptx_operand *operand, em
     else if (operand->kind == PTX_OPERAND_REGISTER && !operand->suffix[0])
         count = emu_register_values(lowering, operand->reg, &first);
     if (count > capacity) {
-        emu_refuse(lowering, "a vector of %u elements", count);
+        emu_reject(lowering, "a vector of %u elements", count);
         count = (uint32_t)capacity;
     }
     for (uint32_t i = 0; i < count; i++) {

@@ -38,11 +38,11 @@ static bool place_shared(emu_lowering *lowering, shared_layout *layout,
 }
 
 static bool place_function_shared(emu_lowering *lowering, shared_layout *layout,
-                                  const emu_function *function) {
+                                  const linked_function *function) {
     const ptx_function *syntax = function->syntax;
     for (uint32_t i = 0; i < syntax->used_variable_count; i++) {
         const ptx_variable *const *used = &syntax->used_variables[i];
-        const emu_variable *definition =
+        const linked_variable *definition =
             emu_resolve_variable(lowering->module, function->unit, *used);
         if ((*used)->space == PTX_SPACE_SHARED &&
             !place_shared(lowering, layout, definition ? &definition->syntax : used))
@@ -57,8 +57,8 @@ static bool place_function_shared(emu_lowering *lowering, shared_layout *layout,
 
 fatbin_error *emu_lay_out_shared(emu_lowering *lowering) {
     shared_layout layout = {.dynamic_alignment = DYNAMIC_SHARED_ALIGNMENT};
-    for (size_t i = 0; i < lowering->routines.count; i++)
-        if (!place_function_shared(lowering, &layout, lowering->routines.items[i].function))
+    for (size_t i = 0; i < lowering->functions.count; i++)
+        if (!place_function_shared(lowering, &layout, lowering->functions.items[i].function))
             return error_no_memory();
     uint64_t dynamic_start = align_up(layout.size, layout.dynamic_alignment);
     if (dynamic_start > MAX_STATIC_SHARED)

@@ -89,11 +89,11 @@ static bool lower_handle(emu_lowering *lowering, const ptx_operand *address, uin
                          emu_reg *handle) {
     *handle = emu_constant(lowering, EMU_WIDE, 0);
     if (address->kind != PTX_OPERAND_ADDRESS || address->count != count) {
-        emu_refuse(lowering, "a separate sampler, or no coordinates");
+        emu_reject(lowering, "a separate sampler, or no coordinates");
         return false;
     }
     if (address->elements[0].kind == PTX_OPERAND_VARIABLE) {
-        emu_refuse(lowering, "a texture or surface reference; use an object");
+        emu_reject(lowering, "a texture or surface reference; use an object");
         return false;
     }
     *handle = emu_source(lowering, &address->elements[0], EMU_TYPE_U64);
@@ -111,7 +111,7 @@ void image_lower_address(emu_lowering *lowering, const ptx_operand *address, emu
     const ptx_operand *elements = is_vector ? vector->elements : vector;
     image_geometry geometry = image_geometry_of(emu_prototype(lowering));
     if ((is_vector ? vector->count : 1) < geometry.has_layer + geometry.axes) {
-        emu_refuse(lowering, "too few coordinates");
+        emu_reject(lowering, "too few coordinates");
         return;
     }
     if (geometry.has_layer)

@@ -115,7 +115,7 @@ static void lower_access(emu_lowering *lowering, const ptx_instruction *instruct
                        ? emu_destinations(lowering, &operands[0], type, results, MOST_VALUES)
                        : emu_sources(lowering, &operands[1], type, sources + VALUES, MOST_VALUES);
     if (count == 0 || count == 3)
-        emu_refuse(lowering, "other than one, two or four values");
+        emu_reject(lowering, "other than one, two or four values");
     emu_emit(lowering, results, is_load ? count : 0, sources, VALUES + (is_load ? 0 : count));
 }
 

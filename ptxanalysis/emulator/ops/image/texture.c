@@ -101,7 +101,7 @@ static void lower_fetch(emu_lowering *lowering, const ptx_instruction *instructi
         lower_axes(lowering, &operands[2 + i], EMU_TYPE_F32, &sources[GRADIENTS + 3 * i]);
     for (uint32_t i = needed; i < instruction->operand_count; i++) {
         if (operands[i].kind != PTX_OPERAND_VECTOR)
-            emu_refuse(lowering, "a depth comparison");
+            emu_reject(lowering, "a depth comparison");
         lower_axes(lowering, &operands[i], EMU_TYPE_S32, &sources[OFFSETS]);
     }
     bool has_predicate = operands[0].kind == PTX_OPERAND_PAIR;
@@ -109,7 +109,7 @@ static void lower_fetch(emu_lowering *lowering, const ptx_instruction *instructi
         emu_destinations(lowering, has_predicate ? &operands[0].elements[0] : &operands[0],
                          result_type, results, TEXEL_CHANNELS);
     if (count != TEXEL_CHANNELS)
-        emu_refuse(lowering, "other than four results");
+        emu_reject(lowering, "other than four results");
     if (has_predicate)
         results[count++] = emu_destination(lowering, &operands[0].elements[1], EMU_TYPE_PRED);
     emu_emit(lowering, results, count, sources, SOURCE_COUNT);

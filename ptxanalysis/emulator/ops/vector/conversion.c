@@ -17,7 +17,7 @@ static void lower_resize(emu_lowering *lowering, const ptx_instruction *instruct
     emu_reg source = emu_source(lowering, &instruction->operands[1], from);
     emu_reg result = emu_destination(lowering, &instruction->operands[0], to);
     if (emu_type_bits(to) <= emu_type_bits(from) ||
-        (from == EMU_TYPE_U16 && emu_is_small(lowering, source)))
+        (from == EMU_TYPE_U16 && emu_is_zero_extended(lowering, source)))
         emu_emit_move(lowering, result, source);
     else
         emu_emit(lowering, &result, 1, &source, 1)->constant = from;

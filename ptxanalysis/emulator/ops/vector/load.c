@@ -152,32 +152,35 @@ EMU_INLINE void load_for_all(parts to, unsigned half, uint8_t *from, emu_shape s
 }
 
 /* The first two lanes say which pattern to try. */
-EMU_INLINE uint32_t load_regular(const emu_op *op, const emu_gang *gang, emu_shape shape) {
-    emu_site *site = regular_site(op, gang);
-    if (!site)
+EMU_INLINE uint32_t load_regular(const emu_op *op, const emu_active_warps *active,
+                                 emu_shape shape) {
+    emu_access_cache *cache = regular_cache(op, active);
+    if (!cache)
         return 0;
-    emu_warp first = emu_gang_warp(gang, 0);
+    emu_warp first = emu_warp_at(active, 0);
     const emu_lane32 *words = emu_lanes32(&first, op->src[EMU_POINTER]);
     if (op->src[EMU_POINTER].width == EMU_NARROW)
         return words[0] == words[1]
-                   ? run_regular(op, gang, site, (regular_form){shape, true, false, false},
+                   ? run_regular(op, active, cache, (regular_form){shape, true, false, false},
                                  load_for_all)
-                   : run_regular(op, gang, site, (regular_form){shape, true, false, true},
+                   : run_regular(op, active, cache, (regular_form){shape, true, false, true},
                                  load_adjacent);
     return words[0] == words[2]
-               ? run_regular(op, gang, site, (regular_form){shape, true, true, false}, load_for_all)
-               : run_regular(op, gang, site, (regular_form){shape, true, true, true},
+               ? run_regular(op, active, cache, (regular_form){shape, true, true, false},
+                             load_for_all)
+               : run_regular(op, active, cache, (regular_form){shape, true, true, true},
                              load_adjacent);
 }
 
-#define DEFINE_LOAD(shape)                                                                     \
-    EMU_OUTLINE bool load_any_##shape(const emu_op *op, const emu_gang *gang, uint32_t done) { \
-        return run_access(op, gang, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape,    \
-                          load_warp);                                                          \
-    }                                                                                          \
-    static bool load_##shape(const emu_op *op, const emu_gang *gang) {                         \
-        uint32_t done = load_regular(op, gang, EMU_SHAPE_##shape);                             \
-        return done == gang->count || load_any_##shape(op, gang, done);                        \
+#define DEFINE_LOAD(shape)                                                                    \
+    EMU_OUTLINE bool load_any_##shape(const emu_op *op, const emu_active_warps *active,       \
+                                      uint32_t done) {                                        \
+        return run_access(op, active, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, \
+                          load_warp);                                                         \
+    }                                                                                         \
+    static bool load_##shape(const emu_op *op, const emu_active_warps *active) {              \
+        uint32_t done = load_regular(op, active, EMU_SHAPE_##shape);                          \
+        return done == active->count || load_any_##shape(op, active, done);                   \
     }
 EACH_SHAPE(DEFINE_LOAD)
 

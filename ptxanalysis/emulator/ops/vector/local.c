@@ -108,10 +108,10 @@ EMU_INLINE void move_rows(parts regs, const emu_stack *stack, uint32_t offset, u
     }
 }
 
-EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_load,
+EMU_INLINE bool access_local(const emu_op *op, const emu_active_warps *active, bool is_load,
                              emu_shape shape) {
-    for (uint32_t i = 0; i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+    for (uint32_t i = 0; i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         const emu_stack *stack = &warp.block->stacks[warp.number];
         parts regs = parts_of(&warp, is_load ? op->dst : op->src + EMU_FIRST_VALUE);
         warp_words offsets;
@@ -125,7 +125,7 @@ EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_loa
             else
                 move_scattered(regs, warp.mask, (uint8_t *)stack->rows, &offsets, is_load, shape);
         } else {
-            emu_warp missed = emu_gang_warp(gang, i);
+            emu_warp missed = emu_warp_at(active, i);
             if (!emu_access_lanes(op, &missed))
                 return false;
         }
@@ -133,12 +133,12 @@ EMU_INLINE bool access_local(const emu_op *op, const emu_gang *gang, bool is_loa
     return true;
 }
 
-#define DEFINE_LOCAL(shape)                                             \
-    static bool load_##shape(const emu_op *op, const emu_gang *gang) {  \
-        return access_local(op, gang, true, EMU_SHAPE_##shape);         \
-    }                                                                   \
-    static bool store_##shape(const emu_op *op, const emu_gang *gang) { \
-        return access_local(op, gang, false, EMU_SHAPE_##shape);        \
+#define DEFINE_LOCAL(shape)                                                       \
+    static bool load_##shape(const emu_op *op, const emu_active_warps *active) {  \
+        return access_local(op, active, true, EMU_SHAPE_##shape);                 \
+    }                                                                             \
+    static bool store_##shape(const emu_op *op, const emu_active_warps *active) { \
+        return access_local(op, active, false, EMU_SHAPE_##shape);                \
     }
 EACH_SHAPE(DEFINE_LOCAL)
 
@@ -161,7 +161,8 @@ bool EMU_VARIANT(emu_access_elsewhere)(const emu_op *op, const emu_warp *warp) {
     if (access->space != PTX_SPACE_GENERIC || access->kind == EMU_ACCESS_ATOMIC ||
         !is_all_local(op, warp))
         return emu_access_lanes(op, warp);
-    emu_gang alone = {warp->file, warp->block, 1, {warp->mask}, {warp->base}, {warp->number}};
+    emu_active_warps alone = {warp->file,   warp->block,  1,
+                              {warp->mask}, {warp->base}, {warp->number}};
     return (access->kind == EMU_ACCESS_READ
                 ? EMU_VARIANT(emu_local_loads)
                 : EMU_VARIANT(emu_local_stores))[access->shape](op, &alone);

@@ -153,10 +153,10 @@ EMU_INLINE bool has_step(const void *pointers, bool is_wide, uint32_t step) {
 
 /* How far an operation has moved on since it last ran. It is likely to do the same again, and the
  * host's own prefetcher cannot see that through the other operations between. */
-EMU_INLINE uintptr_t stride_of(emu_site *site, uint64_t offset) {
-    uintptr_t place = (uintptr_t)site->origin + offset;
-    uintptr_t stride = place - site->latest;
-    site->latest = place;
+EMU_INLINE uintptr_t stride_of(emu_access_cache *cache, uint64_t offset) {
+    uintptr_t place = (uintptr_t)cache->origin + offset;
+    uintptr_t stride = place - cache->latest;
+    cache->latest = place;
     return stride;
 }
 
@@ -177,17 +177,17 @@ typedef struct {
     bool is_load, is_wide, is_adjacent;
 } regular_form;
 
-EMU_INLINE stream stream_of(const emu_op *op, const emu_gang *gang, const emu_site *site,
-                            regular_form form) {
+EMU_INLINE stream stream_of(const emu_op *op, const emu_active_warps *active,
+                            const emu_access_cache *cache, regular_form form) {
     const emu_reg *regs = form.is_load ? op->dst : op->src + EMU_FIRST_VALUE;
-    stream s = {.pointers = gang->file + op->src[EMU_POINTER].offset,
+    stream s = {.pointers = active->file + op->src[EMU_POINTER].offset,
                 .per_warp = (size_t)op->src[EMU_POINTER].per_warp,
-                .origin = site->origin,
-                .first = site->first,
+                .origin = cache->origin,
+                .first = cache->first,
                 .shift = emu_memory_of(op)->shift};
     UNROLLED
     for (unsigned k = 0; k < 4; k++) {
-        s.regs.part[k] = gang->file + regs[k].offset;
+        s.regs.part[k] = active->file + regs[k].offset;
         s.regs_per_warp[k] = form.is_load ? SIZE_MAX : (size_t)regs[k].per_warp;
     }
     return s;
@@ -211,26 +211,26 @@ EMU_INLINE void transfer_halves(const stream *s, size_t base, uint8_t *low, uint
 }
 
 /* The warps from the gang's first to its last. */
-EMU_INLINE uint32_t span_of_warps(const emu_gang *gang) {
-    return (uint32_t)((UINT64_C(2) << gang->warp[gang->count - 1]) -
-                      (UINT64_C(1) << gang->warp[0]));
+EMU_INLINE uint32_t span_of_warps(const emu_active_warps *active) {
+    return (uint32_t)((UINT64_C(2) << active->warp[active->count - 1]) -
+                      (UINT64_C(1) << active->warp[0]));
 }
 
 /* Returns how many of the gang's warps it has done. */
-EMU_INLINE uint32_t check_and_run(const emu_gang *gang, emu_site *site, const stream *s,
-                                  regular_form form, half_function *transfer) {
+EMU_INLINE uint32_t check_and_run(const emu_active_warps *active, emu_access_cache *cache,
+                                  const stream *s, regular_form form, half_function *transfer) {
     uint32_t step = form.is_adjacent ? shape_size(form.shape) >> s->shift : 0;
-    if (site->span < (HALF_LANES - 1) * step || (form.is_adjacent && !step))
+    if (cache->span < (HALF_LANES - 1) * step || (form.is_adjacent && !step))
         return 0;
-    uint64_t last = site->span - (HALF_LANES - 1) * step;
+    uint64_t last = cache->span - (HALF_LANES - 1) * step;
     uintptr_t ahead =
-        PREFETCH_STRIDES * stride_of(site, start_of(s, gang->base[0], 0, form) << s->shift);
+        PREFETCH_STRIDES * stride_of(cache, start_of(s, active->base[0], 0, form) << s->shift);
     unsigned fetched = form.is_adjacent ? HALF_LANES * shape_size(form.shape) : 0;
-    size_t done = 0, count = gang->is_whole ? gang->count : 1;
-    while (count < gang->count && gang->mask[count] == EMU_ALL_LANES)
+    size_t done = 0, count = active->is_whole ? active->count : 1;
+    while (count < active->count && active->mask[count] == EMU_ALL_LANES)
         count++;
     for (; done < count; done++) {
-        size_t base = gang->base[done];
+        size_t base = active->base[done];
         uint64_t low = start_of(s, base, 0, form), high = start_of(s, base, 1, form);
         if (low > last || high > last ||
             !has_step(s->pointers + (base & s->per_warp), form.is_wide, step))
@@ -250,38 +250,41 @@ EMU_INLINE uint32_t check_and_run(const emu_gang *gang, emu_site *site, const st
 }
 
 /* Pointers that never change, as into a tile of shared memory, are checked only once. */
-EMU_INLINE uint32_t run_regular(const emu_op *op, const emu_gang *gang, emu_site *site,
-                                regular_form form, half_function *transfer) {
-    stream s = stream_of(op, gang, site, form);
-    uint32_t warps = span_of_warps(gang), *checked = &site->checked_warps[form.is_adjacent];
-    if (form.is_wide || !gang->is_whole || (warps & ~*checked)) {
-        uint32_t done = check_and_run(gang, site, &s, form, transfer);
-        if (emu_memory_of(op)->is_fixed && done == gang->warp[gang->count - 1] - gang->warp[0] + 1)
+EMU_INLINE uint32_t run_regular(const emu_op *op, const emu_active_warps *active,
+                                emu_access_cache *cache, regular_form form,
+                                half_function *transfer) {
+    stream s = stream_of(op, active, cache, form);
+    uint32_t warps = span_of_warps(active), *checked = &cache->checked_warps[form.is_adjacent];
+    if (form.is_wide || !active->is_whole || (warps & ~*checked)) {
+        uint32_t done = check_and_run(active, cache, &s, form, transfer);
+        if (emu_memory_of(op)->is_fixed &&
+            done == active->warp[active->count - 1] - active->warp[0] + 1)
             *checked |= warps;
         return done;
     }
-    for (size_t i = 0, count = gang->count; i < count; i++) {
-        size_t base = gang->base[i];
+    for (size_t i = 0, count = active->count; i < count; i++) {
+        size_t base = active->base[i];
         transfer_halves(&s, base, s.origin + (start_of(&s, base, 0, form) << s.shift),
                         s.origin + (start_of(&s, base, 1, form) << s.shift), form, transfer);
     }
-    return gang->count;
+    return active->count;
 }
 
-EMU_INLINE bool is_aimed_for(const emu_op *op, const emu_gang *gang, const emu_site *site) {
-    return site->origin &&
-           site->base == *(const emu_lane64 *)(gang->file + op->src[EMU_BASE].offset);
+EMU_INLINE bool is_filled_for(const emu_op *op, const emu_active_warps *active,
+                              const emu_access_cache *cache) {
+    return cache->origin &&
+           cache->base == *(const emu_lane64 *)(active->file + op->src[EMU_BASE].offset);
 }
 
 /* The site of an operation that may be regular, or NULL. */
-EMU_INLINE emu_site *regular_site(const emu_op *op, const emu_gang *gang) {
-    emu_site *site = &gang->block->sites[op->site];
-    if (gang->mask[0] != EMU_ALL_LANES || gang->block->observer)
+EMU_INLINE emu_access_cache *regular_cache(const emu_op *op, const emu_active_warps *active) {
+    emu_access_cache *cache = &active->block->caches[op->cache_index];
+    if (active->mask[0] != EMU_ALL_LANES || active->block->observer)
         return NULL;
-    if (is_aimed_for(op, gang, site))
-        return site;
-    emu_warp first = emu_gang_warp(gang, 0);
-    return emu_aim_site(op, &first, site) ? site : NULL;
+    if (is_filled_for(op, active, cache))
+        return cache;
+    emu_warp first = emu_warp_at(active, 0);
+    return emu_fill_cache(op, &first, cache) ? cache : NULL;
 }
 
 /* Any accesses */
@@ -300,8 +303,8 @@ typedef struct {
     vu32 span, shift;
 } bounds;
 
-EMU_INLINE bounds bounds_of(const emu_op *op, const emu_site *site) {
-    return (bounds){op->src[EMU_POINTER], site->origin, site->first, all_32(site->span),
+EMU_INLINE bounds bounds_of(const emu_op *op, const emu_access_cache *cache) {
+    return (bounds){op->src[EMU_POINTER], cache->origin, cache->first, all_32(cache->span),
                     all_32(emu_memory_of(op)->shift)};
 }
 
@@ -361,30 +364,30 @@ typedef void transfer_function(const emu_op *op, const emu_warp *warp, uint8_t *
 bool EMU_VARIANT(emu_access_elsewhere)(const emu_op *op, const emu_warp *warp);
 
 /* Runs the gang's warps from number `done` on. */
-EMU_INLINE bool run_access(const emu_op *op, const emu_gang *gang, uint32_t done, uint32_t size,
-                           emu_shape shape, transfer_function *transfer) {
-    emu_site *site = &gang->block->sites[op->site];
-    uint32_t aimed_at = UINT32_MAX;
-    bool is_observed = gang->block->observer;
+EMU_INLINE bool run_access(const emu_op *op, const emu_active_warps *active, uint32_t done,
+                           uint32_t size, emu_shape shape, transfer_function *transfer) {
+    emu_access_cache *cache = &active->block->caches[op->cache_index];
+    uint32_t filled_at = UINT32_MAX;
+    bool is_observed = active->block->observer;
     for (;;) {
-        bounds b = bounds_of(op, site);
-        for (uint32_t count = is_aimed_for(op, gang, site) ? gang->count : 0; done < count;
+        bounds b = bounds_of(op, cache);
+        for (uint32_t count = is_filled_for(op, active, cache) ? active->count : 0; done < count;
              done++) {
-            emu_warp warp = emu_gang_warp(gang, done);
+            emu_warp warp = emu_warp_at(active, done);
             warp_words offsets;
             if (!find_offsets(&b, &warp, size, &offsets))
                 break;
             transfer(op, &warp, b.origin, &offsets, shape);
             if (__builtin_expect(is_observed, false)) {
-                emu_warp reader = emu_gang_warp(gang, done);
-                emu_report_read(op, &reader, site, offsets.lanes);
+                emu_warp reader = emu_warp_at(active, done);
+                emu_report_read(op, &reader, cache, offsets.lanes);
             }
         }
-        if (done == gang->count)
+        if (done == active->count)
             return true;
-        emu_warp missed = emu_gang_warp(gang, done);
-        if (aimed_at != done && emu_aim_site(op, &missed, site))
-            aimed_at = done;
+        emu_warp missed = emu_warp_at(active, done);
+        if (filled_at != done && emu_fill_cache(op, &missed, cache))
+            filled_at = done;
         else if (EMU_VARIANT(emu_access_elsewhere)(op, &missed))
             done++;
         else

@@ -374,9 +374,9 @@ static void multiply_in_warp(const emu_op *op, const emu_warp *warp) {
         destinations = store_result(plan, warp, &results[i], destinations);
 }
 
-static bool multiply(const emu_op *op, const emu_gang *gang) {
-    for (uint32_t i = 0; i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+static bool multiply(const emu_op *op, const emu_active_warps *active) {
+    for (uint32_t i = 0; i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         multiply_in_warp(op, &warp);
     }
     return true;
@@ -419,7 +419,7 @@ static void add_sources(emu_lowering *lowering, const ptx_operand *fragment, emu
     emu_reg all[MOST_FRAGMENT_REGISTERS] = {0};
     if (emu_sources(lowering, fragment, word_type(element), all, MOST_FRAGMENT_REGISTERS) <
         first + count) {
-        emu_refuse(lowering, "a fragment with too few registers");
+        emu_reject(lowering, "a fragment with too few registers");
         return;
     }
     memcpy(sources + *used, all + first, count * sizeof *all);
@@ -454,7 +454,7 @@ static void lower_product(emu_lowering *lowering, const ptx_instruction *instruc
     size_t count = emu_destinations(lowering, &operands[0], word_type(plan->result), results,
                                     MOST_FRAGMENT_REGISTERS);
     if (count != (size_t)tiles->tiles * tiles->row_blocks * (plan->result == EMU_TYPE_F16 ? 1 : 2))
-        emu_refuse(lowering, "a result with the wrong number of registers");
+        emu_reject(lowering, "a result with the wrong number of registers");
     emu_emit(lowering, results, count, sources, used)->data = plan;
 }
 

@@ -23,14 +23,14 @@ EMU_INLINE vu32 modified_result(const emu_op *op, f32_operation *compute, bool c
 
 /* The plain handler is much the quicker, and the host's modes can do most modifiers for it. With no
  * fused multiply-add of the host's, ours has steps that must not be flushed. */
-static bool run_modified(const emu_op *op, const emu_gang *gang, emu_handler *plain,
+static bool run_modified(const emu_op *op, const emu_active_warps *active, emu_handler *plain,
                          emu_handler *modified) {
 #if defined(EMU_AVX)
     bool is_plain = !op->sat;
 #else
     bool is_plain = !op->sat && !op->ftz;
 #endif
-    return emu_run_in_mode(op, gang, is_plain ? plain : modified, is_plain && op->ftz);
+    return emu_run_in_mode(op, active, is_plain ? plain : modified, is_plain && op->ftz);
 }
 
 #define OPERANDS(count) \
@@ -50,8 +50,8 @@ static bool run_modified(const emu_op *op, const emu_gang *gang, emu_handler *pl
     EMU_NARROW_HANDLER(name##_modified) {                                           \
         put_u32(at, 0, name##_modified_of(at->op, OPERANDS(count)));                \
     }                                                                               \
-    static bool name##_any(const emu_op *op, const emu_gang *gang) {                \
-        return run_modified(op, gang, name, name##_modified);                       \
+    static bool name##_any(const emu_op *op, const emu_active_warps *active) {      \
+        return run_modified(op, active, name, name##_modified);                     \
     }                                                                               \
     static emu_handler name##_any
 

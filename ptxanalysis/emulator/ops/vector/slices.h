@@ -318,41 +318,41 @@ EMU_INLINE void emu_run_warp_slices(emu_slice *at, unsigned step, emu_slice_func
 /* The operation and its operands are copied first, or each store would make the compiler load them
  * again. Their arrays are padded for that, and the copies that the body does not use cost nothing.
  */
-EMU_INLINE bool emu_run_slices(const emu_op *op, const emu_gang *gang, unsigned step,
+EMU_INLINE bool emu_run_slices(const emu_op *op, const emu_active_warps *active, unsigned step,
                                emu_slice_function *body) {
     const emu_op own = *op;
     emu_slice at = {.op = &own};
 #pragma GCC unroll 6
     for (int i = 0; i < EMU_SLICE_SOURCES; i++) {
-        at.src[i] = gang->file + op->src[i].offset;
+        at.src[i] = active->file + op->src[i].offset;
         at.per_warp[i] = (size_t)op->src[i].per_warp;
     }
 #pragma GCC unroll 4
     for (int i = 0; i < EMU_SLICE_DESTINATIONS; i++)
-        at.dst[i] = gang->file + op->dst[i].offset;
-    size_t i = 0, count = gang->count;
-    if (gang->is_whole || op->may_write_all) {
+        at.dst[i] = active->file + op->dst[i].offset;
+    size_t i = 0, count = active->count;
+    if (active->is_whole || op->may_write_all) {
         do {
-            at.base = gang->base[i];
+            at.base = active->base[i];
             emu_run_warp_slices(&at, step, body);
         } while (++i < count);
         return true;
     }
     at.is_masked = true;
     do {
-        at.base = gang->base[i];
-        at.mask = gang->mask[i];
+        at.base = active->base[i];
+        at.mask = active->mask[i];
         emu_run_warp_slices(&at, step, body);
     } while (++i < count);
     return true;
 }
 
 /* Defines the handler `name`, whose body follows. A step of EMU_LANES suits predicate logic. */
-#define EMU_SLICE_HANDLER(name, step)                          \
-    EMU_INLINE void name##_slice(emu_slice *at);               \
-    static bool name(const emu_op *op, const emu_gang *gang) { \
-        return emu_run_slices(op, gang, step, name##_slice);   \
-    }                                                          \
+#define EMU_SLICE_HANDLER(name, step)                                    \
+    EMU_INLINE void name##_slice(emu_slice *at);                         \
+    static bool name(const emu_op *op, const emu_active_warps *active) { \
+        return emu_run_slices(op, active, step, name##_slice);           \
+    }                                                                    \
     EMU_INLINE void name##_slice(emu_slice *at)
 
 #define EMU_NARROW_HANDLER(name) EMU_SLICE_HANDLER(name, EMU_NARROW_LANES)

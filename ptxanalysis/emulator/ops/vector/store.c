@@ -87,25 +87,27 @@ EMU_INLINE void store_warp(const emu_op *op, const emu_warp *warp, uint8_t *orig
     }
 }
 
-EMU_INLINE uint32_t store_regular(const emu_op *op, const emu_gang *gang, emu_shape shape) {
-    emu_site *site = regular_site(op, gang);
-    if (!site)
+EMU_INLINE uint32_t store_regular(const emu_op *op, const emu_active_warps *active,
+                                  emu_shape shape) {
+    emu_access_cache *cache = regular_cache(op, active);
+    if (!cache)
         return 0;
     return op->src[EMU_POINTER].width == EMU_NARROW
-               ? run_regular(op, gang, site, (regular_form){shape, false, false, true},
+               ? run_regular(op, active, cache, (regular_form){shape, false, false, true},
                              store_adjacent)
-               : run_regular(op, gang, site, (regular_form){shape, false, true, true},
+               : run_regular(op, active, cache, (regular_form){shape, false, true, true},
                              store_adjacent);
 }
 
-#define DEFINE_STORE(shape)                                                                     \
-    EMU_OUTLINE bool store_any_##shape(const emu_op *op, const emu_gang *gang, uint32_t done) { \
-        return run_access(op, gang, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape,     \
-                          store_warp);                                                          \
-    }                                                                                           \
-    static bool store_##shape(const emu_op *op, const emu_gang *gang) {                         \
-        uint32_t done = store_regular(op, gang, EMU_SHAPE_##shape);                             \
-        return done == gang->count || store_any_##shape(op, gang, done);                        \
+#define DEFINE_STORE(shape)                                                                   \
+    EMU_OUTLINE bool store_any_##shape(const emu_op *op, const emu_active_warps *active,      \
+                                       uint32_t done) {                                       \
+        return run_access(op, active, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, \
+                          store_warp);                                                        \
+    }                                                                                         \
+    static bool store_##shape(const emu_op *op, const emu_active_warps *active) {             \
+        uint32_t done = store_regular(op, active, EMU_SHAPE_##shape);                         \
+        return done == active->count || store_any_##shape(op, active, done);                  \
     }
 DEFINE_STORE(U8)
 DEFINE_STORE(U16)
@@ -123,13 +125,14 @@ EMU_INLINE void update_warp(const emu_op *op, const emu_warp *warp, uint8_t *ori
                             const warp_words *offsets, emu_shape shape) {
     (void)shape;
     emu_warp copy = *warp; /* so that the original can stay in registers */
-    emu_update_lanes(op, &copy, &warp->block->sites[op->site].region, origin, offsets->lanes);
+    emu_update_lanes(op, &copy, &warp->block->caches[op->cache_index].region, origin,
+                     offsets->lanes);
 }
 
 /* The commonest of all, as in a histogram. */
 EMU_INLINE void count_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                            const warp_words *offsets, emu_shape shape) {
-    if (warp->block->sites[op->site].region.is_contended) {
+    if (warp->block->caches[op->cache_index].region.is_contended) {
         update_warp(op, warp, origin, offsets, shape);
         return;
     }
@@ -151,12 +154,12 @@ EMU_INLINE void count_warp(const emu_op *op, const emu_warp *warp, uint8_t *orig
     }
 }
 
-static bool update(const emu_op *op, const emu_gang *gang) {
+static bool update(const emu_op *op, const emu_active_warps *active) {
     const emu_memory_op *access = emu_memory_of(op);
     if (access->operation == EMU_ATOMIC_ADD && access->size == EMU_NARROW &&
         emu_type_is_integer(access->type))
-        return run_access(op, gang, 0, EMU_NARROW, EMU_SHAPE_WORD, count_warp);
-    return run_access(op, gang, 0, access->size, EMU_SHAPE_COUNT, update_warp);
+        return run_access(op, active, 0, EMU_NARROW, EMU_SHAPE_WORD, count_warp);
+    return run_access(op, active, 0, access->size, EMU_SHAPE_COUNT, update_warp);
 }
 
 emu_handler_table EMU_VARIANT(emu_atomics) = {update};

@@ -82,13 +82,13 @@ EMU_INLINE void shuffle_warp(const emu_op *op, const emu_warp *warp, const shuff
 }
 
 /* The constant is the mode. */
-static bool shuffle(const emu_op *op, const emu_gang *gang) {
+static bool shuffle(const emu_op *op, const emu_active_warps *active) {
     bool differs_by_warp = op->src[1].per_warp || op->src[2].per_warp;
     shuffle_plan plan;
     if (op->data)
         memcpy(&plan, op->data, sizeof plan);
-    for (uint32_t i = 0; i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+    for (uint32_t i = 0; i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         if (!op->data && (i == 0 || differs_by_warp))
             find_partners(op->constant, emu_register(&warp, op->src[1]),
                           emu_register(&warp, op->src[2]), &plan);
@@ -149,9 +149,9 @@ EMU_INLINE void for_each_group(const emu_op *op, const emu_warp *warp, group_fun
 
 #define COLLECTIVE(name)                                                                     \
     EMU_INLINE void name##_group(const emu_op *op, const emu_warp *group, uint32_t members); \
-    static bool name(const emu_op *op, const emu_gang *gang) {                               \
-        for (uint32_t i = 0; i < gang->count; i++) {                                         \
-            emu_warp warp = emu_gang_warp(gang, i);                                          \
+    static bool name(const emu_op *op, const emu_active_warps *active) {                     \
+        for (uint32_t i = 0; i < active->count; i++) {                                       \
+            emu_warp warp = emu_warp_at(active, i);                                          \
             for_each_group(op, &warp, name##_group);                                         \
         }                                                                                    \
         return true;                                                                         \

@@ -8,7 +8,7 @@ static size_t read_values(emu_lowering *lowering, const ptx_operand *operand,
     size_t count = (is_destination ? emu_destinations : emu_sources)(
         lowering, operand, access->type, out, access->parts);
     if (count != access->parts && !(is_destination && operand->kind == PTX_OPERAND_SINK))
-        emu_refuse(lowering, "a vector of %zu elements", count);
+        emu_reject(lowering, "a vector of %zu elements", count);
     return count == access->parts ? count : 0;
 }
 
@@ -29,8 +29,8 @@ static void lower_atomic(emu_lowering *lowering, const ptx_instruction *instruct
     uint32_t value_operands = access.operation == EMU_ATOMIC_SWAP_IF_EQUAL ? 2 : 1;
     uint32_t needed = has_result + 1 + value_operands;
     if (emu_type_bits(access.type) * access.parts > 128)
-        emu_refuse(lowering, "more than 128 bits");
-    if (!emu_expect_operands(lowering, needed, needed + 1) || lowering->refusal)
+        emu_reject(lowering, "more than 128 bits");
+    if (!emu_expect_operands(lowering, needed, needed + 1) || lowering->rejection)
         return;
 
     const ptx_operand *operands = instruction->operands + has_result;

@@ -41,17 +41,17 @@ static void lower_cluster_wait(emu_lowering *lowering, const ptx_instruction *in
     emit_barrier(lowering, NULL, sources, COUNT_OF(sources));
 }
 
-static bool do_nothing(const emu_op *op, const emu_gang *gang) {
+static bool do_nothing(const emu_op *op, const emu_active_warps *active) {
     (void)op;
-    (void)gang;
+    (void)active;
     return true;
 }
 
-static bool fence(const emu_op *op, const emu_gang *gang) {
+static bool fence(const emu_op *op, const emu_active_warps *active) {
     if (op->constant != EMU_SCOPE_BLOCK)
         emu_fence_host();
-    for (uint32_t i = 0; gang->block->observer && i < gang->count; i++) {
-        emu_warp warp = emu_gang_warp(gang, i);
+    for (uint32_t i = 0; active->block->observer && i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
         emu_report_sync(op, &warp, warp.mask, EMU_SYNC_FENCE, 0);
     }
     return true;

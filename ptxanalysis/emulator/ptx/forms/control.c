@@ -5,7 +5,7 @@ static const ptx_label *label_of(emu_lowering *lowering, const ptx_operand *oper
                                  ptx_label_kind kind) {
     if (operand->kind == PTX_OPERAND_LABEL && operand->label->kind == kind)
         return operand->label;
-    emu_refuse(lowering, "a target that is not a label of the right kind");
+    emu_reject(lowering, "a target that is not a label of the right kind");
     return NULL;
 }
 
@@ -16,7 +16,7 @@ static void lower_branch(emu_lowering *lowering, const ptx_instruction *instruct
     if (!label)
         return;
     emu_op branch = {.role = EMU_ROLE_BRANCH,
-                     .site = lowering->function.block_at[label->instruction]};
+                     .target = lowering->function.block_at[label->instruction]};
     emu_emit_core(lowering, branch, NULL, 0, NULL, 0);
 }
 
@@ -65,18 +65,18 @@ static void emit_call(emu_lowering *lowering, const emu_call *call, emu_op op,
 }
 
 static void lower_direct_call(emu_lowering *lowering, const emu_call *call) {
-    const emu_routine *caller = lowering->function.routine;
+    const emu_function *caller = lowering->function.function;
     const ptx_function *declared = call->target->function;
-    const emu_function *callee = emu_resolve_function(caller->function->unit, declared);
+    const linked_function *callee = emu_resolve_function(caller->function->unit, declared);
     if (!callee) {
         if (!emu_lower_system_call(lowering, declared->name, call))
-            emu_refuse(lowering, "undefined function %s", declared->name);
+            emu_reject(lowering, "undefined function %s", declared->name);
     } else if (callee->syntax->is_kernel) {
-        emu_refuse(lowering, "the kernel %s as its target", declared->name);
+        emu_reject(lowering, "the kernel %s as its target", declared->name);
     } else {
         uint32_t number = emu_routine_number(lowering, callee);
-        emit_call(lowering, call, (emu_op){.role = EMU_ROLE_CALL, .site = number}, NULL,
-                  caller->cycle && lowering->routines.items[number].cycle == caller->cycle);
+        emit_call(lowering, call, (emu_op){.role = EMU_ROLE_CALL, .target = number}, NULL,
+                  caller->cycle && lowering->functions.items[number].cycle == caller->cycle);
     }
 }
 
@@ -91,7 +91,7 @@ static void lower_indirect_call(emu_lowering *lowering, const emu_call *call) {
     if (!table)
         return;
     for (size_t i = 0; i < module->pointed_to.count; i++) {
-        const emu_function *callee = module->pointed_to.items[i];
+        const linked_function *callee = module->pointed_to.items[i];
         if (emu_may_call(lowering->function.syntax, call, callee->syntax))
             table->jumps[table->count++] =
                 (emu_jump){callee->address, emu_routine_number(lowering, callee)};
@@ -99,13 +99,13 @@ static void lower_indirect_call(emu_lowering *lowering, const emu_call *call) {
     qsort(table->jumps, table->count, sizeof *table->jumps, by_address);
     emu_reg pointer = emu_source(lowering, call->target, EMU_TYPE_U64);
     emit_call(lowering, call, (emu_op){.role = EMU_ROLE_CALL_INDIRECT, .data = table}, &pointer,
-              lowering->function.routine->cycle != 0);
+              lowering->function.function->cycle != 0);
 }
 
 static void lower_call(emu_lowering *lowering, const ptx_instruction *instruction) {
     emu_call call;
     if (!emu_parse_call(instruction, &call))
-        emu_refuse(lowering, "no target");
+        emu_reject(lowering, "no target");
     else if (call.target->kind == PTX_OPERAND_FUNCTION)
         lower_direct_call(lowering, &call);
     else
@@ -124,7 +124,7 @@ static void lower_exit(emu_lowering *lowering, const ptx_instruction *instructio
 
 static bool trap(const emu_op *op, const emu_warp *warp) {
     return emu_raise(op, warp, emu_first_lane(warp->mask), EMU_FAULT_TRAP, "the thread ran %s",
-                     op->place->instruction);
+                     op->location->instruction);
 }
 
 /* The stack */
@@ -140,7 +140,7 @@ static void lower_alloca(emu_lowering *lowering, const ptx_instruction *instruct
         (!emu_is_constant(lowering, emu_source(lowering, &instruction->operands[2], EMU_TYPE_U32),
                           &alignment) ||
          !alignment || alignment & (alignment - 1)))
-        emu_refuse(lowering, "an alignment that is not a constant power of two");
+        emu_reject(lowering, "an alignment that is not a constant power of two");
     emu_reg size = emu_source(lowering, &instruction->operands[1], type);
     emu_reg results[] = {emu_destination(lowering, &instruction->operands[0], type),
                          emu_temporary(lowering, EMU_NARROW)};

@@ -112,7 +112,7 @@ static bool find_elements(emu_lowering *lowering, const ptx_operand *operand, bo
     out->count = (is_load ? emu_destinations : emu_sources)(lowering, operand, in_register,
                                                             out->regs, MAX_PARTS);
     if (out->count != expected)
-        emu_refuse(lowering, "a vector of %zu elements", out->count);
+        emu_reject(lowering, "a vector of %zu elements", out->count);
     return out->count == expected;
 }
 
@@ -165,7 +165,7 @@ static void lower_load(emu_lowering *lowering, const ptx_instruction *instructio
     emu_memory_op access = describe(lowering, EMU_ACCESS_READ, &e);
     if (access.parts == e.count) {
         emu_emit_access(lowering, access, address, e.regs, e.count, NULL, 0);
-        emu_value_of(lowering, e.regs[0])->is_small =
+        emu_value_of(lowering, e.regs[0])->is_zero_extended =
             e.bits < 32 && !emu_type_is_signed(e.type) && !lowering->guard_flags;
         return;
     }

@@ -15,7 +15,7 @@ static unsigned element_bits(emu_lowering *lowering, const ptx_operand *vector) 
     unsigned bits = emu_type_bits(emu_prototype(lowering)->type[0]) / vector->count;
     if ((vector->count == 2 || vector->count == 4) && bits >= 8)
         return bits;
-    emu_refuse(lowering, "a vector of %u elements", vector->count);
+    emu_reject(lowering, "a vector of %u elements", vector->count);
     return 0;
 }
 
@@ -91,7 +91,7 @@ static void lower_move(emu_lowering *lowering, const ptx_instruction *instructio
         emu_destinations(lowering, target, unpacks ? bits_type(bits) : type, to, MAX_PARTS);
     size_t ratio = packs || unpacks ? whole_bits / bits : 1;
     if (from_count * (unpacks ? ratio : 1) != to_count * (packs ? ratio : 1) || (packs && unpacks))
-        emu_refuse(lowering, "operands of different sizes");
+        emu_reject(lowering, "operands of different sizes");
     else if (packs)
         for (size_t i = 0; i < to_count; i++)
             pack(lowering, to[i], whole_bits, from + i * ratio, bits);

@@ -76,7 +76,7 @@ static fatbin_error *start_search(search *s, const target_programs *targets, con
     s->kernel = trial_find(targets, name, &newest);
     s->program = targets->items[newest].program;
     s->subject.kernel = emu_kernel_declaration(s->kernel);
-    const emu_kernel_facts *facts;
+    const emu_kernel_resources *facts;
     fatbin_error *error = emu_kernel_lower(s->kernel, &facts);
     if (error)
         return error;

@@ -33,11 +33,11 @@ ptxa_kernel *trial_find(const target_programs *targets, const char *name, size_t
 
 /* Lists what the kernel needs and we lack, in the verdicts and, briefly, in `out`. */
 static fatbin_error *list_lacks(verdicts *v, ptxa_kernel *kernel, text *out) {
-    emu_lack *lacks;
+    emu_unsupported *lacks;
     size_t count;
-    fatbin_error *error = emu_kernel_lacks(kernel, &lacks, &count);
+    fatbin_error *error = emu_kernel_unsupported(kernel, &lacks, &count);
     for (size_t i = 0; i < count; i++) {
-        const emu_lack *lack = &lacks[i];
+        const emu_unsupported *lack = &lacks[i];
         const char *what = arena_strdup(&v->arena, lack->what);
         v->failed |= !what || !array_push(&v->lacks, what);
         if (i < MOST_LACKS_NAMED)
@@ -135,7 +135,7 @@ static void judge_varying(comparison *c, run_verdict run, bool has_expectation) 
 }
 
 static uint32_t static_shared_of(ptxa_kernel *kernel) {
-    const emu_kernel_facts *facts;
+    const emu_kernel_resources *facts;
     fatbin_error_free(emu_kernel_lower(kernel, &facts)); /* it has just run */
     return facts ? facts->static_shared : 0;
 }
