@@ -7,6 +7,8 @@
 #include "cubin/lines.h"
 
 #include "base/map.h"
+#include "base/search.h"
+#include "cubin/relocations.h"
 
 #include <elfutils/libdw.h>
 
@@ -44,19 +46,17 @@ static int compare_rows(const void *left, const void *right) {
     return (a->order > b->order) - (a->order < b->order);
 }
 
-static bool read_relocations(line_reader *r, span table, const char *name, bool has_addend) {
+static bool read_relocations(line_reader *r, span table, const char *name) {
     const elf_section *section = elf_file_section(&r->cubin->elf, name);
-    cursor c = cursor_at(section ? section->bytes : (span){0}, 0);
-    while (cursor_left(&c)) {
-        uint64_t place = cursor_u64(&c);
-        uint32_t type = cursor_u32(&c);
-        uint32_t index = cursor_u32(&c);
-        uint64_t addend = has_addend ? cursor_u64(&c) : span_le(table, place, sizeof addend);
-        if (c.overrun || type != RELOCATION_64_BITS || index >= r->cubin->symbol_count ||
-            !span_holds(table, place, sizeof addend))
+    cubin_relocation entry;
+    for (size_t i = 0; section && cubin_relocation_at(r->cubin, section, i, &entry); i++) {
+        if (entry.type != RELOCATION_64_BITS || !entry.symbol ||
+            !span_holds(table, entry.offset, 8))
             continue;
-        const cubin_symbol *symbol = &r->cubin->symbols[index];
-        sequence found = {place, (uint32_t)(symbol->value + addend), symbol->section};
+        uint64_t addend =
+            entry.has_addend ? (uint64_t)entry.addend : span_le(table, entry.offset, 8);
+        sequence found = {entry.offset, (uint32_t)(entry.symbol->value + addend),
+                          entry.symbol->section};
         if (!array_push(&r->sequences, found))
             return false;
     }
@@ -73,40 +73,35 @@ static void number_sequences(line_reader *r, uint8_t *table) {
     }
 }
 
-static const ptx_file *file_of(line_reader *r, Dwarf_Line *line) {
+static const source_file *file_of(line_reader *r, Dwarf_Line *line) {
     const char *path = dwarf_linesrc(line, NULL, NULL);
     if (!path)
         path = "?";
     const map_entry *known = map_find(&r->files, path, strlen(path));
     if (known)
         return known->pointer;
-    ptx_file *file = arena_alloc(&r->out->arena, 1, sizeof *file);
+    source_file *file = arena_alloc(&r->out->arena, 1, sizeof *file);
     char *copy = arena_strdup(&r->out->arena, path);
     map_entry *entry = file && copy ? map_insert(&r->files, copy, strlen(copy), NULL) : NULL;
     if (!entry)
         return NULL;
-    *file = (ptx_file){(uint32_t)r->files.count, copy, ptx_is_toolkit_header(copy)};
+    *file = (source_file){(uint32_t)r->files.count, copy, source_is_toolkit_header(copy)};
     entry->pointer = file;
     return file;
+}
+
+static bool is_line_before(const void *lines, size_t index, const void *line) {
+    return (uintptr_t)dwarf_onesrcline((Dwarf_Lines *)lines, index) < (uintptr_t)line;
 }
 
 /* How far into its sequence lies the call that a row was inlined at; SIZE_MAX if it was not.
  * libdw gives the row that far into the whole table, so we look up that row's index. */
 static size_t context_of(Dwarf_Lines *lines, size_t count, Dwarf_Line *line) {
-    uintptr_t context = (uintptr_t)dwarf_linecontext(lines, line);
-    if (!context)
-        return SIZE_MAX;
-    size_t low = 0;
-    while (count > 1) {
-        size_t half = count / 2;
-        if ((uintptr_t)dwarf_onesrcline(lines, low + half) <= context)
-            low += half;
-        count -= half;
-    }
-    return low;
+    const Dwarf_Line *context = dwarf_linecontext(lines, line);
+    return context ? lower_bound(lines, count, context, is_line_before) : SIZE_MAX;
 }
 
-static bool is_too_deep(const ptx_location *location) {
+static bool is_too_deep(const source_location *location) {
     size_t depth = 0;
     for (; location && depth < MAX_INLINE_DEPTH; location = location->inlined_at)
         depth++;
@@ -114,7 +109,7 @@ static bool is_too_deep(const ptx_location *location) {
 }
 
 static bool read_table(line_reader *r, Dwarf_Lines *lines, size_t count) {
-    ptx_location *locations = arena_alloc(&r->out->arena, count, sizeof *locations);
+    source_location *locations = arena_alloc(&r->out->arena, count, sizeof *locations);
     if (!locations)
         return false;
     size_t first = 0; /* of this sequence */
@@ -126,7 +121,7 @@ static bool read_table(line_reader *r, Dwarf_Lines *lines, size_t count) {
         (void)dwarf_lineaddr(line, &address);
         (void)dwarf_lineno(line, &number);
         (void)dwarf_lineendsequence(line, &ends);
-        locations[i] = (ptx_location){.file = file_of(r, line), .line = (uint32_t)number};
+        locations[i] = (source_location){.file = file_of(r, line), .line = (uint32_t)number};
         if (!locations[i].file)
             return false;
         size_t context = context_of(lines, count, line);
@@ -189,8 +184,8 @@ fatbin_error *cubin_lines_read(const cubin *c, cubin_lines *out) {
         return NULL;
     line_reader r = {.cubin = c, .out = out};
     fatbin_error *error = NULL;
-    if (!read_relocations(&r, table->bytes, ".rel.debug_line", false) ||
-        !read_relocations(&r, table->bytes, ".rela.debug_line", true))
+    if (!read_relocations(&r, table->bytes, ".rel.debug_line") ||
+        !read_relocations(&r, table->bytes, ".rela.debug_line"))
         error = error_no_memory();
     else if (r.sequences.count)
         error = read_copy(&r, table->bytes);
@@ -207,19 +202,16 @@ void cubin_lines_free(cubin_lines *lines) {
     arena_free(&lines->arena);
 }
 
-const ptx_location *cubin_line_at(const cubin_lines *lines, const cubin_function *function,
-                                  uint64_t offset) {
-    const cubin_line *last = NULL; /* that is not after the offset */
-    for (size_t low = 0, high = lines->rows.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        const cubin_line *row = &lines->rows.items[middle];
-        if (row->section < function->section ||
-            (row->section == function->section && row->offset <= offset)) {
-            last = row;
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
+static bool starts_at_or_before(const void *rows, size_t index, const void *key) {
+    const cubin_line *row = (const cubin_line *)rows + index, *place = key;
+    return row->section < place->section ||
+           (row->section == place->section && row->offset <= place->offset);
+}
+
+const source_location *cubin_line_at(const cubin_lines *lines, const cubin_function *function,
+                                     uint64_t offset) {
+    cubin_line place = {function->section, (uint32_t)min_u64(offset, UINT32_MAX)};
+    size_t after = lower_bound(lines->rows.items, lines->rows.count, &place, starts_at_or_before);
+    const cubin_line *last = after ? &lines->rows.items[after - 1] : NULL;
     return last && last->section == function->section ? last->location : NULL;
 }

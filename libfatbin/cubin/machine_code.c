@@ -3,6 +3,8 @@
 
 #include <stdatomic.h>
 
+#include "base/search.h"
+
 #define ATTRIBUTE_EXTERNS 0x0f
 #define EXTENT_BITS 12
 
@@ -42,16 +44,12 @@ void machine_code_close(machine_code *code) {
     code->extents = NULL;
 }
 
+static bool is_in_earlier_section(const void *helpers, size_t index, const void *section) {
+    return ((const code_helper *)helpers)[index].section < *(const size_t *)section;
+}
+
 static size_t helpers_before(const machine_code *code, size_t section) {
-    size_t low = 0;
-    for (size_t high = code->helpers.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (code->helpers.items[middle].section < section)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return lower_bound(code->helpers.items, code->helpers.count, &section, is_in_earlier_section);
 }
 
 const code_helper *machine_code_helpers(const machine_code *code, const cubin_function *function,
@@ -203,20 +201,20 @@ static bool walk_instruction(stub_walk *walk, size_t at, const sass_instruction 
     return !does_work(instruction);
 }
 
-ptx_body machine_code_body(const machine_code *code, const cubin_function *function) {
+body_kind machine_code_body(const machine_code *code, const cubin_function *function) {
     if (function->code.size > (size_t)MAX_STUB_INSTRUCTIONS * SASS_WORD_BYTES)
-        return PTX_BODY_WORKS;
+        return BODY_WORKS;
     stub_walk walk = {.reached = {REACHED_QUIETLY}, .callees = callees_of(code->cubin, function)};
     for (size_t at = 0; at < function->code.size / SASS_WORD_BYTES; at++) {
         sass_instruction instruction;
         if (!walk.reached[at])
             continue;
         if (!machine_code_decode(code, function, at * SASS_WORD_BYTES, &instruction))
-            return PTX_BODY_NONE;
+            return BODY_NONE;
         if (!walk_instruction(&walk, at, &instruction))
-            return PTX_BODY_WORKS;
+            return BODY_WORKS;
     }
     if (walk.traps)
-        return walk.exits ? PTX_BODY_WORKS : PTX_BODY_TRAPS;
-    return walk.calls ? PTX_BODY_WORKS : PTX_BODY_EMPTY;
+        return walk.exits ? BODY_WORKS : BODY_TRAPS;
+    return walk.calls ? BODY_WORKS : BODY_EMPTY;
 }

@@ -16,6 +16,14 @@ enum {
     GPU_SHARED_PER_BLOCK = 48 * 1024, /* unless the kernel opts in to more */
 };
 
+/* The GPU that is emulated unless the user or the code asks for another: an H100 SXM. gpu_default()
+ * has the limits of each of its SMs. */
+#define DEFAULT_GPU_NUMBER 90
+#define DEFAULT_GPU_PRODUCT "H100"
+#define DEFAULT_GPU_NAME "NVIDIA H100 80GB HBM3" /* as its driver reports it */
+#define DEFAULT_GPU_MEMORY UINT64_C(85017493504) /* in bytes, as its driver reports it */
+#define DEFAULT_GPU_MULTIPROCESSORS 132
+
 typedef struct {
     uint32_t threads_per_sm, blocks_per_sm;
     uint32_t shared_per_sm;
@@ -30,14 +38,27 @@ typedef struct {
     const uint8_t *carveouts;
 } gpu_limits;
 
+/* The toolkits that build a GPU's targets, as 124 for CUDA 12.4. The table of toolkits starts at
+ * 9.0, so no version here is older. */
+typedef struct {
+    uint32_t first;
+    uint32_t first_a, first_f; /* for the targets with that suffix; 0 if there is no such target */
+    uint32_t last;             /* 0 if the newest toolkit still builds them */
+} gpu_toolkits;
+
 typedef struct {
     uint32_t number;          /* 89 for sm_89 */
     const char *generation;   /* "Ada" */
     const char *examples;     /* "RTX 40, L4": the products best known; may be "" */
-    const gpu_limits *limits; /* NULL where we lack them: no occupancy, then */
-    uint32_t family;          /* the first number of its family (100 for sm_103), or 0 */
+    const gpu_limits *limits; /* NULL if they are not known, and then it has no occupancy */
+    gpu_toolkits toolkits;
+    uint32_t last_driver_branch; /* 0 if the newest driver still supports it */
+    uint32_t family;             /* the first number of its family (100 for sm_103), or 0 */
     bool tegra;
+    bool is_well_known;     /* summaries prefer it as an example of a range of GPUs */
     uint32_t former_number; /* CUDA 12.8 and 12.9 call sm_110 sm_101; else 0 */
+    gpu_toolkits former_toolkits;
+    const char *const *products; /* the names that gpu_parse() takes, ending in NULL; may be NULL */
 } gpu;
 
 /* In rising order of number. */
@@ -45,6 +66,8 @@ size_t gpu_count(void);
 const gpu *gpu_at(size_t index);
 /* Takes a former number too. NULL if there is no such GPU. */
 const gpu *gpu_find(uint32_t number);
+/* Returns the row of DEFAULT_GPU_NUMBER, which has limits. */
+const gpu *gpu_default(void);
 /* "sm_89". */
 target_spelling gpu_name(const gpu *g);
 /* An error that says so if we lack the GPU's limits; else NULL. */

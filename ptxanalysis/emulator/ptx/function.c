@@ -157,7 +157,7 @@ static bool begin(emu_lowering *lowering, const ptx_instruction *instruction) {
     *location =
         (emu_code_location){.function = syntax->name, .instruction = "", .ptx_line = syntax->line};
     if (instruction) {
-        const ptx_location *user = ptx_user_location(instruction->location);
+        const source_location *user = source_user_location(instruction->location);
         location->instruction = instruction->opcode->text;
         location->ptx_line = instruction->line;
         location->source = user ? user->file->path : NULL;

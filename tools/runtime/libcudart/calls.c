@@ -4,13 +4,12 @@
 
 #include "cuda/call_table.h"
 
-#define ENTER(name, needs) enter(name, needs)
-#define LEAVE(status) leave(status)
-
 #define RUNTIME_VERSION (CUDART_MAJOR == 12 ? 12090 : 13000)
 #define NOW NULL
-/* Does the work with the kernel's handle in place of its stub. */
-#define ON_KERNEL(kernel, work) THEN(fatinspect_find_kernel(kernel, &(kernel)), work)
+/* The need that a kernel is known. Its host stub is replaced by its handle. */
+// clang-format off
+#define KERNEL(function) {resolve_kernel, .kernel = &(function)}
+// clang-format on
 #define ROWS(address, pitch) ((plane){address, pitch})
 #define IN_ARRAY(array, x, y) ((plane){0, 0, array, x, y})
 #define ADD_NODE(node) add_node(out, graph, after, count, node)
@@ -21,10 +20,15 @@
 
 static _Thread_local CUresult last_error;
 
+static CUresult resolve_kernel(const argument_need *need) {
+    return fatinspect_find_kernel(*need->kernel, need->kernel);
+}
+
 static CUresult enter(const char *call, unsigned needs) {
     CUresult status = fatinspect_enter(call, needs | FROM_RUNTIME);
-    CUresult refusal = needs & NEEDS_DEVICE ? fatinspect_check_driver(CUDART_MAJOR) : cudaSuccess;
-    return refusal ? refusal : status;
+    CUresult error_code =
+        needs & NEEDS_DEVICE ? fatinspect_check_driver(CUDART_MAJOR) : cudaSuccess;
+    return error_code ? error_code : status;
 }
 
 static CUresult leave(CUresult status) {
@@ -50,19 +54,19 @@ CUresult cudaGetLastError(void) {
     return error;
 }
 
-static const char *describe_error(CUresult error, bool in_words) {
+static const char *describe_error(CUresult error, bool as_text) {
     static const struct {
         CUresult error;
-        const char *name, *words;
+        const char *name, *message;
     } errors[] = {
-#define BOTH(number, driver, runtime, words) {runtime, #runtime, words},
-#define DRIVER(number, name, words)
-#define RUNTIME(number, name, words) {name, #name, words},
+#define BOTH(number, driver, runtime, message) {runtime, #runtime, message},
+#define DRIVER(number, name, message)
+#define RUNTIME(number, name, message) {name, #name, message},
 #include "cuda/errors.def"
     };
     for (size_t i = 0; i < sizeof errors / sizeof errors[0]; i++)
         if (errors[i].error == error)
-            return in_words ? errors[i].words : errors[i].name;
+            return as_text ? errors[i].message : errors[i].name;
     return "unrecognized error code";
 }
 
@@ -78,9 +82,9 @@ cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, int kind
     return (cudaChannelFormatDesc){x, y, z, w, kind};
 }
 
-/* With no device it gives 0 as well as the error. */
+/* With no device, it stores 0 as well as returning the error. */
 static CUresult count_devices(int *out) {
-    OFFER(out, 0);
+    STORE_OPTIONAL(out, 0);
     CUresult status = fatinspect_check_driver(CUDART_MAJOR);
     if (!status)
         status = cuInit(0);
@@ -95,4 +99,4 @@ static int shared_version(void) {
 }
 
 #include "libcudart/calls.def"
-#include "libcudart/lacking.def"
+#include "libcudart/unsupported.def"

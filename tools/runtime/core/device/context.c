@@ -2,6 +2,7 @@
 #include "core/device/context.h"
 
 #include "core/device/device.h"
+#include "core/device/state.h"
 #include "core/graphs/capture.h"
 #include "core/memory/pool.h"
 #include "core/streams/queue.h"
@@ -10,7 +11,7 @@
 
 #define CONTEXT_STACK_DEPTH 128
 
-/* As an H100 starts. */
+/* The limits that a new context has on an H100. */
 static const size_t default_limits[CU_LIMIT_SHMEM_SIZE + 1] = {
     [CU_LIMIT_STACK_SIZE] = 1024,
     [CU_LIMIT_PRINTF_FIFO_SIZE] = 8650752,
@@ -20,13 +21,7 @@ static const size_t default_limits[CU_LIMIT_SHMEM_SIZE + 1] = {
     [CU_LIMIT_PERSISTING_L2_CACHE_SIZE] = 9830400,
 };
 
-static struct {
-    CUcontext context;
-    size_t retains;
-    bool is_held_by_runtime;
-} primary;
-static LIST_HEAD(, context) active;
-static size_t active_contexts;
+static context_table *const contexts = &the_gpu.contexts;
 
 static _Thread_local CUcontext stack[CONTEXT_STACK_DEPTH];
 static _Thread_local size_t depth;
@@ -58,16 +53,17 @@ static void activate(CUcontext context) {
     context->is_active = true;
     memcpy(context->limits, default_limits, sizeof default_limits);
     context->limits[CU_LIMIT_SHMEM_SIZE] = LIMIT(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-    LIST_INSERT_HEAD(&active, context, other);
-    if (active_contexts++ == 0)
+    LIST_INSERT_HEAD(&contexts->active, context, other);
+    if (contexts->active_count++ == 0)
         apply_limits(context);
 }
 
 void context_report_leaks(void) {
-    for (CUcontext context = LIST_FIRST(&active); context; context = LIST_NEXT(context, other))
+    for (CUcontext context = LIST_FIRST(&contexts->active); context;
+         context = LIST_NEXT(context, other))
         if (context->fault)
             return;
-    if (active_contexts)
+    if (contexts->active_count)
         memory_report_leaks();
 }
 
@@ -75,11 +71,11 @@ static void deactivate(CUcontext context) {
     if (!context->is_active)
         return;
     queue_wait_for_context(context);
-    context_catch_up(context);
-    if (active_contexts == 1)
+    context_flush_output(context);
+    if (contexts->active_count == 1)
         context_report_leaks();
     LIST_REMOVE(context, other);
-    active_contexts--;
+    contexts->active_count--;
     context->is_active = false;
     while (!LIST_EMPTY(&context->objects))
         object_close(LIST_FIRST(&context->objects));
@@ -89,27 +85,32 @@ static void deactivate(CUcontext context) {
 }
 
 CUcontext primary_context(void) {
-    static struct context spare; /* for want of memory: it is no handle, so every use fails */
-    if (!primary.context)
-        primary.context = object_create(OBJECT_CONTEXT, sizeof(struct context), NULL, NULL);
-    return primary.context ? primary.context : &spare;
+    /* Used if memory runs out: it is no live handle, so every use fails. */
+    if (!contexts->primary)
+        contexts->primary = object_create(OBJECT_CONTEXT, sizeof(struct context), NULL, NULL);
+    return contexts->primary ? contexts->primary : &contexts->fallback;
 }
 
 CUresult primary_retain(CUcontext *out) {
     if (!out)
         return CUDA_ERROR_INVALID_VALUE;
     *out = primary_context();
-    primary.retains++;
+    contexts->primary_retains++;
     activate(*out);
     return CUDA_SUCCESS;
 }
 
 CUresult primary_release(void) {
-    if (primary.retains == 0)
+    if (contexts->primary_retains == 0)
         return CUDA_ERROR_INVALID_CONTEXT;
-    if (--primary.retains == 0 && !primary.is_held_by_runtime)
+    if (--contexts->primary_retains == 0 && !contexts->is_primary_held_by_runtime)
         deactivate(primary_context());
     return CUDA_SUCCESS;
+}
+
+CUresult primary_get_state(unsigned *flags, int *is_active) {
+    CUresult status = STORE_REQUIRED(flags, primary_context()->flags);
+    return status ? status : STORE_REQUIRED(is_active, primary_context()->is_active);
 }
 
 CUresult primary_reset(void) {
@@ -119,9 +120,9 @@ CUresult primary_reset(void) {
 }
 
 CUresult context_for_runtime(void) {
-    if (depth && current_context() != primary.context)
+    if (depth && current_context() != contexts->primary)
         return CUDA_SUCCESS;
-    primary.is_held_by_runtime = true;
+    contexts->is_primary_held_by_runtime = true;
     activate(primary_context());
     return depth ? CUDA_SUCCESS : context_push(primary_context());
 }
@@ -148,7 +149,7 @@ CUresult context_create(CUcontext *out, unsigned flags) {
 CUresult context_destroy(CUcontext context) {
     if (!context)
         return CUDA_ERROR_INVALID_VALUE;
-    if (!is_live(context, OBJECT_CONTEXT) || context == primary.context)
+    if (!is_live(context, OBJECT_CONTEXT) || context == contexts->primary)
         return CUDA_ERROR_INVALID_CONTEXT;
     deactivate(context);
     if (current_context() == context)
@@ -169,7 +170,7 @@ CUresult context_pop(CUcontext *out) {
     if (!depth)
         return CUDA_ERROR_INVALID_CONTEXT;
     depth--;
-    return OFFER(out, stack[depth]);
+    return STORE_OPTIONAL(out, stack[depth]);
 }
 
 CUresult context_set(CUcontext context) {
@@ -178,6 +179,10 @@ CUresult context_set(CUcontext context) {
     if (depth)
         depth--;
     return context ? context_push(context) : CUDA_SUCCESS;
+}
+
+CUresult context_get_device(CUdevice *out) {
+    return current_context() ? STORE_REQUIRED(out, 0) : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 CUresult context_set_flags(CUcontext context, unsigned flags) {
@@ -192,7 +197,7 @@ CUresult context_get_limit(CUlimit which, size_t *out) {
         return CUDA_ERROR_INVALID_VALUE;
     if (which == CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH && device_sm() >= 90)
         return CUDA_ERROR_UNSUPPORTED_LIMIT;
-    return GIVE(out, current_context()->limits[which]);
+    return STORE_REQUIRED(out, current_context()->limits[which]);
 }
 
 /* Checks a limit's new value, and rounds it as an H100's driver does. */
@@ -223,7 +228,7 @@ CUresult context_set_limit(CUlimit which, size_t value) {
     if (status)
         return status;
     queue_wait_for_context(current_context());
-    status = context_catch_up(current_context());
+    status = context_flush_output(current_context());
     if (!status)
         status = fit_limit(which, &value);
     if (!status) {
@@ -233,12 +238,12 @@ CUresult context_set_limit(CUlimit which, size_t value) {
     return status;
 }
 
-CUresult context_notice_fault(CUcontext context) {
+CUresult context_latch_fault(CUcontext context) {
     context->error = context->fault;
     return context->error;
 }
 
-CUresult context_catch_up(CUcontext context) {
+CUresult context_flush_output(CUcontext context) {
     text *printed = queue_output(false), *asserted = queue_output(true);
     if (printed->size) {
         fwrite(printed->data, 1, printed->size, stdout);
@@ -249,7 +254,7 @@ CUresult context_catch_up(CUcontext context) {
     text_clear(printed);
     text_clear(asserted);
     pools_shrink();
-    return context_notice_fault(context);
+    return context_latch_fault(context);
 }
 
 CUresult context_synchronise(CUcontext context) {
@@ -257,13 +262,13 @@ CUresult context_synchronise(CUcontext context) {
     if (status)
         return status;
     queue_wait_for_context(context);
-    return context_catch_up(context);
+    return context_flush_output(context);
 }
 
 CUresult close_when_idle(void *self) {
     object_retain(self); /* another thread may close it while this one waits */
     queue_wait_for_context(current_context());
-    CUresult status = context_catch_up(current_context());
+    CUresult status = context_flush_output(current_context());
     if (!status)
         object_close(self);
     object_release(self);

@@ -2,26 +2,13 @@
 #include "core/memory/pool.h"
 
 #include "core/api/call_site.h"
+#include "core/device/state.h"
 #include "core/graphs/capture.h"
 
 /* An H100's driver reserves memory in pieces of this size. */
 #define RESERVE_UNIT (32 * MIB)
 
-struct memory_pool {
-    object object;
-    LIST_ENTRY(memory_pool) other;
-    emu_memory_kind kind;
-    uint64_t max_size; /* 0: no limit */
-    uint64_t values[CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1];
-};
-
-/* The pools that serve one kind of memory. */
-typedef struct {
-    CUmemoryPool standard, current; /* the second is NULL while it is the first */
-} pool_choice;
-
-static LIST_HEAD(, memory_pool) pools;
-static pool_choice choices[EMU_MEMORY_PINNED + 1];
+static pool_table *const pools = &the_gpu.pools;
 
 static CUresult find_kind(const CUmemLocation *where, int type, emu_memory_kind *out) {
     bool is_on_device = where && where->type == CU_MEM_LOCATION_TYPE_DEVICE;
@@ -40,7 +27,7 @@ static CUresult make_pool(CUmemoryPool *out, emu_memory_kind kind, uint64_t max_
     CUmemoryPool pool = object_create(OBJECT_POOL, sizeof *pool, NULL, free_pool);
     if (!pool)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    LIST_INSERT_HEAD(&pools, pool, other);
+    LIST_INSERT_HEAD(&pools->all, pool, other);
     pool->kind = kind;
     pool->max_size = max_size;
     for (int i = 1; i <= CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES; i++)
@@ -57,7 +44,7 @@ CUresult pool_create(CUmemoryPool *out, const CUmemPoolProps *properties) {
 }
 
 CUresult pool_destroy(CUmemoryPool pool) {
-    pool_choice *choice = &choices[pool->kind];
+    pool_choice *choice = &pools->choices[pool->kind];
     if (pool == choice->standard)
         return CUDA_ERROR_INVALID_VALUE;
     if (pool == choice->current)
@@ -68,15 +55,15 @@ CUresult pool_destroy(CUmemoryPool pool) {
 CUresult pool_default(CUmemoryPool *out, const CUmemLocation *where, int type) {
     emu_memory_kind kind;
     CUresult status = find_kind(where, type, &kind);
-    if (!status && !choices[kind].standard)
-        status = make_pool(&choices[kind].standard, kind, 0);
-    return status ? status : GIVE(out, choices[kind].standard);
+    if (!status && !pools->choices[kind].standard)
+        status = make_pool(&pools->choices[kind].standard, kind, 0);
+    return status ? status : STORE_REQUIRED(out, pools->choices[kind].standard);
 }
 
 CUresult pool_current(CUmemoryPool *out, const CUmemLocation *where, int type) {
     CUresult status = pool_default(out, where, type);
-    if (!status && choices[(*out)->kind].current)
-        *out = choices[(*out)->kind].current;
+    if (!status && pools->choices[(*out)->kind].current)
+        *out = pools->choices[(*out)->kind].current;
     return status;
 }
 
@@ -84,7 +71,7 @@ CUresult pool_make_current(CUmemoryPool pool, const CUmemLocation *where, int ty
     emu_memory_kind kind;
     if (find_kind(where, type, &kind) || kind != pool->kind)
         return CUDA_ERROR_INVALID_VALUE;
-    choices[kind].current = pool;
+    pools->choices[kind].current = pool;
     return CUDA_SUCCESS;
 }
 
@@ -96,11 +83,11 @@ CUresult pool_trim(CUmemoryPool pool, uint64_t keep) {
 }
 
 void pools_shrink(void) {
-    for (CUmemoryPool pool = LIST_FIRST(&pools); pool; pool = LIST_NEXT(pool, other))
+    for (CUmemoryPool pool = LIST_FIRST(&pools->all); pool; pool = LIST_NEXT(pool, other))
         pool_trim(pool, pool->values[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]);
 }
 
-/* 0 for an attribute that there is not. */
+/* Returns the size of an attribute's value, or 0 for an unknown attribute. */
 static size_t attribute_size(CUmemPool_attribute which) {
     if (which == 0 || which > CU_MEMPOOL_ATTR_USED_MEM_HIGH)
         return 0;
@@ -129,8 +116,7 @@ CUresult pool_set_attribute(CUmemoryPool pool, CUmemPool_attribute which, const 
 }
 
 CUmemoryPool graph_pool(void) {
-    static struct memory_pool pool = {.object.references = 1};
-    return &pool;
+    return &pools->graphs;
 }
 
 CUmemPool_attribute graph_pool_attribute(CUgraphMem_attribute which) {
@@ -147,13 +133,13 @@ static void raise_to(uint64_t *figure, uint64_t value) {
     *figure = max_u64(*figure, value);
 }
 
-static void set_taken(allocation *memory, bool is_taken) {
-    if (memory->is_taken == is_taken)
+static void set_acquired(allocation *memory, bool is_acquired) {
+    if (memory->is_acquired == is_acquired)
         return;
-    memory->is_taken = is_taken;
+    memory->is_acquired = is_acquired;
     uint64_t *values = memory->pool->values;
     uint64_t used =
-        values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] + (is_taken ? memory->size : -memory->size);
+        values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] + (is_acquired ? memory->size : -memory->size);
     values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] = used;
     raise_to(&values[CU_MEMPOOL_ATTR_USED_MEM_HIGH], used);
     raise_to(&values[CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT], align_up(used, RESERVE_UNIT));
@@ -185,7 +171,7 @@ static CUresult capture_allocation(CUdeviceptr *out, size_t size, CUstream strea
 
 CUresult pool_allocate(CUdeviceptr *out, size_t size, CUmemoryPool pool, CUstream stream) {
     if (!out || size == 0)
-        return GIVE(out, 0);
+        return STORE_REQUIRED(out, 0);
     if (stream->capture)
         return capture_allocation(out, size, stream);
     CUresult status = capture_check_unsafe_call();
@@ -202,7 +188,7 @@ CUresult pool_allocate(CUdeviceptr *out, size_t size, CUmemoryPool pool, CUstrea
     if (status)
         return status;
     memory->pool = object_retain(pool);
-    set_taken(memory, true);
+    set_acquired(memory, true);
     *out = memory->address;
     return CUDA_SUCCESS;
 }
@@ -211,34 +197,34 @@ CUresult pool_free(CUdeviceptr address, CUstream stream) {
     if (!address)
         return CUDA_SUCCESS;
     allocation *memory = memory_find(address);
-    if (!memory || memory->address != address || memory->is_private || memory->is_leaving ||
+    if (!memory || memory->address != address || memory->is_private || memory->is_free_queued ||
         (stream->capture && !memory->is_for_graph))
         return CUDA_ERROR_INVALID_VALUE;
     if (!memory->pool && memory->kind != EMU_MEMORY_DEVICE)
         return memory->is_managed ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_INVALID_VALUE;
     memory->free_site = call_site_here();
-    memory->is_leaving = !memory->is_for_graph;
-    if (memory->is_leaving && memory->pool)
-        set_taken(memory, false);
+    memory->is_free_queued = !memory->is_for_graph;
+    if (memory->is_free_queued && memory->pool)
+        set_acquired(memory, false);
     return stream_submit(stream, &(operation){CU_GRAPH_NODE_TYPE_MEM_FREE, memory});
 }
 
-void pool_take(allocation *memory) {
-    if (!memory->is_taken)
-        set_taken(object_retain(memory), true);
+void pool_acquire(allocation *memory) {
+    if (!memory->is_acquired)
+        set_acquired(object_retain(memory), true);
 }
 
-void pool_give_back(allocation *memory) {
+void pool_release(allocation *memory) {
     if (!memory->is_for_graph) {
         object_close(memory);
-    } else if (memory->is_taken) {
-        set_taken(memory, false);
+    } else if (memory->is_acquired) {
+        set_acquired(memory, false);
         object_release(memory);
     }
 }
 
 void pool_forget(allocation *memory) {
     if (memory->pool)
-        set_taken(memory, false);
+        set_acquired(memory, false);
     object_release(memory->pool);
 }

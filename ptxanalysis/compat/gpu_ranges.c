@@ -1,23 +1,8 @@
 /* Folds the verdicts for all GPUs into ranges, and names products that people know. */
-#include "commands/check/reach.h"
+#include "compat/gpu_ranges.h"
 
 #include "compat/module_groups.h"
 #include "gpus/gpu.h"
-
-static const struct {
-    const char *label;
-    tone tone;
-} statuses[] = {
-    [PTXA_NATIVE] = {"native", TONE_GOOD},           [PTXA_JIT] = {"through JIT", TONE_GOOD},
-    [PTXA_UNKNOWN] = {"not promised", TONE_WARNING}, [PTXA_PARTIAL] = {"partial", TONE_WARNING},
-    [PTXA_FAILS] = {"does not run", TONE_BAD},
-};
-
-static const uint32_t well_known[] = {70, 75, 80, 86, 89, 90, 100, 120};
-
-tone status_tone(ptxa_status status) {
-    return statuses[status].tone;
-}
 
 /* Tegra chips lie between the others and follow rules of their own. So ranges pass over them, and
  * one is named only where it differs from the GPU before it. */
@@ -68,17 +53,10 @@ static void add_ranges(text *out, const verdict *matrix, ptxa_status status) {
     }
 }
 
-static bool is_well_known(const gpu *g) {
-    for (size_t i = 0; i < COUNT_OF(well_known); i++)
-        if (well_known[i] == g->number)
-            return true;
-    return false;
-}
-
 static void add_products(text *out, const verdict *matrix, ptxa_status status) {
     size_t known = 0;
     for (size_t i = 0; i < gpu_count(); i++)
-        known += matrix[i].status == status && is_well_known(gpu_at(i));
+        known += matrix[i].status == status && gpu_at(i)->is_well_known;
     /* With none of the well known, the two newest stand for the rest. */
     size_t others = 0;
     for (size_t i = 0; i < gpu_count(); i++)
@@ -88,7 +66,7 @@ static void add_products(text *out, const verdict *matrix, ptxa_status status) {
         const gpu *g = gpu_at(i);
         if (matrix[i].status != status || g->tegra)
             continue;
-        bool named = known ? is_well_known(g) : others-- <= 2;
+        bool named = known ? g->is_well_known : others-- <= 2;
         if (named && *g->examples) {
             text_separate(out, ", ");
             text_append(out, g->examples, strcspn(g->examples, known > 2 ? "," : ""));
@@ -133,14 +111,23 @@ static void add_missing_modules(text *out, const verdict *matrix) {
     text_add(out, is_plural ? " run)" : " runs)");
 }
 
-reach reach_of(document *d, const verdict *matrix) {
-    reach r = {0};
+/* Moves the text into the arena. `*out` is NULL if the text is empty. False if memory ran out. */
+static bool keep(text *words, arena *a, const char **out) {
+    *out = words->size ? arena_strdup(a, text_string(words)) : NULL;
+    bool is_kept = !words->failed && (*out || !words->size);
+    text_free(words);
+    return is_kept;
+}
+
+fatbin_error *gpu_ranges_of(const verdict *matrix, arena *a, gpu_ranges *out) {
+    *out = (gpu_ranges){0};
+    if (matrix->damaged || matrix->modules == 0)
+        return NULL;
+    bool is_kept = true;
     for (ptxa_status status = PTXA_NATIVE; status <= PTXA_FAILS; status++) {
-        if (matrix->damaged || matrix->modules == 0)
-            break;
         text words = {0};
         add_ranges(&words, matrix, status);
-        r.gpus[status] = document_keep(d, &words);
+        is_kept &= keep(&words, a, &out->gpus[status]);
         add_products(&words, matrix, status);
         if (status <= PTXA_JIT)
             add_driver(&words, matrix, status);
@@ -148,61 +135,7 @@ reach reach_of(document *d, const verdict *matrix) {
             add_missing_modules(&words, matrix);
         if (status == PTXA_UNKNOWN)
             text_add(&words, " (by NVIDIA's rule for Tegra chips)");
-        r.remarks[status] = document_keep(d, &words);
+        is_kept &= keep(&words, a, &out->remarks[status]);
     }
-    return r;
-}
-
-void reach_show(document *d, const reach *r) {
-    static const column columns[] = {{NULL, ""}, {NULL, ""}, {NULL, ""}};
-    static const ptxa_status order[] = {PTXA_NATIVE, PTXA_JIT, PTXA_PARTIAL, PTXA_UNKNOWN,
-                                        PTXA_FAILS};
-    table *rows = document_table(d, "reach", columns, COUNT_OF(columns), FOR_PEOPLE);
-    for (size_t i = 0; i < COUNT_OF(order); i++) {
-        ptxa_status status = order[i];
-        const char *remark = r->remarks[status] ? r->remarks[status] : "";
-        if (r->gpus[status])
-            table_add(rows, cell_toned(statuses[status].label, statuses[status].tone),
-                      cell_text(r->gpus[status]), cell_text(remark + strspn(remark, " ")));
-    }
-}
-
-void shared_place_add(shared_place *place, const char *label) {
-    if (!place->label) {
-        place->label = label;
-        place->length = strlen(label);
-    }
-    size_t same = 0;
-    while (same < place->length && label[same] == place->label[same])
-        same++;
-    while (same > 0 && label[same - 1] != '/' && !(same > 1 && starts_with(label + same - 2, ", ")))
-        same--;
-    place->length = same;
-    place->name_length = (int)(same && label[same - 1] == ' ' ? same - 2 : same);
-}
-
-void reach_show_overview(document *d, const overview_row *rows, size_t count) {
-    static const column columns[] = {
-        {NULL, "binary", STYLE_CODE},
-        {NULL, "modules"},
-        {NULL, "CUDA", .optional = true},
-        {NULL, "native", .optional = true},
-        {NULL, "through JIT", .optional = true},
-        {NULL, "partial", .optional = true},
-    };
-    d->failed |= !rows;
-    if (!rows || count == 0)
-        return;
-    shared_place place = {0};
-    for (size_t i = 0; i < count; i++)
-        shared_place_add(&place, rows[i].label);
-    document_headline(d, TONE_STRONG, "%zu binaries with device code%s%.*s", count,
-                      place.length ? " in " : "", place.name_length, place.label);
-    table *overview = document_table(d, "overview", columns, COUNT_OF(columns), FOR_PEOPLE);
-    for (size_t i = 0; i < count; i++) {
-        const char *const *gpus = rows[i].reach->gpus;
-        table_add(overview, cell_text(rows[i].label + place.length), cell_count(rows[i].modules),
-                  cell_text(rows[i].toolkit), cell_text(gpus[PTXA_NATIVE]),
-                  cell_text(gpus[PTXA_JIT]), cell_toned(gpus[PTXA_PARTIAL], TONE_WARNING));
-    }
+    return is_kept ? NULL : error_no_memory();
 }
