@@ -27,14 +27,26 @@ target_link_libraries(run_kernel PRIVATE ptxanalysis)
 add_test(NAME examples/run_kernel COMMAND run_kernel)
 set_tests_properties(examples/run_kernel PROPERTIES PASS_REGULAR_EXPRESSION "^1 4 9 16\n$")
 
-file(GLOB python_tests RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS cli/test_*.py
-     oracle/test_*.py)
-foreach(file ${python_tests})
-    string(REGEX REPLACE "\\.py$" "" name ${file})
-    add_test(NAME ${name} COMMAND ${PYTEST} -q -rs tests/${file}
+function(add_python_test name file)
+    add_test(NAME ${name} COMMAND ${PYTEST} -q -rs tests/${file} ${ARGN}
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1800 ENVIRONMENT
         "FATINSPECT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endfunction()
+
+# This file takes minutes, so it runs in parts, which come first to keep every core busy to the end.
+set(longest oracle/test_exec_programs)
+foreach(part RANGE 1 4)
+    add_python_test(${longest}_${part} ${longest}.py --part=${part}/4)
+    set_tests_properties(${longest}_${part} PROPERTIES COST 100)
+endforeach()
+
+file(GLOB python_tests RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS cli/test_*.py
+     oracle/test_*.py)
+list(REMOVE_ITEM python_tests ${longest}.py)
+foreach(file ${python_tests})
+    string(REGEX REPLACE "\\.py$" "" name ${file})
+    add_python_test(${name} ${file})
 endforeach()
 
 add_executable(parse_ptx bench/parse_ptx.c)

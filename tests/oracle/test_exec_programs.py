@@ -1,6 +1,7 @@
 """Builds whole programs with nvcc, and compares what they print under `exec` with an H100."""
 
 import json
+import shutil
 import sys
 
 import pytest
@@ -14,21 +15,16 @@ from support import (
     oracle,
     read_tsv,
     run,
-    sample,
     toolkit,
     toolkit_library,
 )
 
 PROGRAMS = DATA / "programs"
 HELLO = PROGRAMS / "tutorial" / "hello.cu"
-QUICK = {"llvm_add_host", "api_errors", "separate_compilation"}
+ON_BOTH_RUNTIMES = {"llvm_add_host", "api_errors", "separate_compilation"}
 FAULTY = {"assert_failure": "assertion", "sticky_error": "global-out-of-bounds"}
-SOURCES = [
-    source
-    for folder in ("tutorial", "apps")
-    for source in sorted((PROGRAMS / folder).glob("*.cu"))
-    if FULL or source.stem in QUICK
-]
+SOURCES = sorted(PROGRAMS.glob("tutorial/*.cu")) + sorted(PROGRAMS.glob("apps/*.cu"))
+CACHE = ["ccache"] if shutil.which("ccache") else []
 
 
 def nvcc(*arguments, **options):
@@ -41,32 +37,44 @@ def nvcc(*arguments, **options):
     )
 
 
+def compiled(source, folder):
+    """What to link. Compiling takes the time, so it is cached, and done once for both runtimes."""
+    flags = flags_of(source)
+    if "-rdc=true" in flags:
+        return [*flags, source]
+    # Given the list of headers, ccache preprocesses nothing, so a miss costs no more than nvcc.
+    outputs = ["-MD", "-MF", folder / "program.d", "-o", folder / "program.o"]
+    run(*CACHE, oracle("nvcc"), *flags, "-c", source, *outputs, env={"CCACHE_DEPEND": "1"})
+    return [*flags, folder / "program.o"]
+
+
+def runs_of(source):
+    """Each run's runtime and options. Programs that run only once take the runtimes in turn."""
+    if FULL or source.stem in ON_BOTH_RUNTIMES:
+        return [("static", []), ("shared", ["--check=all"])]
+    return [("static" if SOURCES.index(source) % 2 else "shared", ["--check=all"])]
+
+
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
 def test_a_program_prints_what_an_h100_printed(source, tmp_path):
-    flags = flags_of(source)
     arrange = sorted if "\n// unordered\n" in source.read_text() else list
     expected = arrange(source.with_suffix(".out").read_text().splitlines())
-    # Compiling is what takes the time, so it is done once for both runtimes where it can be.
-    parts = [source.name]
-    if "-rdc=true" not in flags:
-        parts = [tmp_path / "program.o"]
-        nvcc(*flags, "-c", source.name, "-o", parts[0], cwd=source.parent)
-    for runtime in ("static", "shared"):
+    parts = compiled(source, tmp_path)
+    for runtime, checks in runs_of(source):
         program = tmp_path / runtime
-        nvcc(*flags, *parts, "-cudart", runtime, "-o", program, cwd=source.parent)
+        nvcc(*parts, "-cudart", runtime, "-o", program, cwd=source.parent)
         fault = FAULTY.get(source.stem)
-        checks = ["--check=all"] if runtime == "shared" else []
         result = fatinspect("exec", *checks, program, cwd=source.parent, status=1 if fault else 0)
         assert arrange(result.stdout.splitlines()) == expected
         assert not fault or fault in result.stderr
 
 
 @pytest.mark.parametrize(
-    "fault", sample(read_tsv(PROGRAMS / "faulty" / "faults.tsv"), 2), ids=lambda row: row["program"]
+    "fault", read_tsv(PROGRAMS / "faulty" / "faults.tsv"), ids=lambda row: row["program"]
 )
 def test_a_planted_fault_is_found_at_its_line(fault, tmp_path):
     source = PROGRAMS / "faulty" / f"{fault['program']}.cu"
-    nvcc(*flags_of(source), source, "-o", tmp_path / "program")
+    nvcc(*compiled(source, tmp_path), "-o", tmp_path / "program")
     report = tmp_path / "found.json"
     fatinspect("exec", "--check=all", "--json", "-o", report, tmp_path / "program", status=1)
     [finding] = json.loads(report.read_text())["findings"]
