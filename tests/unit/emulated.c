@@ -4,7 +4,14 @@
 #include "base/text.h"
 
 emulated emulate(ptxa_device_opts opts, const char *declarations, const char *body) {
-    emulated e = {0};
+    ptxa_device *device;
+    opts.size = sizeof opts;
+    assert_ok(ptxa_device_create(&opts, &device));
+    return emulate_on(device, declarations, body);
+}
+
+emulated emulate_on(ptxa_device *device, const char *declarations, const char *body) {
+    emulated e = {device};
     text ptx = {0};
     text_printf(&ptx,
                 PTX_HEADER "%s\n.visible .entry test(.param .u64 words) {\n"
@@ -14,8 +21,6 @@ emulated emulate(ptxa_device_opts opts, const char *declarations, const char *bo
                            "{ .reg .b32 n; mov.u32 n, %%ntid.x; mad.lo.u32 %%i, %%b, n, %%t; }"
                            "mad.wide.u32 %%own, %%i, 4, %%words;\n%s\n}",
                 declarations, body);
-    opts.size = sizeof opts;
-    assert_ok(ptxa_device_create(&opts, &e.device));
     assert_ok(ptxa_module_load(e.device, ptx.data, ptx.size, &e.module));
     assert_ok(ptxa_module_kernel(e.module, "test", &e.kernel));
     emu_allocation_request request = {EMU_MEMORY_PINNED, EMULATED_WORDS * sizeof *e.words};

@@ -23,6 +23,8 @@ typedef struct {
  * %f<8> and %p<8>, and finds the buffer in %words, %tid.x in %t, %ctaid.x in %b, its place in the
  * grid in %i, and the address of word %i in %own. */
 emulated emulate(ptxa_device_opts opts, const char *declarations, const char *body);
+/* The same on a device that the caller has made, and that emulated_free() destroys. */
+emulated emulate_on(ptxa_device *device, const char *declarations, const char *body);
 void emulated_free(emulated *e);
 
 emu_launch *emulated_launch(emulated *e, ptxa_launch_opts shape);
