@@ -17,6 +17,11 @@ foreach(source ${unit_tests})
     add_test(NAME unit/${name} COMMAND ${name})
     set_tests_properties(unit/${name} PROPERTIES TIMEOUT 600)
 endforeach()
+target_link_libraries(test_spec PRIVATE spec)
+target_link_libraries(test_queue PRIVATE cuda)
+target_include_directories(test_queue PRIVATE ${PROJECT_SOURCE_DIR}/tools/runtime)
+# One of its kernels faults on purpose, for which the stand-in would fail the whole process.
+set_tests_properties(unit/test_queue PROPERTIES ENVIRONMENT FATINSPECT_EXEC_EXIT_CODE=0)
 
 add_subdirectory(conformance)
 add_subdirectory(fuzz)
