@@ -4,7 +4,6 @@
 #include "base/unicode.h"
 
 #include <ctype.h>
-#include <jansson.h>
 #include <locale.h>
 #include <wchar.h>
 
