@@ -2,7 +2,7 @@
 #include "emulated.h"
 
 #include "base/common.h"
-#include "verify/checker.h"
+#include "checkers/checker.h"
 
 #include <stdio.h>
 

@@ -66,7 +66,7 @@ static void every_row_prints_its_sample(void **state) {
             row->isas != 1u << turing || strcmp(&sass_names[row->mnemonic], "F2FP") != 0;
         if (has_text && !sampled[i]) {
             print_error("%s has no sample for %016" PRIx64 "%016" PRIx64 "\n",
-                        &sass_names[row->location], row->bits.high, row->bits.low);
+                        &sass_names[row->place], row->bits.high, row->bits.low);
             missing++;
         }
     }
