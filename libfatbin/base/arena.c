@@ -37,7 +37,7 @@ static uint8_t *add_block(arena *a, size_t bytes) {
     return (uint8_t *)block->data;
 }
 
-static void *take(arena *a, size_t count, size_t size) {
+static void *allocate(arena *a, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > MAX_ALLOCATION)
         return NULL;
@@ -59,17 +59,17 @@ static void *take(arena *a, size_t count, size_t size) {
 }
 
 void *arena_alloc(arena *a, size_t count, size_t size) {
-    void *memory = take(a, count, size);
+    void *memory = allocate(a, count, size);
     return memory ? memset(memory, 0, count * size) : NULL;
 }
 
 void *arena_copy(arena *a, const void *items, size_t count, size_t size) {
-    void *memory = take(a, count, size);
+    void *memory = allocate(a, count, size);
     return memory && count ? memcpy(memory, items, count * size) : memory;
 }
 
 char *arena_strndup(arena *a, const char *string, size_t size) {
-    char *copy = size < MAX_ALLOCATION ? take(a, size + 1, 1) : NULL;
+    char *copy = size < MAX_ALLOCATION ? allocate(a, size + 1, 1) : NULL;
     if (!copy)
         return NULL;
     if (size)

@@ -1,5 +1,6 @@
-/* What dies together lives in one arena. Zero is an empty one. Every function returns NULL when
- * memory runs out or a size overflows: counts come from files. */
+/* An arena holds allocations that are freed together. A zeroed struct is an empty arena. Every
+ * function returns NULL when memory runs out or a size overflows, which can happen because counts
+ * come from files. */
 #ifndef FATBIN_BASE_ARENA_H
 #define FATBIN_BASE_ARENA_H
 
@@ -12,7 +13,7 @@ typedef struct {
     size_t total; /* bytes in all blocks, which sets the size of the next */
 } arena;
 
-/* Zeroed, and aligned for any standard type. */
+/* Returns zeroed memory that is aligned for any standard type. */
 MUST_USE void *arena_alloc(arena *a, size_t count, size_t size);
 MUST_USE void *arena_copy(arena *a, const void *items, size_t count, size_t size);
 /* Copies `size` bytes and adds a NUL. */

@@ -35,7 +35,7 @@
 
 #define array_free(a) (free((void *)(a)->items), (a)->items = NULL, (a)->count = (a)->capacity = 0)
 
-/* For the macros. `items` is the address of the array's pointer. */
+/* Only the macros above call this. `items` is the address of the array's pointer. */
 MUST_USE bool array_grow(void *items, size_t *capacity, size_t total, size_t item_size);
 
 #endif

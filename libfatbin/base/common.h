@@ -15,7 +15,8 @@
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
 
-/* Of a section, a symbol or a PTX identifier. The longest real ones have some thousand bytes. */
+/* The limit on the name of a section, a symbol or a PTX identifier. The longest real names have a
+ * few thousand bytes. */
 #define MAX_NAME_SIZE MIB
 
 /* Borrowed bytes. */
@@ -33,7 +34,7 @@ static inline bool span_holds(span s, uint64_t offset, uint64_t size) {
     return offset <= s.size && size <= s.size - offset;
 }
 
-/* The part of `s` that lies in that range, which may be less than asked for, or nothing. */
+/* Returns the part of `s` that lies in that range, which may be less than asked for, or nothing. */
 static inline span span_slice(span s, uint64_t offset, uint64_t size) {
     if (offset > s.size || !s.data)
         return (span){s.data, 0};
@@ -64,7 +65,7 @@ static inline uint64_t align_up(uint64_t value, uint64_t unit) {
     return (value + unit - 1) / unit * unit;
 }
 
-/* The ending of a noun that follows `count`. */
+/* Returns "s" if a noun that follows `count` is plural, and "" otherwise. */
 static inline const char *plural(uint64_t count) {
     return count == 1 ? "" : "s";
 }

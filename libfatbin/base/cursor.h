@@ -1,5 +1,6 @@
-/* The checked reader for file bytes. An overrun sticks and reads as zero, so a record needs only
- * one check. Integers are little-endian, and need no alignment. */
+/* A bounds-checked reader for file bytes. After an overrun, `overrun` stays set and every read
+ * returns zero, so a record needs only one check. Integers are little-endian, and need no
+ * alignment. */
 #ifndef FATBIN_BASE_CURSOR_H
 #define FATBIN_BASE_CURSOR_H
 
@@ -21,7 +22,7 @@ static inline size_t cursor_left(const cursor *c) {
     return c->overrun ? 0 : c->bytes.size - c->pos;
 }
 
-/* The next `size` bytes; nothing on an overrun. */
+/* Returns the next `size` bytes, or an empty span on an overrun. */
 static inline span cursor_bytes(cursor *c, uint64_t size) {
     if (size > cursor_left(c)) {
         c->overrun = true;
@@ -61,13 +62,13 @@ static inline uint64_t cursor_u64(cursor *c) {
     return cursor_le(c, 8);
 }
 
-/* One field on its own; 0 if it lies outside. */
+/* Reads one little-endian field at `offset`. Returns 0 if it lies outside `bytes`. */
 static inline uint64_t span_le(span bytes, uint64_t offset, size_t width) {
     cursor c = cursor_at(bytes, offset);
     return cursor_le(&c, width);
 }
 
-/* The bytes before the first NUL, or all of them. */
+/* Returns the bytes before the first NUL, or all of them. */
 static inline span span_until_nul(span bytes) {
     const uint8_t *nul = bytes.size ? memchr(bytes.data, 0, bytes.size) : NULL;
     return nul ? (span){bytes.data, (size_t)(nul - bytes.data)} : bytes;

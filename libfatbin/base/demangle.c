@@ -53,7 +53,7 @@ const char *demangle(arena *a, const char *name) {
     return name;
 }
 
-/* Where the bracketed group that ends at `end` starts; `end` if none ends there. */
+/* Returns the start of the bracketed group that ends at `end`, or `end` if no group ends there. */
 static size_t group_start(const char *name, size_t end, char open, char close) {
     if (!end || name[end - 1] != close)
         return end;

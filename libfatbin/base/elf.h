@@ -24,16 +24,16 @@ typedef struct {
 /* Everything borrows from `bytes`. On failure there is nothing to close. */
 MUST_USE fatbin_error *elf_file_open(span bytes, elf_file *out);
 void elf_file_close(elf_file *elf);
-/* The first section of that name, or NULL. */
+/* Returns the first section of that name, or NULL. */
 const elf_section *elf_file_section(const elf_file *elf, const char *name);
-/* Returns a section's contents as gelf_getnote() and its kin take them, or NULL if they are
- * damaged. */
+/* Returns a section's contents as gelf_getnote() and similar functions take them, or NULL if they
+ * are damaged. */
 Elf_Data *elf_file_data(const elf_file *elf, const elf_section *section);
-/* Holds a name from one of the file's string tables to the limits. Without them, names that share
- * their bytes would make the work grow with the square of the file. Sections' are counted already.
- */
+/* Checks a name from one of the file's string tables against the size limits. Without the limits,
+ * names that share their bytes would make the work quadratic in the file's size. elf_file_open()
+ * has already counted the names of sections. */
 MUST_USE fatbin_error *elf_file_count_name(elf_file *elf, const char *name);
-/* The NUL-terminated string at `offset` of a string table, or NULL. */
+/* Returns the NUL-terminated string at `offset` of a string table, or NULL. */
 const char *elf_string_at(span table, uint64_t offset);
 
 #endif

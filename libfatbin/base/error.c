@@ -8,7 +8,7 @@
 struct fatbin_error {
     fatbin_errc code;
     char *message;
-    bool is_static; /* told by a field, as each of the two libraries has its own such error */
+    bool is_static; /* a field, since each of the two libraries has its own static error */
 };
 
 static const fatbin_error out_of_memory = {FATBIN_ERR_NO_MEMORY, "out of memory", true};

@@ -15,10 +15,11 @@ MAKES_ERROR fatbin_error *error_no_memory(void);
 MAKES_ERROR PRINTF_LIKE(2, 3) fatbin_error *error_new(fatbin_errc code, const char *format, ...);
 MAKES_ERROR PRINTF_LIKE(2, 0) fatbin_error *error_vnew(fatbin_errc code, const char *format,
                                                        va_list args);
-/* "offset 0x40: ...". */
+/* Makes an error whose message starts with the offset: "offset 0x40: ...". */
 MAKES_ERROR PRINTF_LIKE(3, 4) fatbin_error *error_at(fatbin_errc code, uint64_t offset,
                                                      const char *format, ...);
-/* "...: No such file or directory". */
+/* Makes an error whose message ends with the text of an errno value: "...: No such file or
+ * directory". */
 MAKES_ERROR PRINTF_LIKE(2, 3) fatbin_error *error_from_errno(int number, const char *format, ...);
 /* Consumes `error`, which is not NULL, and puts "CONTEXT: " before its message. */
 MAKES_ERROR PRINTF_LIKE(2, 3) fatbin_error *error_wrap(fatbin_error *error, const char *format,

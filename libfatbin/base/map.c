@@ -20,7 +20,7 @@ uint64_t hash_bytes(const void *data, size_t size) {
     return mix(mix(hash, word), 0);
 }
 
-/* The entry with this key, or the free slot where it belongs. */
+/* Returns the entry with this key, or the free slot where it belongs. */
 static map_entry *probe(const map *m, const void *key, size_t key_size, uint64_t hash) {
     size_t mask = m->capacity - 1;
     for (size_t i = hash & mask;; i = (i + 1) & mask) {

@@ -1,5 +1,5 @@
-/* A hash map from byte strings to a number or a pointer. Zero is an empty one. Keys are borrowed,
- * so keep them in an arena that lives as long as the map. */
+/* A hash map from byte strings to a number or a pointer. A zeroed struct is an empty map. Keys are
+ * borrowed, so keep them in an arena that lives as long as the map. */
 #ifndef FATBIN_BASE_MAP_H
 #define FATBIN_BASE_MAP_H
 
@@ -29,7 +29,7 @@ MUST_USE map_entry *map_insert(map *m, const void *key, size_t key_size, bool *a
 void map_clear(map *m);
 void map_free(map *m);
 
-/* Quick, and no defence against chosen collisions. */
+/* This hash is fast, but does not resist chosen collisions. */
 uint64_t hash_bytes(const void *data, size_t size);
 
 #endif

@@ -1,4 +1,4 @@
-/* Fans numbered items out over threads, and brings their results back in order. */
+/* Processes numbered items on several threads, and delivers their results in order. */
 #ifndef FATBIN_BASE_POOL_H
 #define FATBIN_BASE_POOL_H
 
@@ -20,7 +20,8 @@ typedef struct {
 
 /* Returns when the job is done. Without threads or memory, it does the work on this thread. */
 void pool_run(const pool_job *job);
-/* What `threads` stands for: the cores that this process may use if it is 0. */
+/* Returns the number of threads to use: `threads`, or the cores available to this process if it is
+ * 0. */
 unsigned pool_thread_count(unsigned threads);
 
 #endif

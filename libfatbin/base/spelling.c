@@ -8,7 +8,7 @@ static bool same_letter(char a, char b) {
     return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-/* Edits from `a` to `b`, where swapping two neighbours is one edit. */
+/* Returns the edit distance from `a` to `b`, where swapping two neighbours is one edit. */
 static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t b_size) {
     uint8_t edits[MAX_WORD + 1][MAX_WORD + 1];
     for (size_t i = 0; i <= a_size; i++) {
@@ -28,7 +28,7 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
     return edits[a_size][b_size];
 }
 
-void spelling_offer(spelling *s, const char *candidate) {
+void spelling_consider(spelling *s, const char *candidate) {
     size_t typed_size = strlen(s->typed);
     size_t candidate_size = strlen(candidate);
     if (typed_size > MAX_WORD || candidate_size > MAX_WORD)

@@ -4,7 +4,8 @@
 
 #include "base/common.h"
 
-/* Set `typed`, offer each candidate, then read `best`: NULL if none came near. */
+/* Set `typed`, call spelling_consider() for each candidate, and then read `best`. It is NULL if no
+ * candidate was close. */
 typedef struct {
     const char *typed;
     const char *best;
@@ -12,6 +13,6 @@ typedef struct {
 } spelling;
 
 /* Case is ignored. Of equally near candidates the first is kept; it must outlive `s`. */
-void spelling_offer(spelling *s, const char *candidate);
+void spelling_consider(spelling *s, const char *candidate);
 
 #endif

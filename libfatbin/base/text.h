@@ -1,5 +1,5 @@
-/* A growing string. Zero is an empty one. Running out of memory sticks, so a long run of appends
- * needs one check: of `failed`, or of what text_take() returns. */
+/* A growing string. A zeroed struct is an empty string. Once memory runs out, `failed` stays set,
+ * so a long run of appends needs only one check, of `failed` or of what text_take() returns. */
 #ifndef FATBIN_BASE_TEXT_H
 #define FATBIN_BASE_TEXT_H
 
@@ -25,18 +25,18 @@ PRINTF_LIKE(2, 0) void text_vprintf(text *t, const char *format, va_list args);
 void text_separate(text *t, const char *separator);
 /* Adds what goes before item `index` of `count` in "a, b and c". */
 void text_add_list_separator(text *out, size_t index, size_t count);
-/* "2,782". */
+/* Adds a number with thousands separators: "2,782". */
 void text_add_count(text *out, uint64_t count);
 void text_add_number(text *t, uint64_t number);
 void text_add_hex(text *t, uint64_t number); /* "0x1f" */
-/* "512 B", "12.4 KiB". */
+/* Adds a size with its unit: "512 B", "12.4 KiB". */
 void text_add_size(text *t, uint64_t bytes);
 
-/* What a unit that people type after a number stands for: "", "K" or "KiB", and so on to "GiB", in
- * any case. 0 for any other text. */
+/* Returns the number of bytes in a unit that people type after a number: "", "K" or "KiB", and so
+ * on to "GiB", in either case. Returns 0 for any other text. */
 uint64_t size_unit(const char *unit);
 
-/* Never NULL. It borrows from the text until the next change. */
+/* Returns the string, which is never NULL and is valid until the text next changes. */
 const char *text_string(const text *t);
 span text_span(const text *t);
 /* Empties the text and keeps its memory. */

@@ -55,23 +55,23 @@ static bool is_lone_return(span bytes, size_t at) {
            !span_starts_with(rest, "\r\r\n", 3);
 }
 
-/* Only a text whose first line ends in a lone CR is looked through. */
-static fatbin_error *mend_line_ends(span *bytes, text *storage) {
+/* Converts line ends that are a lone CR to LF, but only if the first line ends that way. */
+static fatbin_error *convert_cr_line_ends(span *bytes, text *storage) {
     size_t at = 0;
     while (at < bytes->size && bytes->data[at] != '\r' && bytes->data[at] != '\n')
         at++;
     if (!is_lone_return(*bytes, at))
         return NULL;
-    text mended = {0};
-    text_append(&mended, bytes->data, bytes->size);
-    if (mended.failed)
+    text converted = {0};
+    text_append(&converted, bytes->data, bytes->size);
+    if (converted.failed)
         return error_no_memory();
     for (; at < bytes->size; at++) {
         if (bytes->data[at] == '\r' && is_lone_return(*bytes, at))
-            mended.data[at] = '\n';
+            converted.data[at] = '\n';
     }
     text_free(storage);
-    *storage = mended;
+    *storage = converted;
     *bytes = text_span(storage);
     return NULL;
 }
@@ -92,7 +92,7 @@ fatbin_error *unicode_decode(span bytes, text *storage, span *out) {
     while (bytes.size && bytes.data[bytes.size - 1] == 0)
         bytes.size--;
     *out = bytes;
-    return mend_line_ends(out, storage);
+    return convert_cr_line_ends(out, storage);
 }
 
 size_t utf8_next(span bytes, uint32_t *character) {

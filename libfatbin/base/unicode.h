@@ -1,4 +1,4 @@
-/* Text as people save it, and as terminals and formats need it. */
+/* Decodes text files in the common Unicode encodings, and reads UTF-8 characters. */
 #ifndef FATBIN_BASE_UNICODE_H
 #define FATBIN_BASE_UNICODE_H
 

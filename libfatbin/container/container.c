@@ -12,11 +12,12 @@ typedef struct {
     span header, payload;
 } entry;
 
-/* What is wrong with an entry. It is plain data, because a scan meets false entries by chance. */
+/* What is wrong with an entry. This is not a fatbin_error, which would allocate, because a scan
+ * often meets bytes that only look like an entry. */
 typedef struct {
     fatbin_errc code;
-    const char *message; /* NULL if the entry is sound */
-} flaw;
+    const char *message; /* NULL if the entry is valid */
+} defect;
 
 static entry_header read_entry_header(cursor *c) {
     entry_header h;
@@ -37,30 +38,30 @@ static entry_header read_entry_header(cursor *c) {
     return h;
 }
 
-static flaw parse_entry(span bytes, entry *out) {
+static defect parse_entry(span bytes, entry *out) {
     cursor c = cursor_at(bytes, 0);
     out->fields = read_entry_header(&c);
     const entry_header *h = &out->fields;
     if (c.overrun)
-        return (flaw){FATBIN_ERR_TRUNCATED, "header is cut short"};
+        return (defect){FATBIN_ERR_TRUNCATED, "header is cut short"};
     if (h->version != ENTRY_VERSION || h->header_size < ENTRY_HEADER_SIZE ||
         h->architecture > MAX_ARCHITECTURE)
-        return (flaw){FATBIN_ERR_DAMAGED, "header is damaged"};
+        return (defect){FATBIN_ERR_DAMAGED, "header is damaged"};
 
     c = cursor_at(bytes, 0);
     out->header = cursor_bytes(&c, h->header_size);
     out->payload = cursor_bytes(&c, h->payload_size);
     if (c.overrun)
-        return (flaw){FATBIN_ERR_TRUNCATED, "payload is cut short"};
+        return (defect){FATBIN_ERR_TRUNCATED, "payload is cut short"};
     if (h->compressed_size > h->payload_size)
-        return (flaw){FATBIN_ERR_DAMAGED, "compressed size is larger than the payload"};
-    return (flaw){0};
+        return (defect){FATBIN_ERR_DAMAGED, "compressed size is larger than the payload"};
+    return (defect){0};
 }
 
-/* How far a container's entries are sound. */
+/* The result of checking a container's entries up to the first damaged one. */
 typedef struct {
     size_t count, end;
-    flaw flaw;
+    defect defect;
 } entry_walk;
 
 static entry_walk walk_entries(span bytes) {
@@ -68,8 +69,8 @@ static entry_walk walk_entries(span bytes) {
     span entries = span_slice(bytes, CONTAINER_HEADER_SIZE, stated);
     entry_walk walk = {0};
     for (entry e; walk.end < stated; walk.count++) {
-        walk.flaw = parse_entry(span_from(entries, walk.end), &e);
-        if (walk.flaw.message)
+        walk.defect = parse_entry(span_from(entries, walk.end), &e);
+        if (walk.defect.message)
             break;
         walk.end += e.header.size + e.payload.size;
     }
@@ -201,10 +202,11 @@ fatbin_error *container_read(const module_place *place, span bytes, size_t *leng
         at += e.header.size + e.payload.size;
     }
     mapping_release(&file->mapping, span_slice(bytes, 0, walk.end));
-    if (!walk.flaw.message)
+    if (!walk.defect.message)
         return NULL;
     module->damaged = true;
-    fatbin_error *problem = error_at(walk.flaw.code, offset + walk.end, "%s", walk.flaw.message);
+    fatbin_error *problem =
+        error_at(walk.defect.code, offset + walk.end, "%s", walk.defect.message);
     return file_add_problem(
         file, place->member,
         error_wrap(problem, "module %zu, image %zu", module->index, walk.count));

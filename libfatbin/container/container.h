@@ -6,7 +6,7 @@
 #include "container/layout.h"
 #include "model/model.h"
 
-/* Where modules are being found. */
+/* The part of a file in which modules are being looked for. */
 typedef struct {
     fatbin_file *file;
     const char *member, *section;
@@ -17,10 +17,10 @@ typedef struct {
  * file, and reading goes on at the next container. */
 MUST_USE fatbin_error *containers_read(const module_place *place, span bytes);
 
-/* The sound length of the container that `bytes` starts with, or 0 if its first entry is not
- * sound: then the signature was there by chance. */
+/* Returns the length of the container that `bytes` starts with, up to its first damaged entry.
+ * Returns 0 if the first entry is invalid, which means that the signature was there by chance. */
 size_t container_measure(span bytes);
-/* Adds that one container, which may be damaged further on. */
+/* Adds a module for the container that `bytes` starts with, which may be damaged further on. */
 MUST_USE fatbin_error *container_read(const module_place *place, span bytes, size_t *length);
 
 /* Adds a module of one image that has no container. `image` gives its target, sizes and payload. */

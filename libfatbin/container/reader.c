@@ -62,9 +62,9 @@ static fatbin_error *decompress(image_reader *reader, const fatbin_image *image,
         (image->compression == COMPRESSION_ZSTD && !image_reader_zstd(reader)))
         return error_at(FATBIN_ERR_NO_MEMORY, image->offset,
                         "out of memory for the %zu bytes that it claims when decompressed", size);
-    bool sound = decoders[image->compression](reader, image->payload, size);
+    bool is_valid = decoders[image->compression](reader, image->payload, size);
     image_release(image);
-    if (!sound)
+    if (!is_valid)
         return error_at(
             FATBIN_ERR_DAMAGED, image->offset,
             "the %s data is damaged: it does not give the %zu bytes that its header states",
@@ -121,18 +121,18 @@ typedef struct {
     size_t
         ring_size; /* as many as can be under way, so that a load's buffer is free again in time */
     load ring[POOL_MAX_THREADS * LOADS_AHEAD];
-} loader;
+} load_job;
 
 static void *load_one(void *context, size_t index, unsigned worker) {
     (void)worker;
-    loader *l = context;
+    load_job *l = context;
     load *slot = &l->ring[index % l->ring_size];
     slot->error = image_load(&slot->reader, l->images->items[index], &slot->bytes);
     return slot;
 }
 
 static bool visit_one(void *context, size_t index, void *result) {
-    loader *l = context;
+    load_job *l = context;
     const load *slot = result;
     const fatbin_image *image = l->images->items[index];
     if (l->stopped)
@@ -147,10 +147,10 @@ static bool visit_one(void *context, size_t index, void *result) {
 void images_load_each(const image_list *images, unsigned threads, image_visitor *visit,
                       void *context) {
     threads = pool_thread_count(threads);
-    loader l = {.images = images,
-                .visit = visit,
-                .context = context,
-                .ring_size = threads > 1 ? threads * LOADS_AHEAD : 1};
+    load_job l = {.images = images,
+                  .visit = visit,
+                  .context = context,
+                  .ring_size = threads > 1 ? threads * LOADS_AHEAD : 1};
     pool_run(&(pool_job){.count = images->count,
                          .threads = threads,
                          .ahead = LOADS_AHEAD,

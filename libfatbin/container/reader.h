@@ -1,4 +1,5 @@
-/* Decompresses images into one reusable buffer. Zero is a new reader; give each thread its own. */
+/* Decompresses images into one reusable buffer. A zeroed struct is a new reader. Each thread needs
+ * its own. */
 #ifndef FATBIN_CONTAINER_READER_H
 #define FATBIN_CONTAINER_READER_H
 
@@ -29,7 +30,8 @@ typedef bool image_visitor(void *context, const fatbin_image *image, span bytes,
 void images_load_each(const image_list *images, unsigned threads, image_visitor *visit,
                       void *context);
 
-/* For those who decode something that is not yet an image. NULL if memory ran out. */
+/* Returns the reader's zstd context, for decoding data that is not yet an image. Returns NULL if
+ * memory ran out. */
 struct ZSTD_DCtx_s *image_reader_zstd(image_reader *reader);
 
 #endif

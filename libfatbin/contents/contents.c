@@ -189,10 +189,10 @@ typedef struct {
     void *context;
     bool stopped;
     image_reader readers[POOL_MAX_THREADS];
-} survey;
+} contents_job;
 
 static void *read_one(void *context, size_t index, unsigned worker) {
-    survey *s = context;
+    contents_job *s = context;
     outcome *o = calloc(1, sizeof *o);
     if (o)
         o->error =
@@ -201,7 +201,7 @@ static void *read_one(void *context, size_t index, unsigned worker) {
 }
 
 static bool visit_one(void *context, size_t index, void *result) {
-    survey *s = context;
+    contents_job *s = context;
     outcome o = result ? *(outcome *)result : (outcome){.error = error_no_memory()};
     free(result);
     if (s->stopped) {
@@ -215,7 +215,7 @@ static bool visit_one(void *context, size_t index, void *result) {
 
 void contents_each(const image_list *images, unsigned flags, unsigned threads,
                    contents_visitor *visit, void *context) {
-    survey s = {.images = images, .flags = flags, .visit = visit, .context = context};
+    contents_job s = {.images = images, .flags = flags, .visit = visit, .context = context};
     pool_run(&(pool_job){.count = images->count,
                          .threads = threads,
                          .context = &s,

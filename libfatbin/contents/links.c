@@ -13,7 +13,7 @@ typedef struct {
     image_reader reader;
     ARRAY(fatbin_kernels *) kept; /* they hold the keys of `owners` */
     map owners;                   /* from a name to the linked module that defines it */
-} linker;
+} link_matcher;
 
 static bool could_be_linked(const fatbin_module *module) {
     for (size_t i = 0; i < module->image_count; i++)
@@ -22,9 +22,9 @@ static bool could_be_linked(const fatbin_module *module) {
     return module->origin == FATBIN_REGISTERED;
 }
 
-/* The contents of the first image that can be read, cubins before PTX; or NULL. Damage is reported
- * by whoever reads the images for their own sake. */
-static fatbin_kernels *read_any(linker *l, const fatbin_module *module) {
+/* Returns the contents of the first readable image, trying cubins before PTX, or NULL. It ignores
+ * damage, which is reported when the images are read for display. */
+static fatbin_kernels *read_any(link_matcher *l, const fatbin_module *module) {
     fatbin_kernels *contents = NULL;
     for (fatbin_kind kind = FATBIN_CUBIN; kind <= FATBIN_PTX; kind++)
         for (size_t i = 0; i < module->image_count && !contents; i++)
@@ -34,37 +34,39 @@ static fatbin_kernels *read_any(linker *l, const fatbin_module *module) {
     return contents;
 }
 
-static void claim(linker *l, const char *name, const fatbin_module *module) {
+static void record_definition(link_matcher *l, const char *name, const fatbin_module *module) {
     map_entry *entry = map_insert(&l->owners, name, strlen(name), NULL);
     if (entry)
         entry->pointer = (void *)module; /* the last wins, as the link step comes last */
 }
 
-static void index_module(linker *l, const fatbin_module *module) {
+static void index_module(link_matcher *l, const fatbin_module *module) {
     fatbin_kernels *contents = read_any(l, module);
     if (!contents || contents->relocatable || !array_push(&l->kept, contents)) {
         fatbin_kernels_free(contents);
         return;
     }
     for (size_t i = 0; i < contents->count; i++)
-        claim(l, contents->kernels[i].name, module);
+        record_definition(l, contents->kernels[i].name, module);
     for (size_t i = 0; i < contents->symbol_count; i++)
-        claim(l, contents->symbols[i], module);
+        record_definition(l, contents->symbols[i], module);
 }
 
-static const fatbin_module *owner_of(const linker *l, const char *name) {
+static const fatbin_module *owner_of(const link_matcher *l, const char *name) {
     const map_entry *entry = map_find(&l->owners, name, strlen(name));
     return entry ? entry->pointer : NULL;
 }
 
-static bool is_finished(const fatbin_file *file) {
+static bool is_fully_linked(const fatbin_file *file) {
     return file->format == FORMAT_ELF_EXECUTABLE || file->format == FORMAT_ELF_LIBRARY ||
            file->format == FORMAT_PE;
 }
 
-/* Templates put a kernel into unrelated modules too, so one shared name proves little: take the
- * module that most of the kernels are in, and outside a finished file want more than half. */
-static const fatbin_module *owner_of_kernels(const linker *l, const fatbin_kernels *contents) {
+/* Returns the linked module that has most of these kernels. One shared name proves little, because
+ * templates put a kernel into unrelated modules too. So unless the file is an executable or a
+ * shared library, more than half of the kernels must be found. */
+static const fatbin_module *owner_of_kernels(const link_matcher *l,
+                                             const fatbin_kernels *contents) {
     const fatbin_module *leader = NULL;
     size_t lead = 0;
     size_t found = 0;
@@ -76,10 +78,10 @@ static const fatbin_module *owner_of_kernels(const linker *l, const fatbin_kerne
         leader = lead ? leader : owner;
         lead = owner == leader ? lead + 1 : lead - 1;
     }
-    return is_finished(l->file) || 2 * found > contents->count ? leader : NULL;
+    return is_fully_linked(l->file) || 2 * found > contents->count ? leader : NULL;
 }
 
-static const fatbin_module *find_owner(linker *l, const fatbin_module *input) {
+static const fatbin_module *find_owner(link_matcher *l, const fatbin_module *input) {
     fatbin_kernels *contents = read_any(l, input);
     if (!contents)
         return NULL;
@@ -113,14 +115,14 @@ static const fatbin_module **find_links(fatbin_file *file) {
     const fatbin_module **links = calloc(file->modules.count, sizeof(fatbin_module *));
     if (!links)
         return NULL;
-    linker l = {.file = file};
+    link_matcher l = {.file = file};
     for (size_t i = 0; i < file->modules.count; i++)
         if (could_be_linked(file->modules.items[i]))
             index_module(&l, file->modules.items[i]);
     for (size_t i = 0; i < file->modules.count && l.owners.count; i++)
         if (file->modules.items[i]->origin == FATBIN_LINK_INPUT)
             links[i] = find_owner(&l, file->modules.items[i]);
-    if (is_finished(file))
+    if (is_fully_linked(file))
         follow_neighbours(file, links);
 
     for (size_t i = 0; i < l.kept.count; i++)

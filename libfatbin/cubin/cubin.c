@@ -84,7 +84,7 @@ static fatbin_error *read_symbols(cubin *c) {
     return NULL;
 }
 
-/* Whether the program's own data lies in this section, and not a table of the compiler's. */
+/* Returns whether the section holds the program's own data, and not a table of the compiler's. */
 static bool holds_variables(const elf_section *section) {
     return section->header.sh_size && (starts_with(section->name, ".nv.global") ||
                                        strcmp(section->name, ".nv.constant3") == 0);
@@ -135,7 +135,7 @@ static fatbin_error *cut_record(const cubin *c, const cursor *at) {
                     "an .nv.info record is cut short");
 }
 
-/* The records of .nv.info, each a function's symbol and one figure. */
+/* Reads the records of .nv.info, each of which gives a function's symbol and one figure. */
 static fatbin_error *read_common_attributes(const function_index *index, span records) {
     cursor at = cursor_at(records, 0);
     for (attribute record; attribute_next(&at, &record);) {
@@ -155,7 +155,7 @@ static fatbin_error *read_common_attributes(const function_index *index, span re
     return at.overrun ? cut_record(index->cubin, &at) : NULL;
 }
 
-/* Returns the product, capped so that it fits. */
+/* Reads three dimensions into `shape`, and returns their product, capped at UINT32_MAX. */
 static uint32_t read_shape(span data, uint32_t shape[3]) {
     uint64_t product = 1;
     for (size_t i = 0; i < 3; i++) {

@@ -51,7 +51,8 @@ bool cubin_has_header(span bytes);
 /* Reads only the target, and the length of the cubin that `bytes` starts with. */
 MUST_USE fatbin_error *cubin_identify(span bytes, target *out, size_t *length);
 
-/* The same length, for a cubin with less than 8 bytes of padding; all of it if that is unclear. */
+/* Returns the length of a cubin without its padding, which is under 8 bytes. Returns `bytes.size`
+ * if the length is unclear. */
 size_t cubin_unpadded_size(span bytes);
 
 /* Reads the target from the first part of a cubin. False if that part does not tell. */
@@ -64,7 +65,8 @@ typedef struct {
     span data;      /* format 4 */
 } attribute;
 
-/* False at the end, and for a record that is cut short, which leaves `c` overrun. */
+/* Reads the next record. Returns false at the end, and for a record that is cut short, which leaves
+ * `c` overrun. */
 bool attribute_next(cursor *c, attribute *out);
 
 #endif

@@ -41,14 +41,14 @@ bool attribute_next(cursor *c, attribute *out) {
     return !c->overrun;
 }
 
-/* The text after `marker` in a tool note's strings, or "". */
+/* Returns the text after `marker` in a tool note's strings, or "". */
 static const char *after(const char *string, const char *marker) {
     const char *found = string ? strstr(string, marker) : NULL;
     return found ? found + strlen(marker) : "";
 }
 
-/* The tool's version ("release 12.8") and its options ("-arch sm_100f -m 64"), which are the only
- * trace of the `f` suffix. */
+/* Reads the tool's version ("release 12.8") and its options ("-arch sm_100f -m 64"), which are the
+ * only trace of the `f` suffix. */
 static void read_tool_note(cubin *c, span note) {
     span strings = span_from(note, TOOL_NOTE_STRINGS_AT);
     const char *release = after(elf_string_at(strings, span_le(note, 12, 4)), "release ");
@@ -85,7 +85,7 @@ static bool compat_says_suffix_a(span records) {
     return false;
 }
 
-/* What the ELF header alone tells. */
+/* Reads the target and whatever else the ELF header alone records. */
 static void read_identity(cubin *c, span header) {
     uint32_t flags = (uint32_t)span_le(header, offsetof(Elf64_Ehdr, e_flags), 4);
     c->relocatable = span_le(header, offsetof(Elf64_Ehdr, e_type), 2) == ET_REL;
@@ -99,7 +99,8 @@ static void read_identity(cubin *c, span header) {
     }
 }
 
-/* The new layout keeps the rest in sections. */
+/* Reads the toolkit and the target's suffix from the sections in which the new layout keeps
+ * them. */
 static void read_identity_sections(cubin *c) {
     for (size_t i = 0; i < c->elf.section_count; i++) {
         const elf_section *section = &c->elf.sections[i];
@@ -158,7 +159,7 @@ fatbin_error *cubin_read_header(span bytes, cubin *c) {
     return NULL;
 }
 
-/* The end of a table whose offset, and then entry size and count, lie at these places. */
+/* Returns the end of a table whose offset, and then entry size and count, lie at these places. */
 static uint64_t table_end(span header, size_t offset_at, size_t entry_size_at) {
     uint64_t offset = min_u64(span_le(header, offset_at, 8), UINT64_MAX / 2);
     return offset + span_le(header, entry_size_at, 2) * span_le(header, entry_size_at + 2, 2);

@@ -1,4 +1,4 @@
-/* What a cubin says of itself, and of the bytes that it takes. */
+/* Reads a cubin's target, toolkit and length from its headers. */
 #ifndef FATBIN_CUBIN_HEADER_H
 #define FATBIN_CUBIN_HEADER_H
 
@@ -6,7 +6,7 @@
 
 /* Opens `c->elf`, and fills the target, the toolkit and the layout. */
 MUST_USE fatbin_error *cubin_read_header(span bytes, cubin *c);
-/* Whether the section's size is one of bytes in the file. */
+/* Returns whether the section occupies sh_size bytes of the file. */
 bool cubin_section_is_stored(const elf_section *section);
 
 #endif

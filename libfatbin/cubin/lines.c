@@ -94,8 +94,9 @@ static bool is_line_before(const void *lines, size_t index, const void *line) {
     return (uintptr_t)dwarf_onesrcline((Dwarf_Lines *)lines, index) < (uintptr_t)line;
 }
 
-/* How far into its sequence lies the call that a row was inlined at; SIZE_MAX if it was not.
- * libdw gives the row that far into the whole table, so we look up that row's index. */
+/* Returns the index, within its sequence, of the row for the call that `line` was inlined at, or
+ * SIZE_MAX if it was not inlined. libdw applies that index to the whole table, so we recover it by
+ * searching for the row that libdw returns. */
 static size_t context_of(Dwarf_Lines *lines, size_t count, Dwarf_Line *line) {
     const Dwarf_Line *context = dwarf_linecontext(lines, line);
     return context ? lower_bound(lines, count, context, is_line_before) : SIZE_MAX;

@@ -13,7 +13,7 @@ typedef struct {
     const source_location *location; /* NULL where a run of code ends */
 } cubin_line;
 
-/* Zero is a table with no lines. It does not depend on the cubin. */
+/* A zeroed struct is a table with no lines. The table stays valid after the cubin is closed. */
 typedef struct {
     ARRAY(cubin_line) rows;
     arena arena;
@@ -23,8 +23,8 @@ typedef struct {
 MUST_USE fatbin_error *cubin_lines_read(const cubin *c, cubin_lines *out);
 void cubin_lines_free(cubin_lines *lines);
 
-/* The innermost place that the code at `offset` of a function came from, or NULL. The calls that
- * were inlined follow `inlined_at`, and source_user_location() picks the one to show. */
+/* Returns the innermost place that the code at `offset` of a function came from, or NULL. The calls
+ * that were inlined follow `inlined_at`, and source_user_location() picks the one to show. */
 const source_location *cubin_line_at(const cubin_lines *lines, const cubin_function *function,
                                      uint64_t offset);
 

@@ -1,4 +1,4 @@
-/* The questions about a cubin's code that need no more than a look at a few instructions. */
+/* Answers the questions about a cubin's code that need only a few instructions to be decoded. */
 #include "cubin/machine_code.h"
 
 #include <stdatomic.h>
@@ -125,7 +125,7 @@ spill_bytes machine_code_spills(const machine_code *code, const cubin_function *
     return total;
 }
 
-/* What the functions that a kernel calls by name come to. */
+/* Which external functions a kernel calls: only vprintf, __assertfail too, or any others. */
 typedef enum { CALLS_ANYTHING, CALLS_PRINTF, CALLS_ASSERT } callees;
 
 static callees callees_of(const cubin *c, const cubin_function *function) {
@@ -165,22 +165,23 @@ static bool does_work(const sass_instruction *instruction) {
 
 /* The paths through a kernel that has only forward branches. */
 typedef struct {
-    enum { REACHED_QUIETLY = 1, REACHED_AFTER_CALL = 2 } reached[MAX_STUB_INSTRUCTIONS + 1];
+    enum { REACHED_WITHOUT_CALL = 1, REACHED_AFTER_CALL = 2 } reached[MAX_STUB_INSTRUCTIONS + 1];
     callees callees;
     bool calls, traps, exits;
 } stub_walk;
 
-/* False if the kernel is no stub. */
+/* Propagates reachability past one instruction. Returns false if it shows that the kernel is not a
+ * stub. */
 static bool walk_instruction(stub_walk *walk, size_t at, const sass_instruction *instruction) {
     unsigned state = walk->reached[at];
-    bool goes_on = instruction->flow == SASS_FLOW_NEXT || sass_is_conditional(instruction);
+    bool falls_through = instruction->flow == SASS_FLOW_NEXT || sass_is_conditional(instruction);
     uint64_t to = instruction->target / SASS_WORD_BYTES;
     switch (instruction->flow) {
     case SASS_FLOW_TRAP: walk->traps = true; break;
     case SASS_FLOW_RETURN:
     case SASS_FLOW_EXIT:
         /* A failed assertion does not come back, though the code after it may exit. */
-        walk->exits |= walk->callees != CALLS_ASSERT || (state & REACHED_QUIETLY);
+        walk->exits |= walk->callees != CALLS_ASSERT || (state & REACHED_WITHOUT_CALL);
         break;
     case SASS_FLOW_CALL_EXTERNAL:
         if (walk->callees == CALLS_ANYTHING)
@@ -196,7 +197,7 @@ static bool walk_instruction(stub_walk *walk, size_t at, const sass_instruction 
         break;
     default: break;
     }
-    if (goes_on)
+    if (falls_through)
         walk->reached[at + 1] |= state;
     return !does_work(instruction);
 }
@@ -204,7 +205,8 @@ static bool walk_instruction(stub_walk *walk, size_t at, const sass_instruction 
 body_kind machine_code_body(const machine_code *code, const cubin_function *function) {
     if (function->code.size > (size_t)MAX_STUB_INSTRUCTIONS * SASS_WORD_BYTES)
         return BODY_WORKS;
-    stub_walk walk = {.reached = {REACHED_QUIETLY}, .callees = callees_of(code->cubin, function)};
+    stub_walk walk = {.reached = {REACHED_WITHOUT_CALL},
+                      .callees = callees_of(code->cubin, function)};
     for (size_t at = 0; at < function->code.size / SASS_WORD_BYTES; at++) {
         sass_instruction instruction;
         if (!walk.reached[at])

@@ -32,15 +32,15 @@ typedef struct {
 MUST_USE fatbin_error *machine_code_open(const cubin *c, machine_code *out);
 void machine_code_close(machine_code *code);
 
-/* The helpers inside a function, in order. */
+/* Returns the helpers inside a function, in order. */
 const code_helper *machine_code_helpers(const machine_code *code, const cubin_function *function,
                                         size_t *count);
 /* False if the function has no instruction at that offset, or it is unknown. */
 bool machine_code_decode(const machine_code *code, const cubin_function *function, uint64_t offset,
                          sass_instruction *out);
 
-/* One more than the highest register of that file in all of the cubin. The first call decodes the
- * whole cubin. Threads may call it at once. */
+/* Returns one more than the highest register of that file in all of the cubin. The first call
+ * decodes the whole cubin. Threads may call it at once. */
 uint32_t machine_code_extent(const machine_code *code, sass_file file);
 
 /* Bytes for each thread, as `ptxas -v` counts them. Both may be FATBIN_UNKNOWN. */
@@ -48,8 +48,9 @@ typedef struct {
     int64_t stores, loads;
 } spill_bytes;
 
-/* Of the function's own code, without its helpers. It decodes only the spills, so it is quick.
- * Unknown if the cubin is too old to record them, or they cannot be decoded. */
+/* Returns the spills of the function's own code, without its helpers. It decodes only the spill
+ * instructions, so it is fast. The figures are unknown if the cubin is too old to record spills, or
+ * they cannot be decoded. */
 spill_bytes machine_code_spills(const machine_code *code, const cubin_function *function);
 
 /* Whether a kernel is empty, only traps, or works; BODY_NONE if its code cannot be decoded.

@@ -1,4 +1,4 @@
-/* Opening a file. fatbin_open() and its kin are declared in the public header. */
+/* Opening a file. fatbin_open() and fatbin_open_memory() are declared in the public header. */
 #ifndef FATBIN_FILE_FILE_H
 #define FATBIN_FILE_FILE_H
 

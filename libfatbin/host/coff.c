@@ -58,7 +58,8 @@ static coff_layout read_layout(span bytes, bool is_image) {
                          span_le(bytes, at + 8, 4) + 18 * span_le(bytes, at + 12, 4)};
 }
 
-/* A long name is "/OFFSET" into the string table. NULL if memory ran out. */
+/* Returns a section's name, or NULL if memory ran out. A long name is stored as "/OFFSET" into the
+ * string table. */
 static const char *read_name(span header, span strings, arena *names) {
     span name = span_until_nul(span_slice(header, 0, SHORT_NAME_SIZE));
     const char *copy = arena_strndup(names, (const char *)name.data, name.size);

@@ -48,7 +48,7 @@ static fatbin_error *add_section(module_place place, span part, const host_secti
         error_at(FATBIN_ERR_TRUNCATED, offset, "section %s is cut short", section->name));
 }
 
-/* In the order of the origins, as `cuobjdump -all` has it. */
+/* Adds the sections that may hold device code, ordered by origin as `cuobjdump -all` lists them. */
 static fatbin_error *add_sections(module_place place, span part, const host_sections *sections,
                                   region_list *regions) {
     size_t total = 0;

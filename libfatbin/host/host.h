@@ -11,7 +11,7 @@ file_format host_identify(span bytes);
 /* Sets the file's format, and adds its modules and problems. Fails for a foreign file. */
 MUST_USE fatbin_error *host_read(fatbin_file *file);
 
-/* For the files beside this one */
+/* The rest is internal to host/. */
 
 /* Reads the file itself, or one member of an archive. */
 MUST_USE fatbin_error *host_read_part(fatbin_file *file, const char *member, span bytes);
@@ -26,7 +26,8 @@ typedef struct {
 
 typedef ARRAY(host_section) host_sections;
 
-/* On an error, the sections that were added before it still hold. */
+/* These two list a file's sections. After an error, the sections that were already added are still
+ * valid. */
 MUST_USE fatbin_error *elf_host_sections(span bytes, host_sections *out);
 MUST_USE fatbin_error *coff_sections(span bytes, arena *names, host_sections *out);
 file_format elf_host_format(span bytes);

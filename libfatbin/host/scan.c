@@ -1,10 +1,10 @@
 /* Searches plain data for device code. Libraries keep fatbins, bare cubins and zstd frames of
  * cubins in ordinary sections, at any alignment, and load them by themselves.
  *
- * The data is cut into chunks, which are searched on all threads. A search steps over each find,
- * but one that starts inside a container finds its payloads: those are dropped when the chunks'
- * finds are put back in order. A run of containers needs no search, so it is one chunk, which is
- * read when its turn comes while the other threads search ahead. */
+ * The data is cut into chunks, which are searched on all threads. A search skips over each match,
+ * but a search that starts inside a container matches its payloads. Those matches are dropped when
+ * the chunks' results are merged in order. A run of containers needs no search, so it is one chunk,
+ * which is read when its turn comes while the other threads search ahead. */
 #include "host/host.h"
 
 #include "base/pool.h"
@@ -20,12 +20,12 @@ typedef struct {
     size_t start, size;
     bool is_container;
     fatbin_image image; /* a bare one */
-} find;
+} match;
 
 typedef struct {
     const region *region;
     size_t start;
-    ARRAY(find) finds;
+    ARRAY(match) matches;
     size_t false_cubins;
     fatbin_error *error;
 } chunk;
@@ -35,7 +35,7 @@ typedef struct {
     ARRAY(chunk) chunks;
     image_reader readers[POOL_MAX_THREADS];
     text scratch[POOL_MAX_THREADS];
-    size_t taken; /* the end of the region's last find that became a module */
+    size_t accepted_end; /* the end of the region's last match that became a module */
     fatbin_error *error;
 } scan;
 
@@ -46,7 +46,7 @@ typedef uint64_t words2 __attribute__((vector_size(16)));
     ((((a) == 0x50) & ((b) == 0xed)) | (((a) == 0x7f) & ((b) == 'E')) | \
      (((a) == 0x28) & ((b) == 0xb5)))
 
-/* The first place from `at` with the first two bytes of a signature, or `end`. */
+/* Returns the first place from `at` with the first two bytes of a signature, or `end`. */
 static size_t next_candidate(span bytes, size_t at, size_t end) {
     enum { STEP = 4 * sizeof(bytes16) };
     for (; at < end && at + STEP < bytes.size; at += STEP) {
@@ -78,10 +78,10 @@ static fatbin_error *identify_bare(scan *s, unsigned worker, span here, fatbin_i
     return error;
 }
 
-/* The device code that starts at `at`, or a find of size 0. */
-static find examine(scan *s, unsigned worker, size_t at, chunk *c) {
+/* Returns the device code that starts at `at`, or a match of size 0. */
+static match match_at(scan *s, unsigned worker, size_t at, chunk *c) {
     span here = span_from(c->region->bytes, at);
-    find f = {.start = at, .size = container_measure(here)};
+    match f = {.start = at, .size = container_measure(here)};
     f.is_container = f.size != 0;
     if (f.is_container)
         return f;
@@ -115,8 +115,8 @@ static void *search_chunk(void *context, size_t index, unsigned worker) {
     size_t end = min_u64(c->start + CHUNK_SIZE, bytes.size);
     size_t at = next_candidate(bytes, c->start, end);
     while (at < end && !c->error) {
-        find f = examine(s, worker, at, c);
-        if (f.size && !array_push(&c->finds, f))
+        match f = match_at(s, worker, at, c);
+        if (f.size && !array_push(&c->matches, f))
             c->error = error_no_memory();
         at = next_candidate(bytes, at + max_u64(f.size, 1), end);
     }
@@ -124,31 +124,31 @@ static void *search_chunk(void *context, size_t index, unsigned worker) {
     return c;
 }
 
-static fatbin_error *take_find(scan *s, const region *r, const find *f) {
-    if (f->start < s->taken)
+static fatbin_error *add_match(scan *s, const region *r, const match *f) {
+    if (f->start < s->accepted_end)
         return NULL;
-    s->taken = f->start + f->size;
+    s->accepted_end = f->start + f->size;
     size_t length;
     return f->is_container ? container_read(&r->place, span_from(r->bytes, f->start), &length)
                            : bare_image_add(&r->place, &f->image);
 }
 
-static bool take_chunk(void *context, size_t index, void *result) {
+static bool merge_chunk(void *context, size_t index, void *result) {
     (void)index;
     scan *s = context;
     chunk *c = result;
     const region *r = c->region;
     if (!c->start)
-        s->taken = 0;
+        s->accepted_end = 0;
     if (!is_plain_data(r) && !s->error)
         s->error = containers_read(&r->place, r->bytes);
-    for (size_t i = 0; i < c->finds.count && !s->error; i++)
-        s->error = take_find(s, r, &c->finds.items[i]);
+    for (size_t i = 0; i < c->matches.count && !s->error; i++)
+        s->error = add_match(s, r, &c->matches.items[i]);
     if (c->error && !s->error)
         s->error = file_add_problem(s->file, r->place.member, c->error);
     else
         fatbin_error_free(c->error);
-    array_free(&c->finds);
+    array_free(&c->matches);
     return !s->error;
 }
 
@@ -173,7 +173,7 @@ fatbin_error *scan_regions(fatbin_file *file, const region *regions, size_t coun
                              .threads = total > CHUNK_SIZE ? (unsigned)file->opts.threads : 1,
                              .context = &s,
                              .produce = search_chunk,
-                             .consume = take_chunk});
+                             .consume = merge_chunk});
     array_free(&s.chunks);
     image_readers_free(s.readers);
     for (size_t i = 0; i < POOL_MAX_THREADS; i++)

@@ -97,16 +97,17 @@ struct fatbin_file {
     const fatbin_module **links; /* made on demand, for fatbin_module_linked_into() */
 };
 
-/* "ELF executable", "static archive". */
+/* Returns the format's name for people, such as "ELF executable" or "static archive". */
 const char *format_name(file_format format);
-/* As in JSON: "registered", "link-input", "embedded"; "none", "zlib", "lz4", "zstd". */
+/* These two return the names used in JSON: "registered", "link-input" or "embedded", and "none",
+ * "zlib", "lz4" or "zstd". */
 const char *origin_name(fatbin_origin origin);
 const char *compression_name(compression method);
 
 /* Consumes `error`, and puts the image's place before it: "a.o: module 3, image 1 (sm_80)". */
 MAKES_ERROR fatbin_error *image_error(const fatbin_image *image, fatbin_error *error);
 
-/* For the finders. A new module is the file's last, and has no images; NULL without memory. */
+/* Appends a copy of `module` to the file, and returns it. Returns NULL if memory ran out. */
 fatbin_module *file_add_module(fatbin_file *file, const fatbin_module *module);
 /* Records damage and consumes `problem`. Returns an error only if reading cannot go on. */
 MUST_USE fatbin_error *file_add_problem(fatbin_file *file, const char *member,

@@ -31,8 +31,8 @@ static bool is_octal(char c) {
     return c >= '0' && c <= '7';
 }
 
-/* The content of a string. Compilers escape quotes, backslashes, and other bytes in octal; any
- * other backslash is taken as it stands, since it may be part of a Windows path. */
+/* Returns the content of a string. Compilers escape quotes, backslashes, and other bytes in octal;
+ * any other backslash is taken as it stands, since it may be part of a Windows path. */
 static char *unquote(ptx_parser *p, const ptx_token *string) {
     char *content = p->error ? NULL : ptx_allocate(p, string->length);
     if (!content)
@@ -83,7 +83,8 @@ static source_place read_place(ptx_parser *p) {
     return place;
 }
 
-/* The location at `place` inside `caller`, which becomes the latest one at that place. */
+/* Returns the location at `place` inside `caller`, and records it as the latest one at that
+ * place. */
 static const location_record *locate(ptx_parser *p, source_place place,
                                      const location_record *caller) {
     if (caller &&
@@ -109,7 +110,8 @@ static const location_record *locate(ptx_parser *p, source_place place,
     return record;
 }
 
-/* A call is named by its place alone. Its own callers are those of the latest .loc there. */
+/* Finds the location that an inlined_at names. It gives only a file, line and column, so the outer
+ * frames are those of the latest .loc at that position. */
 static const location_record *find_caller(ptx_parser *p, source_place place) {
     const map_entry *found = map_find(&p->location_by_place, &place, sizeof place);
     return found ? found->pointer : locate(p, place, NULL);

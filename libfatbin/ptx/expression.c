@@ -6,7 +6,7 @@ enum { WARP_SIZE = 32, LOWEST_PRECEDENCE = 1, PRECEDENCE_OF_PRODUCT = 10 };
 
 static ptx_value read_unary(ptx_parser *p);
 
-static ptx_value truth(bool holds) {
+static ptx_value from_bool(bool holds) {
     return (ptx_value){VALUE_SIGNED, holds};
 }
 
@@ -61,13 +61,13 @@ static int precedence_of(int kind) {
 
 static ptx_value compare(ptx_parser *p, const ptx_token *op, bool less, bool equal, bool greater) {
     switch (op->kind) {
-    case '<': return truth(less);
-    case '>': return truth(greater);
-    case TOKEN_LESS_EQUAL: return truth(less || equal);
-    case TOKEN_GREATER_EQUAL: return truth(greater || equal);
-    case TOKEN_EQUAL: return truth(equal);
-    case TOKEN_NOT_EQUAL: return truth(!equal);
-    default: ptx_fail(p, op, "this operator needs integers"); return truth(false);
+    case '<': return from_bool(less);
+    case '>': return from_bool(greater);
+    case TOKEN_LESS_EQUAL: return from_bool(less || equal);
+    case TOKEN_GREATER_EQUAL: return from_bool(greater || equal);
+    case TOKEN_EQUAL: return from_bool(equal);
+    case TOKEN_NOT_EQUAL: return from_bool(!equal);
+    default: ptx_fail(p, op, "this operator needs integers"); return from_bool(false);
     }
 }
 
@@ -113,8 +113,8 @@ static ptx_value combine_integers(ptx_parser *p, const ptx_token *op, ptx_value 
     case '&': return (ptx_value){kind, a.bits & b.bits};
     case '^': return (ptx_value){kind, a.bits ^ b.bits};
     case '|': return (ptx_value){kind, a.bits | b.bits};
-    case TOKEN_AND: return truth(a.bits && b.bits);
-    case TOKEN_OR: return truth(a.bits || b.bits);
+    case TOKEN_AND: return from_bool(a.bits && b.bits);
+    case TOKEN_OR: return from_bool(a.bits || b.bits);
     default: return compare(p, op, less, a.bits == b.bits, !less && a.bits != b.bits);
     }
 }
@@ -127,7 +127,7 @@ static ptx_value combine(ptx_parser *p, const ptx_token *op, ptx_value a, ptx_va
     return combine_doubles(p, op, ptx_as_double(a), ptx_as_double(b));
 }
 
-static bool go_deeper(ptx_parser *p) {
+static bool enter_nesting(ptx_parser *p) {
     if (p->nesting == PTX_MAX_NESTING) {
         ptx_fail(p, ptx_current(p), "the expression is nested over %d deep", PTX_MAX_NESTING);
         return false;
@@ -165,11 +165,11 @@ static ptx_value read_prefixed(ptx_parser *p) {
     if (ptx_accept(p, '-'))
         return negate(read_unary(p));
     if (ptx_accept(p, '!'))
-        return truth(!require_integer(p, &op, read_unary(p)).bits);
+        return from_bool(!require_integer(p, &op, read_unary(p)).bits);
     if (ptx_accept(p, '~'))
         return (ptx_value){VALUE_UNSIGNED, ~require_integer(p, &op, read_unary(p)).bits};
     ptx_fail_expecting(p, "a value");
-    return truth(false);
+    return from_bool(false);
 }
 
 /* unary = number | "WARP_SZ" | prefixed */
@@ -184,7 +184,7 @@ static ptx_value read_unary(ptx_parser *p) {
         return (ptx_value){VALUE_F64, value.bits};
     if (ptx_accept_word(p, "WARP_SZ"))
         return (ptx_value){VALUE_SIGNED, WARP_SIZE};
-    if (go_deeper(p)) {
+    if (enter_nesting(p)) {
         value = read_prefixed(p);
         p->nesting--;
     }
@@ -205,7 +205,7 @@ static ptx_value read_binary(ptx_parser *p, int lowest) {
 /* constant = binary ["?" constant ":" constant] */
 ptx_value ptx_read_constant(ptx_parser *p) {
     ptx_value condition = read_binary(p, LOWEST_PRECEDENCE);
-    if (!ptx_at(p, '?') || !go_deeper(p))
+    if (!ptx_at(p, '?') || !enter_nesting(p))
         return condition;
     ptx_token op = *ptx_current(p);
     require_integer(p, &op, condition);

@@ -245,7 +245,8 @@ static ptx_function *add_function(ptx_parser *p, ptx_name *name, const ptx_token
     return function;
 }
 
-/* The one record of the function that `declared` names. A definition replaces what it holds. */
+/* Returns the single record of the function that `declared` names. A definition replaces the
+ * record's contents. */
 static ptx_function *merge_function(ptx_parser *p, const ptx_token *at, ptx_function *declared) {
     ptx_name *name = ptx_intern(p, at);
     if (!name)
@@ -304,11 +305,11 @@ void ptx_read_alias(ptx_parser *p) {
     ptx_token at = *ptx_current(p);
     ptx_function *alias = read_function_name(p);
     ptx_expect(p, ',');
-    const ptx_function *meant = read_function_name(p);
+    const ptx_function *aliasee = read_function_name(p);
     ptx_expect(p, ';');
-    if (!alias || !meant)
+    if (!alias || !aliasee)
         return;
-    if (alias->body != BODY_NONE || alias->alias_of || meant == alias || meant->alias_of)
+    if (alias->body != BODY_NONE || alias->alias_of || aliasee == alias || aliasee->alias_of)
         ptx_fail(p, &at, "an alias must have no body, and must name a function that is no alias");
-    alias->alias_of = meant;
+    alias->alias_of = aliasee;
 }

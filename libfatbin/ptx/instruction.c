@@ -110,13 +110,14 @@ static const char *callee_name(const ptx_instruction *call) {
     return "";
 }
 
-static void settle(ptx_open_body *body, body_kind verdict) {
+static void set_body_kind(ptx_open_body *body, body_kind verdict) {
     body->function->body = verdict == BODY_EMPTY && body->has_printed ? BODY_WORKS : verdict;
     body->effect_known = true;
 }
 
-/* Follows a body from its start until it is plain whether it does any work. */
-static void follow_effect(ptx_open_body *body, const ptx_instruction *instruction,
+/* Updates the body's classification with one more instruction, until it is known whether the body
+ * does any work. */
+static void classify_body(ptx_open_body *body, const ptx_instruction *instruction,
                           opcode_effect effect) {
     const ptx_opcode *opcode = instruction->opcode;
     if (effect == EFFECT_STORES) {
@@ -133,14 +134,15 @@ static void follow_effect(ptx_open_body *body, const ptx_instruction *instructio
     if (effect == EFFECT_NONE)
         return;
     if (effect == EFFECT_TRAPS && !instruction->guard)
-        settle(body, BODY_TRAPS);
+        set_body_kind(body, BODY_TRAPS);
     else if (effect == EFFECT_RETURNS && !instruction->guard)
-        settle(body, body->function->result_count ? BODY_WORKS : BODY_EMPTY);
+        set_body_kind(body, body->function->result_count ? BODY_WORKS : BODY_EMPTY);
     else
-        settle(body, BODY_WORKS);
+        set_body_kind(body, BODY_WORKS);
 }
 
-/* An outline needs what a body calls, and its uses of the module's shared variables. */
+/* Returns whether an outline can skip this instruction. An outline needs only a body's calls, and
+ * its uses of the module's shared variables. */
 static bool may_skip(const ptx_parser *p, const ptx_token *opcode) {
     bool is_call = opcode->length >= 4 && memcmp(opcode->text, "call", 4) == 0;
     return p->mode == PTX_PARSE_OUTLINE && p->body.effect_known && !p->has_module_shared &&
@@ -164,7 +166,7 @@ void ptx_read_instruction(ptx_parser *p) {
     instruction.opcode = &record->opcode;
     instruction.operands = ptx_read_operands(p, record->traits.context, &instruction.operand_count);
     if (!p->body.effect_known)
-        follow_effect(&p->body, &instruction, record->traits.effect);
+        classify_body(&p->body, &instruction, record->traits.effect);
     if (p->mode == PTX_PARSE_ALL)
         ptx_check_memory(p, array_push(&p->body.instructions, instruction));
 }

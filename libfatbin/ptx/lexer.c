@@ -33,7 +33,7 @@ static unsigned digit_value(char c) {
     return lower >= 'a' && lower <= 'f' ? (unsigned)(lower - 'a' + 10) : NOT_A_DIGIT;
 }
 
-/* The character at `at`, or NUL past the end. */
+/* Returns the character at `at`, or NUL past the end. */
 static char peek(const ptx_lexer *lexer, const char *at, size_t ahead) {
     return ahead < (size_t)(lexer->end - at) ? at[ahead] : (char)0;
 }
@@ -294,7 +294,7 @@ static __attribute__((noinline)) void read_any_token(ptx_lexer *lexer, const cha
         read_operator(lexer, at);
 }
 
-/* Most tokens are registers and the marks between them, and those take a short way. */
+/* Most tokens are registers and the punctuation between them, so those have a fast path. */
 void ptx_lexer_advance(ptx_lexer *lexer) {
     const char *at = lexer->next;
     if (lexer->end - at < 4) {

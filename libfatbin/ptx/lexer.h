@@ -48,10 +48,11 @@ typedef struct {
 void ptx_lexer_init(ptx_lexer *lexer, const char *text, size_t size);
 void ptx_lexer_advance(ptx_lexer *lexer);
 
-/* Grows the current name over the modifiers that touch it: `ld` becomes `ld.global.f32`. */
+/* Extends the current name over the modifiers that directly follow it: `ld` becomes
+ * `ld.global.f32`. */
 void ptx_lexer_take_modifiers(ptx_lexer *lexer);
 
-/* Passes over a comma that touches the current token, which stays current. */
+/* Skips a comma that directly follows the current token, which stays current. */
 static inline bool ptx_lexer_skip_comma(ptx_lexer *lexer) {
     bool is_there = lexer->next < lexer->end && *lexer->next == ',';
     lexer->next += is_there;

@@ -1,8 +1,7 @@
-/* Gives each identifier one record.
- *
- * Most of a text is names such as %r4711, and a large kernel has so many that a hash table of them
- * would miss the cache at every turn. So a name that ends in a number is found through its stem,
- * which has an array of them. Code that counts upwards then walks that array in order. */
+/* Interns identifiers, so that each spelling has one record. Most identifiers are names such as
+ * %r4711, and a large kernel has so many that a hash table would miss the cache on every look-up.
+ * So a name that ends in a number is found through its stem (%r), which has an array indexed by
+ * number. Code that counts upwards then walks that array in order. */
 #include "ptx/parser.h"
 
 enum {
@@ -16,8 +15,8 @@ static ptx_name *new_names(ptx_parser *p, size_t count) {
     return names;
 }
 
-/* Gives a blank record, which may be NULL, its spelling. */
-static ptx_name *spell(ptx_parser *p, ptx_name *name, const char *spelling, size_t length) {
+/* Copies the spelling into a blank record, which may be NULL. */
+static ptx_name *set_spelling(ptx_parser *p, ptx_name *name, const char *spelling, size_t length) {
     char *copy = name ? arena_strndup(&p->tree->memory, spelling, length) : NULL;
     if (!ptx_check_memory(p, copy != NULL))
         return NULL;
@@ -32,11 +31,12 @@ static ptx_name *intern_by_hash(ptx_parser *p, const char *spelling, size_t leng
     if (!ptx_check_memory(p, entry != NULL))
         return NULL;
     if (!entry->pointer)
-        entry->pointer = spell(p, new_names(p, 1), spelling, length);
+        entry->pointer = set_spelling(p, new_names(p, 1), spelling, length);
     return entry->pointer;
 }
 
-/* A text has a handful of short stems, which are remembered by their bytes. */
+/* Interns a stem such as %r. A text has only a few short stems, so they are cached by their
+ * bytes. */
 static ptx_name *intern_stem(ptx_parser *p, const char *spelling, size_t length) {
     if (length > sizeof(uint64_t))
         return intern_by_hash(p, spelling, length);
@@ -50,9 +50,10 @@ static ptx_name *intern_stem(ptx_parser *p, const char *spelling, size_t length)
     return recent->name;
 }
 
-/* The arrays together stay in proportion to the text. A stem that would break that stops growing
- * for good, so that each of its names is always looked for in the same place. */
-static bool make_room(ptx_parser *p, ptx_name *stem, uint32_t run) {
+/* Grows a stem's array. The arrays' total size is kept in proportion to the text. A stem that would
+ * exceed that never grows again, so that each of its names is always looked up in the same
+ * place. */
+static bool grow_stem(ptx_parser *p, ptx_name *stem, uint32_t run) {
     uint32_t capacity = 2 * (run + 1);
     size_t budget = (size_t)(p->lexer.end - p->lexer.start) + SPARE_RUNS;
     stem->is_sparse |= capacity > budget - p->run_total;
@@ -69,10 +70,11 @@ static bool make_room(ptx_parser *p, ptx_name *stem, uint32_t run) {
     return true;
 }
 
-/* The stem's record for that number, which may be blank; NULL if it keeps none. */
+/* Returns the stem's record for that number, which may be blank, or NULL if its array cannot hold
+ * the number. */
 static ptx_name *numbered_record(ptx_parser *p, ptx_name *stem, uint32_t number) {
     uint32_t run = number / NAMES_IN_RUN;
-    if (run >= stem->run_capacity && !make_room(p, stem, run))
+    if (run >= stem->run_capacity && !grow_stem(p, stem, run))
         return NULL;
     if (!stem->runs[run])
         stem->runs[run] = new_names(p, NAMES_IN_RUN);
@@ -85,7 +87,7 @@ static ptx_name *intern_numbered(ptx_parser *p, const char *spelling, size_t len
     ptx_name *name = stem ? numbered_record(p, stem, number) : NULL;
     if (name && name->spelling)
         return name;
-    name = name ? spell(p, name, spelling, length) : intern_by_hash(p, spelling, length);
+    name = name ? set_spelling(p, name, spelling, length) : intern_by_hash(p, spelling, length);
     if (name) {
         name->stem = stem;
         name->number = number;

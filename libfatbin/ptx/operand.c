@@ -69,8 +69,8 @@ static bool is_special(const ptx_parser *p, ptx_name *name) {
     return name->is_special;
 }
 
-/* A blank operand on top of the stack, which stays in place until the next push. Rules fill it
- * there, because a copy of a struct that has just been written field by field stalls the CPU. */
+/* Pushes a blank operand and returns it. It stays in place until the next push. Rules fill it
+ * there, because copying a struct that has just been written field by field stalls the CPU. */
 static ptx_operand *push(ptx_parser *p) {
     ptx_operand *operand = &p->spare_operand;
     if (array_reserve(&p->operands, p->operands.count + 1))
@@ -107,7 +107,8 @@ static void read_suffix(ptx_parser *p, ptx_operand *operand) {
     ptx_advance(p);
 }
 
-/* Lists the name with the open function, the first time that it uses it. */
+/* Adds a name to the current function's lists of used names, the first time that the function uses
+ * it. */
 static void note_use(ptx_parser *p, ptx_binding *binding) {
     ptx_open_body *body = &p->body;
     if (binding->last_user == body->function)
@@ -124,7 +125,7 @@ static void note_use(ptx_parser *p, ptx_binding *binding) {
     }
 }
 
-/* A label's operand waits for its place in the tree, and then for the end of the label's block. */
+/* Records the use of a label, which is resolved at the end of the label's block. */
 static void read_label_use(ptx_parser *p, ptx_operand *operand) {
     ptx_label_use use = {.token = ptx_take(p, TOKEN_NAME, "a label")};
     use.name = ptx_intern(p, &use.token);

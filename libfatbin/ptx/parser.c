@@ -15,7 +15,8 @@ static void add_printable(text *out, const char *from, const char *to) {
     }
 }
 
-/* The token's line, or the part of a long one that is near it, and a caret beneath. */
+/* Adds the token's line, or the part of a long line that is near the token, with a caret
+ * beneath. */
 static void add_excerpt(text *out, const ptx_lexer *lexer, const char *line, const char *at) {
     const char *from = at - line > EXCERPT_BEFORE ? at - EXCERPT_BEFORE : line;
     const char *to = at;

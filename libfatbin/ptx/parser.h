@@ -1,7 +1,6 @@
-/* What the parser's files share. It is a recursive descent, with one function for each rule.
- *
- * The first error sticks, and from then on every token reads as the end of the text. So loops stop
- * by themselves, and a rule checks for failure only before it uses a pointer. */
+/* What the parser's files share. It is a recursive descent, with one function for each rule. After
+ * the first error, every token reads as the end of the text. So loops stop by themselves, and a
+ * rule checks for failure only before it uses a pointer. */
 #ifndef FATBIN_PTX_PARSER_H
 #define FATBIN_PTX_PARSER_H
 
@@ -26,7 +25,7 @@ typedef struct {
     arena memory;
     map functions; /* by name */
     map variables;
-    bool only_kernels_share; /* no device function declares or names a .shared variable */
+    bool only_kernels_use_shared; /* no device function declares or names a .shared variable */
 } ptx_tree;
 
 /* The last step in making a tree. */
@@ -36,7 +35,7 @@ typedef struct ptx_name ptx_name;
 
 typedef enum {
     BINDING_VARIABLE,
-    BINDING_FAMILY, /* %r<9>, bound to the name %r */
+    BINDING_FAMILY, /* a parameterized name such as %r<9>, bound to %r */
     BINDING_FUNCTION,
     BINDING_LABEL,
 } ptx_binding_kind;
@@ -92,7 +91,7 @@ typedef struct {
 /* The lists of the function that is being read. They move into the tree when it ends. */
 typedef struct {
     ptx_function *function;
-    bool effect_known; /* function->body is settled */
+    bool effect_known; /* function->body is final */
     bool has_printed;
     const source_location *location;
     ARRAY(const ptx_variable *) variables;
@@ -145,7 +144,7 @@ typedef struct {
 /* parser.c: tokens, errors and memory */
 
 PRINTF_LIKE(3, 4) void ptx_fail(ptx_parser *p, const ptx_token *at, const char *format, ...);
-/* "expected WHAT, but found ...". */
+/* Fails with the message "expected WHAT, but found ...". */
 void ptx_fail_expecting(ptx_parser *p, const char *what);
 void ptx_fail_for_memory(ptx_parser *p);
 
@@ -156,7 +155,8 @@ static inline bool ptx_check_memory(ptx_parser *p, bool succeeded) {
     return succeeded;
 }
 
-/* Zeroed memory in the tree, or a copy there. NULL if memory ran out, which is recorded. */
+/* These two return zeroed memory in the tree, or a copy there. If memory runs out, they record the
+ * error and return NULL. */
 void *ptx_allocate(ptx_parser *p, size_t size);
 void *ptx_keep(ptx_parser *p, const void *items, size_t count, size_t size);
 #define ptx_keep_array(p, a) ptx_keep(p, (const void *)(a)->items, (a)->count, ARRAY_ITEM_SIZE(a))
@@ -173,7 +173,7 @@ static inline bool ptx_token_is(const ptx_token *token, const char *word) {
     return token->length == strlen(word) && memcmp(token->text, word, token->length) == 0;
 }
 
-/* Whether it is a name, and not the one that is a constant. */
+/* Returns whether the token is a name other than WARP_SZ, which is a constant. */
 static inline bool ptx_is_reference(const ptx_token *token) {
     return token->kind == TOKEN_NAME && !ptx_token_is(token, "WARP_SZ");
 }
@@ -206,7 +206,7 @@ static inline void ptx_expect(ptx_parser *p, char mark) {
 
 /* Takes a token of that kind, or fails, saying that it expected `what`. */
 ptx_token ptx_take(ptx_parser *p, int kind, const char *what);
-/* The kind of the token after the current one. */
+/* Returns the kind of the token after the current one. */
 int ptx_peek(const ptx_parser *p);
 
 /* name.c and scope.c: names. Those that return a pointer return NULL after a failure. */
@@ -217,7 +217,7 @@ static inline ptx_name *ptx_intern(ptx_parser *p, const ptx_token *token) {
     return p->error ? NULL : ptx_intern_spelling(p, token->text, token->length);
 }
 
-/* What `name` means here; NULL too if it means nothing. */
+/* Returns the binding of `name` in the current scope, or NULL if it has none. */
 ptx_binding *ptx_look_up(ptx_parser *p, ptx_name *name);
 /* Binds the name in the innermost scope, where it must be new. The caller sets the meaning. */
 ptx_binding *ptx_declare(ptx_parser *p, ptx_name *name, ptx_binding_kind kind, const ptx_token *at);
@@ -241,14 +241,14 @@ static inline bool ptx_is_float(ptx_value value) {
     return value.kind == VALUE_F32 || value.kind == VALUE_F64;
 }
 
-/* Of a value that is a float. */
+/* Converts a VALUE_F32 or a VALUE_F64. */
 double ptx_as_double(ptx_value value);
 
 ptx_value ptx_read_constant(ptx_parser *p);
 uint64_t ptx_read_integer(ptx_parser *p);
-/* An integer from 0 to UINT32_MAX. */
+/* Reads an integer from 0 to UINT32_MAX. */
 uint32_t ptx_read_count(ptx_parser *p);
-/* The "+4" or "-8" after an address; 0 if there is none. */
+/* Reads the "+4" or "-8" after an address. Returns 0 if there is none. */
 int64_t ptx_read_offset(ptx_parser *p);
 
 /* variable.c and initializer.c: declarations */
@@ -263,7 +263,7 @@ bool ptx_at_declaration(const ptx_parser *p);
 void ptx_read_declaration(ptx_parser *p, ptx_linkage linkage);
 /* Binds the parameter's name in the innermost scope. */
 ptx_variable *ptx_read_parameter(ptx_parser *p);
-/* After ".attribute". Returns whether it says .managed. */
+/* Reads the list after ".attribute". Returns whether it includes .managed. */
 bool ptx_read_attributes(ptx_parser *p);
 /* Returns how many items the outermost list holds. */
 uint64_t ptx_read_initializer(ptx_parser *p, ptx_variable *variable, const ptx_shape *shape);

@@ -7,7 +7,7 @@
 
 enum { LONGEST_QUOTED_NAME = 200 };
 
-/* The innermost family of that name that has a member of that number. */
+/* Returns the innermost family of that name that has a member of that number. */
 static ptx_binding *family_with(const ptx_name *stem, uint32_t number) {
     ptx_binding *family = stem->family;
     while (family && number >= family->variable->register_count)

@@ -52,12 +52,12 @@ static bool any_is_shared(const ptx_variable *const *variables, uint32_t count) 
 }
 
 void ptx_tree_finish(ptx_tree *tree) {
-    tree->only_kernels_share = true;
+    tree->only_kernels_use_shared = true;
     for (uint32_t i = 0; i < tree->module.function_count; i++) {
         const ptx_function *f = tree->module.functions[i];
         if (!f->is_kernel && (any_is_shared(f->variables, f->variable_count) ||
                               any_is_shared(f->used_variables, f->used_variable_count)))
-            tree->only_kernels_share = false;
+            tree->only_kernels_use_shared = false;
     }
 }
 
@@ -102,7 +102,7 @@ static bool visit_function(shared_walk *walk, const ptx_function *function) {
 fatbin_error *ptx_static_shared(const ptx_module *module, const ptx_function *kernel,
                                 uint64_t *bytes) {
     /* Where many kernels call one large library, each would walk all of it. */
-    size_t most = ((const ptx_tree *)module)->only_kernels_share ? 1 : SIZE_MAX;
+    size_t most = ((const ptx_tree *)module)->only_kernels_use_shared ? 1 : SIZE_MAX;
     shared_walk walk = {0};
     bool succeeded = queue_function(&walk, kernel);
     for (size_t next = 0; succeeded && next < min_u64(walk.waiting.count, most); next++)

@@ -296,18 +296,20 @@ typedef enum {
 fatbin_error *ptx_parse(const void *data, size_t size, ptx_parse_mode mode, ptx_module **out);
 void ptx_module_free(ptx_module *module); /* takes NULL too */
 
-/* By exact (mangled) name, in constant time. NULL if there is none. */
+/* These two look up an exact (mangled) name in constant time. They return NULL if it is absent. */
 const ptx_function *ptx_find_function(const ptx_module *module, const char *name);
 const ptx_variable *ptx_find_variable(const ptx_module *module, const char *name);
 
-/* The static shared memory of a kernel, with that of all that it calls in its module. */
+/* Computes the static shared memory of a kernel, including that of all the functions that it calls
+ * in its module. */
 fatbin_error *ptx_static_shared(const ptx_module *module, const ptx_function *kernel,
                                 uint64_t *bytes);
 
 /* Whether the module defines a global or constant variable. */
 bool ptx_has_variables(const ptx_module *module);
 
-/* The most threads that a block may have by .reqntid or .maxntid, or 0 if neither is given. */
+/* Returns the most threads that a block may have by .reqntid or .maxntid, or 0 if neither is
+ * given. */
 uint64_t ptx_max_threads(const ptx_function *kernel);
 
 /* `modifier` is given without its dot. */

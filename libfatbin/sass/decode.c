@@ -171,7 +171,7 @@ static bool read_row(const sass_row *row, sass_instruction *out) {
     return true;
 }
 
-/* Fills what an unknown instruction has. The two large arrays are left alone, for speed. */
+/* Initialises `out` as an unknown instruction. The two large arrays are left alone, for speed. */
 static void start_unknown(sass_word word, uint64_t pc, sass_instruction *out) {
     out->word = word;
     out->pc = pc;

@@ -115,7 +115,8 @@ static char *put_register(char *out, sass_register r) {
     return out;
 }
 
-/* "[R2.64+UR4+0x10]". A zero base is left out where something else remains. */
+/* Prints an address such as "[R2.64+UR4+0x10]". A zero base is left out where something else
+ * remains. */
 static char *put_sum(char *out, const sass_operand *operand, const sass_operand_spec *spec,
                      const char *base_suffix) {
     sass_register base = operand->registers[0], uniform = operand->registers[1];
@@ -146,8 +147,8 @@ static char *put_address(char *out, const sass_operand *operand, const sass_oper
     return put_suffix(put_sum(put(out, prefix), operand, spec, NULL), operand->name);
 }
 
-/* A register or a constant, with what is done to it: "-|R0|.reuse.H0_H0". A constant that could
- * have a selector has a gap: "|c[0x0] [0x160].H0_H0|". */
+/* Prints a register or a constant with its modifiers: "-|R0|.reuse.H0_H0". A constant that could
+ * have a selector has a space in it: "|c[0x0] [0x160].H0_H0|". */
 static char *put_source(char *out, const sass_operand *operand, const sass_operand_spec *spec) {
     if (operand->flags & SASS_INVERT)
         out = put(out, sass_is_predicate(operand->registers[0]) ? "!" : "~");

@@ -87,7 +87,7 @@ static inline const sass_operand_spec *sass_spec_of(const sass_row *row, size_t 
     return &sass_operand_specs[sass_operand_lists[row->first_operand + operand]];
 }
 
-/* Up to 64 bits, which may straddle the halves. */
+/* Extracts up to 64 bits, which may straddle the word's two halves. */
 static inline uint64_t sass_bits(sass_word word, unsigned start, unsigned width) {
     uint64_t bits = start >= 64 ? word.high >> (start - 64)
                                 : word.low >> start | word.high << 1 << (63 - start);

@@ -116,7 +116,7 @@ typedef enum {
     SASS_SPACE_GLOBAL,
     SASS_SPACE_SHARED,
     SASS_SPACE_LOCAL,
-    SASS_SPACE_CONSTANT, /* LDC and its kin, not an operand in a constant bank */
+    SASS_SPACE_CONSTANT, /* LDC and LDCU, not an operand in a constant bank */
     SASS_SPACE_TEXTURE,  /* textures and surfaces */
     SASS_SPACE_TENSOR,   /* tensor memory, from sm_100 */
 } sass_space;
@@ -180,7 +180,7 @@ typedef uint8_t sass_isa;
 
 /* Finds the encoding of sm_`sm` (90 for sm_90a). False if the table has none. */
 bool sass_isa_of(unsigned sm, sass_isa *out);
-/* The error for a target that the table lacks, with what to do instead. */
+/* Returns the error for a target that the table lacks, with what to do instead. */
 MAKES_ERROR fatbin_error *sass_unsupported(unsigned sm);
 
 /* Reads SASS_WORD_BYTES bytes at any alignment. */

@@ -12,7 +12,7 @@ typedef struct {
     char suffix;      /* 'a' for this chip alone, 'f' for its family, or 0 */
 } target;
 
-/* By value, so that target_name(t).text can be an argument. */
+/* A name that is returned by value, so that target_name(t).text can be an argument. */
 typedef struct {
     char text[24];
 } target_spelling;
@@ -22,14 +22,14 @@ target_spelling target_name(target t);
 bool target_parse(const char *spelling, target *out);
 /* Takes "90", "90a" or "9.0a", and leaves `out->kind` alone. */
 bool target_parse_number(const char *spelling, target *out);
-/* Cubins, then PTX, then LTO-IR; each by number, then plain, f, a. */
+/* Orders cubins before PTX before LTO-IR, then by number, and then by suffix: none, f, a. */
 int target_compare(target a, target b);
 
 static inline bool target_equal(target a, target b) {
     return target_compare(a, b) == 0;
 }
 
-/* "cubin", "ptx", "lto" or "other", as in JSON. */
+/* Returns "cubin", "ptx", "lto" or "other", as in JSON. */
 const char *kind_name(fatbin_kind kind);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct {
     int error_number; /* not 0 for a file or folder that could not be looked at */
 } folder_entry;
 
-/* Zero is an empty one. */
+/* A zeroed struct is an empty listing. */
 typedef struct {
     ARRAY(folder_entry) entries; /* by path, byte for byte */
     arena arena;

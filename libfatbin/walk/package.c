@@ -10,7 +10,8 @@
 #define LIBARCHIVE "libarchive.so.13"
 #endif
 #define ZIP_MEMBER_MAGIC "PK\3\4"
-/* What stepping to a member counts as, so that a flood of empty ones meets the limit too. */
+/* The bytes charged to the budget for each member, so that a flood of empty members reaches the
+ * limit too. */
 #define MEMBER_CHARGE (4 * KIB)
 /* What libarchive unpacks of a member, however little of it is read. */
 #define READ_AHEAD (256 * KIB)
@@ -154,7 +155,7 @@ static fatbin_error *start_reading(package *p, enable_function *enable) {
     p->archive = p->call.read_new();
     if (!p->archive)
         return error_no_memory();
-    /* With a warning, it would run an outside program. */
+    /* Treat a warning as failure: it means that libarchive would run an external program. */
     if (enable(p->archive) != ARCHIVE_OK)
         return error_new(FATBIN_ERR_UNSUPPORTED, "this system's libarchive lacks %s",
                          p->format->name);
@@ -212,7 +213,7 @@ static fatbin_error *fill_from_member(stream *s, uint8_t *buffer, size_t capacit
         *got = (size_t)size;
         return NULL;
     }
-    /* Only an index shows the way on from here. */
+    /* After a read error, only a package with an index can locate the next member. */
     p->finished = p->format->shape != PACKAGE_INDEXED || p->source->failed;
     p->in_damage = true;
     return failure(p);
@@ -254,8 +255,8 @@ static fatbin_error *step_over_damage(package *p, int status) {
 
 bool package_next(package *p, package_member *out, fatbin_error **error) {
     *error = NULL;
-    while (!p->finished && !p->source->meter->refused) {
-        if ((*error = meter_charge(p->source->meter, MEMBER_CHARGE)))
+    while (!p->finished && !p->source->budget->is_exceeded) {
+        if ((*error = budget_charge(p->source->budget, MEMBER_CHARGE)))
             return true;
         struct archive_entry *entry;
         const char *name;
@@ -271,11 +272,11 @@ bool package_next(package *p, package_member *out, fatbin_error **error) {
         /* Some writers of .deb files give no type. */
         if (p->call.entry_filetype(entry) && p->call.entry_filetype(entry) != AE_IFREG)
             continue;
-        p->source->meter->used += min_u64((uint64_t)p->call.entry_size(entry), READ_AHEAD);
+        p->source->budget->used += min_u64((uint64_t)p->call.entry_size(entry), READ_AHEAD);
         out->name = p->format->shape == PACKAGE_COMPRESSED ? NULL : name ? name : "(unnamed)";
         out->bytes = (stream){.fill = fill_from_member,
                               .state = p,
-                              .meter = p->source->meter,
+                              .budget = p->source->budget,
                               .expected_size = (uint64_t)p->call.entry_size(entry)};
         return true;
     }

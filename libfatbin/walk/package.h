@@ -21,7 +21,7 @@ typedef struct {
     const char *enable; /* libarchive's function that turns it on */
 } package_format;
 
-/* The format of a file that starts with `head`, or NULL. A static archive is no package. */
+/* Returns the format of a file that starts with `head`, or NULL. A static archive is no package. */
 const package_format *package_identify(span head);
 
 typedef struct package package;

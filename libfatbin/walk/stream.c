@@ -8,11 +8,11 @@
 /* Small enough for the progress to move, and for a refusal to come soon. */
 #define COLLECT_STEP MIB
 
-fatbin_error *meter_charge(stream_meter *meter, uint64_t size) {
-    meter->used += size;
-    meter->tick(meter->context);
-    meter->refused = meter->used > meter->allowed;
-    if (!meter->refused)
+fatbin_error *budget_charge(unpack_budget *budget, uint64_t size) {
+    budget->used += size;
+    budget->tick(budget->context);
+    budget->is_exceeded = budget->used > budget->allowed;
+    if (!budget->is_exceeded)
         return NULL;
     return error_new(FATBIN_ERR_LIMIT,
                      "it unpacks to more than the limit of 1 GiB plus %d times its size: if that "
@@ -20,8 +20,8 @@ fatbin_error *meter_charge(stream_meter *meter, uint64_t size) {
                      WALK_UNPACK_RATIO);
 }
 
-static uint64_t meter_left(const stream_meter *meter) {
-    return meter->allowed - min_u64(meter->used, meter->allowed);
+static uint64_t budget_left(const unpack_budget *budget) {
+    return budget->allowed - min_u64(budget->used, budget->allowed);
 }
 
 static fatbin_error *fill_from_mapping(stream *s, uint8_t *buffer, size_t capacity, size_t *got) {
@@ -34,8 +34,8 @@ static fatbin_error *fill_from_mapping(stream *s, uint8_t *buffer, size_t capaci
     return NULL;
 }
 
-stream stream_of_mapping(const mapping *bytes, stream_meter *meter) {
-    return (stream){.fill = fill_from_mapping, .meter = meter, .whole = bytes};
+stream stream_of_mapping(const mapping *bytes, unpack_budget *budget) {
+    return (stream){.fill = fill_from_mapping, .budget = budget, .whole = bytes};
 }
 
 /* libarchive reads gzip too, but does not look at its checksum, the only one that a .tar.gz has. */
@@ -86,7 +86,7 @@ fatbin_error *stream_of_gzip(stream *source, stream *out) {
         return error_no_memory();
     }
     gzip->source = source;
-    *out = (stream){.fill = fill_from_gzip, .state = gzip, .meter = source->meter};
+    *out = (stream){.fill = fill_from_gzip, .state = gzip, .budget = source->budget};
     return NULL;
 }
 
@@ -107,7 +107,7 @@ fatbin_error *stream_read(stream *s, uint8_t *buffer, size_t capacity, size_t *g
         size_t size = 0;
         fatbin_error *error = s->fill(s, buffer + *got, capacity - *got, &size);
         if (!error)
-            error = meter_charge(s->meter, s->whole ? 0 : size);
+            error = budget_charge(s->budget, s->whole ? 0 : size);
         if (error) {
             s->ended = s->failed = true;
             return error;
@@ -137,20 +137,22 @@ static bool at_end(const stream *s) {
     return s->ended && s->head_read == s->head_size;
 }
 
-/* A header's claim caps the doubling, but gets no memory until the bytes come. The byte to spare
- * is for the read that finds the end. */
+/* Returns the next size for the buffer. The size that a header claims caps the doubling, but no
+ * memory is allocated for it until the bytes arrive. The spare byte is for the read that finds the
+ * end. */
 static size_t next_capacity(const stream *s, size_t capacity) {
     size_t doubled = max_u64(2 * capacity, COLLECT_STEP);
     uint64_t most =
         s->expected_size >= capacity && s->expected_size ? s->expected_size : UINT64_MAX;
-    /* One more step, so that it is the meter that refuses, and not a lack of memory. */
-    most = min_u64(most, capacity + meter_left(s->meter) + COLLECT_STEP);
+    /* Allow one step beyond the budget, so that the error names the limit and not a lack of
+     * memory. */
+    most = min_u64(most, capacity + budget_left(s->budget) + COLLECT_STEP);
     return min_u64(doubled, min_u64(most, WALK_MAX_MEMBER) + 1);
 }
 
 static fatbin_error *read_all(stream *s, uint8_t **data, size_t *size) {
-    if (s->expected_size <= WALK_MAX_MEMBER && s->expected_size > s->meter->allowed)
-        return meter_charge(s->meter, s->expected_size);
+    if (s->expected_size <= WALK_MAX_MEMBER && s->expected_size > s->budget->allowed)
+        return budget_charge(s->budget, s->expected_size);
     for (size_t capacity = 0; !at_end(s);) {
         if (max_u64(*size, s->expected_size) > WALK_MAX_MEMBER)
             return error_new(FATBIN_ERR_LIMIT,

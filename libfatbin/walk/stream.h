@@ -7,23 +7,24 @@
 
 #define STREAM_BLOCK (64 * KIB)
 
-/* Shared by all the streams that come from one file on disk. */
+/* Limits how much one file on disk may unpack to. All the streams that come from the file share
+ * it. */
 typedef struct {
     uint64_t allowed, used;
-    bool refused;                /* so the walk of this file is over */
+    bool is_exceeded;            /* the limit was passed, so the walk of this file is over */
     void (*tick)(void *context); /* after each read */
     void *context;
-} stream_meter;
+} unpack_budget;
 
-/* Counts `size` bytes of work, and refuses once the file has had its share. */
-MUST_USE fatbin_error *meter_charge(stream_meter *meter, uint64_t size);
+/* Counts `size` bytes of work, and returns an error once the budget is exceeded. */
+MUST_USE fatbin_error *budget_charge(unpack_budget *budget, uint64_t size);
 
 typedef struct stream stream;
 struct stream {
     /* Gives at least one byte, or none at the end. */
     fatbin_error *(*fill)(stream *s, uint8_t *buffer, size_t capacity, size_t *got);
     void *state;
-    stream_meter *meter;
+    unpack_budget *budget;
     uint64_t expected_size; /* what a header claims; 0 if none does */
 
     const mapping *whole; /* set if all of it is in memory, and `position` may be moved */
@@ -34,14 +35,15 @@ struct stream {
     bool ended, failed;
 };
 
-stream stream_of_mapping(const mapping *bytes, stream_meter *meter);
+stream stream_of_mapping(const mapping *bytes, unpack_budget *budget);
 /* Decompresses `source`, which must outlive `out`. */
 MUST_USE fatbin_error *stream_of_gzip(stream *source, stream *out);
 void stream_close(stream *s);
 
 /* Fills the buffer, unless the stream ends first. */
 MUST_USE fatbin_error *stream_read(stream *s, uint8_t *buffer, size_t capacity, size_t *got);
-/* The first STREAM_BLOCK bytes or more, which stay unread. Call it once, before any read. */
+/* Gives the first STREAM_BLOCK bytes or more without consuming them. Call it once, before any
+ * read. */
 MUST_USE fatbin_error *stream_peek(stream *s, span *out);
 /* Reads the rest into memory. */
 MUST_USE fatbin_error *stream_collect(stream *s, mapping *out);

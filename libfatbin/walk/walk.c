@@ -1,5 +1,5 @@
-/* Each stream is told by its first bytes. A package is opened and its members are walked in turn, a
- * binary is read whole, and anything else is dropped there and then. */
+/* Identifies each stream by its first bytes. A package is opened and its members are walked in
+ * turn, a binary is read whole, and anything else is skipped. */
 #include "walk/walk.h"
 
 #include "base/text.h"
@@ -18,7 +18,7 @@ typedef struct {
     const char *path;
     text member;
     stream file;
-    stream_meter meter;
+    unpack_budget budget;
 } walker;
 
 static walk_place current_place(const walker *w) {
@@ -39,41 +39,41 @@ static void show_progress(void *context) {
         w->visitor->progress(w->visitor->context, &place, done < 1 ? done : 1);
 }
 
-/* Content decides what a file is. But damage, or a very long comment, can make one that matters
- * start like data, so a name can ask for a closer look. */
+/* A file's content decides its type. But damage, or a very long comment, can make a binary or PTX
+ * file start like plain data, so some file names cause a closer look. */
 typedef enum {
-    NAME_SAYS_NOTHING,
-    NAME_SUGGESTS, /* read it whole, and so check its checksum, before dropping it */
-    NAME_PROMISES, /* and if it is still only data, it is damaged */
+    HINT_NONE,
+    HINT_MAYBE_CODE,   /* read it whole, and so check its checksum, before dropping it */
+    HINT_MUST_BE_CODE, /* read it whole, and report damage if it is still only data */
 } name_hint;
 
 static name_hint hint_of(const walker *w) {
-    static const char *const promising[] = {"*.whl", "*.conda", "*.deb", "*.cubin", "*.fatbin"};
-    static const char *const suggesting[] = {
-        "*.so",  "*.so.*", "*.a",   "*.o",   "*.dll",   "*.pyd", "*.exe", "*.lib",
-        "*.obj", "*.ptx",  "*.zip", "*.tar", "*.tar.*", "*.tgz", "bin/*", "*/bin/*"};
+    static const char *const certain[] = {"*.whl", "*.conda", "*.deb", "*.cubin", "*.fatbin"};
+    static const char *const likely[] = {"*.so",    "*.so.*", "*.a",   "*.o",    "*.dll", "*.pyd",
+                                         "*.exe",   "*.lib",  "*.obj", "*.ptx",  "*.zip", "*.tar",
+                                         "*.tar.*", "*.tgz",  "bin/*", "*/bin/*"};
     const char *name = w->member.size ? text_string(&w->member) : w->path;
     /* macOS keeps the attributes of NAME in ._NAME. */
     if (starts_with(basename(name), "._"))
-        return NAME_SAYS_NOTHING;
-    for (size_t i = 0; i < COUNT_OF(promising); i++)
-        if (fnmatch(promising[i], name, 0) == 0)
-            return NAME_PROMISES;
-    for (size_t i = 0; i < COUNT_OF(suggesting); i++)
-        if (fnmatch(suggesting[i], name, 0) == 0)
-            return NAME_SUGGESTS;
-    return NAME_SAYS_NOTHING;
+        return HINT_NONE;
+    for (size_t i = 0; i < COUNT_OF(certain); i++)
+        if (fnmatch(certain[i], name, 0) == 0)
+            return HINT_MUST_BE_CODE;
+    for (size_t i = 0; i < COUNT_OF(likely); i++)
+        if (fnmatch(likely[i], name, 0) == 0)
+            return HINT_MAYBE_CODE;
+    return HINT_NONE;
 }
 
-/* Hands over a file that is no package, or drops it if it is data. */
-static void offer(walker *w, mapping bytes, bool named) {
+/* Passes a file that is not a package to the visitor, or drops it if it is plain data. */
+static void visit_file(walker *w, mapping bytes, bool named) {
     walk_place place = current_place(w);
     place.named = named;
     if (named || host_identify(bytes.bytes) != FORMAT_DATA) {
         w->visitor->found(w->visitor->context, &place, bytes);
         return;
     }
-    if (bytes.bytes.size && hint_of(w) == NAME_PROMISES)
+    if (bytes.bytes.size && hint_of(w) == HINT_MUST_BE_CODE)
         report(w,
                error_new(FATBIN_ERR_FOREIGN, "it does not hold what its name says: it is damaged, "
                                              "or a stand-in such as a Git LFS pointer"));
@@ -109,7 +109,7 @@ static fatbin_error *walk_members(walker *w, const package_format *format, strea
     }
     package_close(p);
     /* A tar ends before its stream does, and so before the stream's checksum. */
-    return s->whole || s->meter->refused ? NULL : stream_drain(s);
+    return s->whole || s->budget->is_exceeded ? NULL : stream_drain(s);
 }
 
 static fatbin_error *walk_gzip(walker *w, stream *s, unsigned layers) {
@@ -137,7 +137,7 @@ static fatbin_error *walk_package(walker *w, const package_format *format, strea
     fatbin_error *error = stream_collect(s, &bytes);
     if (error)
         return error;
-    stream whole = stream_of_mapping(&bytes, s->meter);
+    stream whole = stream_of_mapping(&bytes, s->budget);
     error = walk_members(w, format, &whole, layers);
     mapping_close(&bytes);
     return error;
@@ -151,11 +151,11 @@ static fatbin_error *walk_stream(walker *w, stream *s, unsigned layers) {
     const package_format *format = package_identify(head);
     if (format)
         return walk_package(w, format, s, layers);
-    if (host_identify(head) == FORMAT_DATA && hint_of(w) == NAME_SAYS_NOTHING)
+    if (host_identify(head) == FORMAT_DATA && hint_of(w) == HINT_NONE)
         return NULL;
     mapping bytes;
     if (!(error = stream_collect(s, &bytes)))
-        offer(w, bytes, false);
+        visit_file(w, bytes, false);
     return error;
 }
 
@@ -171,12 +171,12 @@ static void walk_file(walker *w, const char *path, bool named) {
     }
     if (named)
         w->total = bytes.bytes.size;
-    w->meter = (stream_meter){
+    w->budget = (unpack_budget){
         .allowed = WALK_UNPACK_ALLOWANCE + (uint64_t)WALK_UNPACK_RATIO * bytes.bytes.size,
         .tick = show_progress,
         .context = w,
     };
-    w->file = stream_of_mapping(&bytes, &w->meter);
+    w->file = stream_of_mapping(&bytes, &w->budget);
     show_progress(w);
 
     const package_format *format = package_identify(bytes.bytes);
@@ -184,7 +184,7 @@ static void walk_file(walker *w, const char *path, bool named) {
         report(w, walk_package(w, format, &w->file, 0));
         mapping_close(&bytes);
     } else {
-        offer(w, bytes, named);
+        visit_file(w, bytes, named);
     }
 }
 

@@ -12,7 +12,7 @@
 #define WALK_UNPACK_ALLOWANCE GIB
 #define WALK_UNPACK_RATIO 200
 
-/* It lasts for one call. */
+/* The strings are valid only during the callback. */
 typedef struct {
     const char *path;   /* as it was given, or found in a folder; "-" is standard input */
     const char *member; /* inside packages, joined by slashes; or NULL */

@@ -136,9 +136,9 @@ static fatbin_error *misspelt_name(const char *item) {
         return error_new(FATBIN_ERR_ARGUMENT, "'%s' must stand alone in the list", item);
     spelling guess = {.typed = item};
     for (size_t i = 0; i < COUNT_OF(torch_names); i++)
-        spelling_offer(&guess, torch_names[i].name);
+        spelling_consider(&guess, torch_names[i].name);
     for (size_t i = 0; i < COUNT_OF(cmake_names); i++)
-        spelling_offer(&guess, cmake_names[i].name);
+        spelling_consider(&guess, cmake_names[i].name);
     if (guess.best)
         return error_new(FATBIN_ERR_ARGUMENT, "'%s' names no targets; did you mean '%s'?", item,
                          guess.best);
@@ -185,7 +185,7 @@ static void add_gencodes(text *out, const target_set *targets) {
     }
 }
 
-/* One item stands for a cubin and its PTX where both are wanted. */
+/* Adds the targets as a list for CMake or PyTorch. A cubin and its PTX share one item. */
 static void add_list(text *out, const target_set *targets, bool for_torch) {
     const char *separator = "";
     for (size_t i = 0; i < targets->count; i++) {
@@ -202,7 +202,7 @@ static void add_list(text *out, const target_set *targets, bool for_torch) {
     }
 }
 
-/* The toolkits that build all of them, where that is worth saying. */
+/* Adds the range of toolkits that can build all the targets, unless every recent toolkit can. */
 static void add_toolkits(text *out, const target_set *targets) {
     toolkit_range all = {toolkit_at(0)->version, 0};
     for (size_t i = 0; i < targets->count; i++) {

@@ -11,7 +11,8 @@ const char *arch_list_as_flags(const char *list);
 /* For any other list. The error for a misspelt item gives the nearest right spelling. */
 MUST_USE fatbin_error *arch_list_parse(const char *list, target_set *out);
 
-/* The real target that a misspelt one is most likely meant for: sm_86 for "8.6" or "SM86". */
+/* Returns the real target that a misspelt one is most likely meant for: sm_86 for "8.6" or
+ * "SM86". */
 target nearest_target(const char *typed, fatbin_kind likely);
 
 /* Adds how to get the targets built, in nvcc's, CMake's and PyTorch's spelling, and which toolkits

@@ -4,7 +4,7 @@
 #include "compat/module_groups.h"
 
 bool expectation_covers(const survey *s, const load_unit *unit) {
-    if (survey_counts(s, unit))
+    if (survey_affects_verdict(s, unit))
         return true;
     return !s->by_embedded && unit->module->origin != FATBIN_EMBEDDED &&
            survey_unit_holds(s, unit) >= HOLDS_FUNCTIONS;
@@ -44,40 +44,40 @@ static bool is_extra(const expectation *e, const load_unit *unit, target t) {
     return e->exact && !from_lto && !target_set_has(&e->wanted, t);
 }
 
-static shortfall compare(const survey *s, const expectation *e, const load_unit *unit,
-                         const target_set *own) {
+static target_mismatch compare(const survey *s, const expectation *e, const load_unit *unit,
+                               const target_set *own) {
     target_set all = *own;
     for (size_t i = 0; i < unit->inputs.count; i++)
         add_targets(&all, unit->inputs.items[i]);
-    shortfall gap = {0};
+    target_mismatch mismatch = {0};
     for (size_t i = 0; i < e->wanted.count; i++) {
         target t = e->wanted.items[i];
         if (!target_set_has(&all, t) || !inputs_serve(s, unit, t))
-            target_set_add(&gap.missing, t);
+            target_set_add(&mismatch.missing, t);
     }
     for (size_t i = 0; i < all.count; i++) {
         target t = all.items[i];
         if (is_extra(e, unit, t) && (target_set_has(own, t) || all_inputs_have(unit, t)))
-            target_set_add(&gap.extra, t);
+            target_set_add(&mismatch.extra, t);
     }
-    return gap;
+    return mismatch;
 }
 
-shortfall expectation_of_unit(const survey *s, const expectation *e, const load_unit *unit) {
+target_mismatch expectation_of_unit(const survey *s, const expectation *e, const load_unit *unit) {
     target_set own = {0};
     add_targets(&own, unit->module);
     return compare(s, e, unit, &own);
 }
 
-void describe_shortfall(text *out, const shortfall *gap) {
-    if (gap->missing.count) {
+void describe_mismatch(text *out, const target_mismatch *mismatch) {
+    if (mismatch->missing.count) {
         text_add(out, "lacks ");
-        target_set_describe(out, &gap->missing);
+        target_set_describe(out, &mismatch->missing);
     }
-    if (gap->extra.count) {
-        text_add(out, gap->missing.count ? ", and has " : "has ");
-        target_set_describe(out, &gap->extra);
-        text_add(out, gap->missing.count ? " instead" : " as well");
+    if (mismatch->extra.count) {
+        text_add(out, mismatch->missing.count ? ", and has " : "has ");
+        target_set_describe(out, &mismatch->extra);
+        text_add(out, mismatch->missing.count ? " instead" : " as well");
     }
 }
 
@@ -90,7 +90,7 @@ static expectation_result judge_embedded(const survey *s, const expectation *e, 
     result.failing = result.all.missing.count || result.all.extra.count;
     if (result.failing) {
         text_add(details, "its embedded code, taken together, ");
-        describe_shortfall(details, &result.all);
+        describe_mismatch(details, &result.all);
         text_add_char(details, '\n');
     }
     return result;
@@ -101,10 +101,10 @@ static void add_set(target_set *into, const target_set *from) {
         target_set_add(into, from->items[i]);
 }
 
-static void remark_on(text *out, const expectation *e, const load_unit *unit,
-                      const shortfall *gap) {
+static void describe_unit_mismatch(text *out, const expectation *e, const load_unit *unit,
+                                   const target_mismatch *mismatch) {
     text_clear(out);
-    describe_shortfall(out, gap);
+    describe_mismatch(out, mismatch);
     if (!e->exact && unit->module->image_count) {
         text_add(out, "; it has ");
         load_describe_targets(out, unit);
@@ -122,13 +122,13 @@ expectation_result expectation_of_binary(const survey *s, const expectation *e, 
         if (!expectation_covers(s, unit))
             continue;
         result.modules++;
-        shortfall gap = expectation_of_unit(s, e, unit);
-        if (!gap.missing.count && !gap.extra.count)
+        target_mismatch mismatch = expectation_of_unit(s, e, unit);
+        if (!mismatch.missing.count && !mismatch.extra.count)
             continue;
         result.failing++;
-        add_set(&result.all.missing, &gap.missing);
-        add_set(&result.all.extra, &gap.extra);
-        remark_on(&remark, e, unit, &gap);
+        add_set(&result.all.missing, &mismatch.missing);
+        add_set(&result.all.extra, &mismatch.extra);
+        describe_unit_mismatch(&remark, e, unit, &mismatch);
         module_groups_add(&groups, s, unit->module, text_string(&remark));
     }
     details->failed |= remark.failed;

@@ -1,4 +1,4 @@
-/* Was every module built as meant? */
+/* Checks that every module of a binary was built for the expected targets. */
 #ifndef PTXA_COMPAT_EXPECTATION_H
 #define PTXA_COMPAT_EXPECTATION_H
 
@@ -12,24 +12,25 @@ typedef struct {
 
 typedef struct {
     target_set missing, extra;
-} shortfall;
+} target_mismatch;
 
-/* Whether the unit is held to the expectation. Unlike a verdict, that takes in the modules that
- * hold only device functions, since whoever links them needs their targets. */
+/* Returns whether the expectation applies to the unit. Unlike a verdict, it also covers modules
+ * that hold only device functions, since whoever links them needs their targets. */
 bool expectation_covers(const survey *s, const load_unit *unit);
-shortfall expectation_of_unit(const survey *s, const expectation *e, const load_unit *unit);
+target_mismatch expectation_of_unit(const survey *s, const expectation *e, const load_unit *unit);
 
 typedef struct {
-    size_t modules; /* that were held to it; with none, nothing was judged */
+    size_t modules; /* that were checked; with none, nothing was judged */
     size_t failing;
-    shortfall all; /* what any of them lacks, or has too much */
+    target_mismatch all; /* the targets that are missing from, or extra in, any of them */
 } expectation_result;
 
-/* Adds lines on the modules that fall short to `details`. Embedded modules, where they decide, are
- * alternatives to each other, so their targets are added up. */
+/* Checks all of a binary's modules, and adds lines about those that fail to `details`. If only
+ * embedded modules have kernels, they are alternatives to each other, so their targets are
+ * combined. */
 expectation_result expectation_of_binary(const survey *s, const expectation *e, text *details);
 
 /* Adds "lacks sm_120", "has sm_75 as well", or both. */
-void describe_shortfall(text *out, const shortfall *gap);
+void describe_mismatch(text *out, const target_mismatch *mismatch);
 
 #endif

@@ -4,8 +4,9 @@
 #include "compat/module_groups.h"
 #include "gpus/gpu.h"
 
-/* Tegra chips lie between the others and follow rules of their own. So ranges pass over them, and
- * one is named only where it differs from the GPU before it. */
+/* Returns the index of the next GPU that is not a Tegra. Tegra chips are numbered among the others
+ * but follow their own rules, so ranges skip them, and one is named only where it differs from the
+ * GPU before it. */
 static size_t next_in_range(size_t index) {
     do
         index++;
@@ -19,7 +20,7 @@ static bool is_odd_tegra(const verdict *matrix, size_t index) {
 
 static void add_range(text *out, size_t first, size_t last, ptxa_status status) {
     bool from_oldest = first == 0;
-    /* Only PTX, or the lack of it, says anything of the GPUs to come. */
+    /* Only a verdict that depends on PTX also holds for future GPUs. */
     bool to_newest =
         next_in_range(last) == gpu_count() && (status == PTXA_JIT || status == PTXA_FAILS);
     text_separate(out, ", ");
@@ -57,7 +58,7 @@ static void add_products(text *out, const verdict *matrix, ptxa_status status) {
     size_t known = 0;
     for (size_t i = 0; i < gpu_count(); i++)
         known += matrix[i].status == status && gpu_at(i)->is_well_known;
-    /* With none of the well known, the two newest stand for the rest. */
+    /* If no well-known GPU has the status, name the two newest that do. */
     size_t others = 0;
     for (size_t i = 0; i < gpu_count(); i++)
         others += matrix[i].status == status && !gpu_at(i)->tegra;
@@ -80,7 +81,7 @@ static void add_products(text *out, const verdict *matrix, ptxa_status status) {
     }
 }
 
-/* The oldest GPU that has the status asks the least of the driver. */
+/* Adds the minimum driver of the oldest GPU that has the status, which is the lowest of them. */
 static void add_driver(text *out, const verdict *matrix, ptxa_status status) {
     for (size_t i = 0; i < gpu_count(); i++) {
         if (matrix[i].status == status && matrix[i].min_driver.branch) {

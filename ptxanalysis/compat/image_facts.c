@@ -30,7 +30,7 @@ static bool add_kernel(image_facts *facts, const char *name, body_kind body) {
     return false;
 }
 
-static holding holding_without_kernels(bool has_variables, bool has_functions) {
+static content_level level_without_kernels(bool has_variables, bool has_functions) {
     if (has_variables)
         return HOLDS_VARIABLES;
     return has_functions ? HOLDS_FUNCTIONS : HOLDS_NOTHING;
@@ -56,7 +56,7 @@ static fatbin_error *read_cubin(span bytes, image_facts *out) {
     fatbin_error *err = cubin_open(bytes, &c);
     if (err)
         return err;
-    out->holds = holding_without_kernels(c.has_variables, c.function_count > 0);
+    out->holds = level_without_kernels(c.has_variables, c.function_count > 0);
     out->toolkit = c.toolkit;
     out->virtual_number = c.virtual_number;
     err = add_cubin_kernels(&c, out);
@@ -69,7 +69,7 @@ static fatbin_error *read_ptx(span bytes, image_facts *out) {
     fatbin_error *err = ptx_parse(bytes.data, bytes.size, PTX_PARSE_OUTLINE, &module);
     if (err)
         return err;
-    out->holds = holding_without_kernels(ptx_has_variables(module), module->function_count > 0);
+    out->holds = level_without_kernels(ptx_has_variables(module), module->function_count > 0);
     for (size_t i = 0; i < module->function_count && !err; i++) {
         const ptx_function *function = module->functions[i];
         if (function->is_kernel && function->body != BODY_NONE &&

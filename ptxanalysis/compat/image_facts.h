@@ -4,8 +4,8 @@
 
 #include "contents/contents.h"
 
-/* Each includes the ones before it. */
-typedef enum { HOLDS_NOTHING, HOLDS_FUNCTIONS, HOLDS_VARIABLES, HOLDS_KERNELS } holding;
+/* The most significant thing that an image holds, in rising order. */
+typedef enum { HOLDS_NOTHING, HOLDS_FUNCTIONS, HOLDS_VARIABLES, HOLDS_KERNELS } content_level;
 
 /* A kernel that was compiled down to nothing, or to a trap. */
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
 } stub_kernel;
 
 typedef struct {
-    holding holds;
+    content_level holds;
     size_t kernel_count;
     char *first_kernel;      /* mangled; NULL if there is none */
     uint32_t toolkit;        /* 124 for CUDA 12.4; 0 if unknown */
@@ -22,7 +22,8 @@ typedef struct {
     ARRAY(stub_kernel) stubs;
 } image_facts;
 
-/* For a cubin or PTX. `*out` is for image_facts_free() either way. Errors name the image. */
+/* Reads a cubin or PTX. Call image_facts_free() on `*out` even after a failure. Errors name the
+ * image. */
 MUST_USE fatbin_error *image_facts_read(image_reader *reader, const fatbin_image *image,
                                         image_facts *out);
 void image_facts_free(image_facts *facts);

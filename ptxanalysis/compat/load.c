@@ -22,7 +22,8 @@ uint32_t image_ptx_isa(const fatbin_image *image) {
     return image->version_major * 10U + (uint32_t)min_u64(image->version_minor, 9);
 }
 
-/* The rule by numbers alone, which leaves out what is special about Tegra. */
+/* Returns whether a target matches a GPU by number and suffix alone, ignoring the rule for
+ * Tegra. */
 static bool target_fits(target t, uint32_t gpu_number) {
     if (t.kind != FATBIN_CUBIN && t.kind != FATBIN_PTX)
         return false;
@@ -39,8 +40,8 @@ bool target_runs_on(target t, uint32_t gpu_number) {
     return target_fits(t, gpu_number) && !crosses_tegra;
 }
 
-/* Whether `later` displaces `best`, which is of the same kind and came before it. */
-static bool displaces(const fatbin_image *later, const fatbin_image *best, uint32_t gpu_number) {
+/* Returns whether the driver prefers `later` to `best`, an earlier image of the same kind. */
+static bool is_preferred(const fatbin_image *later, const fatbin_image *best, uint32_t gpu_number) {
     if (!best)
         return true;
     target t = later->target;
@@ -59,7 +60,7 @@ static load_outcome compile_outcome(const fatbin_image *ptx, platform on) {
 
 load_choice load_module(const fatbin_module *module, platform on) {
     const fatbin_image *cubin = NULL;
-    const fatbin_image *unpromised = NULL;
+    const fatbin_image *not_guaranteed = NULL;
     const fatbin_image *ptx = NULL;
     for (size_t i = 0; i < module->image_count; i++) {
         const fatbin_image *image = &module->images[i];
@@ -68,19 +69,21 @@ load_choice load_module(const fatbin_module *module, platform on) {
             continue;
         const fatbin_image **best = &ptx;
         if (is_cubin)
-            best = target_runs_on(image->target, on.gpu) ? &cubin : &unpromised;
-        if (displaces(image, *best, on.gpu))
+            best = target_runs_on(image->target, on.gpu) ? &cubin : &not_guaranteed;
+        if (is_preferred(image, *best, on.gpu))
             *best = image;
     }
     if (cubin)
         return (load_choice){LOAD_NATIVE, cubin};
-    load_choice choice = {ptx ? compile_outcome(ptx, on) : LOAD_NO_IMAGE, ptx, unpromised != NULL};
-    if (unpromised && !load_works(choice))
-        return (load_choice){LOAD_UNPROMISED, unpromised, true};
+    load_choice choice = {ptx ? compile_outcome(ptx, on) : LOAD_NO_IMAGE, ptx,
+                          not_guaranteed != NULL};
+    if (not_guaranteed && !load_works(choice))
+        return (load_choice){LOAD_NOT_GUARANTEED, not_guaranteed, true};
     return choice;
 }
 
-/* Of two inputs' choices, whether `a` says more about the link than `b` does. */
+/* Returns whether choice `a`, for one link input, determines the link's outcome rather than `b`.
+ * The worst outcome does, but inputs with no image are ignored. */
 static bool decides_link(load_choice a, load_choice b) {
     if (a.outcome == LOAD_NO_IMAGE || b.outcome == LOAD_NO_IMAGE)
         return a.outcome != LOAD_NO_IMAGE;
@@ -89,7 +92,7 @@ static bool decides_link(load_choice a, load_choice b) {
 
 load_choice load_linked(const load_unit *unit, platform on) {
     load_choice own = load_module(unit->module, on);
-    if (own.outcome != LOAD_NO_IMAGE && own.outcome != LOAD_UNPROMISED)
+    if (own.outcome != LOAD_NO_IMAGE && own.outcome != LOAD_NOT_GUARANTEED)
         return own;
     load_choice linked = {LOAD_NO_IMAGE, NULL};
     for (size_t i = 0; i < unit->inputs.count; i++) {
@@ -111,7 +114,7 @@ bool link_input_serves(const fatbin_module *input, uint32_t gpu_number) {
 
 bool load_leaves_out(const load_unit *unit, const fatbin_module *input, platform on,
                      load_choice choice) {
-    if (load_links_again(unit, choice))
+    if (load_relinks(unit, choice))
         return load_module(input, on).outcome == LOAD_NO_IMAGE;
     return !link_input_serves(input, choice.image->target.number);
 }
@@ -121,7 +124,7 @@ const fatbin_image *nearest_older_cubin(const fatbin_module *module, uint32_t gp
     for (size_t i = 0; i < module->image_count; i++) {
         const fatbin_image *image = &module->images[i];
         if (image->target.kind == FATBIN_CUBIN && image->target.number <= gpu_number &&
-            displaces(image, nearest, gpu_number))
+            is_preferred(image, nearest, gpu_number))
             nearest = image;
     }
     return nearest;

@@ -18,10 +18,10 @@ typedef struct {
 typedef enum {
     LOAD_NATIVE,
     LOAD_JIT,
-    LOAD_UNPROMISED,   /* only a cubin of a related chip, where one of the two is a Tegra */
-    LOAD_JIT_DISABLED, /* CUDA_ERROR_JIT_COMPILATION_DISABLED */
-    LOAD_PTX_TOO_NEW,  /* CUDA_ERROR_UNSUPPORTED_PTX_VERSION */
-    LOAD_NO_IMAGE,     /* CUDA_ERROR_NO_BINARY_FOR_GPU */
+    LOAD_NOT_GUARANTEED, /* only a cubin of a related chip, where one of the two is a Tegra */
+    LOAD_JIT_DISABLED,   /* CUDA_ERROR_JIT_COMPILATION_DISABLED */
+    LOAD_PTX_TOO_NEW,    /* CUDA_ERROR_UNSUPPORTED_PTX_VERSION */
+    LOAD_NO_IMAGE,       /* CUDA_ERROR_NO_BINARY_FOR_GPU */
 } load_outcome;
 
 typedef struct {
@@ -43,21 +43,22 @@ typedef struct {
 
 typedef ARRAY(load_unit) load_unit_list;
 
-/* For load_unit_free(). It searches the file: for every module, use load_units(). */
+/* Finds a module's link inputs. Free `out` with load_unit_free(). It searches the whole file, so
+ * use load_units() to get the units of all modules. */
 MUST_USE fatbin_error *load_unit_of(const fatbin_module *module, load_unit *out);
 void load_unit_free(load_unit *unit);
-/* One for each module, in order, but for link inputs that belong to another. */
+/* Makes a unit for each module, in order, except for link inputs that belong to another module. */
 MUST_USE fatbin_error *load_units(const fatbin_file *file, load_unit_list *out);
 void load_units_free(load_unit_list *units);
 
-/* Among the module's own images. */
+/* Returns the driver's choice among the module's own images. */
 load_choice load_module(const fatbin_module *module, platform on);
-/* The same, falling back on the link inputs; `image` is then one of theirs. An input with no image
- * only loses its own kernels, so the unit loads if any input does. */
+/* Like load_module(), but falls back on the link inputs, in which case `image` is one of theirs. An
+ * input with no image only loses its own kernels, so the unit loads if any input does. */
 load_choice load_linked(const load_unit *unit, platform on);
 
 /* Whether load_linked() fell back on the link inputs. The choice must have an image. */
-static inline bool load_links_again(const load_unit *unit, load_choice choice) {
+static inline bool load_relinks(const load_unit *unit, load_choice choice) {
     return choice.image->module->index != unit->module->index;
 }
 
@@ -69,12 +70,12 @@ bool link_input_serves(const fatbin_module *input, uint32_t gpu);
 bool load_leaves_out(const load_unit *unit, const fatbin_module *input, platform on,
                      load_choice choice);
 
-/* The module's cubin with the highest target up to the GPU's, whether or not it runs there: the
- * best guess at what JIT compilation will make. NULL if there is none. */
+/* Returns the module's cubin with the highest target up to the GPU's, whether or not it runs there:
+ * the best guess at what JIT compilation will make. NULL if there is none. */
 const fatbin_image *nearest_older_cubin(const fatbin_module *module, uint32_t gpu);
 
-/* The module's smallest cubin, else its smallest PTX, which is the cheapest way to learn what it
- * holds. NULL if it has neither. */
+/* Returns the module's smallest cubin, else its smallest PTX, which is the cheapest way to learn
+ * what it holds. NULL if it has neither. */
 const fatbin_image *smallest_readable_image(const fatbin_module *module);
 
 /* Whether NVIDIA promises that a cubin runs on the GPU, or that PTX compiles for it. */
@@ -82,7 +83,7 @@ bool target_runs_on(target t, uint32_t gpu);
 /* Whether the chips of two numbers share `f` targets. */
 bool same_family(uint32_t a, uint32_t b);
 bool is_tegra(uint32_t number);
-/* 84 for `.version 8.4`. */
+/* Returns 84 for `.version 8.4`. */
 uint32_t image_ptx_isa(const fatbin_image *image);
 
 /* Adds the distinct targets of the unit, in order: "sm_80, sm_90a and compute_90". */

@@ -1,4 +1,4 @@
-/* Words for one module, and for many. */
+/* Describes one module, or groups of modules, in words. */
 #include "compat/module_groups.h"
 
 #define GROUPS_SHOWN 4
@@ -32,7 +32,7 @@ bool describe_share(text *out, size_t part, size_t whole, const char *noun) {
     return part != 1;
 }
 
-static void count_in(module_group *group, const survey *s, const fatbin_module *module) {
+static void add_to_group(module_group *group, const survey *s, const fatbin_module *module) {
     const image_facts *facts = survey_module(s, module);
     group->first = group->first ? group->first : module;
     group->modules++;
@@ -59,7 +59,7 @@ static void describe_kernels(text *out, const module_group *group) {
 
 void describe_module(text *out, const survey *s, const fatbin_module *module) {
     module_group alone = {0};
-    count_in(&alone, s, module);
+    add_to_group(&alone, s, module);
     text_printf(out, "module %zu", module->index);
     if (module->member)
         text_printf(out, " in %s", module->member);
@@ -81,7 +81,7 @@ void module_groups_add(module_groups *g, const survey *s, const fatbin_module *m
         }
         entry->number = g->groups.count - 1;
     }
-    count_in(&g->groups.items[entry->number], s, module);
+    add_to_group(&g->groups.items[entry->number], s, module);
 }
 
 static int largest_first(const void *left, const void *right) {

@@ -1,11 +1,11 @@
-/* Sums up many modules in a few lines, by gathering those of which the same is said. */
+/* Summarises many modules in a few lines, by grouping those that have the same remark. */
 #ifndef PTXA_COMPAT_MODULE_GROUPS_H
 #define PTXA_COMPAT_MODULE_GROUPS_H
 
 #include "base/map.h"
 #include "compat/survey.h"
 
-/* Zero is an empty one. */
+/* A zeroed struct has no groups. */
 typedef struct {
     ARRAY(struct module_group) groups;
     map by_remark;

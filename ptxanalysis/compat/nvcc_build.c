@@ -5,7 +5,7 @@
 #include "compat/arch_list.h"
 #include "compat/load.h"
 
-/* The toolkits in which these came. */
+/* The first toolkits that have these options. */
 #define FIRST_WITH_LTO 110
 #define FIRST_WITH_ALL 115
 #define FIRST_WITH_NATIVE 116
@@ -68,7 +68,7 @@ static fatbin_error *read_virtual(const compiler *c, const char *word, target *o
     return err;
 }
 
-/* The rule that forbids making `code` from `arch`, or NULL. */
+/* Returns the rule that forbids making `code` from `arch`, or NULL. */
 static const char *broken_rule(target arch, target code) {
     if (code.kind == FATBIN_PTX)
         return target_equal(arch, code) ? NULL
@@ -130,7 +130,7 @@ static fatbin_error *add_pair(compiler *c, const char *arch_word, const char *co
     return add_image(c, arch, code);
 }
 
-/* The code that -arch alone makes besides PTX. */
+/* Adds the code that -arch alone makes besides PTX. */
 static fatbin_error *add_machine_code(compiler *c, target t) {
     return add_image(c, t, as_kind(t, c->line->link_time_opt ? FATBIN_LTO : FATBIN_CUBIN));
 }
@@ -276,7 +276,7 @@ void nvcc_build_free(nvcc_build *build) {
     array_free(&build->images);
 }
 
-bool nvcc_takes(const nvcc_line *line, const toolkit *cuda) {
+bool nvcc_accepts(const nvcc_line *line, const toolkit *cuda) {
     nvcc_build build;
     fatbin_error *err = nvcc_predict(line, cuda, &build);
     bool taken = !err && !cuda->driver_only;
@@ -285,10 +285,10 @@ bool nvcc_takes(const nvcc_line *line, const toolkit *cuda) {
     return taken;
 }
 
-const toolkit *nvcc_newest_taker(const nvcc_line *line, driver_version driver) {
+const toolkit *nvcc_newest_accepting(const nvcc_line *line, driver_version driver) {
     const toolkit *newest = NULL;
     for (size_t i = 0; toolkit_at(i) && driver_meets(driver, toolkit_at(i)->driver); i++)
-        if (nvcc_takes(line, toolkit_at(i)))
+        if (nvcc_accepts(line, toolkit_at(i)))
             newest = toolkit_at(i);
     return newest;
 }

@@ -16,14 +16,15 @@ typedef struct {
     bool native;               /* -arch=native: the images are those of a machine with no GPU */
 } nvcc_build;
 
-/* For nvcc_build_free(). If that nvcc refuses the line, the error is FATBIN_ERR_SYNTAX and explains
- * the rule; for a target that other toolkits have, it is FATBIN_ERR_UNSUPPORTED. */
+/* Works out the images that the toolkit's nvcc embeds. Free `out` with nvcc_build_free(). If that
+ * nvcc refuses the line, the error is FATBIN_ERR_SYNTAX and explains the rule; for a target that
+ * other toolkits have, it is FATBIN_ERR_UNSUPPORTED. */
 MUST_USE fatbin_error *nvcc_predict(const nvcc_line *line, const toolkit *cuda, nvcc_build *out);
 void nvcc_build_free(nvcc_build *build);
 
-bool nvcc_takes(const nvcc_line *line, const toolkit *cuda);
-/* The newest toolkit that takes the line and is no newer than the driver, or NULL. */
-const toolkit *nvcc_newest_taker(const nvcc_line *line, driver_version driver);
+bool nvcc_accepts(const nvcc_line *line, const toolkit *cuda);
+/* Returns the newest toolkit that takes the line and is no newer than the driver, or NULL. */
+const toolkit *nvcc_newest_accepting(const nvcc_line *line, driver_version driver);
 
 /* Adds "CUDA 12.8 or later", "CUDA 12.8 to 12.9" or "CUDA up to 12.9". */
 void describe_toolkits(text *out, toolkit_range range);

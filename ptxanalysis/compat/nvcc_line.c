@@ -202,7 +202,8 @@ static bool is_target_word(const char *word) {
     return starts_with(word, "arch=") || starts_with(word, "code=");
 }
 
-/* Other words are files and options that we need not know, unless they are plainly a slip. */
+/* Other words are files and options that do not affect targets. Returns an error for one that is
+ * clearly a mistyped target or option. */
 static fatbin_error *check_other_word(const char *word) {
     if (is_target_word(word))
         return REFUSED("nvcc takes '%s' for a file name; a list of targets has commas and no "

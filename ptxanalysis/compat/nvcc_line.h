@@ -22,9 +22,9 @@ typedef struct {
     arena arena;
 } nvcc_line;
 
-/* Takes flags, or a whole command line; what has no bearing on targets is passed over. What every
- * nvcc refuses gives FATBIN_ERR_SYNTAX, and what the shell would refuse, FATBIN_ERR_ARGUMENT.
- * `*out` is for nvcc_line_free() either way. */
+/* Parses flags, or a whole command line, and ignores what does not affect targets. What every nvcc
+ * refuses gives FATBIN_ERR_SYNTAX, and what the shell would refuse gives FATBIN_ERR_ARGUMENT. Call
+ * nvcc_line_free() on `*out` even after a failure. */
 MUST_USE fatbin_error *nvcc_line_parse(const char *flags, nvcc_line *out);
 void nvcc_line_free(nvcc_line *line);
 

@@ -1,4 +1,4 @@
-/* The public face of the verdicts: <ptxa/compat.h>. */
+/* Implements <ptxa/compat.h>. */
 #include "compat/verdict.h"
 #include "gpus/gpu.h"
 

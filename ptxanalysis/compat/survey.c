@@ -1,4 +1,4 @@
-/* Decides which images to open, and keeps what they told. */
+/* Decides which images to open, and keeps the facts read from them. */
 #include "compat/survey.h"
 
 #include "base/map.h"
@@ -6,13 +6,14 @@
 /* An empty cubin takes 1 to 3 KiB, and some more with debugging information. */
 #define SMALL_IMAGE (8 * KIB)
 #define SMALL_DEBUG_IMAGE (256 * KIB)
-/* Decompressed bytes for each binary. An image also costs a fixed share, whatever its size. */
+/* The limit on decompressed bytes for each binary. Each image also costs a fixed amount, whatever
+ * its size. */
 #define BUDGET (32 * MIB)
 #define COST_OF_OPENING (16 * KIB)
 /* A binary with no more than this is read whole, so that no damage in it goes unseen. */
 #define SMALL_BINARY (4 * MIB)
 
-typedef enum { IMAGE_UNOPENED, IMAGE_OVER_BUDGET, IMAGE_QUEUED, IMAGE_SOUND } image_state;
+typedef enum { IMAGE_UNOPENED, IMAGE_OVER_BUDGET, IMAGE_QUEUED, IMAGE_READ } image_state;
 
 typedef struct {
     image_state state; /* a damaged image stays IMAGE_QUEUED */
@@ -23,7 +24,8 @@ typedef struct {
 typedef struct module_record {
     image_record *images;
     const image_facts *fullest;
-    const fatbin_module *witness; /* the first of its shape, which was opened */
+    const fatbin_module
+        *representative; /* the first module with the same headers, which was opened */
 } module_record;
 
 static image_record *record_of(const survey *s, const fatbin_image *image) {
@@ -32,24 +34,24 @@ static image_record *record_of(const survey *s, const fatbin_image *image) {
 
 const image_facts *survey_image(const survey *s, const fatbin_image *image) {
     const image_record *record = record_of(s, image);
-    return record->state == IMAGE_SOUND ? &record->facts : NULL;
+    return record->state == IMAGE_READ ? &record->facts : NULL;
 }
 
 const image_facts *survey_module(const survey *s, const fatbin_module *module) {
     return s->records[module->index].fullest;
 }
 
-holding survey_module_holds(const survey *s, const fatbin_module *module) {
+content_level survey_module_holds(const survey *s, const fatbin_module *module) {
     const image_facts *facts = survey_module(s, module);
     if (facts)
         return facts->holds;
     return s->file->modules.items[module->index]->image_count ? HOLDS_KERNELS : HOLDS_NOTHING;
 }
 
-holding survey_unit_holds(const survey *s, const load_unit *unit) {
-    holding most = survey_module_holds(s, unit->module);
+content_level survey_unit_holds(const survey *s, const load_unit *unit) {
+    content_level most = survey_module_holds(s, unit->module);
     for (size_t i = 0; i < unit->inputs.count && most != HOLDS_KERNELS; i++) {
-        holding holds = survey_module_holds(s, unit->inputs.items[i]);
+        content_level holds = survey_module_holds(s, unit->inputs.items[i]);
         most = holds > most ? holds : most;
     }
     return most;
@@ -59,7 +61,7 @@ static bool is_embedded(const load_unit *unit) {
     return unit->module->origin == FATBIN_EMBEDDED;
 }
 
-bool survey_counts(const survey *s, const load_unit *unit) {
+bool survey_affects_verdict(const survey *s, const load_unit *unit) {
     if (is_embedded(unit) != s->by_embedded)
         return false;
     /* A file that is one fatbin with no images is refused by the driver, like any other. */
@@ -73,8 +75,8 @@ uint32_t survey_toolkit(const survey *s, const fatbin_image *image) {
     const module_record *record = &s->records[image->module->index];
     if (!facts || !facts->toolkit)
         facts = record->fullest;
-    if (!facts && record->witness)
-        facts = survey_module(s, record->witness);
+    if (!facts && record->representative)
+        facts = survey_module(s, record->representative);
     return facts && facts->toolkit ? facts->toolkit : s->opts.toolkit;
 }
 
@@ -82,7 +84,7 @@ toolkit_range survey_toolkits(const survey *s) {
     toolkit_range range = {0};
     for (size_t i = 0; i < s->units.count; i++) {
         const image_facts *facts = survey_module(s, s->units.items[i].module);
-        if (!facts || !facts->toolkit || !survey_counts(s, &s->units.items[i]))
+        if (!facts || !facts->toolkit || !survey_affects_verdict(s, &s->units.items[i]))
             continue;
         range.first = range.first && range.first < facts->toolkit ? range.first : facts->toolkit;
         range.last = range.last > facts->toolkit ? range.last : facts->toolkit;
@@ -90,15 +92,15 @@ toolkit_range survey_toolkits(const survey *s) {
     return range;
 }
 
-/* Images on their way to being opened. Running out of memory sticks. */
+/* The images that are waiting to be opened. `failed` records that memory ran out. */
 typedef struct {
     survey *survey;
     image_list images;
     bool failed;
     image_reader readers[POOL_MAX_THREADS];
-} reading;
+} read_queue;
 
-static void enqueue(reading *r, const fatbin_image *image, bool within_budget) {
+static void enqueue(read_queue *r, const fatbin_image *image, bool within_budget) {
     if (!image || !image_is_readable(image))
         return;
     survey *s = r->survey;
@@ -118,7 +120,7 @@ static void enqueue(reading *r, const fatbin_image *image, bool within_budget) {
 }
 
 static void *read_one(void *context, size_t index, unsigned worker) {
-    reading *r = context;
+    read_queue *r = context;
     const fatbin_image *image = r->images.items[index];
     image_record *record = record_of(r->survey, image);
     record->problem = image_facts_read(&r->readers[worker], image, &record->facts);
@@ -130,11 +132,11 @@ static bool holds_more(const image_facts *a, const image_facts *b) {
 }
 
 static bool keep_one(void *context, size_t index, void *result) {
-    reading *r = context;
+    read_queue *r = context;
     image_record *record = result;
     module_record *module = &r->survey->records[r->images.items[index]->module->index];
     if (!record->problem) {
-        record->state = IMAGE_SOUND;
+        record->state = IMAGE_READ;
         if (!module->fullest || holds_more(&record->facts, module->fullest))
             module->fullest = &record->facts;
     } else if (!array_push(&r->survey->problems, record->problem)) {
@@ -145,7 +147,7 @@ static bool keep_one(void *context, size_t index, void *result) {
     return true;
 }
 
-static fatbin_error *read_queued(reading *r) {
+static fatbin_error *read_queued(read_queue *r) {
     pool_run(&(pool_job){.count = r->images.count,
                          .threads = r->survey->opts.threads,
                          .context = r,
@@ -157,19 +159,21 @@ static fatbin_error *read_queued(reading *r) {
 }
 
 fatbin_error *survey_read(survey *s, const image_list *images) {
-    reading r = {.survey = s};
+    read_queue r = {.survey = s};
     for (size_t i = 0; i < images->count; i++)
         enqueue(&r, images->items[i], false);
     return read_queued(&r);
 }
 
-/* From the file's own module, since the survey's copy may lack images. */
+/* Returns the cheapest image to open. It comes from the file's own module, since filters may have
+ * removed images from the survey's copy. */
 static const fatbin_image *sample_of(const survey *s, const fatbin_module *module) {
     return smallest_readable_image(s->file->modules.items[module->index]);
 }
 
-/* Modules whose headers agree in all this were built alike. */
-static void describe_shape(text *out, const fatbin_module *module) {
+/* Builds a key from the module's image headers. Modules with equal keys were built with the same
+ * flags. */
+static void make_header_key(text *out, const fatbin_module *module) {
     text_clear(out);
     for (size_t i = 0; i < module->image_count; i++) {
         const fatbin_image *image = &module->images[i];
@@ -181,46 +185,48 @@ static void describe_shape(text *out, const fatbin_module *module) {
 }
 
 typedef struct {
-    map witnesses;
-    text shape;
-} shape_index;
+    map representatives;
+    text header_key;
+} header_index;
 
-static void enqueue_if_telling(reading *r, shape_index *shapes, const fatbin_module *module) {
+static void enqueue_if_small_or_new(read_queue *r, header_index *headers,
+                                    const fatbin_module *module) {
     survey *s = r->survey;
     const fatbin_image *sample = sample_of(s, module);
     if (!sample || sample->size <= (sample->debug ? SMALL_DEBUG_IMAGE : SMALL_IMAGE)) {
         enqueue(r, sample, false);
         return;
     }
-    describe_shape(&shapes->shape, module);
-    const text *shape = &shapes->shape;
-    map_entry *entry = map_find(&shapes->witnesses, text_string(shape), shape->size);
+    make_header_key(&headers->header_key, module);
+    const text *header_key = &headers->header_key;
+    map_entry *entry =
+        map_find(&headers->representatives, text_string(header_key), header_key->size);
     if (!entry) {
-        const void *key = arena_copy(&s->arena, text_string(shape), shape->size, 1);
-        entry = key ? map_insert(&shapes->witnesses, key, shape->size, NULL) : NULL;
-        if (!entry || shape->failed) {
+        const void *key = arena_copy(&s->arena, text_string(header_key), header_key->size, 1);
+        entry = key ? map_insert(&headers->representatives, key, header_key->size, NULL) : NULL;
+        if (!entry || header_key->failed) {
             r->failed = true;
             return;
         }
         entry->pointer = (void *)module;
         enqueue(r, sample, false);
     }
-    s->records[module->index].witness = entry->pointer;
+    s->records[module->index].representative = entry->pointer;
 }
 
-static fatbin_error *open_telling_modules(survey *s, bool embedded) {
-    reading r = {.survey = s};
-    shape_index shapes = {0};
+static fatbin_error *open_sample_modules(survey *s, bool embedded) {
+    read_queue r = {.survey = s};
+    header_index headers = {0};
     for (size_t i = 0; i < s->units.count; i++) {
         const load_unit *unit = &s->units.items[i];
         if (is_embedded(unit) != embedded)
             continue;
-        enqueue_if_telling(&r, &shapes, unit->module);
+        enqueue_if_small_or_new(&r, &headers, unit->module);
         for (size_t j = 0; j < unit->inputs.count; j++)
-            enqueue_if_telling(&r, &shapes, unit->inputs.items[j]);
+            enqueue_if_small_or_new(&r, &headers, unit->inputs.items[j]);
     }
-    map_free(&shapes.witnesses);
-    text_free(&shapes.shape);
+    map_free(&headers.representatives);
+    text_free(&headers.header_key);
     return read_queued(&r);
 }
 
@@ -233,7 +239,7 @@ static bool any_unit_has_kernels(const survey *s, bool embedded) {
 }
 
 /* Points `*module` at a copy that has only the images to keep. False if memory ran out. */
-static bool narrow(survey *s, const fatbin_module **module) {
+static bool filter_images(survey *s, const fatbin_module **module) {
     const fatbin_module *whole = *module;
     fatbin_module *copy = arena_copy(&s->arena, whole, 1, sizeof *copy);
     fatbin_image *images = arena_alloc(&s->arena, whole->image_count, sizeof *images);
@@ -262,9 +268,9 @@ static fatbin_error *apply_filters(survey *s) {
     bool narrowed = true;
     for (size_t i = 0; i < s->units.count && s->opts.keeps_image; i++) {
         load_unit *unit = &s->units.items[i];
-        narrowed &= narrow(s, &unit->module);
+        narrowed &= filter_images(s, &unit->module);
         for (size_t j = 0; j < unit->inputs.count; j++)
-            narrowed &= narrow(s, &unit->inputs.items[j]);
+            narrowed &= filter_images(s, &unit->inputs.items[j]);
     }
     return narrowed ? NULL : error_no_memory();
 }
@@ -289,15 +295,15 @@ fatbin_error *survey_open(const fatbin_file *file, const survey_opts *opts, surv
     if (!err)
         err = apply_filters(out);
     if (!err)
-        err = open_telling_modules(out, false);
+        err = open_sample_modules(out, false);
     if (err || any_unit_has_kernels(out, false))
         return err;
-    err = open_telling_modules(out, true);
+    err = open_sample_modules(out, true);
     out->by_embedded = any_unit_has_kernels(out, true);
     return err;
 }
 
-static void enqueue_failing(reading *r, const load_unit *unit, platform on) {
+static void enqueue_failing(read_queue *r, const load_unit *unit, platform on) {
     const survey *s = r->survey;
     load_choice choice = load_linked(unit, on);
     if (!load_works(choice) && !s->by_embedded)
@@ -307,14 +313,14 @@ static void enqueue_failing(reading *r, const load_unit *unit, platform on) {
             enqueue(r, sample_of(s, unit->inputs.items[i]), false);
 }
 
-static void enqueue_chosen(reading *r, const load_unit *unit, platform on) {
+static void enqueue_chosen(read_queue *r, const load_unit *unit, platform on) {
     load_choice choice = load_linked(unit, on);
     if (!load_works(choice))
         return;
     bool toolkit_decides = choice.outcome == LOAD_NATIVE &&
                            !driver_meets(on.driver, driver_for_program(toolkit_newest()->version));
     enqueue(r, choice.image, !toolkit_decides);
-    for (size_t i = 0; i < unit->inputs.count && load_links_again(unit, choice); i++)
+    for (size_t i = 0; i < unit->inputs.count && load_relinks(unit, choice); i++)
         enqueue(r, load_module(unit->inputs.items[i], on).image, true);
 }
 
@@ -326,12 +332,12 @@ static bool is_small(const fatbin_file *file) {
     return total <= SMALL_BINARY;
 }
 
-static void enqueue_module(reading *r, const fatbin_module *module) {
+static void enqueue_module(read_queue *r, const fatbin_module *module) {
     for (size_t i = 0; i < module->image_count; i++)
         enqueue(r, &module->images[i], false);
 }
 
-static void enqueue_everything(reading *r) {
+static void enqueue_everything(read_queue *r) {
     for (size_t i = 0; i < r->survey->units.count; i++) {
         const load_unit *unit = &r->survey->units.items[i];
         enqueue_module(r, unit->module);
@@ -341,14 +347,14 @@ static void enqueue_everything(reading *r) {
 }
 
 fatbin_error *survey_prepare(survey *s, const platform *platforms, size_t count) {
-    static void (*const passes[])(reading *, const load_unit *, platform) = {enqueue_failing,
-                                                                             enqueue_chosen};
-    reading r = {.survey = s};
+    static void (*const passes[])(read_queue *, const load_unit *, platform) = {enqueue_failing,
+                                                                                enqueue_chosen};
+    read_queue r = {.survey = s};
     if (s->opts.thorough || is_small(s->file))
         enqueue_everything(&r);
     for (size_t pass = 0; pass < COUNT_OF(passes); pass++)
         for (size_t i = 0; i < s->units.count; i++)
-            for (size_t p = 0; p < count && survey_counts(s, &s->units.items[i]); p++)
+            for (size_t p = 0; p < count && survey_affects_verdict(s, &s->units.items[i]); p++)
                 passes[pass](&r, &s->units.items[i], platforms[p]);
     return read_queued(&r);
 }

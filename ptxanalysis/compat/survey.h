@@ -1,9 +1,10 @@
-/* What is known of one binary, for judging it.
+/* A survey holds what is known about one binary's images, from which verdicts are made.
  *
  * Headers decide which image loads. An image must be opened only to learn whether its module holds
  * anything, which toolkit made it, and what its kernels are called. So a survey opens every small
- * module, since the empty ones are among those, and one of each shape; it opens the others only
- * while its budget lasts. A large module that was not opened is taken to hold kernels. */
+ * module, since the empty ones are among those, and one from each set of modules with the same
+ * image headers. It opens the others only while its budget lasts. A large module that was not
+ * opened is assumed to hold kernels. */
 #ifndef PTXA_COMPAT_SURVEY_H
 #define PTXA_COMPAT_SURVEY_H
 
@@ -14,8 +15,8 @@ typedef struct {
     unsigned threads; /* 0: all cores */
     bool thorough;    /* open every image */
     uint32_t toolkit; /* to assume for cubins that do not tell theirs, or 0 */
-    /* Leave these NULL to keep everything. Without an image, a module is judged as if it had been
-     * built so; without a module, the binary is. */
+    /* Filters; leave them NULL to keep everything. The binary is judged as if it had been built
+     * without the images and modules that they reject. */
     bool (*keeps_image)(void *context, const fatbin_image *image);
     bool (*keeps_module)(void *context, const fatbin_module *module);
     void *context;
@@ -34,27 +35,30 @@ typedef struct {
     arena arena;
 } survey;
 
-/* `*out` is for survey_free() either way. Only running out of memory is an error. */
+/* Call survey_free() on `*out` even after a failure. The only error is running out of memory. */
 MUST_USE fatbin_error *survey_open(const fatbin_file *file, const survey_opts *opts, survey *out);
 void survey_free(survey *s);
 
-/* Opens what bears on these platforms: first the modules that fail there, then the images that
- * would be loaded. Where an old driver makes their toolkits decisive, it ignores the budget. */
+/* Opens the images that matter on these platforms: first those of modules that fail there, then
+ * those that would be loaded. It ignores the budget if the driver is so old that each image's
+ * toolkit matters. */
 MUST_USE fatbin_error *survey_prepare(survey *s, const platform *platforms, size_t count);
 /* Opens these images, whatever the budget. */
 MUST_USE fatbin_error *survey_read(survey *s, const image_list *images);
 
-/* NULL unless the image was opened and is sound. */
+/* Returns the image's facts, or NULL if it was not opened or is damaged. */
 const image_facts *survey_image(const survey *s, const fatbin_image *image);
-/* Of the module's opened images, the one that holds the most; or NULL. */
+/* Returns the facts of whichever of the module's opened images holds the most, or NULL. */
 const image_facts *survey_module(const survey *s, const fatbin_module *module);
-holding survey_module_holds(const survey *s, const fatbin_module *module);
-holding survey_unit_holds(const survey *s, const load_unit *unit);
-/* Whether the unit has a say in the binary's verdict. */
-bool survey_counts(const survey *s, const load_unit *unit);
-/* The toolkit of a cubin, or of another module of the same shape; 0 if unknown. */
+content_level survey_module_holds(const survey *s, const fatbin_module *module);
+content_level survey_unit_holds(const survey *s, const load_unit *unit);
+/* Returns whether the unit affects the binary's verdict. */
+bool survey_affects_verdict(const survey *s, const load_unit *unit);
+/* Returns the toolkit of a cubin, or of another module with the same image headers, or 0 if it is
+ * unknown. */
 uint32_t survey_toolkit(const survey *s, const fatbin_image *image);
-/* The oldest and newest toolkit of the opened cubins that count; zeros if unknown. */
+/* Returns the oldest and newest toolkits of the opened cubins that affect the verdict, or zeros if
+ * they are unknown. */
 toolkit_range survey_toolkits(const survey *s);
 
 #endif

@@ -1,4 +1,4 @@
-/* A few distinct targets, in order. Zero is an empty set. */
+/* A small ordered set of targets. A zeroed struct is an empty set. */
 #ifndef PTXA_COMPAT_TARGET_SET_H
 #define PTXA_COMPAT_TARGET_SET_H
 
@@ -14,12 +14,12 @@ typedef struct {
 
 void target_set_add(target_set *set, target t);
 bool target_set_has(const target_set *set, target t);
-/* The lowest of that kind, or NULL. */
+/* Returns the lowest target of that kind, or NULL. */
 const target *target_set_first(const target_set *set, fatbin_kind kind);
 /* Adds "sm_80, sm_90a and compute_90". */
 void target_set_describe(text *out, const target_set *set);
 
-/* The module's targets, with the PTX that its link inputs lend it. */
+/* Returns the module's targets, together with the PTX targets of its link inputs. */
 target_set unit_targets(const load_unit *unit);
 
 #endif

@@ -3,9 +3,9 @@
 
 #include "compat/target_set.h"
 
-static bool any_unit_counts(const survey *s) {
+static bool any_unit_affects_verdict(const survey *s) {
     for (size_t i = 0; i < s->units.count; i++)
-        if (survey_counts(s, &s->units.items[i]))
+        if (survey_affects_verdict(s, &s->units.items[i]))
             return true;
     return false;
 }
@@ -19,14 +19,14 @@ static bool add_images(image_list *out, const fatbin_module *module, bool only_p
     return true;
 }
 
-/* The images of the units that have a say, with the PTX that link inputs lend them. Where none has
- * a say, all are shown. False if memory ran out. */
+/* Collects the images of the units that affect the verdict, and the PTX of their link inputs. If no
+ * unit affects it, it collects them all. Returns false if memory ran out. */
 static bool collect_images(const survey *s, image_list *out) {
-    bool all = !any_unit_counts(s);
+    bool all = !any_unit_affects_verdict(s);
     bool collected = true;
     for (size_t i = 0; i < s->units.count; i++) {
         const load_unit *unit = &s->units.items[i];
-        if (!all && !survey_counts(s, unit))
+        if (!all && !survey_affects_verdict(s, unit))
             continue;
         collected &= add_images(out, unit->module, false);
         for (size_t j = 0; j < unit->inputs.count; j++)
@@ -38,7 +38,7 @@ static bool collect_images(const survey *s, image_list *out) {
 static bool collect_samples(const survey *s, image_list *out) {
     for (size_t i = 0; i < s->units.count; i++) {
         const fatbin_image *sample = smallest_readable_image(s->units.items[i].module);
-        if (sample && survey_counts(s, &s->units.items[i]) && !array_push(out, sample))
+        if (sample && survey_affects_verdict(s, &s->units.items[i]) && !array_push(out, sample))
             return false;
     }
     return true;
@@ -102,7 +102,7 @@ static int64_t count_kernels(const survey *s) {
     for (size_t i = 0; i < s->units.count; i++) {
         const fatbin_module *module = s->units.items[i].module;
         const image_facts *facts = survey_module(s, module);
-        if (!survey_counts(s, &s->units.items[i]) || module->image_count == 0)
+        if (!survey_affects_verdict(s, &s->units.items[i]) || module->image_count == 0)
             continue;
         if (!facts)
             return FATBIN_UNKNOWN;

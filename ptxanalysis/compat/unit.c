@@ -1,4 +1,4 @@
-/* Modules with their link inputs, and words for what they hold. */
+/* Pairs modules with their link inputs, and describes their targets in words. */
 #include "compat/load.h"
 #include "compat/target_set.h"
 
@@ -102,7 +102,7 @@ void load_explain(text *out, const load_unit *unit, platform on, load_choice cho
     const char *name = choice.image->target_name.text;
     uint32_t isa = image_ptx_isa(choice.image);
     switch (choice.outcome) {
-    case LOAD_UNPROMISED:
+    case LOAD_NOT_GUARANTEED:
         text_printf(out, "has only %s for it, and cubins are not promised to run %s a Tegra chip",
                     name, is_tegra(on.gpu) ? "on" : "anywhere else when built for");
         break;

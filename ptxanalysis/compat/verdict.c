@@ -1,4 +1,4 @@
-/* From the driver's choice to a verdict, for a module and then for a binary. */
+/* Turns the driver's choice of image into a verdict, for a module and then for a binary. */
 #include "compat/verdict.h"
 
 #include "gpus/gpu.h"
@@ -12,7 +12,7 @@ static driver_version driver_for_image(const survey *s, const fatbin_image *imag
 static driver_version driver_for_unit(const survey *s, const load_unit *unit, platform on,
                                       load_choice load) {
     driver_version needed = driver_for_image(s, load.image);
-    for (size_t i = 0; i < unit->inputs.count && load_links_again(unit, load); i++) {
+    for (size_t i = 0; i < unit->inputs.count && load_relinks(unit, load); i++) {
         const fatbin_image *image = load_module(unit->inputs.items[i], on).image;
         if (image)
             needed = driver_later(needed, driver_for_image(s, image));
@@ -41,7 +41,7 @@ static ptxa_status status_of(load_outcome outcome) {
     switch (outcome) {
     case LOAD_NATIVE: return PTXA_NATIVE;
     case LOAD_JIT: return PTXA_JIT;
-    case LOAD_UNPROMISED: return PTXA_UNKNOWN;
+    case LOAD_NOT_GUARANTEED: return PTXA_UNKNOWN;
     default: return PTXA_FAILS;
     }
 }
@@ -66,7 +66,7 @@ module_verdict verdict_of_module(const survey *s, const load_unit *unit, platfor
     return m;
 }
 
-bool module_verdict_has_hole(const module_verdict *m) {
+bool module_verdict_lacks_image(const module_verdict *m) {
     return m->left_out || !(load_works(m->load) || m->load.outcome == LOAD_PTX_TOO_NEW);
 }
 
@@ -74,9 +74,10 @@ static bool fails_for_driver(const module_verdict *m) {
     return m->load.outcome == LOAD_PTX_TOO_NEW || m->obstacle >= OBSTACLE_NEWER_TOOLKIT;
 }
 
-/* Every registered module must run, so the worst decides. Of embedded ones the best does, and
- * failing for want of a driver is better than failing for good. */
-static bool decides_before(const module_verdict *m, const module_verdict *so_far, bool embedded) {
+/* Returns whether `m` replaces `so_far` as the module that decides the verdict. Every registered
+ * module must run, so the worst decides. Among embedded modules the best decides, and a failure
+ * that a newer driver would mend is better than any other. */
+static bool is_more_decisive(const module_verdict *m, const module_verdict *so_far, bool embedded) {
     if (!embedded)
         return m->status > so_far->status;
     if (m->status != so_far->status)
@@ -84,8 +85,8 @@ static bool decides_before(const module_verdict *m, const module_verdict *so_far
     return fails_for_driver(m) && !fails_for_driver(so_far);
 }
 
-/* Takes in what only a module that decides the verdict has to say. */
-static void weigh(verdict *v, const module_verdict *m, bool first) {
+/* Merges a module's image, minimum driver and flags into the binary's verdict. */
+static void merge_module_verdict(verdict *v, const module_verdict *m, bool first) {
     const char *image = m->status <= PTXA_JIT ? m->load.image->target_name.text : NULL;
     if (first)
         v->image = image;
@@ -93,11 +94,11 @@ static void weigh(verdict *v, const module_verdict *m, bool first) {
         v->image = NULL;
     v->min_driver = driver_later(v->min_driver, m->min_driver);
     v->driver_would_help |= fails_for_driver(m);
-    v->has_hole |= module_verdict_has_hole(m);
+    v->lacks_image |= module_verdict_lacks_image(m);
     v->documented_only |= m->load.tegra_rule;
 }
 
-static ptxa_status sum_up(const verdict *v) {
+static ptxa_status overall_status(const verdict *v) {
     if (v->modules == 0)
         return PTXA_UNKNOWN;
     ptxa_status status = v->typical.status;
@@ -110,12 +111,12 @@ verdict verdict_of_binary(const survey *s, platform on) {
     verdict v = {.survey = s, .on = on, .documented_only = is_tegra(on.gpu)};
     for (size_t i = 0; i < s->units.count; i++) {
         const load_unit *unit = &s->units.items[i];
-        if (survey_counts(s, unit)) {
+        if (survey_affects_verdict(s, unit)) {
             module_verdict m = verdict_of_module(s, unit, on);
-            if (v.modules == 0 || decides_before(&m, &v.typical, s->by_embedded))
+            if (v.modules == 0 || is_more_decisive(&m, &v.typical, s->by_embedded))
                 v.typical = m;
             if (!s->by_embedded)
-                weigh(&v, &m, v.modules == 0);
+                merge_module_verdict(&v, &m, v.modules == 0);
             v.modules++;
             v.count[m.status]++;
         } else if (unit->module->origin == FATBIN_EMBEDDED && !s->by_embedded) {
@@ -127,8 +128,8 @@ verdict verdict_of_binary(const survey *s, platform on) {
         }
     }
     if (s->by_embedded && v.modules)
-        weigh(&v, &v.typical, true);
-    v.status = sum_up(&v);
+        merge_module_verdict(&v, &v.typical, true);
+    v.status = overall_status(&v);
     v.damaged = s->problems.count || s->file->problems.count;
     if (v.damaged) /* the images that are missing might have changed anything */
         v.status = PTXA_UNKNOWN;

@@ -32,30 +32,30 @@ typedef struct {
     const survey *survey;
     platform on;
     ptxa_status status;
-    size_t modules;                  /* that have a say */
+    size_t modules;                  /* that affect the verdict */
     size_t count[PTXA_FAILS + 1];    /* of those, by status */
     module_verdict typical;          /* the first one with the status that decided */
     const char *image;               /* the target chosen, if all modules agree; else NULL */
     driver_version min_driver;       /* for all that can run; zeros if unknown */
     bool driver_would_help;          /* some module fails only for the driver's age */
-    bool has_hole;                   /* some module has no image to count on, whatever the driver */
+    bool lacks_image;                /* some module has no image to count on, whatever the driver */
     bool documented_only;            /* it rests on the rule for Tegra, which was not tried */
     bool damaged;                    /* a part could not be read, so it cannot pass */
-    size_t embedded, embedded_works; /* where these have no say */
-    size_t empty, empty_without_image; /* registered modules with no say */
+    size_t embedded, embedded_works; /* embedded modules that do not affect the verdict */
+    size_t empty, empty_without_image; /* registered modules that do not affect it */
 } verdict;
 
 module_verdict verdict_of_module(const survey *s, const load_unit *unit, platform on);
-bool module_verdict_has_hole(const module_verdict *m);
+bool module_verdict_lacks_image(const module_verdict *m);
 verdict verdict_of_binary(const survey *s, platform on);
 
-/* One verdict for each GPU, in the order of gpu_at(), as an array for free(). It prepares the
- * survey itself. The GPU in `base` is ignored. */
+/* Gives one verdict for each GPU, in the order of gpu_at(), as an array that the caller frees. It
+ * prepares the survey itself. The GPU in `base` is ignored. */
 MUST_USE fatbin_error *verdict_matrix(survey *s, platform base, verdict **out);
 
-/* Words, in verdict_words.c. */
+/* The rest describe verdicts in words, and are defined in verdict_words.c. */
 
-/* "native", "jit", "unknown", "partial" or "fails", as in JSON. */
+/* Returns "native", "jit", "unknown", "partial" or "fails", as in JSON. */
 const char *status_name(ptxa_status status);
 /* Adds one clause: "1 of 41 modules has no usable image". */
 void verdict_headline(text *out, const verdict *v);
@@ -68,7 +68,8 @@ void verdict_fix(text *out, const verdict *v);
 /* Whether the modules that fail look like other GPUs' variants of those that run. */
 bool verdict_looks_specialised(const verdict *v);
 
-/* The same for one module. The reason follows its name: "has sm_80, and no PTX". */
+/* Like verdict_reason() and verdict_fix(), for one module. The reason is worded to follow the
+ * module's name: "has sm_80, and no PTX". */
 void module_verdict_reason(text *out, const survey *s, const module_verdict *m, platform on);
 void module_verdict_fix(text *out, const module_verdict *m, platform on);
 

@@ -4,7 +4,7 @@
 #include "compat/arch_list.h"
 #include "compat/module_groups.h"
 
-/* Fewer holes than this look like an oversight, whatever their targets. */
+/* If fewer modules than this fail, it looks like an oversight, whatever their targets. */
 #define SPECIALISED_FROM 4
 
 const char *status_name(ptxa_status status) {
@@ -44,8 +44,8 @@ static void describe_adding_cubin(text *out, uint32_t gpu) {
     describe_adding(out, &wanted);
 }
 
-/* What the builder can do instead, for a user who cannot update the driver. */
-static void describe_sparing_driver(text *out, platform on, driver_version needed) {
+/* Adds how to rebuild the code so that the user need not update the driver. */
+static void describe_rebuild_instead(text *out, platform on, driver_version needed) {
     const toolkit *installed = driver_toolkit(on.driver);
     const toolkit *built_with = driver_toolkit(needed);
     if (!installed || !driver_meets(on.driver, driver_for_gpu(on.gpu)))
@@ -60,30 +60,32 @@ static void describe_sparing_driver(text *out, platform on, driver_version neede
     }
 }
 
-/* `hole` says that some code has no image for the GPU, whatever the driver. */
-static void describe_fix(text *out, platform on, driver_version needed, bool hole, bool slow) {
+/* Adds the advice. `lacks_image` says that some code has no image for the GPU, whatever the
+ * driver. */
+static void describe_fix(text *out, platform on, driver_version needed, bool lacks_image,
+                         bool slow) {
     needed = driver_later(needed, driver_for_gpu(on.gpu));
     if (driver_meets(on.driver, needed)) {
-        if (hole || slow)
+        if (lacks_image || slow)
             describe_adding_cubin(out, on.gpu);
         return;
     }
     text_printf(out, "update the driver to %s or later", driver_name(needed).text);
-    if (hole) {
+    if (lacks_image) {
         text_add(out, ", and ");
         describe_adding_cubin(out, on.gpu);
     } else {
-        describe_sparing_driver(out, on, needed);
+        describe_rebuild_instead(out, on, needed);
     }
 }
 
 void module_verdict_fix(text *out, const module_verdict *m, platform on) {
-    describe_fix(out, on, m->min_driver, module_verdict_has_hole(m), m->status == PTXA_JIT);
+    describe_fix(out, on, m->min_driver, module_verdict_lacks_image(m), m->status == PTXA_JIT);
 }
 
 void verdict_fix(text *out, const verdict *v) {
     if (!v->damaged && v->modules)
-        describe_fix(out, v->on, v->min_driver, v->has_hole, v->status == PTXA_JIT);
+        describe_fix(out, v->on, v->min_driver, v->lacks_image, v->status == PTXA_JIT);
 }
 
 static void add_share(text *out, const verdict *v, size_t part, const char *one, const char *many) {
@@ -104,8 +106,8 @@ static void headline_of_success(text *out, const verdict *v) {
         text_printf(out, " (%s)", v->image);
 }
 
-/* "1 of 41 modules has no usable image", "none of its 41 modules has a usable image". */
-static void add_lack(text *out, const verdict *v, size_t part, const char *what) {
+/* Adds "1 of 41 modules has no usable image" or "none of its 41 modules has a usable image". */
+static void add_share_without(text *out, const verdict *v, size_t part, const char *what) {
     if (part == v->modules && part > 1) {
         text_add(out, "none of its ");
         text_add_count(out, part);
@@ -125,7 +127,7 @@ static void headline_of_failure(text *out, const verdict *v) {
         add_share(out, v, lacking, "fails", "fail");
         text_printf(out, " to load under driver %s", driver_name(v->on.driver).text);
     } else {
-        add_lack(out, v, lacking, "usable image");
+        add_share_without(out, v, lacking, "usable image");
     }
 }
 
@@ -137,7 +139,7 @@ void verdict_headline(text *out, const verdict *v) {
     } else if (v->status <= PTXA_JIT) {
         headline_of_success(out, v);
     } else if (v->status == PTXA_UNKNOWN) {
-        add_lack(out, v, v->count[PTXA_UNKNOWN], "cubin that is promised to run");
+        add_share_without(out, v, v->count[PTXA_UNKNOWN], "cubin that is promised to run");
     } else {
         headline_of_failure(out, v);
     }
@@ -149,7 +151,7 @@ void verdict_details(text *out, const verdict *v) {
     text remark = {0};
     for (size_t i = 0; i < s->units.count && v->status > PTXA_JIT; i++) {
         const load_unit *unit = &s->units.items[i];
-        if (!survey_counts(s, unit) || unit->module->damaged)
+        if (!survey_affects_verdict(s, unit) || unit->module->damaged)
             continue;
         module_verdict m = verdict_of_module(s, unit, v->on);
         if (m.status <= PTXA_JIT)
@@ -185,8 +187,9 @@ static bool has_cubin(const fatbin_module *module, target t) {
     return false;
 }
 
-/* One list of targets with holes in it is a build's mistake. But where modules that run lack the
- * targets of those that do not, each was built for its own GPUs on purpose. */
+/* If some modules simply lack a target that the rest have, the build has a mistake. But if the
+ * modules that run also lack the targets of those that fail, each was built for its own GPUs on
+ * purpose. */
 bool verdict_looks_specialised(const verdict *v) {
     const survey *s = v->survey;
     if (v->status != PTXA_PARTIAL || v->count[PTXA_FAILS] < SPECIALISED_FROM ||
@@ -195,7 +198,7 @@ bool verdict_looks_specialised(const verdict *v) {
     const fatbin_image *theirs = smallest_readable_image(v->typical.unit->module);
     for (size_t i = 0; theirs && i < s->units.count; i++) {
         const load_unit *unit = &s->units.items[i];
-        if (survey_counts(s, unit) && load_works(load_linked(unit, v->on)) &&
+        if (survey_affects_verdict(s, unit) && load_works(load_linked(unit, v->on)) &&
             !has_cubin(unit->module, theirs->target))
             return true;
     }

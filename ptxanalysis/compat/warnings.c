@@ -31,14 +31,14 @@ static void add_warning(finder *f, const char *kind, const text *message, const 
     f->failed |= message->failed || !warning.message || !array_push(&f->out->items, warning);
 }
 
-/* A warning that is one line for people too. Empties `message`. */
+/* Adds a warning both to the list and as a line for people. Empties `message`. */
 static void add_single(finder *f, const char *kind, text *message) {
     add_warning(f, kind, message, NULL);
     text_printf(&f->out->lines, "%s\n", text_string(message));
     text_free(message);
 }
 
-/* Maxwell is 5, and every Blackwell is 10. */
+/* Returns a target's generation, where Maxwell is 5 and every Blackwell is 10. */
 static uint32_t generation_of(uint32_t number) {
     return (uint32_t)min_u64(number / 10, 10);
 }
@@ -69,7 +69,7 @@ static void inspect_unit(finder *f, const load_unit *unit, platform on) {
     if (!load_works(load))
         return;
     inspect_image(f, load.image);
-    for (size_t i = 0; i < unit->inputs.count && load_links_again(unit, load); i++)
+    for (size_t i = 0; i < unit->inputs.count && load_relinks(unit, load); i++)
         inspect_image(f, load_module(unit->inputs.items[i], on).image);
 }
 
@@ -142,7 +142,7 @@ static bool uses_zstd(const survey *s) {
         const fatbin_module *module = s->units.items[i].module;
         for (size_t j = 0; j < module->image_count && !module->bare; j++)
             if (module->images[j].compression == COMPRESSION_ZSTD &&
-                survey_counts(s, &s->units.items[i]))
+                survey_affects_verdict(s, &s->units.items[i]))
                 return true;
     }
     return false;
@@ -177,7 +177,7 @@ fatbin_error *warnings_find(const verdict *verdicts, size_t count, bool named, w
     const survey *s = verdicts[0].survey;
     finder f = {.survey = s, .out = out};
     for (size_t i = 0; i < s->units.count; i++)
-        for (size_t v = 0; v < count && survey_counts(s, &s->units.items[i]); v++)
+        for (size_t v = 0; v < count && survey_affects_verdict(s, &s->units.items[i]); v++)
             inspect_unit(&f, &s->units.items[i], verdicts[v].on);
     for (size_t i = 0; i < f.stubs.count; i++)
         add_stub_warning(&f, &f.stubs.items[i]);

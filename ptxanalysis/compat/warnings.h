@@ -10,15 +10,16 @@ typedef struct {
     const char *kernel; /* mangled, or NULL */
 } compat_warning;
 
-/* Zero is an empty one. */
+/* A zeroed struct is an empty list. */
 typedef struct {
     ARRAY(compat_warning) items;
     text lines; /* the same for people, with many kernels to a line; each has its line end */
     arena arena;
 } warning_list;
 
-/* About the images behind the verdicts, which are all of one survey and one driver. `named`
- * says that somebody asked about these very GPUs. Kernels' names borrow from the survey. */
+/* Finds warnings about the images that the verdicts chose. The verdicts must share one survey and
+ * one driver. `named` says that the user asked about these particular GPUs. Kernels' names borrow
+ * from the survey. */
 MUST_USE fatbin_error *warnings_find(const verdict *verdicts, size_t count, bool named,
                                      warning_list *out);
 void warnings_free(warning_list *warnings);

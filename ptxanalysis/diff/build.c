@@ -18,10 +18,10 @@ static build_module *add_module(build *b, build_place place, const text *key) {
         .number = b->modules.count,
     };
     build_module *copy = arena_copy(&b->arena, &module, 1, sizeof module);
-    const char *lasting = arena_strdup(&b->arena, text_string(key));
-    if (!copy || !lasting || !module.path || !module.binary || (place.member && !module.member))
+    const char *key_copy = arena_strdup(&b->arena, text_string(key));
+    if (!copy || !key_copy || !module.path || !module.binary || (place.member && !module.member))
         return NULL;
-    map_entry *entry = map_insert(&b->modules, lasting, key->size, NULL);
+    map_entry *entry = map_insert(&b->modules, key_copy, key->size, NULL);
     return entry ? (entry->pointer = copy) : NULL;
 }
 

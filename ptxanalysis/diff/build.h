@@ -44,7 +44,8 @@ typedef struct {
     uint64_t stored_bytes;
 } build_image;
 
-/* Zero is an empty one. It copies all that it is given. */
+/* The kernels and images of one build. A zeroed struct is an empty build. It copies all that it is
+ * given. */
 typedef struct {
     ARRAY(build_kernel) kernels;
     ARRAY(build_image) images;

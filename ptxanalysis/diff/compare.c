@@ -112,7 +112,8 @@ static void compare_pair(comparer *c, const build_kernel *old, const build_kerne
     c->result->better += is_better && !is_worse;
 }
 
-/* Where a whole target came or went, one change says so for all its kernels. */
+/* Records a kernel that only side `s` has. If its whole target was added or removed, one change
+ * already covers all of that target's kernels. */
 static void add_unmatched(comparer *c, side s, size_t index) {
     const build_kernel *kernel = &c->builds[s]->kernels.items[index];
     const kernel_coverage *covered = c->coverage.of_kernel[s][index];
@@ -169,7 +170,8 @@ static void compare_targets(comparer *c) {
     }
 }
 
-/* The gate is on the total. Where there are several targets, their own sizes say where it went. */
+/* Compares stored sizes. The gate applies to the total. If there are several targets, the change in
+ * each is listed too. */
 static void compare_sizes(comparer *c) {
     change total = {.field = FIELD_SIZE, .direction = CHANGE_NEUTRAL};
     for (size_t i = 0; i < c->coverage.targets.count; i++) {

@@ -18,12 +18,12 @@ typedef struct {
     const build_kernel *kernels[SIDES]; /* NULL where a side lacks it, or for a whole build */
     double numbers[SIDES];
     const char *texts[SIDES];
-    size_t order; /* which settles ties */
+    size_t order; /* breaks ties when sorting */
 } change;
 
 typedef struct {
     size_t judged, failed;
-    size_t unjudged; /* a side does not tell the figure, and it could have got worse */
+    size_t unjudged; /* a side lacks the figure, and it could have got worse */
 } gate_tally;
 
 typedef struct {

@@ -27,7 +27,8 @@ static bool count_image(coverage *c, side s, const build_image *image) {
     return true;
 }
 
-/* `on_any` is NULL to count for any target, in which case `t` is not looked at. */
+/* Counts the kernel's module in its record for target `t`. If `on_any` is NULL, it counts in the
+ * record for all targets instead, and ignores `t`. */
 static kernel_coverage *count_on(coverage *c, side s, const build_kernel *kernel,
                                  const kernel_coverage *on_any, target t) {
     const uint64_t words[] = {(uintptr_t)on_any, t.kind, t.number, (uint8_t)t.suffix};
@@ -36,11 +37,11 @@ static kernel_coverage *count_on(coverage *c, side s, const build_kernel *kernel
     map *records = on_any ? &c->by_name_and_target : &c->by_name;
     map_entry *entry = map_find(records, key.data, key.size);
     if (!entry) {
-        const void *lasting = on_any ? arena_copy(&c->arena, words, 1, sizeof words) : name;
+        const void *key_copy = on_any ? arena_copy(&c->arena, words, 1, sizeof words) : name;
         kernel_coverage *fresh =
             arena_copy(&c->arena, &(kernel_coverage){kernel, t, on_any}, 1, sizeof *fresh);
-        if (!lasting || !fresh || (on_any && !array_push(&c->kernels, fresh)) ||
-            !(entry = map_insert(records, lasting, key.size, NULL)))
+        if (!key_copy || !fresh || (on_any && !array_push(&c->kernels, fresh)) ||
+            !(entry = map_insert(records, key_copy, key.size, NULL)))
             return NULL;
         entry->pointer = fresh;
     }
@@ -113,7 +114,7 @@ bool coverage_shares(const coverage *c, target t) {
 }
 
 bool kernel_lost_target(const kernel_coverage *k) {
-    size_t holes_before = k->on_any->modules[OLD] - k->modules[OLD];
-    size_t holes_now = k->on_any->modules[NEW] - k->modules[NEW];
-    return k->modules[NEW] < k->modules[OLD] && holes_now > holes_before;
+    size_t missing_before = k->on_any->modules[OLD] - k->modules[OLD];
+    size_t missing_now = k->on_any->modules[NEW] - k->modules[NEW];
+    return k->modules[NEW] < k->modules[OLD] && missing_now > missing_before;
 }

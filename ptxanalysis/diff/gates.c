@@ -31,7 +31,7 @@ static fatbin_error *find_gate(const char *name, diff_field *out) {
             continue;
         if (!strcasecmp(name, gate_name(*out)) || !strcasecmp(name, field_name(*out)))
             break;
-        spelling_offer(&near, gate_name(*out));
+        spelling_consider(&near, gate_name(*out));
         text_separate(&all, ", ");
         text_add(&all, gate_name(*out));
     }

@@ -10,8 +10,8 @@
 #define HEX_DIGITS "0123456789abcdef"
 #define PATH_HASH_DIGITS 8
 
-/* Namespaces whose names change with the build, and that nobody writes in source code. */
-static const char *const passing_namespaces[] = {
+/* Namespaces whose names change from build to build, and that nobody writes in source code. */
+static const char *const unstable_namespaces[] = {
     "_INTERNAL_*",   /* nvcc's, round what a static function declares */
     "CUB_[0-9]*",    /* CUB_200700_750_800_NS, CUB_300001_SM_800 */
     "THRUST_[0-9]*", /* the same */
@@ -23,9 +23,9 @@ static bool is_name_character(char c) {
     return isalnum((unsigned char)c) || c == '_';
 }
 
-static bool is_passing_namespace(const char *word) {
-    for (size_t i = 0; i < COUNT_OF(passing_namespaces); i++)
-        if (word[0] == passing_namespaces[i][0] && fnmatch(passing_namespaces[i], word, 0) == 0)
+static bool is_unstable_namespace(const char *word) {
+    for (size_t i = 0; i < COUNT_OF(unstable_namespaces); i++)
+        if (word[0] == unstable_namespaces[i][0] && fnmatch(unstable_namespaces[i], word, 0) == 0)
             return true;
     return false;
 }
@@ -39,7 +39,7 @@ static void add_stable_name(text *out, const char *demangled) {
         text_append(out, at, length ? length : 1);
         at += length ? length : 1;
         if (length && !out->failed && starts_with(at, "::") &&
-            is_passing_namespace(out->data + start)) {
+            is_unstable_namespace(out->data + start)) {
             out->data[out->size = start] = '\0';
             at += strlen("::");
         }
@@ -58,7 +58,8 @@ static size_t length_without_clang_suffix(const char *name) {
     return strlen(name);
 }
 
-/* nvcc names a source file as _HASH_LENGTH_NAME_, such as _ad3cca42_6_ops_cu_. */
+/* Returns the source file's name from a mangled name, or "". nvcc writes it as _HASH_LENGTH_NAME_,
+ * such as _ad3cca42_6_ops_cu_. */
 static const char *source_in(arena *a, const char *name) {
     for (const char *at = strchr(name, '_'); at; at = strchr(at + 1, '_')) {
         const char *hash = at + 1;

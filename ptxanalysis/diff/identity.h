@@ -7,7 +7,7 @@
 
 typedef struct {
     const char *name, *demangled;
-    const char *stable; /* the demangled name, without all that */
+    const char *stable; /* the demangled name, without hashes, versions and targets */
     const char *source; /* "ops_cu", for a kernel that is local to ops.cu and says so; else "" */
 } kernel_identity;
 

@@ -1,6 +1,7 @@
 /* A name may stand for many kernels: a template used in several source files, or static kernels
- * that are each called `kernel`. So pairs are made in rounds, the surest first, and each round only
- * sees the kernels that are left. Within a round, equals pair up in the order of the files. */
+ * that are each called `kernel`. So pairs are made in rounds, with the strictest match first, and
+ * each round only sees the kernels that are left. Within a round, kernels with equal keys pair up
+ * in the order of the files. */
 #include "diff/match.h"
 
 #include "base/demangle.h"

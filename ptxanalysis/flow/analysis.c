@@ -19,60 +19,61 @@ const char *flow_class_name(unsigned op_class) {
     return names[op_class];
 }
 
-bool flow_is_own_decision(const flow_analysis *a, size_t step) {
+bool flow_is_own_branch(const flow_analysis *a, size_t insn) {
     const flow_graph *g = &a->graph;
-    return step < g->program->own_steps && flow_is_decision(&g->program->steps.items[step]) &&
-           g->blocks[g->block_of[step]].rank != FLOW_NONE;
+    return insn < g->program->own_insns &&
+           flow_is_conditional_branch(&g->program->insns.items[insn]) &&
+           g->blocks[g->block_of[insn]].rank != FLOW_NONE;
 }
 
-static void add_traffic(const flow_step *step, flow_traffic *spills, flow_traffic *local) {
-    if (!step->is_spill && step->space != SASS_SPACE_LOCAL)
+static void add_traffic(const flow_insn *insn, flow_traffic *spills, flow_traffic *local) {
+    if (!insn->is_spill && insn->space != SASS_SPACE_LOCAL)
         return;
-    flow_traffic *traffic = step->is_spill ? spills : local;
-    if (step->op_class == SASS_CLASS_STORE)
-        traffic->stores += step->access_bytes;
-    else if (step->op_class == SASS_CLASS_LOAD)
-        traffic->loads += step->access_bytes;
+    flow_traffic *traffic = insn->is_spill ? spills : local;
+    if (insn->op_class == SASS_CLASS_STORE)
+        traffic->stores += insn->access_bytes;
+    else if (insn->op_class == SASS_CLASS_LOAD)
+        traffic->loads += insn->access_bytes;
 }
 
-static void raise_peak(flow_analysis *a, uint32_t step) {
+static void raise_peak(flow_analysis *a, uint32_t insn) {
     uint32_t *peak = a->peak_needed.in;
-    if (a->own_peak_step == FLOW_NONE || a->needed[step].in[FLOW_GENERAL] > peak[FLOW_GENERAL])
-        a->own_peak_step = step;
+    if (a->own_peak_insn == FLOW_NONE || a->needed[insn].in[FLOW_GENERAL] > peak[FLOW_GENERAL])
+        a->own_peak_insn = insn;
     for (size_t file = 0; file < FLOW_FILE_COUNT; file++)
-        peak[file] = (uint32_t)max_u64(peak[file], a->needed[step].in[file]);
+        peak[file] = (uint32_t)max_u64(peak[file], a->needed[insn].in[file]);
 }
 
-static void count_step(flow_analysis *a, uint32_t i) {
-    const flow_step *step = &a->graph.program->steps.items[i];
-    bool is_own = i < a->graph.program->own_steps;
+static void count_insn(flow_analysis *a, uint32_t i) {
+    const flow_insn *insn = &a->graph.program->insns.items[i];
+    bool is_own = i < a->graph.program->own_insns;
     a->peak_live = (uint32_t)max_u64(a->peak_live, a->live[i].in[FLOW_GENERAL]);
 
-    if (is_own && (step->control != FLOW_CALLS || a->graph.program->is_virtual))
+    if (is_own && (insn->control != FLOW_CALLS || a->graph.program->is_virtual))
         raise_peak(a, i);
 
-    add_traffic(step, is_own ? &a->spills : &a->helper_spills, &a->local);
-    a->mix[step->is_unknown   ? FLOW_CLASS_UNKNOWN
-           : step->is_padding ? FLOW_CLASS_PADDING
-                              : step->op_class]++;
-    if (step->op_class == SASS_CLASS_LOAD && step->space == SASS_SPACE_GLOBAL &&
-        step->access_bytes) {
-        a->narrow_loads += step->access_bytes <= NARROW_BYTES;
-        a->wide_loads += step->access_bytes > NARROW_BYTES;
+    add_traffic(insn, is_own ? &a->spills : &a->helper_spills, &a->local);
+    a->mix[insn->is_unknown   ? FLOW_CLASS_UNKNOWN
+           : insn->is_padding ? FLOW_CLASS_PADDING
+                              : insn->op_class]++;
+    if (insn->op_class == SASS_CLASS_LOAD && insn->space == SASS_SPACE_GLOBAL &&
+        insn->access_bytes) {
+        a->narrow_loads += insn->access_bytes <= NARROW_BYTES;
+        a->wide_loads += insn->access_bytes > NARROW_BYTES;
     }
-    a->widened_floats += step->widens_float;
+    a->widened_floats += insn->widens_float;
 
-    if (flow_is_own_decision(a, i)) {
-        a->decisions++;
-        a->divergent_decisions += a->diverges[i];
+    if (flow_is_own_branch(a, i)) {
+        a->branches++;
+        a->divergent_branches += a->diverges[i];
     } else if (is_own) {
         a->divergent_guards += a->diverges[i];
     }
 }
 
 static void add_to_loop(flow_loop_figures *loop, const flow_loop_figures *part) {
-    loop->last_step = (uint32_t)max_u64(loop->last_step, part->last_step);
-    loop->steps += part->steps;
+    loop->last_insn = (uint32_t)max_u64(loop->last_insn, part->last_insn);
+    loop->insns += part->insns;
     loop->peak_needed = (uint32_t)max_u64(loop->peak_needed, part->peak_needed);
     loop->spills.stores += part->spills.stores;
     loop->spills.loads += part->spills.loads;
@@ -82,17 +83,17 @@ static void add_to_loop(flow_loop_figures *loop, const flow_loop_figures *part) 
 
 static void count_loops(flow_analysis *a) {
     const flow_graph *g = &a->graph;
-    for (uint32_t i = 0; i < g->program->steps.count; i++) {
+    for (uint32_t i = 0; i < g->program->insns.count; i++) {
         uint32_t loop = g->blocks[g->block_of[i]].loop;
         if (loop == FLOW_NONE)
             continue;
         flow_loop_figures one = {
-            .last_step = i, .steps = 1, .peak_needed = a->needed[i].in[FLOW_GENERAL]};
-        add_traffic(&g->program->steps.items[i], &one.spills, &one.local);
+            .last_insn = i, .insns = 1, .peak_needed = a->needed[i].in[FLOW_GENERAL]};
+        add_traffic(&g->program->insns.items[i], &one.spills, &one.local);
         add_to_loop(&a->loops[loop], &one);
     }
     for (uint32_t loop = g->loop_count; loop-- > 0;) {
-        a->loops[loop].first_step = g->blocks[g->loops[loop].header].first;
+        a->loops[loop].first_insn = g->blocks[g->loops[loop].header].first;
         a->loops[loop].depth = g->loops[loop].depth;
         if (g->loops[loop].parent != FLOW_NONE)
             add_to_loop(&a->loops[g->loops[loop].parent], &a->loops[loop]);
@@ -101,12 +102,12 @@ static void count_loops(flow_analysis *a) {
 
 fatbin_error *flow_analyze(const flow_program *program, const uint32_t block[3],
                            flow_analysis *out) {
-    *out = (flow_analysis){.own_peak_step = FLOW_NONE};
+    *out = (flow_analysis){.own_peak_insn = FLOW_NONE};
     fatbin_error *error = flow_graph_build(program, &out->graph);
     if (!error)
         error = flow_pressure(&out->graph, &out->live);
     if (!error)
-        error = flow_pressure_as(&out->graph, FLOW_IN_FACT, &out->needed);
+        error = flow_pressure_as(&out->graph, FLOW_VIEW_EXACT, &out->needed);
     if (!error)
         error = flow_divergence(&out->graph, block, &out->shape, &out->diverges);
     if (!error && !(out->loops = calloc((size_t)out->graph.loop_count + 1, sizeof *out->loops)))
@@ -115,8 +116,8 @@ fatbin_error *flow_analyze(const flow_program *program, const uint32_t block[3],
         flow_analysis_free(out);
         return error;
     }
-    for (uint32_t i = 0; i < program->steps.count; i++)
-        count_step(out, i);
+    for (uint32_t i = 0; i < program->insns.count; i++)
+        count_insn(out, i);
     count_loops(out);
     return NULL;
 }
@@ -125,10 +126,10 @@ size_t flow_peak_lines(const flow_analysis *a,
                        const source_location *out[static FLOW_MAX_PEAK_LINES]) {
     const flow_program *program = a->graph.program;
     size_t count = 0;
-    for (size_t i = a->own_peak_step; i < program->own_steps && count < FLOW_MAX_PEAK_LINES; i++) {
-        if (a->needed[i].in[FLOW_GENERAL] != a->needed[a->own_peak_step].in[FLOW_GENERAL])
+    for (size_t i = a->own_peak_insn; i < program->own_insns && count < FLOW_MAX_PEAK_LINES; i++) {
+        if (a->needed[i].in[FLOW_GENERAL] != a->needed[a->own_peak_insn].in[FLOW_GENERAL])
             continue;
-        const source_location *place = source_user_location(program->steps.items[i].location);
+        const source_location *place = source_user_location(program->insns.items[i].location);
         for (size_t j = 0; place && j < count; j++)
             if (out[j]->file == place->file && out[j]->line == place->line)
                 place = NULL;

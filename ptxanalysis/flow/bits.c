@@ -30,12 +30,12 @@ warp_bits bits_up_to(uint64_t most, uint64_t varying) {
     return make(most ? ~low_bits(WIDTH - (unsigned)__builtin_clzll(most)) : UINT64_MAX, 0, varying);
 }
 
-warp_bits bits_either(warp_bits a, warp_bits b) {
+warp_bits bits_join(warp_bits a, warp_bits b) {
     return make(a.known & b.known & ~(a.ones ^ b.ones), a.ones, a.varying | b.varying);
 }
 
 warp_bits bits_widen(warp_bits a, warp_bits b) {
-    warp_bits either = bits_either(a, b);
+    warp_bits either = bits_join(a, b);
     uint64_t varying = a.varying | from_lowest_up(either.varying & ~a.varying);
     return make(a.known & ~from_lowest_up(a.known & ~either.known) & ~varying, a.ones, varying);
 }
@@ -59,13 +59,14 @@ static uint64_t highest(warp_bits a) {
     return a.ones | ~a.known;
 }
 
-/* The carries out of each bit of a + b + carry. */
+/* Returns the carries out of each bit of a + b + carry. */
 static uint64_t carries(uint64_t a, uint64_t b, bool carry) {
     return (a & b) | ((a | b) & ~(a + b + carry));
 }
 
-/* The carry out of each bit. It is known where the lowest and the highest sums agree on it. A
- * varying bit starts a varying carry, which runs on until a known one stops it. */
+/* Returns the carry out of each bit. It is known where the lowest and the highest possible sums
+ * agree on it. A varying bit starts a varying carry, which propagates until a known carry stops
+ * it. */
 static warp_bits carries_out(warp_bits a, warp_bits b, bool carry) {
     uint64_t surely = carries(a.ones, b.ones, carry);
     uint64_t unknown = carries(highest(a), highest(b), carry) & ~surely;
@@ -123,7 +124,7 @@ warp_bits bits_divide(warp_bits a, warp_bits b) {
     return bits_unknown(a.varying || b.varying);
 }
 
-/* The positions at which a bit may have that value. */
+/* Returns the positions at which a bit may have that value. */
 static uint64_t may_be(warp_bits a, unsigned value) {
     return value ? highest(a) : ~a.ones;
 }

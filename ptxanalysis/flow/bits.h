@@ -7,7 +7,7 @@
 
 #include "base/common.h"
 
-/* Zero is a value that is unknown, but the same in all threads. */
+/* A zeroed struct is a value that is unknown, but the same in all threads. */
 typedef struct {
     uint64_t known;
     uint64_t ones;    /* among the known */
@@ -26,11 +26,12 @@ static inline bool bits_equal(warp_bits a, warp_bits b) {
     return a.known == b.known && a.ones == b.ones && a.varying == b.varying;
 }
 
-/* A value up to `most`, of which only the bits in `varying` may vary. */
+/* Returns a value up to `most`, of which only the bits in `varying` may vary. */
 warp_bits bits_up_to(uint64_t most, uint64_t varying);
-/* Either of the two, where all threads make the same choice. */
-warp_bits bits_either(warp_bits a, warp_bits b);
-/* The same, but what changes in `a` spoils all higher bits, so that a counter settles at once. */
+/* Returns the lattice join: a value that is `a` or `b`, where all threads make the same choice. */
+warp_bits bits_join(warp_bits a, warp_bits b);
+/* Like bits_join(), but a bit that changes in `a` makes all higher bits unknown, so that a loop
+ * counter reaches its fixed point at once. */
 warp_bits bits_widen(warp_bits a, warp_bits b);
 
 /* Keeps the low `width` bits, and extends them. */

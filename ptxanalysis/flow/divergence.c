@@ -1,5 +1,6 @@
-/* Runs the program on what is known of each bit (bits.h) until nothing changes. A branch that turns
- * out to diverge spoils the registers on which its threads then disagree (joins.h). */
+/* A forward data-flow analysis that propagates what is known of each bit (bits.h) to a fixed point.
+ * When a branch turns out to diverge, the registers that its paths write become varying where the
+ * paths reconverge (joins.h). */
 #include "flow/divergence.h"
 
 #include "flow/bits.h"
@@ -14,7 +15,8 @@
  * negative numbers round the other way. */
 #define MAX_BLOCK_INDEX (INT32_MAX / (4 * GPU_THREADS_PER_BLOCK))
 
-/* No path has brought a value yet. No real value has a bit that is both known and varying. */
+/* The lattice's bottom, for a register that no path has reached yet. No real value has a bit that
+ * is both known and varying. */
 static const warp_bits unset = {UINT64_MAX, 0, UINT64_MAX};
 
 /* A register that was last set to `base` + `addend`, in this run of a block. */
@@ -27,33 +29,34 @@ typedef struct {
 typedef struct {
     const flow_graph *graph;
     flow_liveness liveness;
-    warp_bits *at_start; /* beside liveness.registers */
+    warp_bits *at_start; /* indexed like liveness.registers */
     warp_bits *now;      /* by register, inside the block being run */
-    recent_sum *sums;    /* likewise */
+    recent_sum *sums;    /* by register, inside the block being run */
     uint64_t run;        /* counts the runs of blocks */
     warp_bits thread_index[3], block_size[3];
-    bool *is_stale; /* by block */
-    bool *diverges; /* by step */
+    bool *is_dirty; /* by block */
+    bool *diverges; /* by instruction */
     join_finder joins;
-    bool gave_up;
+    bool is_conservative;
 } analysis;
 
-bool flow_is_decision(const flow_step *step) {
-    return (step->control == FLOW_BRANCHES || step->control == FLOW_LEAVES) &&
-           (step->conditional || step->target_count > 1);
+bool flow_is_conditional_branch(const flow_insn *insn) {
+    return (insn->control == FLOW_BRANCHES || insn->control == FLOW_LEAVES) &&
+           (insn->conditional || insn->target_count > 1);
 }
 
 static bool reads_y_or_z(const flow_program *p) {
-    for (size_t i = 0; i < p->steps.count; i++) {
-        const flow_source *source = &p->steps.items[i].formula.sources[0];
+    for (size_t i = 0; i < p->insns.count; i++) {
+        const flow_source *source = &p->insns.items[i].formula.sources[0];
         if (source->kind == FLOW_SOURCE_THREAD_INDEX && source->value)
             return true;
     }
     return false;
 }
 
-/* A warp is 32 threads in a row, counting x first. */
-static void know_shape(analysis *a, const uint32_t shape[3]) {
+/* Works out which bits of threadIdx vary within a warp, which is 32 consecutive threads, counting x
+ * first. */
+static void set_block_shape(analysis *a, const uint32_t shape[3]) {
     uint64_t stride = 1;
     for (size_t d = 0; d < 3; d++) {
         uint64_t varying = UINT64_MAX;
@@ -72,7 +75,7 @@ static flow_shape choose_shape(analysis *a, const uint32_t given[3]) {
     const flow_program *p = a->graph->program;
     const uint32_t *shape = given[0] ? given : p->block;
     if (shape[0] && shape[1] && shape[2]) {
-        know_shape(a, shape);
+        set_block_shape(a, shape);
         return FLOW_SHAPE_GIVEN;
     }
     if (p->is_kernel && !reads_y_or_z(p)) {
@@ -169,12 +172,13 @@ static warp_bits evaluate(const analysis *a, const flow_formula *f) {
     }
 }
 
-/* How many of the registers that the step reads may vary, and how many of its sources do. */
-static size_t varying_reads(const analysis *a, const flow_step *step) {
-    const flow_access *accesses = flow_accesses(a->graph->program, step);
+/* These two count the registers read by the instruction, and the sources of its formula, that may
+ * vary. */
+static size_t varying_reads(const analysis *a, const flow_insn *insn) {
+    const flow_access *accesses = flow_accesses(a->graph->program, insn);
     size_t count = 0;
-    for (uint32_t i = 0; i < step->access_count; i++)
-        if ((accesses[i].role & SASS_READ) && (accesses[i].views & FLOW_IN_FACT))
+    for (uint32_t i = 0; i < insn->access_count; i++)
+        if ((accesses[i].role & SASS_READ) && (accesses[i].views & FLOW_VIEW_EXACT))
             count += read_register(a, accesses[i].reg).varying != 0;
     return count;
 }
@@ -191,12 +195,13 @@ static size_t varying_sources(const analysis *a, const flow_formula *f, bool in_
     return count;
 }
 
-/* Returns whether the threads may disagree on the step's guard, or on its decision. */
-static bool run_step(analysis *a, const flow_step *step) {
-    const flow_formula *f = &step->formula;
-    size_t varying = varying_reads(a, step);
-    bool is_guarded = step->guard != FLOW_NONE;
-    bool guard_varies = is_guarded && read_register(a, step->guard).varying;
+/* Applies the instruction to the registers. Returns whether the threads may disagree on its guard,
+ * or on where it branches. */
+static bool run_insn(analysis *a, const flow_insn *insn) {
+    const flow_formula *f = &insn->formula;
+    size_t varying = varying_reads(a, insn);
+    bool is_guarded = insn->guard != FLOW_NONE;
+    bool guard_varies = is_guarded && read_register(a, insn->guard).varying;
     warp_bits others =
         bits_unknown(f->op == FLOW_OP_VARYING || (varying && f->op != FLOW_OP_UNIFORM));
     warp_bits result = others;
@@ -209,44 +214,46 @@ static bool run_step(analysis *a, const flow_step *step) {
         }
     }
 
-    const flow_access *accesses = flow_accesses(a->graph->program, step);
-    for (uint32_t i = 0; i < step->access_count; i++) {
-        if (!(accesses[i].role & SASS_WRITE) || !(accesses[i].views & FLOW_IN_FACT))
+    const flow_access *accesses = flow_accesses(a->graph->program, insn);
+    for (uint32_t i = 0; i < insn->access_count; i++) {
+        if (!(accesses[i].role & SASS_WRITE) || !(accesses[i].views & FLOW_VIEW_EXACT))
             continue;
         uint32_t reg = accesses[i].reg;
         warp_bits value = reg == f->result    ? result
                           : reg == f->nonzero ? bits_unknown(result.varying)
                                               : others;
         if (is_guarded)
-            value = guard_varies ? bits_unknown(true) : bits_either(a->now[reg], value);
+            value = guard_varies ? bits_unknown(true) : bits_join(a->now[reg], value);
         a->now[reg] = value;
         a->sums[reg] = reg == f->result && !is_guarded ? sum : (recent_sum){0};
     }
-    return flow_is_decision(step) ? varying && f->op != FLOW_OP_UNIFORM : guard_varies;
+    return flow_is_conditional_branch(insn) ? varying && f->op != FLOW_OP_UNIFORM : guard_varies;
 }
 
-static void bring(analysis *a, uint32_t block, uint32_t index, warp_bits value, bool goes_back) {
+static void merge_into_block(analysis *a, uint32_t block, uint32_t index, warp_bits value,
+                             bool is_back_edge) {
     warp_bits *held = &a->at_start[a->liveness.starts[block] + index];
     if (!bits_equal(*held, unset))
-        value = goes_back ? bits_widen(*held, value) : bits_either(*held, value);
-    a->is_stale[block] |= !bits_equal(*held, value);
+        value = is_back_edge ? bits_widen(*held, value) : bits_join(*held, value);
+    a->is_dirty[block] |= !bits_equal(*held, value);
     *held = value;
 }
 
-static void spoil_at_join(void *context, uint32_t block, const uint32_t *written, uint32_t stamp) {
+static void mark_varying_at_join(void *context, uint32_t block, const uint32_t *written,
+                                 uint32_t stamp) {
     analysis *a = context;
     flow_list live = flow_live_at_start(&a->liveness, block);
     for (uint32_t i = 0; i < live.count; i++)
         if (!written || written[live.items[i]] == stamp)
-            bring(a, block, i, bits_unknown(true), false);
+            merge_into_block(a, block, i, bits_unknown(true), false);
 }
 
-/* The safe answer where the exact one is out of reach: threads disagree wherever paths meet. */
-static void give_up(analysis *a) {
-    for (uint32_t b = 0; !a->gave_up && b < a->graph->block_count; b++)
+/* Falls back on the conservative answer: every live register varies wherever paths meet. */
+static void assume_all_joins_vary(analysis *a) {
+    for (uint32_t b = 0; !a->is_conservative && b < a->graph->block_count; b++)
         if (a->graph->blocks[b].predecessors.count > 1)
-            spoil_at_join(a, b, NULL, 0);
-    a->gave_up = true;
+            mark_varying_at_join(a, b, NULL, 0);
+    a->is_conservative = true;
 }
 
 static void run_block(analysis *a, uint32_t b) {
@@ -257,22 +264,25 @@ static void run_block(analysis *a, uint32_t b) {
     for (uint32_t i = 0; i < live.count; i++)
         a->now[live.items[i]] = a->at_start[a->liveness.starts[b] + i];
     for (uint32_t i = block->first; i < block->end; i++) {
-        const flow_step *step = &g->program->steps.items[i];
-        if (!run_step(a, step) || a->diverges[i])
+        const flow_insn *insn = &g->program->insns.items[i];
+        if (!run_insn(a, insn) || a->diverges[i])
             continue;
         a->diverges[i] = true;
-        if (flow_is_decision(step) && !a->gave_up && !join_finder_split(&a->joins, b))
-            give_up(a);
+        if (flow_is_conditional_branch(insn) && !a->is_conservative &&
+            !join_finder_split(&a->joins, b))
+            assume_all_joins_vary(a);
     }
     for (uint32_t i = 0; i < block->successors.count; i++) {
         uint32_t next = block->successors.items[i];
         live = flow_live_at_start(&a->liveness, next);
         for (uint32_t j = 0; j < live.count; j++)
-            bring(a, next, j, a->now[live.items[j]], g->blocks[next].rank <= block->rank);
+            merge_into_block(a, next, j, a->now[live.items[j]],
+                             g->blocks[next].rank <= block->rank);
     }
 }
 
-/* A kernel starts with nothing that matters in its registers; other functions get arguments. */
+/* Sets the entry state. A kernel's registers start uniform, but other functions get arguments that
+ * may vary. */
 static void start(analysis *a) {
     const flow_graph *g = a->graph;
     for (uint32_t i = 0; i < a->liveness.starts[g->block_count]; i++)
@@ -282,9 +292,9 @@ static void start(analysis *a) {
         uint32_t b = entries.items[i];
         bool has_arguments = !g->program->is_kernel || g->blocks[b].first;
         for (uint32_t j = 0; j < flow_live_at_start(&a->liveness, b).count; j++)
-            bring(a, b, j, bits_unknown(has_arguments), false);
+            merge_into_block(a, b, j, bits_unknown(has_arguments), false);
     }
-    memset(a->is_stale, true, g->block_count * sizeof *a->is_stale);
+    memset(a->is_dirty, true, g->block_count * sizeof *a->is_dirty);
 }
 
 static void run(analysis *a) {
@@ -292,12 +302,12 @@ static void run(analysis *a) {
     bool ran = true;
     for (size_t pass = 0; ran; pass++) {
         if (pass == MAX_PASSES)
-            give_up(a);
+            assume_all_joins_vary(a);
         ran = false;
         for (uint32_t rank = 1; rank < order.count; rank++) {
-            if (!a->is_stale[order.items[rank]])
+            if (!a->is_dirty[order.items[rank]])
                 continue;
-            a->is_stale[order.items[rank]] = false;
+            a->is_dirty[order.items[rank]] = false;
             run_block(a, order.items[rank]);
             ran = true;
         }
@@ -308,17 +318,17 @@ fatbin_error *flow_divergence(const flow_graph *g, const uint32_t block[3], flow
                               bool **out) {
     *out = NULL;
     analysis a = {.graph = g};
-    fatbin_error *error = flow_liveness_find(g, FLOW_IN_FACT, &a.liveness);
+    fatbin_error *error = flow_liveness_find(g, FLOW_VIEW_EXACT, &a.liveness);
     if (error)
         return error;
     arena memory = {0};
     a.at_start = arena_alloc(&memory, a.liveness.starts[g->block_count], sizeof *a.at_start);
     a.now = arena_alloc(&memory, g->program->registers.count, sizeof *a.now);
     a.sums = arena_alloc(&memory, g->program->registers.count, sizeof *a.sums);
-    a.is_stale = arena_alloc(&memory, g->block_count, sizeof *a.is_stale);
-    if (a.at_start && a.now && a.sums && a.is_stale &&
-        join_finder_start(&a.joins, g, &memory, spoil_at_join, &a))
-        *out = a.diverges = calloc(g->program->steps.count + 1, sizeof *a.diverges);
+    a.is_dirty = arena_alloc(&memory, g->block_count, sizeof *a.is_dirty);
+    if (a.at_start && a.now && a.sums && a.is_dirty &&
+        join_finder_start(&a.joins, g, &memory, mark_varying_at_join, &a))
+        *out = a.diverges = calloc(g->program->insns.count + 1, sizeof *a.diverges);
     if (*out) {
         *shape = choose_shape(&a, block);
         start(&a);

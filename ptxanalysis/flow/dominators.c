@@ -8,7 +8,7 @@ typedef struct {
     uint32_t parent; /* in the depth-first tree */
     uint32_t edges_seen;
     uint32_t semidominator, dominator;
-    uint32_t ancestor, lowest; /* in the forest: of the path up to it, the lowest semidominator's */
+    uint32_t ancestor, lowest; /* in the forest; the node above it with the lowest semidominator */
     uint32_t bucket, next_in_bucket; /* the nodes whose semidominator it is */
 } node;
 
@@ -53,7 +53,8 @@ static void search_depth_first(search *s) {
         g->blocks[slot[rank]].rank = rank;
 }
 
-/* The node with the lowest semidominator on the forest's path up from `n`, which it shortens. */
+/* Returns the node with the lowest semidominator on the forest's path up from `n`, which it
+ * shortens. */
 static uint32_t lowest_above(search *s, uint32_t n) {
     node *nodes = s->nodes;
     uint32_t length = 0;
@@ -117,7 +118,7 @@ static void number_tree(flow_graph *g, uint32_t *sizes) {
         uint32_t b = g->order.items[rank];
         flow_block *above = &g->blocks[g->blocks[b].dominator];
         g->blocks[b].tree_first = above->tree_end;
-        g->blocks[b].tree_end = above->tree_end + 1; /* its children move it on */
+        g->blocks[b].tree_end = above->tree_end + 1; /* advances as its children are numbered */
         above->tree_end += sizes[b];
     }
 }

@@ -5,7 +5,7 @@
 
 static void add_operand(flow_program *p, const ptx_operand *operand, sass_role role, int depth) {
     if (operand->kind == PTX_OPERAND_REGISTER)
-        flow_add_access(p, operand->reg, role, FLOW_EITHER_WAY);
+        flow_add_access(p, operand->reg, role, FLOW_VIEW_BOTH);
     if (operand->kind < PTX_OPERAND_ADDRESS || depth == MAX_NESTING)
         return;
     bool is_address = operand->kind == PTX_OPERAND_ADDRESS || operand->kind == PTX_OPERAND_INDEXED;
@@ -26,23 +26,23 @@ static void add_targets(flow_program *p, const ptx_instruction *instruction) {
     }
 }
 
-static void add_control(flow_program *p, const ptx_function *function, flow_step *step,
+static void add_control(flow_program *p, const ptx_function *function, flow_insn *insn,
                         const ptx_instruction *instruction) {
     const char *name = instruction->opcode->name;
-    step->conditional = instruction->guard != NULL;
+    insn->conditional = instruction->guard != NULL;
     if (strcmp(name, "call") == 0) {
-        step->control = FLOW_CALLS;
+        insn->control = FLOW_CALLS;
     } else if (flow_lists_word(" bra brx ", name)) {
-        step->control = FLOW_BRANCHES;
+        insn->control = FLOW_BRANCHES;
         add_targets(p, instruction);
     } else {
-        step->control = FLOW_LEAVES;
+        insn->control = FLOW_LEAVES;
     }
     /* Results that are declared .reg live until the return. They are among the first registers. */
     size_t declared = strcmp(name, "ret") == 0 ? function->result_count : 0;
     for (uint32_t reg = 0; declared && reg < function->register_count; reg++) {
         if (function->registers[reg].variable->scope == PTX_SCOPE_RESULT)
-            flow_add_access(p, reg, SASS_READ, FLOW_EITHER_WAY);
+            flow_add_access(p, reg, SASS_READ, FLOW_VIEW_BOTH);
         else if (function->registers[reg].variable->scope == PTX_SCOPE_BODY)
             break;
     }
@@ -57,32 +57,32 @@ static flow_register register_of(const ptx_variable *variable) {
 
 fatbin_error *flow_from_ptx(const ptx_function *function, flow_program *out) {
     *out = (flow_program){
-        .own_steps = function->instruction_count,
+        .own_insns = function->instruction_count,
         .is_kernel = function->is_kernel,
         .is_virtual = true,
     };
     memcpy(out->block, function->directives.required_threads, sizeof out->block);
-    fatbin_error *error = flow_reserve_steps(out, function->instruction_count);
+    fatbin_error *error = flow_reserve_insns(out, function->instruction_count);
     if (error)
         return error;
     for (uint32_t i = 0; i < function->register_count; i++)
         out->failed |= !array_push(&out->registers, register_of(function->registers[i].variable));
     for (uint32_t i = 0; i < function->instruction_count; i++) {
         const ptx_instruction *instruction = &function->instructions[i];
-        flow_step *step = flow_add_step(out, instruction->line);
-        if (!step)
+        flow_insn *insn = flow_add_insn(out, instruction->line);
+        if (!insn)
             break;
-        step->location = instruction->location;
-        sass_role first_role = ptx_describe(function, instruction, step);
+        insn->location = instruction->location;
+        sass_role first_role = ptx_describe(function, instruction, insn);
         if (instruction->guard) {
-            step->guard = instruction->guard->reg;
-            step->guard_negated = instruction->guard->is_negated;
+            insn->guard = instruction->guard->reg;
+            insn->guard_negated = instruction->guard->is_negated;
             add_operand(out, instruction->guard, SASS_READ, 0);
         }
         for (uint32_t j = 0; j < instruction->operand_count; j++)
             add_operand(out, &instruction->operands[j], j ? SASS_READ : first_role, 0);
-        if (step->op_class == SASS_CLASS_CONTROL)
-            add_control(out, function, step, instruction);
+        if (insn->op_class == SASS_CLASS_CONTROL)
+            add_control(out, function, insn, instruction);
     }
     return flow_program_finish(out);
 }

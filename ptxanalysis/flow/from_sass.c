@@ -21,7 +21,7 @@ typedef struct {
     size_t helper_count;
     register_set *overwritten; /* by helper */
     convention convention;
-    bool *is_label;           /* by step */
+    bool *is_label;           /* by instruction */
     ARRAY(jump_table) tables; /* by offset */
     arena arena;
 } translator;
@@ -37,9 +37,9 @@ static sass_role role_of(const sass_operand *operand) {
 /* nvdisasm does not count the predicates that P2R reads and R2P writes, nor the uniform registers
  * that sm_100 added. */
 static flow_view views_of(const sass_operand *operand, uint32_t reg) {
-    bool is_uncharted = reg >= FIRST_UR + CHARTED_UNIFORM_REGISTERS && reg < FIRST_P;
-    return operand->kind == SASS_OPERAND_PREDICATES || is_uncharted ? FLOW_IN_FACT
-                                                                    : FLOW_EITHER_WAY;
+    bool is_hidden_from_nvdisasm = reg >= FIRST_UR + NVDISASM_UNIFORM_REGISTERS && reg < FIRST_P;
+    return operand->kind == SASS_OPERAND_PREDICATES || is_hidden_from_nvdisasm ? FLOW_VIEW_EXACT
+                                                                               : FLOW_VIEW_BOTH;
 }
 
 static size_t list_operand(const sass_operand *operand, flow_access *out) {
@@ -76,7 +76,7 @@ static bool starts_at_or_before(const void *helpers, size_t index, const void *o
     return ((const code_helper *)helpers)[index].offset <= *(const uint64_t *)offset;
 }
 
-/* The helper that starts at an offset, or the number of helpers. */
+/* Returns the helper that starts at an offset, or the number of helpers. */
 static size_t helper_at(const translator *t, uint64_t offset) {
     size_t after = lower_bound(t->helpers, t->helper_count, &offset, starts_at_or_before);
     return after && t->helpers[after - 1].offset == offset ? after - 1 : t->helper_count;
@@ -85,10 +85,10 @@ static size_t helper_at(const translator *t, uint64_t offset) {
 /* `helper` is the number of helpers for a call that leaves the section. */
 static void add_call(translator *t, size_t helper) {
     bool is_inside = helper < t->helper_count;
-    convention_add_call(&t->convention, is_inside ? FLOW_BY_CONVENTION : FLOW_EITHER_WAY);
+    convention_add_call(&t->convention, is_inside ? FLOW_VIEW_NVDISASM : FLOW_VIEW_BOTH);
     for (uint32_t reg = 0; is_inside && reg < MACHINE_REGISTERS; reg++)
         if (t->overwritten[helper].has[reg] && reg != STACK_POINTER)
-            flow_add_access(t->program, reg, SASS_WRITE, FLOW_IN_FACT);
+            flow_add_access(t->program, reg, SASS_WRITE, FLOW_VIEW_EXACT);
 }
 
 static int compare_tables(const void *left, const void *right) {
@@ -113,8 +113,8 @@ static bool read_jump_tables(translator *t) {
     return true;
 }
 
-static void add_jump_table(translator *t, flow_step *step) {
-    jump_table wanted = {.offset = (uint32_t)step->position};
+static void add_jump_table(translator *t, flow_insn *insn) {
+    jump_table wanted = {.offset = (uint32_t)insn->position};
     const jump_table *table = t->tables.count ? bsearch(&wanted, t->tables.items, t->tables.count,
                                                         sizeof wanted, compare_tables)
                                               : NULL;
@@ -122,33 +122,33 @@ static void add_jump_table(translator *t, flow_step *step) {
         flow_add_target(t->program, cursor_u32(&c) / SASS_WORD_BYTES);
 }
 
-static void add_control(translator *t, flow_step *step, const sass_instruction *instruction) {
-    step->conditional = sass_is_conditional(instruction);
+static void add_control(translator *t, flow_insn *insn, const sass_instruction *instruction) {
+    insn->conditional = sass_is_conditional(instruction);
     size_t helper = helper_at(t, instruction->target);
     /* ptxas leaves some loops with a call that never returns, to a place that is no function. */
-    step->jumps_by_call =
+    insn->jumps_by_call =
         instruction->flow == SASS_FLOW_CALL && instruction->target && helper == t->helper_count;
-    if (step->jumps_by_call)
-        convention_add_call(&t->convention, FLOW_BY_CONVENTION);
-    switch (step->jumps_by_call ? SASS_FLOW_BRANCH : instruction->flow) {
+    if (insn->jumps_by_call)
+        convention_add_call(&t->convention, FLOW_VIEW_NVDISASM);
+    switch (insn->jumps_by_call ? SASS_FLOW_BRANCH : instruction->flow) {
     case SASS_FLOW_BRANCH:
-        step->control = FLOW_BRANCHES;
+        insn->control = FLOW_BRANCHES;
         flow_add_target(t->program, instruction->target / SASS_WORD_BYTES);
         break;
     case SASS_FLOW_INDIRECT:
-        step->control = FLOW_BRANCHES;
-        add_jump_table(t, step);
+        insn->control = FLOW_BRANCHES;
+        add_jump_table(t, insn);
         break;
     case SASS_FLOW_CALL:
     case SASS_FLOW_CALL_EXTERNAL:
-        step->control = FLOW_CALLS;
+        insn->control = FLOW_CALLS;
         add_call(t, instruction->flow == SASS_FLOW_CALL ? helper : t->helper_count);
         break;
     case SASS_FLOW_RETURN:
-        step->control = FLOW_LEAVES;
-        step->returns = true;
+        insn->control = FLOW_LEAVES;
+        insn->returns = true;
         break;
-    case SASS_FLOW_EXIT: step->control = FLOW_LEAVES; break;
+    case SASS_FLOW_EXIT: insn->control = FLOW_LEAVES; break;
     default: break; /* a debugger may go on after a trap */
     }
 }
@@ -170,9 +170,9 @@ static bool loads_constant(const sass_instruction *instruction) {
 /* Each word of the frame counts as a register of no size, so that a value is followed through a
  * spill, and a spilled loop counter stays uniform. Only refills read these: a pointer may reach any
  * other part of the frame. */
-static void add_stack_slots(translator *t, flow_step *step, const sass_instruction *instruction) {
+static void add_stack_slots(translator *t, flow_insn *insn, const sass_instruction *instruction) {
     bool stores = instruction->op_class == SASS_CLASS_STORE;
-    if (instruction->operand_count < 2 || (!stores && !step->is_spill))
+    if (instruction->operand_count < 2 || (!stores && !insn->is_spill))
         return;
     const sass_operand *address = &instruction->operands[stores ? 0 : 1];
     uint64_t offset = (uint64_t)address->value;
@@ -186,32 +186,33 @@ static void add_stack_slots(translator *t, flow_step *step, const sass_instructi
     while (!p->failed && p->registers.count < end)
         p->failed = !array_push(&p->registers, (flow_register){FLOW_GENERAL, 0});
     for (uint32_t slot = first; slot < end; slot++)
-        flow_add_access(p, slot, stores ? SASS_WRITE : SASS_READ, FLOW_IN_FACT);
-    step->formula.op = instruction->access_bytes >= 4 ? FLOW_OP_PURE : FLOW_OP_VARYING;
+        flow_add_access(p, slot, stores ? SASS_WRITE : SASS_READ, FLOW_VIEW_EXACT);
+    insn->formula.op = instruction->access_bytes >= 4 ? FLOW_OP_PURE : FLOW_OP_VARYING;
 }
 
-static void translate(translator *t, flow_step *step, const sass_instruction *instruction,
+static void translate(translator *t, flow_insn *insn, const sass_instruction *instruction,
                       flow_access *accesses) {
-    step->op_class = loads_constant(instruction) ? SASS_CLASS_MOVE : instruction->op_class;
-    step->space = instruction->space;
-    step->access_bytes = instruction->access_bytes;
-    step->widens_float = widens_float(instruction);
-    step->guard = sass_register_number(instruction->guard.registers[0], 0);
-    step->guard_negated = instruction->guard.flags & SASS_INVERT;
+    insn->op_class = loads_constant(instruction) ? SASS_CLASS_MOVE : instruction->op_class;
+    insn->space = instruction->space;
+    insn->access_bytes = instruction->access_bytes;
+    insn->widens_float = widens_float(instruction);
+    insn->guard = sass_register_number(instruction->guard.registers[0], 0);
+    insn->guard_negated = instruction->guard.flags & SASS_INVERT;
     if (instruction->has_target && instruction->target < t->function->code.size)
         t->is_label[instruction->target / SASS_WORD_BYTES] = true;
-    sass_formula(instruction, t->code->cubin->target.number, &step->formula);
+    sass_formula(instruction, t->code->cubin->target.number, &insn->formula);
     size_t count = list_accesses(instruction, accesses);
     for (size_t i = 0; i < count; i++)
         flow_add_access(t->program, accesses[i].reg, accesses[i].role, accesses[i].views);
     if (instruction->space == SASS_SPACE_LOCAL)
-        add_stack_slots(t, step, instruction);
+        add_stack_slots(t, insn, instruction);
     if (instruction->flow != SASS_FLOW_NEXT)
-        add_control(t, step, instruction);
+        add_control(t, insn, instruction);
 }
 
-/* Notes the registers that a helper writes. False if it calls, or cannot be decoded. */
-static bool survey_helper(const translator *t, size_t helper, flow_access *accesses) {
+/* Records the registers that a helper writes. Returns false if it makes a call, or cannot be
+ * decoded. */
+static bool find_helper_writes(const translator *t, size_t helper, flow_access *accesses) {
     bool is_complete = true;
     for (uint64_t offset = t->helpers[helper].offset; offset < helper_end(t, helper);
          offset += SASS_WORD_BYTES) {
@@ -227,14 +228,14 @@ static bool survey_helper(const translator *t, size_t helper, flow_access *acces
 }
 
 /* A helper that calls may overwrite what any helper does, and what a function elsewhere may. */
-static bool survey_helpers(translator *t, flow_access *accesses) {
+static bool find_all_helper_writes(translator *t, flow_access *accesses) {
     t->overwritten = arena_alloc(&t->arena, t->helper_count, sizeof *t->overwritten);
     bool *is_complete = arena_alloc(&t->arena, t->helper_count, sizeof *is_complete);
     if (!t->overwritten || !is_complete)
         return false;
     register_set any = {0};
     for (size_t i = 0; i < t->helper_count; i++) {
-        is_complete[i] = survey_helper(t, i, accesses);
+        is_complete[i] = find_helper_writes(t, i, accesses);
         for (uint32_t reg = 0; reg < MACHINE_REGISTERS; reg++)
             any.has[reg] |=
                 t->overwritten[i].has[reg] || convention_is_scratch(&t->convention, reg);
@@ -261,14 +262,14 @@ static bool make_registers(flow_program *p) {
 /* The code ends in a branch to itself and NOPs, which fill its last cache line. */
 static void mark_padding(const translator *t) {
     flow_program *p = t->program;
-    for (size_t i = p->steps.count; i-- > 0;) {
+    for (size_t i = p->insns.count; i-- > 0;) {
         sass_instruction instruction;
-        if (!machine_code_decode(t->code, t->function, p->steps.items[i].position, &instruction))
+        if (!machine_code_decode(t->code, t->function, p->insns.items[i].position, &instruction))
             return;
         bool spins = instruction.flow == SASS_FLOW_BRANCH && instruction.target == instruction.pc;
         if (!spins && strcmp(instruction.mnemonic, "NOP") != 0)
             return;
-        p->steps.items[i].is_padding = true;
+        p->insns.items[i].is_padding = true;
         if (spins)
             return;
     }
@@ -276,22 +277,23 @@ static void mark_padding(const translator *t) {
 
 static void mark_helpers(const translator *t) {
     flow_program *p = t->program;
-    p->own_steps = p->steps.count;
+    p->own_insns = p->insns.count;
     for (size_t i = t->helper_count; i-- > 0;) {
         uint64_t first = t->helpers[i].offset / SASS_WORD_BYTES;
-        if (first < p->steps.count) {
-            p->steps.items[first].starts_function = true;
-            p->own_steps = first;
+        if (first < p->insns.count) {
+            p->insns.items[first].starts_function = true;
+            p->own_insns = first;
         }
     }
 }
 
-/* By step. NULL if memory ran out. */
+/* Returns a flag for each instruction that says whether it is a spill, or NULL if memory ran
+ * out. */
 static const bool *find_spills(translator *t) {
-    size_t steps = t->function->code.size / SASS_WORD_BYTES;
-    bool *is_spill = arena_alloc(&t->arena, steps + 1, sizeof *is_spill);
+    size_t insns = t->function->code.size / SASS_WORD_BYTES;
+    bool *is_spill = arena_alloc(&t->arena, insns + 1, sizeof *is_spill);
     for (int64_t i = 0; is_spill && i < t->function->info.spill_instructions; i++)
-        is_spill[min_u64(t->function->spill_offsets[i] / SASS_WORD_BYTES, steps)] = true;
+        is_spill[min_u64(t->function->spill_offsets[i] / SASS_WORD_BYTES, insns)] = true;
     return is_spill;
 }
 
@@ -301,22 +303,22 @@ static bool translate_function(translator *t, const cubin_lines *lines) {
     const bool *is_spill = find_spills(t);
     t->is_label = arena_alloc(&t->arena, size / SASS_WORD_BYTES + 1, sizeof *t->is_label);
     if (!accesses || !is_spill || !t->is_label || !make_registers(t->program) ||
-        !read_jump_tables(t) || !survey_helpers(t, accesses))
+        !read_jump_tables(t) || !find_all_helper_writes(t, accesses))
         return false;
     for (uint64_t offset = 0; offset < size; offset += SASS_WORD_BYTES) {
-        flow_step *step = flow_add_step(t->program, offset);
-        if (!step)
+        flow_insn *insn = flow_add_insn(t->program, offset);
+        if (!insn)
             return false;
-        step->is_spill = is_spill[offset / SASS_WORD_BYTES];
-        step->location = lines ? cubin_line_at(lines, t->function, offset) : NULL;
-        flow_add_access(t->program, STACK_POINTER, SASS_READ, FLOW_EITHER_WAY);
+        insn->is_spill = is_spill[offset / SASS_WORD_BYTES];
+        insn->location = lines ? cubin_line_at(lines, t->function, offset) : NULL;
+        flow_add_access(t->program, STACK_POINTER, SASS_READ, FLOW_VIEW_BOTH);
         sass_instruction instruction;
-        step->is_unknown = !machine_code_decode(t->code, t->function, offset, &instruction);
-        if (!step->is_unknown)
-            translate(t, step, &instruction, accesses);
+        insn->is_unknown = !machine_code_decode(t->code, t->function, offset, &instruction);
+        if (!insn->is_unknown)
+            translate(t, insn, &instruction, accesses);
     }
-    for (size_t i = 0; i < t->program->steps.count; i++)
-        t->program->steps.items[i].starts_block = t->is_label[i];
+    for (size_t i = 0; i < t->program->insns.count; i++)
+        t->program->insns.items[i].starts_block = t->is_label[i];
     mark_padding(t);
     mark_helpers(t);
     return true;
@@ -327,7 +329,7 @@ fatbin_error *flow_from_sass(const machine_code *code, const cubin_function *fun
     *out = (flow_program){.is_kernel = function->is_kernel};
     if (!code->decodable)
         return sass_unsupported(code->cubin->target.number);
-    fatbin_error *error = flow_reserve_steps(out, function->code.size / SASS_WORD_BYTES);
+    fatbin_error *error = flow_reserve_insns(out, function->code.size / SASS_WORD_BYTES);
     if (error)
         return error;
     memcpy(out->block, function->info.required_block, sizeof out->block);
@@ -354,8 +356,8 @@ fatbin_error *flow_sass_pressure(const machine_code *code, const cubin_function 
     fatbin_error *error = flow_from_sass(code, function, NULL, &program);
     if (error)
         return error;
-    for (size_t i = 0; i < program.steps.count; i++)
-        *unknown += program.steps.items[i].is_unknown;
+    for (size_t i = 0; i < program.insns.count; i++)
+        *unknown += program.insns.items[i].is_unknown;
     flow_graph graph;
     error = flow_graph_build(&program, &graph);
     if (!error)

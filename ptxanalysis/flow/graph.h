@@ -5,8 +5,8 @@
 #include "base/arena.h"
 #include "flow/program.h"
 
-/* Block 0 has no steps, and leads to the start of the function and of each helper. The others are
- * in the order of the code. */
+/* Block 0 has no instructions, and leads to the start of the function and of each helper. The
+ * others are in the order of the code. */
 #define FLOW_ROOT 0
 
 typedef struct {
@@ -15,9 +15,10 @@ typedef struct {
 } flow_list;
 
 typedef struct {
-    uint32_t first, end; /* steps */
+    uint32_t first, end; /* instructions */
     flow_list successors, predecessors;
-    uint32_t stretch;   /* the nearest block up to it that is not just gone on to from the last */
+    /* The first block of the run of blocks up to this one that are entered only by fall-through. */
+    uint32_t extended_block;
     uint32_t rank;      /* in the graph's `order`; FLOW_NONE if the block cannot be reached */
     uint32_t dominator; /* the immediate one; FLOW_NONE for the root and unreachable blocks */
     /* Its subtree of the dominator tree is the blocks whose `tree_first` is in this range. */
@@ -38,7 +39,7 @@ typedef struct {
     const flow_program *program;
     flow_block *blocks;
     uint32_t block_count;
-    uint32_t *block_of; /* by step */
+    uint32_t *block_of; /* by instruction */
     flow_list order;    /* the reachable blocks, in reverse postorder */
     flow_loop *loops;   /* each comes after the loops around it */
     uint32_t loop_count;

@@ -1,9 +1,9 @@
-/* Each way out of the branch gets a label, and labels flow down the graph in its order. Where two
- * meet is a join, which goes on under a label of its own. The search ends when only one label is
- * left, so it seldom looks further than the `if` that it started at. */
+/* Each successor of the branch gets a label, and labels propagate through the graph in reverse
+ * postorder. A block that two labels reach is a join, and passes on a label of its own. The search
+ * ends when only one label is left, so it seldom looks further than the `if` that it started at. */
 #include "flow/joins.h"
 
-#define BUDGET_PER_STEP 256
+#define BUDGET_PER_INSN 256
 #define LEAST_BUDGET 1000000
 
 typedef struct join_block {
@@ -25,24 +25,24 @@ bool join_finder_start(join_finder *f, const flow_graph *g, arena *memory, join_
         .pending = {arena_alloc(memory, g->block_count, sizeof(uint32_t))},
         .touched = {arena_alloc(memory, g->block_count, sizeof(uint32_t))},
         .written = arena_alloc(memory, p->registers.count, sizeof *f->written),
-        .budget = LEAST_BUDGET + (uint64_t)BUDGET_PER_STEP * p->steps.count,
+        .budget = LEAST_BUDGET + (uint64_t)BUDGET_PER_INSN * p->insns.count,
     };
     return f->blocks && f->loop_splits && f->split_loops.items && f->pending.items &&
            f->touched.items && f->written;
 }
 
-static void spend(join_finder *f, uint64_t work) {
+static void use_budget(join_finder *f, uint64_t work) {
     f->budget -= min_u64(work, f->budget);
 }
 
 static void note_writes(join_finder *f, uint32_t block) {
     const flow_program *p = f->graph->program;
     const flow_block *b = &f->graph->blocks[block];
-    spend(f, 1 + b->end - b->first);
+    use_budget(f, 1 + b->end - b->first);
     for (uint32_t i = b->first; i < b->end; i++) {
-        const flow_access *accesses = flow_accesses(p, &p->steps.items[i]);
-        for (uint32_t j = 0; j < p->steps.items[i].access_count; j++)
-            if ((accesses[j].role & SASS_WRITE) && (accesses[j].views & FLOW_IN_FACT))
+        const flow_access *accesses = flow_accesses(p, &p->insns.items[i]);
+        for (uint32_t j = 0; j < p->insns.items[i].access_count; j++)
+            if ((accesses[j].role & SASS_WRITE) && (accesses[j].views & FLOW_VIEW_EXACT))
                 f->written[accesses[j].reg] = f->stamp;
     }
 }
@@ -74,10 +74,11 @@ static void visit_join(join_finder *f, uint32_t join) {
     f->visit(f->context, join, f->written, f->stamp);
 }
 
-/* Threads that go there decide no later branch, so nobody meets them again. */
+/* Returns whether the block leaves the function unconditionally, so that its threads never
+ * reconverge. */
 static bool is_dead_end(const flow_graph *g, uint32_t block) {
     const flow_block *b = &g->blocks[block];
-    return !b->successors.count && !g->program->steps.items[b->end - 1].conditional;
+    return !b->successors.count && !g->program->insns.items[b->end - 1].conditional;
 }
 
 static void arrive(join_finder *f, uint32_t block, uint32_t label) {
@@ -92,16 +93,16 @@ static void arrive(join_finder *f, uint32_t block, uint32_t label) {
     }
 }
 
-/* Follows an edge with threads that split at `origin`. They wait at the header of a loop around it;
- * one that lies further on they just go round. */
+/* Propagates a label along an edge, for threads that diverged at `origin`. The header of a loop
+ * that contains `origin` is a possible join. The back edges of later loops are ignored. */
 static void follow(join_finder *f, uint32_t origin, uint32_t from, uint32_t to, uint32_t label) {
     const flow_graph *g = f->graph;
-    spend(f, 1);
+    use_budget(f, 1);
     if (is_dead_end(g, to))
         return;
     for (uint32_t loop = g->blocks[from].loop; loop != FLOW_NONE && !flow_loop_holds(g, loop, to);
          loop = g->loops[loop].parent) {
-        spend(f, 1);
+        use_budget(f, 1);
         if (!f->loop_splits[loop] && flow_loop_holds(g, loop, origin)) {
             f->loop_splits[loop] = true;
             f->split_loops.items[f->split_loops.count++] = loop;
@@ -124,7 +125,7 @@ static void spread(join_finder *f, uint32_t origin) {
     for (uint32_t rank = f->first_rank;
          rank < g->order.count && f->open > 1 && passed < f->touched.count && f->budget; rank++) {
         uint32_t b = g->order.items[rank];
-        spend(f, 1);
+        use_budget(f, 1);
         if (!f->blocks[b].label)
             continue;
         f->open--;
@@ -142,8 +143,9 @@ static void start_search(join_finder *f) {
     f->first_rank = FLOW_NONE;
 }
 
-/* Threads leave the loop in different rounds, so they disagree on all that it writes; and by
- * different exits, so those are like the ways out of one branch. */
+/* Handles a loop with a divergent exit. Threads leave it in different iterations, so they disagree
+ * on all that it writes. They also leave by different exits, which are treated like the successors
+ * of one branch. */
 static void split_loop(join_finder *f, uint32_t loop) {
     const flow_graph *g = f->graph;
     const flow_loop *l = &g->loops[loop];

@@ -13,13 +13,13 @@ typedef struct {
     join_visitor *visit;
     void *context;
     struct join_block *blocks;
-    bool *loop_splits; /* by loop: threads may leave it in different rounds */
+    bool *loop_splits; /* by loop: threads may leave it in different iterations */
     flow_list split_loops, pending, touched;
     uint32_t *written; /* by register */
     uint32_t stamp;
     uint32_t open;       /* blocks that threads have reached, and not left */
-    uint32_t first_rank; /* of those */
-    uint64_t budget;     /* steps of work that are left */
+    uint32_t first_rank; /* the lowest rank among the open blocks */
+    uint64_t budget;     /* units of work that are left */
 } join_finder;
 
 /* All its memory comes from the arena. False if that ran out. */

@@ -86,8 +86,9 @@ static bool decode_at(const listing *l, size_t index, sass_instruction *out) {
     return sass_decode(l->source->code.isa, sass_word_at(l->function->code.data + pc), pc, out);
 }
 
-/* A relative return or call through a register counts from its target, and does not go there. A
- * relocated target is not known yet. */
+/* Returns the note of the instruction that this one jumps to, or NULL. For a relative return, or a
+ * call through a register, the target is only a base address. A relocated target is not known
+ * yet. */
 static listing_note *destination_of(const listing *l, const sass_instruction *instruction) {
     bool is_base =
         instruction->flow == SASS_FLOW_RETURN || instruction->flow == SASS_FLOW_CALL_EXTERNAL;
@@ -147,7 +148,7 @@ static char scoreboard_digit(unsigned scoreboard) {
     return scoreboard == SASS_NO_SCOREBOARD ? '-' : (char)('0' + scoreboard);
 }
 
-/* In the notation of maxas and CuAssembler, which tuners know: B0-2---:R-:W1:Y:S04. */
+/* Formats the scheduling fields in the notation of maxas and CuAssembler: B0-2---:R-:W1:Y:S04. */
 static void spell_control(const sass_schedule *schedule, char *out, size_t size) {
     char waits[] = "------";
     for (unsigned i = 0; waits[i]; i++)

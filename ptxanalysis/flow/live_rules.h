@@ -4,18 +4,19 @@
 
 #include "flow/graph.h"
 
-/* A write under a guard may not happen, so the old value lives on through it. By convention a
- * uniform guard does not count. */
-static inline bool ends_life(const flow_program *p, const flow_step *step, flow_view view) {
-    return step->guard == FLOW_NONE ||
-           (view == FLOW_BY_CONVENTION &&
-            p->registers.items[step->guard].file == FLOW_UNIFORM_PREDICATE);
+/* Returns whether the instruction's writes kill the old values. A guarded write may not happen, so
+ * the old value stays live. nvdisasm ignores a uniform guard. */
+static inline bool kills_old_values(const flow_program *p, const flow_insn *insn, flow_view view) {
+    return insn->guard == FLOW_NONE ||
+           (view == FLOW_VIEW_NVDISASM &&
+            p->registers.items[insn->guard].file == FLOW_UNIFORM_PREDICATE);
 }
 
-/* By convention a call leads only to the step after it. */
+/* Returns whether the view includes an edge. To nvdisasm, a branch that is spelt CALL leads only to
+ * the next instruction. */
 static inline bool edge_counts(const flow_graph *g, uint32_t from, uint32_t to, flow_view view) {
-    return view == FLOW_IN_FACT || from == FLOW_ROOT || to == from + 1 ||
-           !g->program->steps.items[g->blocks[from].end - 1].jumps_by_call;
+    return view == FLOW_VIEW_EXACT || from == FLOW_ROOT || to == from + 1 ||
+           !g->program->insns.items[g->blocks[from].end - 1].jumps_by_call;
 }
 
 #endif

@@ -8,7 +8,7 @@
 /* What a block does with a register. Those of one register are a list, latest block first. */
 typedef struct {
     uint32_t block, next;
-    uint32_t last_write; /* a step, or FLOW_NONE */
+    uint32_t last_write; /* an instruction, or FLOW_NONE */
     bool reads_first, overwrites;
 } use;
 
@@ -22,9 +22,9 @@ typedef struct {
     ARRAY(use) uses;
     ARRAY(live_pair) pairs;
     uint32_t *last_use;       /* by register */
-    uint32_t *written_before; /* by register: the step after its last write so far */
+    uint32_t *written_before; /* by register: the instruction after its last write so far */
     uint32_t *live;        /* by block: one more than the last register found live at its start */
-    uint32_t *overwritten; /* by block, likewise */
+    uint32_t *overwritten; /* by block: one more than the last register found killed in it */
 } solver;
 
 static use *use_in(solver *s, uint32_t block, uint32_t reg) {
@@ -37,35 +37,35 @@ static use *use_in(solver *s, uint32_t block, uint32_t reg) {
     return &s->uses.items[last];
 }
 
-/* Whether the step's guard is that of the last write to the register, or its `opposite`. So
- * `@P0 LDG R4; @P0 STS R4` reads no old value, and `@P0 MOV R4; @!P0 MOV R4` leaves none. The
- * convention sees neither. */
-static bool repeats_guard(const solver *s, const use *u, const flow_step *step, bool opposite) {
-    if (s->view != FLOW_IN_FACT || u->last_write == FLOW_NONE || step->guard == FLOW_NONE)
+/* Whether the instruction's guard is that of the last write to the register, or its `opposite`. So
+ * `@P0 LDG R4; @P0 STS R4` reads no old value, and `@P0 MOV R4; @!P0 MOV R4` leaves none.
+ * nvdisasm's view sees neither. */
+static bool repeats_guard(const solver *s, const use *u, const flow_insn *insn, bool opposite) {
+    if (s->view != FLOW_VIEW_EXACT || u->last_write == FLOW_NONE || insn->guard == FLOW_NONE)
         return false;
-    const flow_step *write = &s->graph->program->steps.items[u->last_write];
-    return write->guard == step->guard &&
-           (write->guard_negated != step->guard_negated) == opposite &&
-           s->written_before[step->guard] <= u->last_write;
+    const flow_insn *write = &s->graph->program->insns.items[u->last_write];
+    return write->guard == insn->guard &&
+           (write->guard_negated != insn->guard_negated) == opposite &&
+           s->written_before[insn->guard] <= u->last_write;
 }
 
-static bool note_step(solver *s, uint32_t index) {
+static bool note_insn(solver *s, uint32_t index) {
     const flow_program *p = s->graph->program;
-    const flow_step *step = &p->steps.items[index];
-    const flow_access *accesses = flow_accesses(p, step);
-    bool overwrites = ends_life(p, step, s->view);
+    const flow_insn *insn = &p->insns.items[index];
+    const flow_access *accesses = flow_accesses(p, insn);
+    bool overwrites = kills_old_values(p, insn, s->view);
     for (sass_role role = SASS_READ; role <= SASS_WRITE; role++) {
-        for (uint32_t i = 0; i < step->access_count; i++) {
+        for (uint32_t i = 0; i < insn->access_count; i++) {
             if (!(accesses[i].views & s->view) || !(accesses[i].role & role))
                 continue;
             use *u = use_in(s, s->graph->block_of[index], accesses[i].reg);
             if (!u)
                 return false;
             if (role == SASS_READ) {
-                u->reads_first |= !u->overwrites && !repeats_guard(s, u, step, false);
+                u->reads_first |= !u->overwrites && !repeats_guard(s, u, insn, false);
                 continue;
             }
-            u->overwrites |= overwrites || repeats_guard(s, u, step, true);
+            u->overwrites |= overwrites || repeats_guard(s, u, insn, true);
             u->last_write = index;
             s->written_before[accesses[i].reg] = index + 1;
         }
@@ -78,18 +78,19 @@ static bool mark_live(solver *s, uint32_t block, uint32_t reg) {
     return array_push(&s->pairs, (live_pair){block, reg});
 }
 
-/* nvdisasm takes code from one label to the next as a whole. Seen from outside such a stretch, any
- * write ends a life, guard or not, unless the stretch goes on to read the register. */
+/* Marks the blocks that use or kill the register. nvdisasm treats the code from one label to the
+ * next, an extended block, as a whole. Seen from outside it, any write kills the register, guarded
+ * or not, unless the extended block goes on to read it. */
 static bool start_from_uses(solver *s, uint32_t reg) {
-    uint32_t read_later_in = FLOW_NONE; /* a stretch */
+    uint32_t read_later_in = FLOW_NONE; /* an extended block */
     for (uint32_t i = s->last_use[reg]; i < s->uses.count; i = s->uses.items[i].next) {
         const use *u = &s->uses.items[i];
-        uint32_t stretch = s->graph->blocks[u->block].stretch;
-        if (u->overwrites || (s->view == FLOW_BY_CONVENTION && u->last_write != FLOW_NONE &&
-                              read_later_in != stretch))
+        uint32_t extended_block = s->graph->blocks[u->block].extended_block;
+        if (u->overwrites || (s->view == FLOW_VIEW_NVDISASM && u->last_write != FLOW_NONE &&
+                              read_later_in != extended_block))
             s->overwritten[u->block] = reg + 1;
         if (u->reads_first || u->overwrites)
-            read_later_in = u->reads_first ? stretch : FLOW_NONE;
+            read_later_in = u->reads_first ? extended_block : FLOW_NONE;
         if (u->reads_first && !mark_live(s, u->block, reg))
             return false;
     }
@@ -131,8 +132,8 @@ static bool group_by_block(const solver *s, flow_liveness *out) {
 static fatbin_error *solve(solver *s, flow_liveness *out) {
     const flow_program *p = s->graph->program;
     memset(s->last_use, 0xff, p->registers.count * sizeof *s->last_use);
-    for (uint32_t i = 0; i < p->steps.count; i++)
-        if (!note_step(s, i))
+    for (uint32_t i = 0; i < p->insns.count; i++)
+        if (!note_insn(s, i))
             return error_no_memory();
     for (uint32_t reg = 0; reg < p->registers.count; reg++) {
         if (!follow_register(s, reg))

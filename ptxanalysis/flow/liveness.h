@@ -1,4 +1,5 @@
-/* Which registers hold a value that may yet be read, and how many that makes at each step. */
+/* Which registers hold a value that may yet be read, and how many that makes at each
+ * instruction. */
 #ifndef PTXA_FLOW_LIVENESS_H
 #define PTXA_FLOW_LIVENESS_H
 
@@ -21,17 +22,18 @@ static inline flow_list flow_live_at_start(const flow_liveness *liveness, uint32
     return (flow_list){liveness->registers + start, liveness->starts[index + 1] - start};
 }
 
-/* The registers that a step reads or writes, or that stay live across it, by flow_file. */
+/* The registers that an instruction reads or writes, or that stay live across it, by flow_file. */
 typedef struct {
     uint32_t in[FLOW_FILE_COUNT];
 } flow_live_count;
 
-/* Gives a count for each step, for free(). */
+/* Gives the live registers at each instruction, in an array that the caller frees. */
 MUST_USE fatbin_error *flow_pressure_as(const flow_graph *g, flow_view view, flow_live_count **out);
 
-/* The counts that `nvdisasm -plr` prints. PTX has no convention yet. */
+/* Gives the counts that `nvdisasm -plr` prints. PTX has no calling convention yet, so it gets the
+ * exact view. */
 MUST_USE static inline fatbin_error *flow_pressure(const flow_graph *g, flow_live_count **out) {
-    return flow_pressure_as(g, g->program->is_virtual ? FLOW_IN_FACT : FLOW_BY_CONVENTION, out);
+    return flow_pressure_as(g, g->program->is_virtual ? FLOW_VIEW_EXACT : FLOW_VIEW_NVDISASM, out);
 }
 
 #endif

@@ -1,10 +1,11 @@
 /* Finds natural loops, innermost first. A finished loop shrinks to its header, so that the loops
- * around it step over it, and no block is walked twice. */
+ * around it skip it, and no block is walked twice. */
 #include "flow/graph.h"
 
 typedef struct {
     flow_graph *graph;
-    uint32_t *stands_for; /* by block: leads to the header of the outermost loop found around it */
+    uint32_t
+        *representative; /* by block: leads to the header of the outermost loop found around it */
     uint32_t *pending;
     uint32_t pending_count;
 } loop_finder;
@@ -18,9 +19,9 @@ static bool is_header(const flow_graph *g, uint32_t b) {
 }
 
 static uint32_t outermost(loop_finder *f, uint32_t b) {
-    while (f->stands_for[b] != b) {
-        f->stands_for[b] = f->stands_for[f->stands_for[b]];
-        b = f->stands_for[b];
+    while (f->representative[b] != b) {
+        f->representative[b] = f->representative[f->representative[b]];
+        b = f->representative[b];
     }
     return b;
 }
@@ -34,7 +35,7 @@ static void take_predecessors(loop_finder *f, uint32_t loop, uint32_t b) {
         uint32_t taken = outermost(f, predecessors.items[i]);
         if (taken == header || !flow_dominates(g, header, taken))
             continue;
-        f->stands_for[taken] = header;
+        f->representative[taken] = header;
         f->pending[f->pending_count++] = taken;
         if (g->blocks[taken].loop == FLOW_NONE)
             g->blocks[taken].loop = loop;
@@ -68,7 +69,7 @@ static void lay_out(flow_graph *g, uint32_t *own, uint32_t *all) {
         flow_loop *around = loop->parent == FLOW_NONE ? &whole : &g->loops[loop->parent];
         loop->depth = around->depth + 1;
         loop->first = around->end;
-        loop->end = loop->first + own[l]; /* its inner loops move it on */
+        loop->end = loop->first + own[l]; /* advances as its inner loops are laid out */
         around->end += all[l];
     }
     for (uint32_t b = g->block_count; b-- > 0;) {
@@ -92,7 +93,7 @@ bool flow_find_loops(flow_graph *g) {
     }
     loop_finder f = {g, scratch, scratch + g->block_count, 0};
     for (uint32_t b = 0; b < g->block_count; b++)
-        f.stands_for[b] = b;
+        f.representative[b] = b;
     uint32_t loop = g->loop_count;
     for (uint32_t rank = g->order.count; rank-- > 0;) {
         if (!is_header(g, g->order.items[rank]))

@@ -1,16 +1,16 @@
-/* Counts the live registers at each step, walking each block backwards from what its successors
- * need. */
+/* Counts the live registers at each instruction, walking each block backwards from what its
+ * successors need. */
 #include "flow/live_rules.h"
 #include "flow/liveness.h"
 
 typedef struct {
     uint32_t live_in_block; /* the set's `block`, if it is live */
-    /* If only the threads on one side of a guard need it, a step with that guard; else FLOW_NONE.
-     */
+    /* If only the threads on one side of a guard need it, an instruction with that guard; else
+     * FLOW_NONE. */
     uint32_t needed_under;
     bool needed_if_negated;
-    uint32_t next_write; /* a step */
-    bool outlives_step;
+    uint32_t next_write; /* an instruction */
+    bool outlives_insn;
 } register_state;
 
 /* The live registers at one point of a block. */
@@ -37,48 +37,49 @@ static void set_live(live_set *set, uint32_t reg, bool live) {
         set->count.in[r.file] -= r.words;
 }
 
-/* Whether only threads that carry out the step need the register. The convention never sees it. */
+/* Returns whether only the threads that execute the instruction need the register. It is always
+ * false in nvdisasm's view. */
 static bool is_needed_only_there(const live_set *set, uint32_t index, uint32_t reg) {
-    const flow_step *step = &set->program->steps.items[index];
+    const flow_insn *insn = &set->program->insns.items[index];
     const register_state *state = &set->registers[reg];
-    return set->view == FLOW_IN_FACT && step->guard != FLOW_NONE &&
+    return set->view == FLOW_VIEW_EXACT && insn->guard != FLOW_NONE &&
            state->needed_under != FLOW_NONE &&
-           set->program->steps.items[state->needed_under].guard == step->guard &&
-           state->needed_if_negated == step->guard_negated &&
-           set->registers[step->guard].next_write >= state->needed_under;
+           set->program->insns.items[state->needed_under].guard == insn->guard &&
+           state->needed_if_negated == insn->guard_negated &&
+           set->registers[insn->guard].next_write >= state->needed_under;
 }
 
 static void undo_write(live_set *set, uint32_t index, uint32_t reg) {
-    const flow_step *step = &set->program->steps.items[index];
+    const flow_insn *insn = &set->program->insns.items[index];
     register_state *state = &set->registers[reg];
-    if (ends_life(set->program, step, set->view) || is_needed_only_there(set, index, reg)) {
+    if (kills_old_values(set->program, insn, set->view) || is_needed_only_there(set, index, reg)) {
         set_live(set, reg, false);
     } else if (state->needed_under == FLOW_NONE) {
         state->needed_under = index;
-        state->needed_if_negated = !step->guard_negated;
+        state->needed_if_negated = !insn->guard_negated;
     }
 }
 
 static void undo_read(live_set *set, uint32_t index, uint32_t reg) {
-    const flow_step *step = &set->program->steps.items[index];
+    const flow_insn *insn = &set->program->insns.items[index];
     register_state *state = &set->registers[reg];
-    if (!is_live(set, reg) && step->guard != FLOW_NONE) {
+    if (!is_live(set, reg) && insn->guard != FLOW_NONE) {
         state->needed_under = index;
-        state->needed_if_negated = step->guard_negated;
+        state->needed_if_negated = insn->guard_negated;
     } else if (!is_needed_only_there(set, index, reg)) {
         state->needed_under = FLOW_NONE;
     }
     set_live(set, reg, true);
 }
 
-/* Moves the set from after the step to before it, and returns the step's count. */
+/* Moves the set from after the instruction to before it, and returns the instruction's count. */
 static flow_live_count step_back(live_set *set, uint32_t index) {
-    const flow_step *step = &set->program->steps.items[index];
-    const flow_access *accesses = flow_accesses(set->program, step);
-    uint32_t count = step->access_count;
+    const flow_insn *insn = &set->program->insns.items[index];
+    const flow_access *accesses = flow_accesses(set->program, insn);
+    uint32_t count = insn->access_count;
     for (uint32_t i = 0; i < count; i++) {
         register_state *state = &set->registers[accesses[i].reg];
-        state->outlives_step = is_live(set, accesses[i].reg);
+        state->outlives_insn = is_live(set, accesses[i].reg);
         if (accesses[i].role & SASS_WRITE)
             state->next_write = index;
     }
@@ -87,7 +88,7 @@ static flow_live_count step_back(live_set *set, uint32_t index) {
             set_live(set, accesses[i].reg, true);
     flow_live_count during = set->count;
     for (uint32_t i = 0; i < count; i++)
-        set_live(set, accesses[i].reg, set->registers[accesses[i].reg].outlives_step);
+        set_live(set, accesses[i].reg, set->registers[accesses[i].reg].outlives_insn);
     for (uint32_t i = 0; i < count; i++)
         if ((accesses[i].views & set->view) && (accesses[i].role & SASS_WRITE))
             undo_write(set, index, accesses[i].reg);
@@ -99,10 +100,11 @@ static flow_live_count step_back(live_set *set, uint32_t index) {
 
 static void start_at_end(live_set *set, const flow_graph *g, const flow_liveness *liveness,
                          uint32_t block) {
-    /* By convention, what is live at the start of the next block of a stretch stays live. */
-    bool goes_on = set->view == FLOW_BY_CONVENTION && block + 1 < g->block_count &&
-                   g->blocks[block + 1].stretch == g->blocks[block].stretch;
-    if (!goes_on) {
+    /* In nvdisasm's view, what is live at the start of the next block of an extended block stays
+     * live. */
+    bool continues = set->view == FLOW_VIEW_NVDISASM && block + 1 < g->block_count &&
+                     g->blocks[block + 1].extended_block == g->blocks[block].extended_block;
+    if (!continues) {
         set->block = block;
         set->count = (flow_live_count){0};
     }
@@ -127,7 +129,7 @@ fatbin_error *flow_pressure_as(const flow_graph *g, flow_view view, flow_live_co
         return error;
     live_set set = {p, view, calloc(p->registers.count + 1, sizeof *set.registers)};
     if (set.registers)
-        *out = calloc(p->steps.count + 1, sizeof **out);
+        *out = calloc(p->insns.count + 1, sizeof **out);
     for (size_t reg = 0; *out && reg < p->registers.count; reg++)
         set.registers[reg] = (register_state){.needed_under = FLOW_NONE, .next_write = FLOW_NONE};
     for (uint32_t b = g->block_count - 1; *out && b > FLOW_ROOT; b--) {

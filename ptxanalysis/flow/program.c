@@ -3,57 +3,58 @@
 
 #define MAX_ACCESSES ((size_t)1 << 28)
 
-fatbin_error *flow_reserve_steps(flow_program *p, size_t count) {
-    if (count > FLOW_MAX_STEPS)
+fatbin_error *flow_reserve_insns(flow_program *p, size_t count) {
+    if (count > FLOW_MAX_INSNS)
         return error_new(FATBIN_ERR_LIMIT, "%zu instructions are more than the limit of %zu", count,
-                         FLOW_MAX_STEPS);
-    return array_reserve(&p->steps, count) ? NULL : error_no_memory();
+                         FLOW_MAX_INSNS);
+    return array_reserve(&p->insns, count) ? NULL : error_no_memory();
 }
 
-flow_step *flow_add_step(flow_program *p, uint64_t position) {
-    flow_step step = {
+flow_insn *flow_add_insn(flow_program *p, uint64_t position) {
+    flow_insn insn = {
         .position = position,
         .formula = {.result = FLOW_NONE, .nonzero = FLOW_NONE, .width = 32, .result_width = 32},
         .first_access = (uint32_t)p->accesses.count,
         .first_target = (uint32_t)p->targets.count,
         .guard = FLOW_NONE,
-        .starts_function = p->steps.count == 0,
+        .starts_function = p->insns.count == 0,
     };
-    if (p->failed || !array_push(&p->steps, step)) {
+    if (p->failed || !array_push(&p->insns, insn)) {
         p->failed = true;
         return NULL;
     }
-    return &p->steps.items[p->steps.count - 1];
+    return &p->insns.items[p->insns.count - 1];
 }
 
-static void push_access(flow_program *p, flow_step *step, flow_access access) {
+static void push_access(flow_program *p, flow_insn *insn, flow_access access) {
     if (p->accesses.count < MAX_ACCESSES && array_push(&p->accesses, access))
-        step->access_count++;
+        insn->access_count++;
     else
         p->failed = true;
 }
 
 void flow_add_access(flow_program *p, uint32_t reg, sass_role role, flow_view views) {
-    push_access(p, &p->steps.items[p->steps.count - 1],
+    push_access(p, &p->insns.items[p->insns.count - 1],
                 (flow_access){reg, (uint8_t)role, (uint8_t)views});
 }
 
-/* A step's accesses lie together, so they first move to the end. */
-void flow_add_late_access(flow_program *p, flow_step *step, flow_access access) {
-    uint32_t first = step->first_access, count = step->access_count;
+/* An instruction's accesses must be contiguous, so they are first copied to the end of the
+ * array. */
+void flow_add_late_access(flow_program *p, flow_insn *insn, flow_access access) {
+    uint32_t first = insn->first_access, count = insn->access_count;
     if (first + count != p->accesses.count) {
-        step->first_access = (uint32_t)p->accesses.count;
-        step->access_count = 0;
+        insn->first_access = (uint32_t)p->accesses.count;
+        insn->access_count = 0;
         for (uint32_t i = 0; i < count; i++)
-            push_access(p, step, p->accesses.items[first + i]);
+            push_access(p, insn, p->accesses.items[first + i]);
     }
-    push_access(p, step, access);
+    push_access(p, insn, access);
 }
 
-void flow_add_target(flow_program *p, uint64_t step) {
+void flow_add_target(flow_program *p, uint64_t insn) {
     if (p->targets.count < MAX_ACCESSES &&
-        array_push(&p->targets, (uint32_t)min_u64(step, FLOW_NONE)))
-        p->steps.items[p->steps.count - 1].target_count++;
+        array_push(&p->targets, (uint32_t)min_u64(insn, FLOW_NONE)))
+        p->insns.items[p->insns.count - 1].target_count++;
     else
         p->failed = true;
 }
@@ -66,7 +67,7 @@ fatbin_error *flow_program_finish(flow_program *p) {
 }
 
 void flow_program_free(flow_program *p) {
-    array_free(&p->steps);
+    array_free(&p->insns);
     array_free(&p->registers);
     array_free(&p->accesses);
     array_free(&p->targets);

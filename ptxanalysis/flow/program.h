@@ -8,8 +8,8 @@
 #include "ptx/tree.h"
 #include "sass/sass.h"
 
-#define FLOW_NONE UINT32_MAX /* no step, block, loop or register */
-#define FLOW_MAX_STEPS ((size_t)1 << 23)
+#define FLOW_NONE UINT32_MAX /* no instruction, block, loop or register */
+#define FLOW_MAX_INSNS ((size_t)1 << 23)
 
 typedef enum {
     FLOW_GENERAL,
@@ -24,11 +24,12 @@ typedef struct {
     uint16_t words; /* what it adds to the pressure: 2 for a 64-bit register of PTX */
 } flow_register;
 
-/* Two ways to see which registers are live. By convention is how `nvdisasm -plr` counts, so that
- * figures can be compared with it: a call overwrites every scratch register, and a return reads
- * every preserved one. In fact ptxas's own helpers keep to no convention, and values live on across
- * calls to them. Each other difference is noted where it is made. */
-typedef enum { FLOW_BY_CONVENTION = 1, FLOW_IN_FACT = 2, FLOW_EITHER_WAY = 3 } flow_view;
+/* Two ways to decide which registers are live. The first is how `nvdisasm -plr` counts, so that
+ * figures can be compared with it: by the calling convention, a call overwrites every scratch
+ * register, and a return reads every preserved one. The exact view knows that ptxas's own helpers
+ * follow no convention, and that values stay live across calls to them. Each other difference is
+ * noted where it is made. */
+typedef enum { FLOW_VIEW_NVDISASM = 1, FLOW_VIEW_EXACT = 2, FLOW_VIEW_BOTH = 3 } flow_view;
 
 typedef struct {
     uint32_t reg;
@@ -37,13 +38,13 @@ typedef struct {
 } flow_access;
 
 typedef enum {
-    FLOW_GOES_ON,
-    FLOW_CALLS,    /* and then goes on */
+    FLOW_FALLS_THROUGH,
+    FLOW_CALLS,    /* and then falls through */
     FLOW_BRANCHES, /* to one of its targets */
     FLOW_LEAVES,   /* returns or exits */
 } flow_control;
 
-/* How a step's results can differ between the threads of a warp. */
+/* How an instruction's results can differ between the threads of a warp. */
 typedef enum {
     FLOW_OP_VARYING, /* in any way */
     FLOW_OP_UNIFORM, /* never */
@@ -102,53 +103,53 @@ typedef struct {
     uint8_t op_class;     /* sass_class */
     uint8_t space;        /* sass_space */
     uint8_t access_bytes; /* that a load or store moves for each thread */
-    bool conditional;     /* a branch or exit that may go on instead */
+    bool conditional;     /* a branch or exit that may fall through instead */
     bool returns;         /* leaves by a RET of SASS */
-    bool jumps_by_call;   /* a branch that is spelt CALL, which by convention is a call */
+    bool jumps_by_call;   /* a branch that is spelt CALL, which nvdisasm takes for a call */
     bool guard_negated;
-    bool starts_block;    /* an instruction names it, if only as a place to meet */
-    bool starts_function; /* the first step, or that of a helper in the same section */
+    bool starts_block;    /* an instruction targets it, if only as a reconvergence point */
+    bool starts_function; /* the first instruction, or that of a helper in the same section */
     bool is_spill;        /* a spill or refill, by the cubin's record */
     bool widens_float;    /* converts a float to a double */
     bool is_padding;      /* lies after the last instruction that can run */
     bool is_unknown;      /* could not be decoded, so its registers are missing */
-} flow_step;
+} flow_insn;
 
-/* Zero is an empty one. Running out of memory while it is built sticks, in `failed`. */
+/* A zeroed struct is an empty program. `failed` records that memory ran out while it was built. */
 typedef struct {
-    ARRAY(flow_step) steps;
+    ARRAY(flow_insn) insns;
     ARRAY(flow_register) registers;
     ARRAY(flow_access) accesses;
-    ARRAY(uint32_t) targets; /* steps */
-    size_t own_steps;        /* those before its first helper */
+    ARRAY(uint32_t) targets; /* instructions */
+    size_t own_insns;        /* those before its first helper */
     uint32_t block[3];       /* the shape that the function requires; else zeros */
     bool is_kernel;
     bool is_virtual;     /* PTX, whose registers ptxas has yet to allocate */
-    bool records_spills; /* else no step is a known spill */
+    bool records_spills; /* else no instruction is a known spill */
     bool failed;
 } flow_program;
 
-/* Starts a step that goes on, reads and writes nothing, and has a varying result. It stays in
- * place until the next one. NULL if memory ran out. */
-flow_step *flow_add_step(flow_program *p, uint64_t position);
-/* These add to the last step. A target past the last step leaves the function. */
+/* Appends an instruction that falls through, reads and writes nothing, and has a varying result.
+ * The pointer is valid until the next call. Returns NULL if memory ran out. */
+flow_insn *flow_add_insn(flow_program *p, uint64_t position);
+/* These add to the last instruction. A target past the last instruction leaves the function. */
 void flow_add_access(flow_program *p, uint32_t reg, sass_role role, flow_view views);
-void flow_add_target(flow_program *p, uint64_t step);
-/* Adds to any step, once all are there. */
-void flow_add_late_access(flow_program *p, flow_step *step, flow_access access);
-/* Makes room for a function of that many steps, or says that it has too many. */
-MUST_USE fatbin_error *flow_reserve_steps(flow_program *p, size_t count);
+void flow_add_target(flow_program *p, uint64_t insn);
+/* Adds an access to any instruction, after all of them have been added. */
+void flow_add_late_access(flow_program *p, flow_insn *insn, flow_access access);
+/* Makes room for a function of that many instructions, or says that it has too many. */
+MUST_USE fatbin_error *flow_reserve_insns(flow_program *p, size_t count);
 /* Ends the building. On failure it frees the program. */
 MUST_USE fatbin_error *flow_program_finish(flow_program *p);
 void flow_program_free(flow_program *p);
 
-static inline const flow_access *flow_accesses(const flow_program *p, const flow_step *step) {
-    return step->access_count ? &p->accesses.items[step->first_access] : NULL;
+static inline const flow_access *flow_accesses(const flow_program *p, const flow_insn *insn) {
+    return insn->access_count ? &p->accesses.items[insn->first_access] : NULL;
 }
 
-/* Whether the step after it can come next. */
-static inline bool flow_goes_on(const flow_step *step) {
-    return step->control == FLOW_GOES_ON || step->control == FLOW_CALLS || step->conditional;
+/* Returns whether control can fall through to the next instruction. */
+static inline bool flow_falls_through(const flow_insn *insn) {
+    return insn->control == FLOW_FALLS_THROUGH || insn->control == FLOW_CALLS || insn->conditional;
 }
 
 /* For the front ends' tables: whether a list like " add sub " holds the word. */

@@ -71,7 +71,8 @@ static bool has_any(const ptx_opcode *opcode, const char *modifiers) {
     return false;
 }
 
-/* The type that is `back` from the end of the modifiers; PTX_TYPE_COUNT if there is none. */
+/* Returns the type that is `back` from the end of the modifiers; PTX_TYPE_COUNT if there is
+ * none. */
 static ptx_type type_at(const ptx_opcode *opcode, uint32_t back) {
     ptx_type type = 0;
     while (type < PTX_TYPE_COUNT &&
@@ -105,7 +106,7 @@ static sass_class class_of(const ptx_opcode *opcode, const opcode_row *row, ptx_
     return type >= PTX_TYPE_F16 && type <= PTX_TYPE_BF16X2 ? SASS_CLASS_HALF : SASS_CLASS_INTEGER;
 }
 
-static void describe_memory(const ptx_opcode *opcode, ptx_type type, flow_step *step) {
+static void describe_memory(const ptx_opcode *opcode, ptx_type type, flow_insn *insn) {
     static const struct {
         const char *modifiers;
         sass_space space;
@@ -115,16 +116,16 @@ static void describe_memory(const ptx_opcode *opcode, ptx_type type, flow_step *
         {" local ", SASS_SPACE_LOCAL},
         {" const param param::entry param::func ", SASS_SPACE_CONSTANT},
     };
-    step->space = SASS_SPACE_GENERIC;
+    insn->space = SASS_SPACE_GENERIC;
     for (size_t i = COUNT_OF(spaces); i-- > 0;)
         if (has_any(opcode, spaces[i].modifiers))
-            step->space = (uint8_t)spaces[i].space;
+            insn->space = (uint8_t)spaces[i].space;
     uint32_t lanes = has_any(opcode, " v8 ")   ? 8
                      : has_any(opcode, " v4 ") ? 4
                      : has_any(opcode, " v2 ") ? 2
                                                : 1;
     if (is(opcode, " ld ldu st ") && type != PTX_TYPE_COUNT)
-        step->access_bytes = (uint8_t)(lanes * ptx_type_size(type));
+        insn->access_bytes = (uint8_t)(lanes * ptx_type_size(type));
 }
 
 static flow_source special_source(const ptx_operand *operand) {
@@ -155,7 +156,8 @@ static bool is_whole_register(const ptx_operand *operand) {
            !operand->is_negated;
 }
 
-/* Registers inside anything else count as read beside the sources. */
+/* Converts an operand to a formula's source. Registers inside other kinds of operand are not
+ * sources, but still count as read. */
 static flow_source source_of(const ptx_operand *operand) {
     if (is_whole_register(operand))
         return (flow_source){operand->reg, FLOW_SOURCE_REGISTER};
@@ -233,8 +235,8 @@ static bool follow_bits(const ptx_function *function, const ptx_instruction *ins
 }
 
 /* Whether all threads that load from one address get one value. */
-static bool loads_alike(const ptx_function *function, const ptx_instruction *instruction,
-                        sass_space space) {
+static bool load_is_uniform(const ptx_function *function, const ptx_instruction *instruction,
+                            sass_space space) {
     if (!has_any(instruction->opcode, " param param::entry param::func "))
         return space != SASS_SPACE_LOCAL && space != SASS_SPACE_GENERIC;
     if (!function->is_kernel || instruction->operand_count < 2)
@@ -250,7 +252,7 @@ static flow_op plain_op(const ptx_function *function, const ptx_instruction *ins
     const ptx_opcode *opcode = instruction->opcode;
     if (row->op == FLOW_OP_VARYING ||
         names_varying_special(instruction->operands, instruction->operand_count, 1) ||
-        (row->op_class == SASS_CLASS_LOAD && !loads_alike(function, instruction, space)) ||
+        (row->op_class == SASS_CLASS_LOAD && !load_is_uniform(function, instruction, space)) ||
         (row->op == FLOW_OP_BROADCAST && instruction->operand_count &&
          instruction->operands[0].kind == PTX_OPERAND_PAIR))
         return FLOW_OP_VARYING;
@@ -278,22 +280,22 @@ static sass_role first_operand_role(const ptx_instruction *instruction) {
 }
 
 sass_role ptx_describe(const ptx_function *function, const ptx_instruction *instruction,
-                       flow_step *step) {
+                       flow_insn *insn) {
     const ptx_opcode *opcode = instruction->opcode;
     const opcode_row *row = row_of(opcode);
     ptx_type type = type_at(opcode, 0);
-    step->op_class = (uint8_t)class_of(opcode, row, type);
-    if (step->op_class >= SASS_CLASS_LOAD && step->op_class <= SASS_CLASS_COPY)
-        describe_memory(opcode, type, step);
-    step->widens_float =
+    insn->op_class = (uint8_t)class_of(opcode, row, type);
+    if (insn->op_class >= SASS_CLASS_LOAD && insn->op_class <= SASS_CLASS_COPY)
+        describe_memory(opcode, type, insn);
+    insn->widens_float =
         is(opcode, " cvt ") && type == PTX_TYPE_F32 && type_at(opcode, 1) == PTX_TYPE_F64;
 
-    flow_formula followed = step->formula;
+    flow_formula followed = insn->formula;
     followed.op = row->op;
     followed.truth_table = row->truth_table;
     if (row->op > FLOW_OP_PURE && follow_bits(function, instruction, type, &followed))
-        step->formula = followed;
+        insn->formula = followed;
     else
-        step->formula.op = (uint8_t)plain_op(function, instruction, row, step->space);
+        insn->formula.op = (uint8_t)plain_op(function, instruction, row, insn->space);
     return first_operand_role(instruction);
 }

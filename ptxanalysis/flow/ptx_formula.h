@@ -4,9 +4,9 @@
 
 #include "flow/program.h"
 
-/* Fills the step's class, space, access size and formula, and returns what happens to the registers
- * of its first operand. The other operands are read. */
+/* Fills the instruction's class, space, access size and formula, and returns what happens to the
+ * registers of its first operand. The other operands are read. */
 sass_role ptx_describe(const ptx_function *function, const ptx_instruction *instruction,
-                       flow_step *step);
+                       flow_insn *insn);
 
 #endif

@@ -5,8 +5,8 @@
 #include "cubin/machine_code.h"
 #include "flow/sass_formula.h"
 
-/* nvdisasm's chart lacks the uniform registers that sm_100 added. */
-#define CHARTED_UNIFORM_REGISTERS 63
+/* nvdisasm's table of life ranges lacks the uniform registers that sm_100 added. */
+#define NVDISASM_UNIFORM_REGISTERS 63
 
 typedef struct {
     bool has[MACHINE_REGISTERS];
@@ -23,9 +23,9 @@ convention convention_of(const machine_code *code, const cubin_function *functio
                          flow_program *program);
 /* Whether a function elsewhere may overwrite the register. */
 bool convention_is_scratch(const convention *c, uint32_t reg);
-/* Makes the last step a call, which in those views overwrites the scratch registers. */
+/* Makes the last instruction a call, which in those views overwrites the scratch registers. */
 void convention_add_call(const convention *c, flow_view views);
-/* Once all steps are there, adds what returns and tail calls read. */
+/* Once all instructions are there, adds what returns and tail calls read. */
 MUST_USE fatbin_error *convention_add_returns(const convention *c);
 
 #endif

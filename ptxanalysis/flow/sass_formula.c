@@ -43,7 +43,8 @@ static flow_source special_source(const char *name) {
     return (flow_source){.kind = FLOW_SOURCE_VARYING};
 }
 
-/* An index register is left to the rule for all that a step reads beside its sources. */
+/* Converts an operand in a constant bank. An index register is not a source, but still counts as
+ * read. */
 static flow_source constant_source(const sass_operand *operand, uint32_t sm) {
     uint64_t offset = (uint64_t)operand->value - BLOCK_SIZE_OFFSET(sm);
     if (operand->bank == 0 && !operand->registers[0].count && offset < 12 && offset % 4 == 0)
@@ -153,7 +154,8 @@ static flow_op op_by_class(const operands *found) {
         return FLOW_OP_VARYING; /* each lane gets a part of its own */
     switch (instruction->op_class) {
     case SASS_CLASS_LOAD:
-        /* One address is one value, but for local memory, where a generic address may lead. */
+        /* Threads that load one address get one value, except in local memory, where a generic
+         * address may point. */
         return instruction->space == SASS_SPACE_GLOBAL || instruction->space == SASS_SPACE_SHARED ||
                        instruction->space == SASS_SPACE_CONSTANT
                    ? FLOW_OP_PURE

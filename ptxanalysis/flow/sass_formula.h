@@ -13,11 +13,11 @@ enum {
     MACHINE_REGISTERS = FIRST_UP + 8,
 };
 
-/* The number of the register that is `index` into a run; FLOW_NONE past its end, and for RZ, PT
- * and convergence barriers. */
+/* Returns the number of the register that is `index` into a run; FLOW_NONE past its end, and for
+ * RZ, PT and convergence barriers. */
 uint32_t sass_register_number(sass_register run, unsigned index);
 
-/* Fills what it knows of the formula, which starts as flow_add_step() leaves it. */
+/* Fills what it knows of the formula, which starts as flow_add_insn() leaves it. */
 void sass_formula(const sass_instruction *instruction, uint32_t sm, flow_formula *out);
 
 #endif

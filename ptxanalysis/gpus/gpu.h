@@ -61,16 +61,16 @@ typedef struct {
     const char *const *products; /* the names that gpu_parse() takes, ending in NULL; may be NULL */
 } gpu;
 
-/* In rising order of number. */
+/* These two list the GPUs in rising order of number. */
 size_t gpu_count(void);
 const gpu *gpu_at(size_t index);
-/* Takes a former number too. NULL if there is no such GPU. */
+/* Finds a GPU by its number or its former number. Returns NULL if there is no such GPU. */
 const gpu *gpu_find(uint32_t number);
 /* Returns the row of DEFAULT_GPU_NUMBER, which has limits. */
 const gpu *gpu_default(void);
-/* "sm_89". */
+/* Returns the GPU's target, such as "sm_89". */
 target_spelling gpu_name(const gpu *g);
-/* An error that says so if we lack the GPU's limits; else NULL. */
+/* Returns an error if the GPU's limits are not known, and NULL otherwise. */
 MUST_USE fatbin_error *gpu_require_limits(const gpu *g);
 
 /* A GPU as somebody named it. */
@@ -86,7 +86,7 @@ typedef struct {
 /* Takes "sm_89", "89", "8.9", "RTX 4070", "rtx4070" or what nvidia-smi prints, in any case. The
  * error for an unknown name gives the nearest right spelling. */
 MUST_USE fatbin_error *gpu_parse(const char *name, gpu_choice *out);
-/* "RTX 4070 (sm_89)", or "sm_89" where there is no product. */
+/* Returns "RTX 4070 (sm_89)", or "sm_89" where there is no product. */
 gpu_spelling gpu_label(gpu_choice choice);
 
 #endif

@@ -61,7 +61,7 @@ static key key_of(const char *name) {
     return k;
 }
 
-/* The length of the longest of the words that starts `rest`; 0 if none does. */
+/* Returns the length of the longest of the words that starts `rest`; 0 if none does. */
 static size_t longest_prefix(const char *rest, const char *const *words, size_t count) {
     size_t longest = 0;
     for (size_t i = 0; i < count; i++)
@@ -86,7 +86,7 @@ static bool only_variants_from(const key *k, size_t at) {
     return true;
 }
 
-/* The product with the longest key that fits the name from `start` on. */
+/* Finds the product with the longest key that matches the name from `start` on. */
 static bool match_product(const key *name, size_t start, gpu_choice *out) {
     size_t longest = 0;
     for (size_t i = 0; i < gpu_count(); i++) {
@@ -129,7 +129,7 @@ static bool find_product(const char *name, gpu_choice *out) {
     return false;
 }
 
-/* "sm_89", "sm89", "compute_89", "cc 8.9", "8.9" and "89"; an a or f suffix changes nothing. */
+/* Parses "sm_89", "sm89", "compute_89", "cc 8.9", "8.9" or "89". An a or f suffix is ignored. */
 static bool parse_number(const char *name, uint32_t *out) {
     static const char *const prefixes[] = {"sm", "compute", "cc"};
     char lower[MAX_NAME + 1] = "";
@@ -179,8 +179,9 @@ static void add_nearest_product(const key *typed, text *out) {
         for (const char *const *product = gpu_at(i)->products; product && *product; product++) {
             key candidate = key_of(*product);
             spelling guess = {.typed = typed->text};
-            spelling_offer(&guess, candidate.text);
-            /* Of equally near products, one that starts alike, and then the newest. */
+            spelling_consider(&guess, candidate.text);
+            /* Among equally near products, prefer one with the same first letter, and then the
+             * newest. */
             size_t distance = 2 * guess.distance + (candidate.text[0] != typed->text[0]);
             if (guess.best && distance <= least) {
                 least = distance;

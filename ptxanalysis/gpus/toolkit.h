@@ -5,8 +5,9 @@
 #include "base/error.h"
 #include "target/target.h"
 
-/* 580.65.06. With no `minor` it is any release of that branch. All zeros is no driver in
- * particular: as a need, the oldest, and as what is installed, the newest. */
+/* A driver's version, such as 580.65.06. With no `minor` it means any release of that branch. All
+ * zeros means no driver in particular: the oldest if it is a requirement, and the newest if it is
+ * what is installed. */
 typedef struct {
     uint32_t branch, minor, patch;
 } driver_version;
@@ -22,17 +23,17 @@ typedef struct {
     char text[36];
 } version_spelling;
 
-/* Oldest first; NULL past the last. */
+/* Lists the toolkits, oldest first. Returns NULL past the last. */
 const toolkit *toolkit_at(size_t index);
 const toolkit *toolkit_newest(void);
 /* NULL for a version that the table lacks. */
 const toolkit *toolkit_find(uint32_t version);
-/* The first that wrote this PTX ISA, or the oldest for an older one; NULL if it is newer than all.
- */
+/* Returns the first toolkit that wrote this PTX ISA or a later one, or NULL if the ISA is newer
+ * than all of them. */
 const toolkit *toolkit_of_ptx(uint32_t ptx_isa);
 /* Takes "12.9", "12.9.1" and "cuda12.9". */
 MUST_USE fatbin_error *toolkit_parse(const char *typed, const toolkit **out);
-/* "12.4" for 124: a toolkit's version, or a PTX ISA. */
+/* Formats a toolkit's version or a PTX ISA: "12.4" for 124. */
 version_spelling version_name(uint32_t version);
 
 /* The toolkits that build a target, whatever its kind. */
@@ -52,14 +53,15 @@ MUST_USE fatbin_error *driver_parse(const char *typed, driver_version *out);
 version_spelling driver_name(driver_version driver);
 bool driver_meets(driver_version installed, driver_version needed);
 driver_version driver_later(driver_version a, driver_version b);
-/* The newest CUDA that the driver implements; NULL if it is older than the table. */
+/* Returns the newest CUDA that the driver implements; NULL if it is older than the table. */
 const toolkit *driver_toolkit(driver_version driver);
-/* The oldest driver for a program built with that toolkit, if it needs no JIT. */
+/* Returns the oldest driver for a program built with that toolkit, if it needs no JIT. */
 driver_version driver_for_program(uint32_t toolkit_version);
-/* The oldest driver that compiles that PTX ISA. Beyond the table, it is the branch after its last.
- */
+/* Returns the oldest driver that compiles that PTX ISA. For an ISA beyond the table, it returns the
+ * branch after the table's last. */
 driver_version driver_for_ptx(uint32_t ptx_isa);
-/* The oldest driver that knows a GPU, and the last branch that does, or 0 if it is still served. */
+/* These two return the oldest driver that knows a GPU, and the last branch that does, which is 0 if
+ * the GPU is still supported. */
 driver_version driver_for_gpu(uint32_t gpu_number);
 uint32_t last_driver_branch(uint32_t gpu_number);
 

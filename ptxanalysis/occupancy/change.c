@@ -26,7 +26,8 @@ static void cut_shared(const gpu *g, occupancy_demand *demand, uint32_t block, u
     keep_shared(demand, min_u64(share - limits->shared_reserved, limits->shared_opt_in));
 }
 
-/* Cuts whatever keeps one more block off the SM. */
+/* Reduces whichever resources keep one more block off the SM. Returns false if the limit is not a
+ * resource. */
 static bool find_cut(const gpu *g, const occupancy_demand *demand, occupancy_change *change) {
     uint32_t block = change->before.block;
     uint32_t blocks = change->before.blocks_per_sm + 1;
@@ -53,7 +54,7 @@ static uint32_t distance(uint32_t a, uint32_t b) {
     return a > b ? a - b : b - a;
 }
 
-/* The nearest of the block sizes that do best. */
+/* Finds the nearest of the block sizes with the highest occupancy. */
 static bool find_block(const gpu *g, const occupancy_demand *demand, occupancy_change *change) {
     const occupancy *before = &change->before;
     occupancy *best = &change->after;

@@ -34,7 +34,7 @@ static uint32_t blocks_by_registers(const gpu_limits *limits, uint32_t registers
     return per_partition * limits->partitions / warps_of(block);
 }
 
-/* The smallest carve-out that holds both what the kernel prefers and one block. */
+/* Returns the smallest carve-out that holds both what the kernel prefers and one block. */
 static uint64_t shared_on_sm(const gpu_limits *limits, const occupancy_demand *demand,
                              uint64_t per_block) {
     if (!demand->has_carveout || !limits->carveouts)

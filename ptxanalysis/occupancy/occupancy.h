@@ -11,7 +11,8 @@
 
 #define OCCUPANCY_LIMITER_COUNT (PTXA_LIMITED_BY_BARRIERS + 1)
 
-/* What a launch asks for, apart from its block size. Zero is a kernel that needs nothing. */
+/* What a launch asks for, apart from its block size. A zeroed struct is a kernel that needs
+ * nothing. */
 typedef struct {
     uint32_t registers, barriers;
     uint64_t shared;         /* static, without the driver's reserve */
@@ -34,19 +35,21 @@ typedef struct {
 bool occupancy_demand_of(const fatbin_kernel *kernel, occupancy_demand *out);
 
 occupancy occupancy_at(const gpu *g, const occupancy_demand *demand, uint32_t block);
-/* The driver's max_threads: the launch bounds or what the registers allow, whichever is less. */
+/* Returns the driver's max_threads: the launch bounds or what the registers allow, whichever is
+ * less. */
 uint32_t occupancy_max_threads(const gpu *g, const occupancy_demand *demand);
-/* The largest block, up to `limit` (0: none), with the most threads on an SM; 0 if none fits. The
- * driver's suggestion is this with any carve-out but 0 taken away. */
+/* Returns the largest block size, up to `limit` (0 for none), that puts the most threads on an SM,
+ * or 0 if none fits. The driver suggests the same size, but ignores any carve-out other than 0. */
 uint32_t occupancy_best_block(const gpu *g, const occupancy_demand *demand, uint32_t limit);
-/* The same where dynamic shared memory depends on the block size. */
+/* Like occupancy_best_block(), where dynamic shared memory depends on the block size. */
 uint32_t occupancy_best_block_with(const gpu *g, occupancy_demand demand, uint32_t limit,
                                    uint64_t (*dynamic_shared)(void *context, uint32_t block),
                                    void *context);
-/* At the block size to assume when none is given: the launch bounds, else the best size. */
+/* Returns the occupancy at the default block size: the launch bounds if there are any, and else the
+ * best size. */
 occupancy occupancy_by_default(const gpu *g, const occupancy_demand *demand);
 
-/* "registers", "shared", "warps", ...: as in JSON. */
+/* Returns the name used in JSON, such as "registers", "shared" or "warps". */
 const char *occupancy_limiter_name(ptxa_limiter limiter);
 
 /* The nearest change that raises occupancy. It cuts what holds the kernel back, all of it where

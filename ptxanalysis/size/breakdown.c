@@ -1,6 +1,6 @@
 #include "size/breakdown.h"
 
-/* Words only, so that it has no padding and can be a map's key. */
+/* All fields have 64 bits, so that the struct has no padding and can be a map's key. */
 typedef struct {
     uint64_t binary, module, part, kind, target, name, code;
 } group_key;
@@ -37,7 +37,7 @@ static int larger_first(uint64_t a, uint64_t b) {
 }
 
 /* Whether the entry has no value in one of the dimensions, and so needs a row of its own. */
-static bool stands_apart(const size_entry *entry, unsigned by) {
+static bool needs_leftover_row(const size_entry *entry, unsigned by) {
     if (entry->part == PART_FILTERED)
         return true;
     if (by & (BY_KERNEL | BY_TEMPLATE))
@@ -48,7 +48,7 @@ static bool stands_apart(const size_entry *entry, unsigned by) {
 }
 
 static group_key key_of(const size_entry *entry, unsigned by) {
-    group_key key = {.part = stands_apart(entry, by) ? entry->part : PART_COUNT};
+    group_key key = {.part = needs_leftover_row(entry, by) ? entry->part : PART_COUNT};
     if (by & (BY_FILE | BY_MODULE))
         key.binary = (uintptr_t)entry->binary;
     if (by & BY_MODULE)
@@ -80,8 +80,8 @@ static void add_to_row(size_row *row, const size_entry *entry) {
 
 static int compare_rows(const void *a, const void *b) {
     const size_row *x = a, *y = b;
-    if (x->apart != y->apart)
-        return x->apart - y->apart;
+    if (x->is_leftover != y->is_leftover)
+        return x->is_leftover - y->is_leftover;
     int order = larger_first(x->stored_bytes, y->stored_bytes);
     return order ? order : larger_first(y->order, x->order);
 }
@@ -101,7 +101,7 @@ fatbin_error *size_group(const size_ledger *ledger, unsigned by, size_rows *out)
                                             .one_binary = true,
                                             .one_kind = true,
                                             .one_part = true,
-                                            .apart = stands_apart(entry, by)});
+                                            .is_leftover = needs_leftover_row(entry, by)});
         if (ok)
             add_to_row(&out->items[at], entry);
     }
@@ -114,13 +114,13 @@ void size_keep_top(size_rows *rows, size_t top) {
     /* With many files or modules, the leftovers are many too, and only the largest are kept. */
     size_t kept = 0, others = 0;
     size_row rest = {
-        .first = {.part = PART_OTHERS, .module = NO_MODULE}, .one_part = true, .apart = true};
+        .first = {.part = PART_OTHERS, .module = NO_MODULE}, .one_part = true, .is_leftover = true};
     size_t rest_at = 0, leftovers = 0;
     for (size_t i = 0; i < rows->count; i++) {
         const size_row *row = &rows->items[i];
-        if (row->apart ? leftovers++ < max_u64(top, PART_COUNT) : i < top) {
+        if (row->is_leftover ? leftovers++ < max_u64(top, PART_COUNT) : i < top) {
             rows->items[kept++] = *row;
-            rest_at += !row->apart;
+            rest_at += !row->is_leftover;
             continue;
         }
         others++;
@@ -180,11 +180,11 @@ static const char *const fallback_notes[] = {
     [FALLBACK_NONE] = "its GPUs would have no image",
 };
 
-static bool offer(size_savings *savings, size_saving saving) {
+static bool add_saving(size_savings *savings, size_saving saving) {
     return !saving.saved_bytes || array_push(savings, saving);
 }
 
-static bool offer_targets(const size_ledger *ledger, size_savings *out) {
+static bool add_target_savings(const size_ledger *ledger, size_savings *out) {
     bool ok = true;
     uint64_t ptx = 0, lto = 0;
     for (size_t i = 0; i < ledger->targets.count; i++) {
@@ -192,15 +192,15 @@ static bool offer_targets(const size_ledger *ledger, size_savings *out) {
         ptx += t->target.kind == FATBIN_PTX ? t->bytes : 0;
         lto += t->target.kind == FATBIN_LTO ? t->bytes : 0;
         if (t->target.kind == FATBIN_CUBIN)
-            ok &= offer(out, (size_saving){"drop-target", "drop", fallback_notes[t->fallback],
-                                           &t->target, t->bytes});
+            ok &= add_saving(out, (size_saving){"drop-target", "drop", fallback_notes[t->fallback],
+                                                &t->target, t->bytes});
     }
     return ok &&
-           offer(out, (size_saving){"drop-ptx", "drop the PTX",
-                                    "GPUs with no cubin, future ones too, would not run it", NULL,
-                                    ptx}) &&
-           offer(out, (size_saving){"drop-lto", "drop the LTO-IR",
-                                    "link-time optimisation needs it", NULL, lto});
+           add_saving(out, (size_saving){"drop-ptx", "drop the PTX",
+                                         "GPUs with no cubin, future ones too, would not run it",
+                                         NULL, ptx}) &&
+           add_saving(out, (size_saving){"drop-lto", "drop the LTO-IR",
+                                         "link-time optimisation needs it", NULL, lto});
 }
 
 static int compare_savings(const void *a, const void *b) {
@@ -235,9 +235,9 @@ fatbin_error *size_find_savings(const size_ledger *ledger, const size_duplicates
          NULL, debug, true},
         {"strip", "strip the host code", "run strip on it", NULL, strip, true},
     };
-    bool ok = offer_targets(ledger, out);
+    bool ok = add_target_savings(ledger, out);
     for (size_t i = 0; i < COUNT_OF(estimates); i++)
-        ok = ok && offer(out, estimates[i]);
+        ok = ok && add_saving(out, estimates[i]);
     array_sort(out, compare_savings);
     return ok ? NULL : error_no_memory();
 }

@@ -14,18 +14,19 @@ typedef enum {
 } size_dimension;
 
 typedef struct {
-    size_entry first; /* it speaks for all of them in the dimensions that were asked for */
-    size_t order;     /* of that entry, which settles ties */
+    size_entry first;                              /* has the values that all its entries share */
+    size_t order;                                  /* of that entry; breaks ties when sorting */
     bool one_path, one_binary, one_kind, one_part; /* whether all the entries agree on that */
-    bool apart;    /* a named leftover, such as the host's code: `first.part` says which */
-    size_t copies; /* kernels, counted in each image */
-    size_t summed; /* for PART_OTHERS, the rows that it stands for */
+    bool is_leftover; /* a named leftover, such as the host's code: `first.part` says which */
+    size_t copies;    /* kernels, counted in each image */
+    size_t summed;    /* for PART_OTHERS, the rows that it stands for */
     uint64_t bytes, stored_bytes;
 } size_row;
 
 typedef ARRAY(size_row) size_rows;
 
-/* The largest first, then the leftovers. `by` holds size_dimension bits. For array_free(). */
+/* Groups the entries into rows, with the largest first and the leftovers last. `by` holds
+ * size_dimension bits. Free `out` with array_free(). */
 MUST_USE fatbin_error *size_group(const size_ledger *ledger, unsigned by, size_rows *out);
 /* Keeps the first `top` rows and the leftovers, and sums up the others in one row. */
 void size_keep_top(size_rows *rows, size_t top);
@@ -33,14 +34,14 @@ void size_keep_top(size_rows *rows, size_t top);
 /* A kernel whose very code one binary holds several times for one target. */
 typedef struct {
     size_entry first; /* the copy that would stay */
-    size_t order;     /* of that copy, which settles ties */
+    size_t order;     /* of that copy; breaks ties when sorting */
     size_t copies;
     uint64_t saved_bytes, saved_stored_bytes;
 } size_duplicate;
 
 typedef ARRAY(size_duplicate) size_duplicates;
 
-/* The largest saving first. For array_free(). */
+/* Finds duplicated kernels, with the largest saving first. Free `out` with array_free(). */
 MUST_USE fatbin_error *size_find_duplicates(const size_ledger *ledger, size_duplicates *out);
 
 typedef struct {
@@ -54,7 +55,8 @@ typedef struct {
 
 typedef ARRAY(size_saving) size_savings;
 
-/* The largest first. They overlap, so they do not add up. For array_free(). */
+/* Finds possible savings, with the largest first. They overlap, so they do not add up. Free `out`
+ * with array_free(). */
 MUST_USE fatbin_error *size_find_savings(const size_ledger *ledger,
                                          const size_duplicates *duplicates, size_savings *out);
 

@@ -31,7 +31,7 @@ typedef struct {
     uint64_t compressible, tried, tried_saves;
     bool out_of_memory;
     image_reader readers[POOL_MAX_THREADS];
-} accountant;
+} ledger_builder;
 
 static bool could_be_smaller(const fatbin_image *image) {
     return image_is_readable(image) && !image->module->bare &&
@@ -47,7 +47,7 @@ static uint64_t compressed_size(span bytes) {
 }
 
 static void *measure_image(void *context, size_t index, unsigned worker) {
-    accountant *a = context;
+    ledger_builder *a = context;
     const fatbin_image *image = a->images.items[index];
     image_outcome *outcome = calloc(1, sizeof *outcome);
     if (!outcome || !image_is_readable(image))
@@ -58,7 +58,7 @@ static void *measure_image(void *context, size_t index, unsigned worker) {
     fatbin_error *error = image_parts_read(image->target.kind, bytes, &outcome->parts);
     if (error)
         outcome->error = image_error(image, error);
-    /* By hash, as a stride would keep meeting the same target. */
+    /* Sample by hash, because a fixed stride would keep picking the same target. */
     else if (could_be_smaller(image) && hash_bytes(&index, sizeof index) % a->trial_every == 0)
         outcome->trial_size = compressed_size(bytes);
     image_release(image);
@@ -89,7 +89,7 @@ static const size_kernel *intern_kernel(size_ledger *ledger, const kernel_share 
     return entry->pointer = copy;
 }
 
-static size_entry entry_for(const accountant *a, const fatbin_module *module, size_part part) {
+static size_entry entry_for(const ledger_builder *a, const fatbin_module *module, size_part part) {
     return (size_entry){.binary = a->binary,
                         .member = module ? a->members[module->index] : a->binary->member,
                         .module = module ? module->index : NO_MODULE,
@@ -97,12 +97,12 @@ static size_entry entry_for(const accountant *a, const fatbin_module *module, si
                         .link_input = module && module->origin == FATBIN_LINK_INPUT};
 }
 
-static void add_entry(accountant *a, size_entry entry) {
+static void add_entry(ledger_builder *a, size_entry entry) {
     if (entry.bytes || entry.stored_bytes)
         a->out_of_memory |= !array_push(&a->ledger->entries, entry);
 }
 
-static void add_overhead(accountant *a, const fatbin_module *module, size_part part,
+static void add_overhead(ledger_builder *a, const fatbin_module *module, size_part part,
                          uint64_t size) {
     size_entry entry = entry_for(a, module, part);
     entry.bytes = entry.stored_bytes = size;
@@ -114,14 +114,15 @@ static uint64_t stored_size(const fatbin_image *image) {
     return image->module->bare ? image->entry.size : image->payload.size;
 }
 
-/* Shares stored bytes out by a running total, so that rounding loses none. */
+/* Divides an image's stored bytes among its parts by a running total, so that rounding loses
+ * none. */
 typedef struct {
     const fatbin_image *image;
     uint64_t total, bytes_so_far, stored_so_far;
-} sharing;
+} byte_splitter;
 
-static void add_share(accountant *a, sharing *s, size_part part, const kernel_share *kernel,
-                      uint64_t bytes) {
+static void add_share(ledger_builder *a, byte_splitter *s, size_part part,
+                      const kernel_share *kernel, uint64_t bytes) {
     s->bytes_so_far += bytes;
     uint64_t stored = stored_size(s->image);
     if (s->bytes_so_far < s->total)
@@ -142,8 +143,8 @@ static void add_share(accountant *a, sharing *s, size_part part, const kernel_sh
         add_entry(a, entry);
 }
 
-static void add_parts(accountant *a, const fatbin_image *image, const image_parts *parts) {
-    sharing s = {.image = image};
+static void add_parts(ledger_builder *a, const fatbin_image *image, const image_parts *parts) {
+    byte_splitter s = {.image = image};
     for (size_t i = 0; i < parts->kernels.count; i++)
         s.total += parts->kernels.items[i].bytes;
     for (size_part part = 0; part < PART_COUNT; part++)
@@ -169,7 +170,7 @@ static fallback fallback_without(const fatbin_image *image) {
     return best;
 }
 
-static void add_to_target(accountant *a, const fatbin_image *image, bool has_kernels) {
+static void add_to_target(ledger_builder *a, const fatbin_image *image, bool has_kernels) {
     size_ledger *ledger = a->ledger;
     const char *name = image->target_name.text;
     map_entry *place = map_find(&ledger->target_places, name, strlen(name));
@@ -188,7 +189,7 @@ static void add_to_target(accountant *a, const fatbin_image *image, bool has_ker
     total->fallback = here > total->fallback ? here : total->fallback;
 }
 
-static void add_trial(accountant *a, const fatbin_image *image, uint64_t trial_size) {
+static void add_trial(ledger_builder *a, const fatbin_image *image, uint64_t trial_size) {
     a->compressible += could_be_smaller(image) ? image->payload.size : 0;
     if (!trial_size)
         return;
@@ -196,8 +197,8 @@ static void add_trial(accountant *a, const fatbin_image *image, uint64_t trial_s
     a->tried_saves += image->payload.size - min_u64(image->payload.size, trial_size);
 }
 
-static bool account_for_image(void *context, size_t index, void *result) {
-    accountant *a = context;
+static bool add_image_entries(void *context, size_t index, void *result) {
+    ledger_builder *a = context;
     const fatbin_image *image = a->images.items[index];
     image_outcome *outcome = result;
     if (!outcome) {
@@ -221,8 +222,8 @@ static bool account_for_image(void *context, size_t index, void *result) {
     return !a->out_of_memory;
 }
 
-/* Adds what lies round the module's images, and queues those. */
-static void add_module(accountant *a, const fatbin_module *module) {
+/* Adds the module's headers and padding, and queues its images. */
+static void add_module(ledger_builder *a, const fatbin_module *module) {
     const char *member = a->source->member_of(a->source->context, module);
     a->members[module->index] = member ? arena_strdup(&a->ledger->arena, member) : NULL;
     a->out_of_memory |= member && !a->members[module->index];
@@ -272,7 +273,7 @@ static size_binary *add_binary(size_ledger *ledger, const size_source *source) {
 
 fatbin_error *ledger_add(size_ledger *ledger, const size_source *source) {
     const fatbin_file *file = source->file;
-    accountant a = {.ledger = ledger, .source = source, .binary = add_binary(ledger, source)};
+    ledger_builder a = {.ledger = ledger, .source = source, .binary = add_binary(ledger, source)};
     a.members = (const char **)arena_alloc(&ledger->arena, file->modules.count, sizeof *a.members);
     if (!a.binary || !a.members)
         return error_no_memory();
@@ -292,7 +293,7 @@ fatbin_error *ledger_add(size_ledger *ledger, const size_source *source) {
                          .threads = source->threads,
                          .context = &a,
                          .produce = measure_image,
-                         .consume = account_for_image});
+                         .consume = add_image_entries});
     if (a.tried)
         a.binary->compress_saves =
             (uint64_t)((long double)a.compressible * a.tried_saves / a.tried);

@@ -43,7 +43,7 @@ typedef struct {
     fallback fallback; /* in the worst of its modules */
 } size_target;
 
-/* Zero is an empty one. It outlives the files. */
+/* A zeroed struct is an empty ledger. It stays valid after the files are closed. */
 typedef struct {
     ARRAY(const size_binary *) binaries;
     ARRAY(size_entry) entries;

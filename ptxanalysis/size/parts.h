@@ -38,7 +38,7 @@ typedef struct {
     uint64_t code_hash; /* the same for two copies of the same code */
 } kernel_share;
 
-/* The kernels and the rest add up to the image's size. Zero is an empty one. */
+/* The kernels and the rest add up to the image's size. A zeroed struct has no parts. */
 typedef struct {
     ARRAY(kernel_share) kernels;
     uint64_t rest[PART_COUNT];

@@ -1,4 +1,4 @@
-/* The last step of the targets that read code: the flow analyses. */
+/* The last instruction of the targets that read code: the flow analyses. */
 #ifndef TESTS_FUZZ_FLOW_H
 #define TESTS_FUZZ_FLOW_H
 
@@ -10,7 +10,7 @@
 static inline void analyze_for_fuzzing(flow_program *program) {
     flow_analysis analysis;
     if (succeeded(flow_analyze(program, (const uint32_t[3]){128, 1, 1}, &analysis))) {
-        require(analysis.divergent_decisions <= analysis.decisions);
+        require(analysis.divergent_branches <= analysis.branches);
         flow_analysis_free(&analysis);
     }
     flow_program_free(program);

@@ -121,9 +121,9 @@ static void utf8_refuses_overlong_forms_and_surrogates(void **state) {
 static void only_near_spellings_are_offered(void **state) {
     (void)state;
     spelling near = {.typed = "Kernles"};
-    spelling_offer(&near, "list");
+    spelling_consider(&near, "list");
     assert_null(near.best);
-    spelling_offer(&near, "kernels");
+    spelling_consider(&near, "kernels");
     assert_string_equal(near.best, "kernels");
 }
 

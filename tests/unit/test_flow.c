@@ -14,19 +14,19 @@ static uint32_t below(uint64_t *seed, uint32_t bound) {
 }
 
 static void random_program(uint64_t *seed, flow_program *p) {
-    *p = (flow_program){.own_steps = STEPS, .is_kernel = true};
+    *p = (flow_program){.own_insns = STEPS, .is_kernel = true};
     for (int i = 0; i < REGISTERS; i++)
         assert_true(array_push(&p->registers, (flow_register){FLOW_GENERAL, 1}));
     for (int i = 0; i < STEPS; i++) {
-        flow_step *step = flow_add_step(p, (uint64_t)i);
-        flow_add_access(p, below(seed, REGISTERS), SASS_READ, FLOW_EITHER_WAY);
+        flow_insn *insn = flow_add_insn(p, (uint64_t)i);
+        flow_add_access(p, below(seed, REGISTERS), SASS_READ, FLOW_VIEW_BOTH);
         if (below(seed, 2)) {
-            flow_add_access(p, below(seed, REGISTERS), SASS_WRITE, FLOW_EITHER_WAY);
+            flow_add_access(p, below(seed, REGISTERS), SASS_WRITE, FLOW_VIEW_BOTH);
             continue;
         }
-        step->control = below(seed, 8) ? FLOW_BRANCHES : FLOW_LEAVES;
-        step->conditional = below(seed, 5);
-        if (step->control == FLOW_BRANCHES)
+        insn->control = below(seed, 8) ? FLOW_BRANCHES : FLOW_LEAVES;
+        insn->conditional = below(seed, 5);
+        if (insn->control == FLOW_BRANCHES)
             flow_add_target(p, below(seed, STEPS + 1));
     }
     assert_ok(flow_program_finish(p));
@@ -75,12 +75,13 @@ static void check_pressure(const flow_program *p, const flow_analysis *a) {
     uint32_t during[STEPS] = {0};
     for (int round = 0; round < STEPS * STEPS; round++) {
         uint32_t i = STEPS - 1 - (uint32_t)round % STEPS;
-        const flow_step *step = &p->steps.items[i];
-        const flow_access *accesses = flow_accesses(p, step);
-        uint32_t after = step->control == FLOW_GOES_ON || step->conditional ? before[i + 1] : 0;
-        if (step->target_count)
-            after |= before[p->targets.items[step->first_target]];
-        uint32_t written = step->access_count > 1 ? 1U << accesses[1].reg : 0;
+        const flow_insn *insn = &p->insns.items[i];
+        const flow_access *accesses = flow_accesses(p, insn);
+        uint32_t after =
+            insn->control == FLOW_FALLS_THROUGH || insn->conditional ? before[i + 1] : 0;
+        if (insn->target_count)
+            after |= before[p->targets.items[insn->first_target]];
+        uint32_t written = insn->access_count > 1 ? 1U << accesses[1].reg : 0;
         before[i] = (after & ~written) | 1U << accesses[0].reg;
         during[i] = before[i] | after | written;
     }

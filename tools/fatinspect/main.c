@@ -1,4 +1,5 @@
-/* Picks the command, and takes it through the frame: options, output, the run, the rendering. */
+/* Picks the command, parses its options, opens the output, runs the command and renders its
+ * result. */
 #include "base/spelling.h"
 #include "cli/cli.h"
 #include "cli/destination.h"
@@ -20,13 +21,14 @@ static const command *find_command(const char *name) {
     return NULL;
 }
 
-/* The command that a word was meant to be, unless it is an option or names a file. */
+/* Returns the command that a mistyped word was meant to be, or NULL. Options and the names of files
+ * are never taken for commands. */
 static const char *misspelt_command(const char *word) {
     spelling near = {.typed = word};
     if (word[0] == '-' || strpbrk(word, "./") || access(word, F_OK) == 0)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        spelling_offer(&near, commands[i]->name);
+        spelling_consider(&near, commands[i]->name);
     return near.distance <= 2 ? near.best : NULL;
 }
 
@@ -34,7 +36,7 @@ static void describe_terminal(render_options *output) {
     struct winsize size;
     if (!isatty(fileno(output->stream)))
         return;
-    output->colour = is_lively_terminal(fileno(output->stream));
+    output->colour = is_interactive_terminal(fileno(output->stream));
     output->width =
         ioctl(fileno(output->stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
@@ -73,14 +75,14 @@ static void add_case_for_status(invocation *in) {
                   in->status == STATUS_FINDING ? CASE_FAILED : CASE_ERROR, messages[in->status]);
 }
 
-/* False if there is no result to keep. */
+/* Renders the document. Returns false if there is no result to keep. */
 static bool render_result(invocation *in) {
     if (in->misused)
         return false;
-    /* A filter cannot be blamed where the input was unreadable, or gave it nothing to look at. */
+    /* Do not report an unmatched filter if the input was unreadable, or had nothing to filter. */
     bool saw_nothing = !in->filter.targets_seen.count && !in->filter.kernels_seen.count;
-    bool excused = in->status == STATUS_ERROR || (in->status == STATUS_UNJUDGED && saw_nothing);
-    fatbin_error *error = excused ? NULL : filter_check(&in->filter);
+    bool skips_check = in->status == STATUS_ERROR || (in->status == STATUS_UNJUDGED && saw_nothing);
+    fatbin_error *error = skips_check ? NULL : filter_check(&in->filter);
     if (!error && in->command->traits & TAKES_FORMAT) {
         finish_findings(in);
         add_case_for_status(in);
@@ -91,7 +93,8 @@ static bool render_result(invocation *in) {
     return !error;
 }
 
-/* A run that failed keeps what it could show, unless that is nothing, or would cost a good file. */
+/* Returns whether to keep the output file. A failed run keeps its partial output, unless that is
+ * empty or would replace an existing file after an error. */
 static bool is_worth_keeping(const invocation *in, const destination *file) {
     if (in->status != STATUS_OK && file->temporary && ftello(file->stream) == 0)
         return false;
@@ -110,7 +113,7 @@ static void close_output(invocation *in, destination *file, bool has_result) {
     destination_discard(file);
 }
 
-static void carry_out(invocation *in, int argc, char **argv) {
+static void execute_command(invocation *in, int argc, char **argv) {
     if (!parse_arguments(in, argc, argv))
         return;
     if (option_given(in, "help")) {
@@ -168,13 +171,13 @@ static void dispatch(invocation *in, int argc, char **argv) {
     const char *first = argc > 1 ? argv[1] : NULL;
     if (is_cuobjdump) {
         in->command = find_command("cuobjdump");
-        carry_out(in, argc, argv);
+        execute_command(in, argc, argv);
     } else if (!first) {
         print_overview(commands, COUNT_OF(commands), stderr);
         raise_status(in, STATUS_ERROR);
     } else if (find_command(first)) {
         in->command = find_command(first);
-        carry_out(in, argc - 1, argv + 1);
+        execute_command(in, argc - 1, argv + 1);
     } else if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 ||
                strcmp(first, "help") == 0) {
         answer_help(in, argc > 2 ? argv[2] : "");
@@ -185,12 +188,12 @@ static void dispatch(invocation *in, int argc, char **argv) {
              misspelt_command(first));
     } else {
         in->command = commands[0];
-        carry_out(in, argc, argv);
+        execute_command(in, argc, argv);
     }
 }
 
-/* Past `ulimit -f` a write then fails, as on a full disk. Unlike SIG_IGN, this does not reach the
- * programs that we start. */
+/* Handles SIGXFSZ, so that a write past `ulimit -f` fails as on a full disk. Unlike SIG_IGN, a
+ * handler is not inherited by the programs that we start. */
 static void let_write_fail(int number) {
     (void)number;
 }

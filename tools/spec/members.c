@@ -16,7 +16,7 @@ static fatbin_error *check_key(const char *key, const char *const *known) {
     for (; *known; known++) {
         if (strcmp(key, *known) == 0)
             return NULL;
-        spelling_offer(&nearest, *known);
+        spelling_consider(&nearest, *known);
     }
     if (strcmp(key, "comment") == 0)
         return NULL;

@@ -6,10 +6,11 @@
 
 #define MAX_OPTIONS 64
 
-/* The command's own options, then the frame's that it takes. Returns their number. */
+/* Lists the command's own options, and then the common options that it takes. Returns their
+ * number. */
 size_t command_options(const command *c, const option *out[MAX_OPTIONS]);
-/* The index of the first word that is none of the command's options, nor a value of one. It is
- * `argc` if there is none, or if "--" or an unknown option comes first. */
+/* Returns the index of the first word that is none of the command's options, nor a value of one. It
+ * is `argc` if there is none, or if "--" or an unknown option comes first. */
 int first_operand(const command *c, int argc, char **argv);
 /* Fills `in` from the words after the command's name, which is argv[0]. False after wrong usage. */
 bool parse_arguments(invocation *in, int argc, char **argv);

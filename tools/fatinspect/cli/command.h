@@ -1,12 +1,13 @@
-/* A command, and one run of it. The frame parses the options, opens the output, calls the command,
- * and renders the document that the command filled. */
+/* A command, and one run of it. main() parses the options, opens the output, calls the command, and
+ * renders the document that the command filled. */
 #ifndef FATINSPECT_CLI_COMMAND_H
 #define FATINSPECT_CLI_COMMAND_H
 
 #include "cli/filter.h"
 #include "output/render.h"
 
-/* The exit codes. Where several apply, an error beats a finding, which beats unjudged. */
+/* The exit codes. Where several apply, an error takes priority over a finding, and a finding over
+ * unjudged. */
 typedef enum {
     STATUS_OK = 0,
     STATUS_FINDING = 1,  /* a gate failed, or a fault was found */
@@ -22,7 +23,7 @@ typedef struct {
     char letter; /* 'o' for -o, or 0 */
 } option;
 
-/* The groups of options that the frame handles for a command. */
+/* The groups of common options that a command takes, and how its operands are parsed. */
 typedef enum {
     TAKES_FORMAT = 1, /* --format, --json, --table */
     TAKES_OUTPUT = 2, /* -o FILE */
@@ -32,7 +33,7 @@ typedef enum {
     TAKES_GATE = 32,     /* --strict, and junit as a format */
     TAKES_PROGRAM = 64,  /* options end at the first operand, which starts another command line */
     TAKES_NUMBERS = 128, /* an operand may be a negative number */
-    TAKES_RAW = 256,     /* the frame parses nothing: every word is an operand */
+    TAKES_RAW = 256,     /* nothing is parsed: every word is an operand */
     TAKES_STRICT = 512,  /* --strict, for a command that warns but is no gate */
     TAKES_USUAL = TAKES_FORMAT | TAKES_OUTPUT | TAKES_TARGET | TAKES_KERNEL | TAKES_THREADS,
 } command_traits;
@@ -73,9 +74,9 @@ struct invocation {
     int passed_on_status; /* another program's exit code, used while `status` is STATUS_OK */
 };
 
-/* The last value given for one of the command's options, or NULL. A flag's value is "". */
+/* Returns the last value given for one of the command's options, or NULL. A flag's value is "". */
 const char *option_value(const invocation *in, const char *name);
-/* For one that repeats: the value at `index`, or NULL past the last. */
+/* Returns the value at `index` of an option that may repeat, or NULL past the last. */
 const char *option_value_at(const invocation *in, const char *name, size_t index);
 
 static inline bool option_given(const invocation *in, const char *name) {
@@ -86,18 +87,19 @@ static inline bool option_given(const invocation *in, const char *name) {
  * return false. A number may end in K, KiB, M, MiB, G or GiB; a percentage may end in %. */
 bool option_number(invocation *in, const char *name, uint64_t least, uint64_t most, uint64_t *out);
 bool option_percent(invocation *in, const char *name, double *out);
-/* X, X,Y or X,Y,Z; what is left out is 1. */
+/* Like option_number(), for X, X,Y or X,Y,Z. A dimension that is left out is 1. */
 bool option_dimensions(invocation *in, const char *name, uint32_t out[3]);
 
 /* Messages, in message.c. They go to standard error, with users' text escaped. */
 
-/* Makes `status` the exit code, unless one that beats it is set. */
+/* Makes `status` the exit code, unless one of higher priority is already set. */
 void raise_status(invocation *in, exit_status status);
 PRINTF_LIKE(1, 2) void note(const char *format, ...);
 PRINTF_LIKE(3, 4) void fail(invocation *in, exit_status status, const char *format, ...);
 /* Consumes `error`. */
 void fail_with(invocation *in, exit_status status, fatbin_error *error);
-/* STATUS_ERROR, with a pointer to --help. Returns false, for the caller to pass on. */
+/* Reports wrong usage with a pointer to --help, and raises STATUS_ERROR. Returns false, for the
+ * caller to pass on. */
 PRINTF_LIKE(2, 3) bool fail_usage(invocation *in, const char *format, ...);
 
 typedef enum { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR } severity;

@@ -51,7 +51,7 @@ static mode_t default_mode(void) {
     return 0666 & ~mask;
 }
 
-/* NULL with errno set. */
+/* Creates the temporary file. Returns NULL with errno set if it cannot. */
 static FILE *open_temporary(destination *d, mode_t mode) {
     const char *slash = strrchr(d->path, '/');
     char *temporary;
@@ -72,7 +72,7 @@ static FILE *open_temporary(destination *d, mode_t mode) {
     return stream;
 }
 
-static fatbin_error *give_up(destination *d) {
+static fatbin_error *discard_with_error(destination *d) {
     fatbin_error *error = error_from_errno(errno, "%s: cannot write", d->name);
     destination_discard(d);
     return error;
@@ -82,7 +82,7 @@ fatbin_error *destination_create(const char *name, bool may_replace, destination
     *out = (destination){.name = name, .path = strdup(name), .must_be_new = !may_replace};
     if (out->path)
         out->stream = open_temporary(out, default_mode());
-    return out->stream ? NULL : give_up(out);
+    return out->stream ? NULL : discard_with_error(out);
 }
 
 fatbin_error *destination_open(const char *name, destination *out) {
@@ -98,10 +98,10 @@ fatbin_error *destination_open(const char *name, destination *out) {
         if (out->path)
             out->stream = open_temporary(out, exists ? status.st_mode & 0777 : default_mode());
     }
-    return out->stream ? NULL : give_up(out);
+    return out->stream ? NULL : discard_with_error(out);
 }
 
-static void forget(destination *d) {
+static void release_names(destination *d) {
     if (d->temporary)
         swap_unfinished(d->temporary, NULL);
     free(d->temporary);
@@ -113,7 +113,8 @@ static bool put_in_place(const destination *d) {
     if (d->must_be_new &&
         renameat2(AT_FDCWD, d->temporary, AT_FDCWD, d->path, RENAME_NOREPLACE) == 0)
         return true;
-    /* Some file systems cannot promise that, and then the caller's own look must do. */
+    /* Some file systems lack RENAME_NOREPLACE, and then the caller's earlier check has to
+     * suffice. */
     return (!d->must_be_new || errno == EINVAL || errno == ENOSYS) &&
            rename(d->temporary, d->path) == 0;
 }
@@ -123,8 +124,8 @@ fatbin_error *destination_commit(destination *d) {
     written &= fclose(d->stream) == 0;
     d->stream = NULL;
     if (!written || (d->temporary && !put_in_place(d)))
-        return give_up(d);
-    forget(d);
+        return discard_with_error(d);
+    release_names(d);
     return NULL;
 }
 
@@ -133,7 +134,7 @@ void destination_discard(destination *d) {
         fclose(d->stream);
     if (d->temporary)
         unlink(d->temporary);
-    forget(d);
+    release_names(d);
 }
 
 fatbin_error *make_folders(const char *folder) {
@@ -142,7 +143,7 @@ fatbin_error *make_folders(const char *folder) {
         return error_no_memory();
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        mkdir(path, 0777); /* the last one tells whether this failed */
+        mkdir(path, 0777); /* if this fails, so does the last mkdir() below */
         *slash = '/';
     }
     free(path);

@@ -18,11 +18,11 @@ typedef struct {
 
 /* `name` must outlive the destination. */
 MUST_USE fatbin_error *destination_open(const char *name, destination *out);
-/* For a name that we made up, which must not lead elsewhere: a link or a device of that name is
- * replaced and not followed, and without `may_replace` the commit fails if anything has the name.
- */
+/* Like destination_open(), for a name that fatinspect chose, which must not lead elsewhere. A link
+ * or a device of that name is replaced and not followed, and without `may_replace` the commit fails
+ * if anything has the name. */
 MUST_USE fatbin_error *destination_create(const char *name, bool may_replace, destination *out);
-/* Each of these closes it. */
+/* Both of these close the destination. */
 MUST_USE fatbin_error *destination_commit(destination *d);
 void destination_discard(destination *d);
 

@@ -164,7 +164,7 @@ static fatbin_error *no_such_kernel(const filter *f, const char *pattern) {
         const map_entry *entry = &f->kernels_seen.entries[i];
         if (!entry->key)
             continue;
-        spelling_offer(&near, entry->key);
+        spelling_consider(&near, entry->key);
         if (entry->number <= MAX_LISTED)
             first[entry->number - 1] = entry->key;
     }

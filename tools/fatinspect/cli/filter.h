@@ -1,5 +1,5 @@
-/* --target and --kernel. A filter remembers what it was shown, so that one which matched nothing
- * can list what is there. Use it from one thread at a time. */
+/* Implements --target and --kernel. A filter records the names that it is asked about, so that the
+ * error for a pattern that matched nothing can list them. Use it from one thread at a time. */
 #ifndef FATINSPECT_CLI_FILTER_H
 #define FATINSPECT_CLI_FILTER_H
 
@@ -33,14 +33,14 @@ MUST_USE fatbin_error *filter_add_kernel(filter *f, const char *pattern);
 /* Reads --target sm_80 as compute_80. PTX calls its own target sm_80, so people do too. */
 void filter_targets_as_ptx(filter *f);
 
-/* True with no such option. */
+/* These two return whether the target or the kernel is kept. Without the option, all are. */
 bool filter_keeps_target(filter *f, target t);
 bool filter_keeps_kernel(filter *f, const char *name, const char *demangled);
 /* Whether any of the kernels, read with CONTENTS_DEMANGLED, is kept. */
 bool filter_keeps_any_kernel(filter *f, const fatbin_kernels *contents);
 
-/* The rule behind --kernel: a glob on the mangled or demangled name, or the plain name with or
- * without its namespaces and template arguments. */
+/* Returns whether a --kernel pattern matches. It may be a glob on the mangled or demangled name, or
+ * the plain name with or without its namespaces and template arguments. */
 bool kernel_name_matches(const char *pattern, const char *name, const char *demangled);
 
 /* The globs of --ignore. */
@@ -50,7 +50,8 @@ typedef ARRAY(const char *) glob_list;
  * own sees the path only from `start`. The list and the path may be NULL. */
 bool path_is_ignored(const glob_list *ignored, const char *path, size_t start);
 
-/* An error for the first pattern that matched nothing, or NULL. The frame calls it. */
+/* Returns an error for the first pattern that matched nothing, or NULL. main() calls it after the
+ * command. */
 MUST_USE fatbin_error *filter_check(filter *f);
 void filter_free(filter *f);
 

@@ -7,7 +7,7 @@ typedef struct {
     invocation *in;
     const glob_list *ignored;
     bool *dropped; /* by module */
-} sieve;
+} module_filter;
 
 /* Reading every module's kernels is slow, so it is not done for what is plainly a path. */
 static bool may_name_kernels(const glob_list *ignored) {
@@ -24,10 +24,10 @@ static bool kernel_is_ignored(const fatbin_kernel *kernel, const glob_list *igno
     return false;
 }
 
-static void sift_by_kernels(invocation *in, binary *b, const fatbin_image *image,
-                            const fatbin_kernels *contents, void *context) {
+static void filter_by_kernels(invocation *in, binary *b, const fatbin_image *image,
+                              const fatbin_kernels *contents, void *context) {
     (void)b;
-    sieve *s = context;
+    module_filter *s = context;
     bool wanted = contents->count == 0 && in->filter.kernels.count == 0;
     for (size_t i = 0; i < contents->count; i++) {
         const fatbin_kernel *kernel = &contents->kernels[i];
@@ -37,7 +37,8 @@ static void sift_by_kernels(invocation *in, binary *b, const fatbin_image *image
     s->dropped[image->module->index] |= !wanted;
 }
 
-/* A link input shows kernels that the linked module may lack, so it can keep that module in. */
+/* Keeps each linked module that has a kept link input, since the input may show kernels that the
+ * module lacks. */
 static void keep_owners(const fatbin_file *file, bool *dropped) {
     for (size_t i = 0; i < file->modules.count; i++) {
         const fatbin_module *owner = fatbin_module_linked_into(file->modules.items[i]);
@@ -46,7 +47,7 @@ static void keep_owners(const fatbin_file *file, bool *dropped) {
     }
 }
 
-static bool sift_modules(sieve *s, binary *b) {
+static bool filter_modules(module_filter *s, binary *b) {
     const fatbin_file *file = b->file;
     s->dropped = arena_alloc(&b->arena, file->modules.count, sizeof *s->dropped);
     bool has_kernel_filter = s->in->filter.kernels.count > 0;
@@ -62,7 +63,7 @@ static bool sift_modules(sieve *s, binary *b) {
         if (sample && !s->dropped[i])
             samples.items[samples.count++] = sample;
     }
-    visit_contents(s->in, b, &samples, sift_by_kernels, s);
+    visit_contents(s->in, b, &samples, filter_by_kernels, s);
     array_free(&samples);
     if (has_kernel_filter)
         keep_owners(file, s->dropped);
@@ -70,22 +71,23 @@ static bool sift_modules(sieve *s, binary *b) {
 }
 
 static bool keeps_module(void *context, const fatbin_module *module) {
-    return !((sieve *)context)->dropped[module->index];
+    return !((module_filter *)context)->dropped[module->index];
 }
 
 static bool keeps_image(void *context, const fatbin_image *image) {
-    return filter_keeps_target(&((sieve *)context)->in->filter, image->target);
+    return filter_keeps_target(&((module_filter *)context)->in->filter, image->target);
 }
 
 bool survey_binary(invocation *in, binary *b, survey_opts opts, const glob_list *ignored,
                    survey *out) {
     *out = (survey){0};
-    sieve s = {.in = in, .ignored = ignored};
+    module_filter s = {.in = in, .ignored = ignored};
     opts.threads = in->threads;
     opts.keeps_module = keeps_module;
     opts.keeps_image = in->filter.targets.count ? keeps_image : NULL;
     opts.context = &s;
-    fatbin_error *err = sift_modules(&s, b) ? survey_open(b->file, &opts, out) : error_no_memory();
+    fatbin_error *err =
+        filter_modules(&s, b) ? survey_open(b->file, &opts, out) : error_no_memory();
     out->opts.context = NULL;
     if (err)
         binary_fail(in, b, err);

@@ -5,8 +5,9 @@
 #include "cli/inputs.h"
 #include "compat/survey.h"
 
-/* Applies --target, --kernel and the globs, which may be NULL, on top of `opts`. If it returns
- * false, the error is reported. `*out` is for survey_close() either way. */
+/* Surveys a binary with --target, --kernel and the globs, which may be NULL, applied on top of
+ * `opts`. If it returns false, it has reported the error. Call survey_close() on `*out` in either
+ * case. */
 bool survey_binary(invocation *in, binary *b, survey_opts opts, const glob_list *ignored,
                    survey *out);
 /* Reports the damage that the survey met, and frees it. */

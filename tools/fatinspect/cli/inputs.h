@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "contents/contents.h"
 
-/* It lasts for one visit. */
+/* An open binary, which is valid only during the visit. */
 typedef struct {
     const char *path;   /* as it was typed, or found in a folder */
     const char *member; /* its path inside a package, or NULL */
@@ -20,10 +20,10 @@ typedef struct {
 typedef void binary_visitor(invocation *in, binary *b, void *context);
 
 /* Visits each binary with device code, in order, and returns how many there were. Damage is
- * reported, and the sound images are still visited. A path with no device code gets a note. */
+ * reported, and the undamaged images are still visited. A path with no device code gets a note. */
 size_t inputs_visit(invocation *in, char *const *paths, size_t count, binary_visitor *visit,
                     void *context);
-/* The same for all the operands; none is wrong usage. */
+/* Like inputs_visit(), for all the operands. Having none is wrong usage. */
 size_t inputs_visit_operands(invocation *in, binary_visitor *visit, void *context);
 
 typedef struct {
@@ -34,10 +34,12 @@ typedef struct {
 size_t inputs_visit_chosen(invocation *in, input_choice choice, binary_visitor *visit,
                            void *context);
 
-/* Sees a named file's bytes first. True if it has dealt with them. */
+/* Gets a named file's bytes before it is opened as a binary. Returns true if it has handled
+ * them. */
 typedef bool data_visitor(invocation *in, const char *path, span bytes, void *context);
 
-/* For an operand that may be a file of our own instead, even where it comes down a pipe. */
+/* Like inputs_visit(), for an operand that may be a file that fatinspect wrote, such as a baseline.
+ * It works on a pipe too. */
 void inputs_visit_or_read(invocation *in, const char *path, binary_visitor *visit,
                           data_visitor *visit_data, void *context);
 
@@ -47,7 +49,7 @@ void binary_fail(invocation *in, binary *b, fatbin_error *error);
 /* Shows that work on a large binary has come as far as this image. */
 void binary_progress(const binary *b, const fatbin_image *image);
 
-/* A module's path inside packages and static archives, or NULL. */
+/* Returns a module's path inside packages and static archives, or NULL. */
 const char *binary_member(binary *b, const fatbin_module *module);
 
 /* Rows about a binary start with these. `module` may be NULL. */

@@ -15,7 +15,7 @@
 static const struct {
     unsigned trait;
     option option;
-} frame_options[] = {
+} common_options[] = {
     {TAKES_TARGET,
      {"target", "T",
       "keep the images for this target: sm_90a, compute_80, or 90 for any kind; repeats"}},
@@ -43,10 +43,10 @@ size_t command_options(const command *c, const option *out[MAX_OPTIONS]) {
         out[count++] = o;
     for (const option *o = c->more_options; o && o->name; o++)
         out[count++] = o;
-    assert(count + COUNT_OF(frame_options) <= MAX_OPTIONS);
-    for (size_t i = 0; i < COUNT_OF(frame_options); i++)
-        if (!frame_options[i].trait || c->traits & frame_options[i].trait)
-            out[count++] = &frame_options[i].option;
+    assert(count + COUNT_OF(common_options) <= MAX_OPTIONS);
+    for (size_t i = 0; i < COUNT_OF(common_options); i++)
+        if (!common_options[i].trait || c->traits & common_options[i].trait)
+            out[count++] = &common_options[i].option;
     return count;
 }
 
@@ -115,7 +115,7 @@ static bool refuse_option(invocation *in, const syntax *s, const char *word, int
     sscanf(word + strspn(word, "-"), "%63[^=]", name);
     spelling near = {.typed = name};
     for (size_t i = 0; i < s->count; i++)
-        spelling_offer(&near, s->options[i]->name);
+        spelling_consider(&near, s->options[i]->name);
     if (near.best)
         return fail_usage(in, "%s has no option %s; did you mean --%s?", in->command->name, word,
                           near.best);
@@ -170,7 +170,7 @@ static bool choose_format(invocation *in, const char *name) {
                       in->command->traits & TAKES_GATE ? ", markdown or junit" : " or markdown");
 }
 
-static bool apply_frame_option(invocation *in, const given_option *given) {
+static bool apply_common_option(invocation *in, const given_option *given) {
     const char *name = given->option->name;
     unsigned traits = in->command->traits;
     fatbin_error *error = NULL;
@@ -194,7 +194,7 @@ bool parse_arguments(invocation *in, int argc, char **argv) {
     if (!read_words(in, argc, argv))
         return false;
     for (size_t i = 0; i < in->options.count; i++)
-        if (!apply_frame_option(in, &in->options.items[i]))
+        if (!apply_common_option(in, &in->options.items[i]))
             return false;
     uint64_t threads = 0;
     if (!option_number(in, "threads", 1, UINT32_MAX, &threads))

@@ -27,7 +27,7 @@ void gpu_ranges_show(document *d, const gpu_ranges *r) {
     }
 }
 
-void shared_place_add(shared_place *place, const char *label) {
+void common_prefix_add(common_prefix *place, const char *label) {
     if (!place->label) {
         place->label = label;
         place->length = strlen(label);
@@ -53,9 +53,9 @@ void overview_show(document *d, const overview_row *rows, size_t count) {
     d->failed |= !rows;
     if (!rows || count == 0)
         return;
-    shared_place place = {0};
+    common_prefix place = {0};
     for (size_t i = 0; i < count; i++)
-        shared_place_add(&place, rows[i].label);
+        common_prefix_add(&place, rows[i].label);
     document_headline(d, TONE_STRONG, "%zu binaries with device code%s%.*s", count,
                       place.length ? " in " : "", place.name_length, place.label);
     table *overview = document_table(d, "overview", columns, COUNT_OF(columns), FOR_PEOPLE);

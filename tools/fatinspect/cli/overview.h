@@ -21,14 +21,14 @@ typedef struct {
 /* Adds a line for each of many binaries. `rows` is NULL if memory ran out. */
 void overview_show(document *d, const overview_row *rows, size_t count);
 
-/* The folder or package that some labels all start with. Zero has seen none. */
+/* The folder or package that a set of labels all start with. A zeroed struct has no labels yet. */
 typedef struct {
     const char *label;
     size_t length;   /* to skip in each label */
     int name_length; /* the same without the comma after a package */
-} shared_place;
+} common_prefix;
 
-void shared_place_add(shared_place *place, const char *label);
+void common_prefix_add(common_prefix *place, const char *label);
 
 tone status_tone(ptxa_status status);
 

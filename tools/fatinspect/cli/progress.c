@@ -31,7 +31,7 @@ static size_t terminal_width(void) {
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
 
-/* The end of a path says the most. */
+/* Returns the end of a path, which is its most informative part, cut to fit `width` columns. */
 static span fitting_end(const text *name, size_t width) {
     span rest = text_span(name);
     for (size_t taken = display_width(rest); taken > width && rest.size;) {
@@ -73,7 +73,7 @@ static void draw(const char *path, const char *member, double done) {
 void progress_show(const char *path, const char *member, double done) {
     if (!line.started) {
         line.started = true;
-        line.wanted = is_lively_terminal(STDERR_FILENO);
+        line.wanted = is_interactive_terminal(STDERR_FILENO);
         line.next_draw_ms = now_ms() + FIRST_DELAY_MS;
     }
     if (!line.wanted || now_ms() < line.next_draw_ms)
@@ -90,7 +90,7 @@ void progress_clear(void) {
     line.shown = false;
 }
 
-bool is_lively_terminal(int descriptor) {
+bool is_interactive_terminal(int descriptor) {
     const char *no_colour = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
     return isatty(descriptor) && !(no_colour && *no_colour) &&

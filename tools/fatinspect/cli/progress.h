@@ -5,8 +5,9 @@
 
 #include <stdbool.h>
 
-/* Whether colour and progress suit it: a terminal that is not dumb, and no NO_COLOR. */
-bool is_lively_terminal(int descriptor);
+/* Returns whether to show colour and progress: the descriptor is a terminal that is not dumb, and
+ * NO_COLOR is unset. */
+bool is_interactive_terminal(int descriptor);
 
 /* `done` runs from 0 to 1. `member` may be NULL. Cheap enough to call for every block. */
 void progress_show(const char *path, const char *member, double done);

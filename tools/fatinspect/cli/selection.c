@@ -101,8 +101,8 @@ void check_ptx_file(invocation *in, binary *b, const image_list *images) {
     fatbin_kernels_free(contents);
 }
 
-/* The newest target that has kernels, else the newest of all. The link step adds an empty cubin for
- * nvcc's default target, which says nothing of how the code was built. */
+/* Returns the newest target that has kernels, else the newest of all. The link step adds an empty
+ * cubin for nvcc's default target, which says nothing of how the code was built. */
 static target newest_target(const fatbin_file *file) {
     target newest = {0};
     uint64_t best = 0;

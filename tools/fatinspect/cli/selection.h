@@ -11,13 +11,14 @@ typedef enum {
     SELECT_KERNELS, /* the same, and PTX where --target names it or its module has no cubin */
 } selection;
 
-/* The images that --target keeps, in the file's order, for array_free(). */
+/* Returns the images that --target keeps, in the file's order. Free the list with array_free(). */
 image_list select_images(invocation *in, binary *b, selection which);
 /* With --kernel, drops the images that hold no matching kernel. */
 void select_by_kernel(invocation *in, binary *b, image_list *images);
 
-/* For commands that need not look inside an image. No header says where a PTX file should end, so
- * only parsing shows that it was cut. With --kernel, select_by_kernel() has done that. */
+/* Parses a PTX file and reports any error, for commands that would not otherwise look inside it. No
+ * header says where such a file should end, so only parsing shows that it was cut short. With
+ * --kernel, select_by_kernel() has already parsed it. */
 void check_ptx_file(invocation *in, binary *b, const image_list *images);
 
 /* Adds that there is no PTX, what there is instead, and the nvcc flag that would embed it. */

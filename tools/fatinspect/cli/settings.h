@@ -15,7 +15,8 @@ typedef struct {
     ptxa_device_opts device; /* with --threads too */
 } emulation_settings;
 
-/* Reports wrong usage and returns false. `default_checks` holds without --check. */
+/* Reads the options. After a bad value it reports wrong usage and returns false. `default_checks`
+ * applies if --check is absent. */
 bool emulation_settings_read(invocation *in, unsigned default_checks, emulation_settings *out);
 
 #endif

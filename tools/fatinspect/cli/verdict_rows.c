@@ -83,7 +83,7 @@ void modules_add(table *modules, binary *b, const verdict *v) {
     if (s->by_embedded && v->modules && v->typical.status != PTXA_NATIVE)
         add_module(modules, b, v, &v->typical);
     for (size_t i = 0; i < s->units.count && !s->by_embedded; i++) {
-        if (!survey_counts(s, &s->units.items[i]))
+        if (!survey_affects_verdict(s, &s->units.items[i]))
             continue;
         module_verdict m = verdict_of_module(s, &s->units.items[i], v->on);
         if (m.status != PTXA_NATIVE)

@@ -8,10 +8,11 @@
 table *verdicts_table(document *d);
 table *modules_table(document *d);
 void verdicts_add(table *verdicts, binary *b, const verdict *v);
-/* A row for each module that is not native. */
+/* Adds a row for each module that is not native. */
 void modules_add(table *modules, binary *b, const verdict *v);
 
-/* Rows that only programs see are many, and are not worth making for people. */
+/* Returns whether the format is JSON or CSV. The rows that only programs see are many, so they are
+ * not made otherwise. */
 bool rows_are_wanted(const invocation *in);
 
 /* Adds the warnings to the findings, and returns their lines for people, or NULL. See

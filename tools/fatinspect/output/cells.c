@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <math.h>
 
-/* The fewest digits that read back as the same number. */
+/* Adds the fewest digits that read back as the same number. */
 static void spell_real(text *out, double value) {
     if (isnan(value)) {
         text_add(out, "nan");

@@ -11,9 +11,9 @@
 
 typedef void escaper(text *out, const char *string);
 
-/* The bare value: nothing for null, and a list with spaces between its items. */
+/* Adds the bare value: nothing for null, and a list with spaces between its items. */
 void spell_value(text *out, const cell *c, escaper *escape);
-/* The value in the column's style. */
+/* Adds the value in the column's style. */
 void spell_for_people(text *out, const cell *c, column_style style, escaper *escape);
 
 typedef struct {
@@ -28,7 +28,7 @@ bool is_shown_to_people(const block *b);
 
 /* Writes the text out and empties it. */
 void flush_text(text *t, FILE *stream);
-/* Frees it too. False if it ever ran out of memory. */
+/* Like flush_text(), but frees the text too. Returns false if it ever ran out of memory. */
 bool finish_text(text *t, FILE *stream);
 
 #endif

@@ -1,8 +1,8 @@
-/* What a command has to say: flat, typed tables, with prose between them for people.
- * The renderers know no command, so each format comes free with each command.
+/* A command's result: flat, typed tables, with prose between them for people. The renderers know
+ * nothing about commands, so every command gets every format.
  *
- * A document copies all that it is given. Running out of memory sticks, and is reported when the
- * document is rendered, so commands add rows without checking. Text is escaped by the renderers. */
+ * A document copies all that it is given. It records running out of memory, and reports that when
+ * it is rendered, so commands add rows without checking. Text is escaped by the renderers. */
 #ifndef FATINSPECT_OUTPUT_DOCUMENT_H
 #define FATINSPECT_OUTPUT_DOCUMENT_H
 
@@ -45,7 +45,7 @@ static inline cell cell_count(uint64_t value) {
     return cell_integer((int64_t)value);
 }
 
-/* Null if negative, as FATBIN_UNKNOWN is. */
+/* Returns a null cell for a negative value, such as FATBIN_UNKNOWN. */
 static inline cell cell_figure(int64_t value) {
     return value < 0 ? cell_null() : cell_integer(value);
 }
@@ -55,7 +55,7 @@ static inline cell cell_real(double value) {
     return (cell){.type = CELL_REAL, .real = value};
 }
 
-/* Null for NULL. */
+/* Returns a null cell for NULL. */
 static inline cell cell_text(const char *value) {
     return (cell){.type = value ? CELL_TEXT : CELL_NULL, .text = value};
 }
@@ -116,7 +116,7 @@ typedef struct {
     case_outcome outcome;
 } gate_case;
 
-/* Zero is an empty one. */
+/* A zeroed struct is an empty document. */
 typedef struct document {
     ARRAY(block) blocks;
     ARRAY(gate_case) cases;
@@ -128,7 +128,8 @@ typedef struct document {
 /* Adds an empty table at this place in the document. Never NULL. */
 table *document_table(document *d, const char *name, const column *columns, size_t column_count,
                       audience readers);
-/* The table of that name that programs see, or with NULL the first. NULL if there is none. */
+/* Returns the table of that name that programs see, or the first such table if `name` is NULL.
+ * Returns NULL if there is none. */
 table *document_find_table(const document *d, const char *name);
 
 /* Adds a row, with one cell for each column. */
@@ -146,7 +147,7 @@ void document_details(document *d, const char *prefix, const char *lines);
 /* Lines whose layout matters, such as a plot or code. Markdown fences them. */
 void document_verbatim(document *d, const char *lines);
 
-/* One judgement of a gate, which only JUnit shows. `message` may be NULL. */
+/* Adds one result of a gate, which only JUnit shows. `message` may be NULL. */
 void document_case(document *d, const char *suite, const char *name, case_outcome outcome,
                    const char *message);
 

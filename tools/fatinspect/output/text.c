@@ -114,7 +114,7 @@ static void measure_columns(printer *p, const table *t) {
     }
 }
 
-/* The heading of the row's group: its file, and its member. */
+/* Writes the heading of the row's group, which is its file and its member, to `out`. */
 static void spell_group(text *out, const table *t, const cell *row) {
     text_clear(out);
     for (size_t i = 0; i < t->column_count; i++) {

@@ -1,5 +1,5 @@
 /* The control-flow graph as Graphviz dot: a box for each block, with its code. */
-#include "commands/analyze/studied.h"
+#include "commands/analyze/function_analysis.h"
 #include "output/escape.h"
 #include "output/shorten.h"
 
@@ -29,7 +29,7 @@ static void add_label_line(text *out, text *line) {
     text_clear(line);
 }
 
-static void add_code(text *out, const studied *s, const flow_block *b, text *line) {
+static void add_code(text *out, const function_analysis *s, const flow_block *b, text *line) {
     uint32_t count = b->end - b->first;
     for (uint32_t i = b->first; i < b->end; i++) {
         if (count > MAX_LINES && i == b->first + MAX_LINES / 2) {
@@ -38,22 +38,22 @@ static void add_code(text *out, const studied *s, const flow_block *b, text *lin
             i = b->end - MAX_LINES / 2;
         }
         text_printf(line, "%3u  ", s->analysis.needed[i].in[FLOW_GENERAL]);
-        studied_add_instruction(s, i, line);
-        if (studied_step(s, i)->is_spill)
+        describe_instruction(s, i, line);
+        if (insn_at(s, i)->is_spill)
             text_add(line, "  (spill)");
         add_label_line(out, line);
     }
 }
 
-static void add_block(text *out, const studied *s, uint32_t index, text *line) {
+static void add_block(text *out, const function_analysis *s, uint32_t index, text *line) {
     const flow_graph *g = &s->analysis.graph;
     const flow_block *b = &g->blocks[index];
     uint32_t last = b->end - 1;
-    bool diverges = flow_is_own_decision(&s->analysis, last) && s->analysis.diverges[last];
+    bool diverges = flow_is_own_branch(&s->analysis, last) && s->analysis.diverges[last];
     text_printf(out, "  b%u [%s%slabel=\"", index, diverges ? "color=red, " : "",
                 b->loop != FLOW_NONE ? "style=filled, " : "");
-    studied_add_place(s, b->first, line);
-    if (b->first && studied_step(s, b->first)->starts_function)
+    describe_position(s, b->first, line);
+    if (b->first && insn_at(s, b->first)->starts_function)
         text_add(line, ", a helper");
     if (diverges)
         text_add(line, ", can diverge");
@@ -67,7 +67,7 @@ static void add_block(text *out, const studied *s, uint32_t index, text *line) {
     }
 }
 
-void analysis_add_dot(text *out, const studied *s) {
+void analysis_add_dot(text *out, const function_analysis *s) {
     const flow_graph *g = &s->analysis.graph;
     text line = {0};
     arena names = {0};

@@ -17,7 +17,8 @@ static const option options[] = {
     {0},
 };
 
-/* Consumes `error`, which may be NULL. */
+/* Returns true if `error` is NULL. Otherwise it consumes the error, and reports it as wrong usage
+ * of the option. */
 static bool accept_option(invocation *in, const char *name, fatbin_error *error) {
     if (!error)
         return true;

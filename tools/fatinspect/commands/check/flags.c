@@ -16,7 +16,8 @@ static const column image_columns[] = {
 
 static const column toolkit_columns[] = {{"toolkit"}, {"accepted"}, {"images"}, {"reason"}};
 
-/* A broken rule says more than a target that one toolkit happens to lack. */
+/* Returns NULL if some toolkit accepts the flags, and else the most helpful error. A broken rule is
+ * preferred to a target that one toolkit happens to lack. */
 static fatbin_error *best_refusal(const gate *g) {
     fatbin_error *best = NULL;
     for (size_t i = 0; toolkit_at(i); i++) {
@@ -36,11 +37,11 @@ static fatbin_error *best_refusal(const gate *g) {
     return best;
 }
 
-/* Adds the toolkits that take the flags: "CUDA 11.8 to 12.9". They are always one run. */
-static void describe_takers(text *out, const nvcc_line *flags) {
+/* Adds the toolkits that accept the flags: "CUDA 11.8 to 12.9". They are always consecutive. */
+static void describe_accepting_toolkits(text *out, const nvcc_line *flags) {
     toolkit_range range = {0};
     for (size_t i = 0; toolkit_at(i); i++) {
-        if (nvcc_takes(flags, toolkit_at(i))) {
+        if (nvcc_accepts(flags, toolkit_at(i))) {
             range.first = range.first ? range.first : toolkit_at(i)->version;
             range.last = toolkit_at(i + 1) ? toolkit_at(i)->version : 0;
         }
@@ -51,19 +52,19 @@ static void describe_takers(text *out, const nvcc_line *flags) {
 
 static void report_refusal(invocation *in, const gate *g, const char *rule, bool parsed) {
     document *d = &in->document;
-    text takers = {0};
+    text toolkits = {0};
     if (parsed)
-        describe_takers(&takers, &g->flags);
-    if (takers.size && g->cuda)
+        describe_accepting_toolkits(&toolkits, &g->flags);
+    if (toolkits.size && g->cuda)
         document_headline(d, TONE_BAD, "these flags are invalid for CUDA %s, but good for %s",
-                          version_name(g->cuda->version).text, text_string(&takers));
+                          version_name(g->cuda->version).text, text_string(&toolkits));
     else
         document_headline(d, TONE_BAD, "these flags are invalid for every CUDA toolkit");
     document_detail(d, "%s", rule);
     add_finding(
         in, &(finding_row){.severity = SEVERITY_ERROR, .kind = "invalid-flags", .message = rule});
     document_case(d, "nvcc flags", "valid", CASE_FAILED, rule);
-    text_free(&takers);
+    text_free(&toolkits);
 }
 
 bool flags_are_valid(invocation *in, const gate *g, fatbin_error *refusal) {
@@ -109,27 +110,28 @@ static void add_toolkit_rows(document *d, const gate *g, const fatbin_error *ref
     }
 }
 
-/* Somebody who names a driver wants the build that suits it, if there is one. */
+/* Returns the toolkit of --toolkit, or else the newest that accepts the flags and suits --driver,
+ * if there is one. */
 static const toolkit *pick_toolkit(const gate *g) {
     if (g->cuda)
         return g->cuda;
-    const toolkit *suited = nvcc_newest_taker(&g->flags, g->on.driver);
-    return suited ? suited : nvcc_newest_taker(&g->flags, (driver_version){0});
+    const toolkit *suited = nvcc_newest_accepting(&g->flags, g->on.driver);
+    return suited ? suited : nvcc_newest_accepting(&g->flags, (driver_version){0});
 }
 
 static void report_acceptance(document *d, const gate *g, const toolkit *cuda,
                               const nvcc_build *build) {
-    text takers = {0};
-    describe_takers(&takers, &g->flags);
+    text toolkits = {0};
+    describe_accepting_toolkits(&toolkits, &g->flags);
     document_headline(d, TONE_GOOD, "these flags are good for %s; with %s they embed %zu image%s",
-                      text_string(&takers), version_name(cuda->version).text, build->images.count,
+                      text_string(&toolkits), version_name(cuda->version).text, build->images.count,
                       plural(build->images.count));
     if (build->native)
         document_detail(d, "-arch=native builds for the GPUs of the build machine; with none, "
                            "nvcc builds these");
     document_case(d, "nvcc flags", "valid", CASE_PASSED, NULL);
-    d->failed |= takers.failed;
-    text_free(&takers);
+    d->failed |= toolkits.failed;
+    text_free(&toolkits);
 }
 
 static void add_images(table *rows, const toolkit *cuda, const nvcc_build *build) {
@@ -144,8 +146,9 @@ static void add_images(table *rows, const toolkit *cuda, const nvcc_build *build
     }
 }
 
-/* Judges the fatbin that the flags would make, as headers with nothing behind them. */
-static void judge_imagined(invocation *in, gate *g, const toolkit *cuda, const nvcc_build *build) {
+/* Judges the fatbin that the flags would make, modelled as image headers with no payloads. */
+static void judge_predicted_build(invocation *in, gate *g, const toolkit *cuda,
+                                  const nvcc_build *build) {
     fatbin_file file = {.format = FORMAT_FATBIN};
     binary b = {.label = "such a build", .file = &file};
     fatbin_module module = {.file = &file, .image_count = build->images.count};
@@ -186,13 +189,14 @@ static void judge_valid_flags(invocation *in, gate *g) {
     }
     report_acceptance(d, g, cuda, &build);
     add_images(images_of_flags(d), cuda, &build);
-    g->has_flags = false; /* from here on they are the binary, and not what is expected of one */
+    /* From here on the flags describe the binary, and not what is expected of one. */
+    g->has_flags = false;
     bool asks_more = g->gpus.count || g->has_list;
     if (asks_more && build.native) {
         fail(in, STATUS_UNJUDGED, "what -arch=native builds depends on the build machine");
     } else if (asks_more) {
         gate_begin(in, g);
-        judge_imagined(in, g, cuda, &build);
+        judge_predicted_build(in, g, cuda, &build);
         gate_finish(in, g);
     }
     nvcc_build_free(&build);

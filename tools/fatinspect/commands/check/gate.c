@@ -37,7 +37,8 @@ static void add_embedded_note(text *out, const verdict *v) {
                     is_plural || v->embedded > 1 ? "among them" : "that");
 }
 
-/* Gives the figures of those who count every module. The link step's one is not worth a line. */
+/* Adds the count that includes empty modules, which is what other tools show. It is left out if the
+ * only such module may be the one that the link step adds. */
 static void add_empty_note(text *out, const verdict *v) {
     if (v->status != PTXA_PARTIAL || v->empty_without_image <= 1 || v->driver_would_help)
         return;
@@ -96,8 +97,8 @@ static case_outcome outcome_of(const gate *g, const verdict *v) {
     return CASE_FAILED;
 }
 
-static void enforce(invocation *in, const gate *g, binary *b, const verdict *v,
-                    const paragraph *p) {
+static void record_outcome(invocation *in, const gate *g, binary *b, const verdict *v,
+                           const paragraph *p) {
     text message = {0};
     text_printf(&message, "%s: ", p->outcome ? p->outcome : "");
     verdict_reason(&message, v);
@@ -146,15 +147,15 @@ static fatbin_error *judge_gpus(invocation *in, gate *g, binary *b, survey *s) {
         p.label = b->label;
         p.warnings = warn(in, b, &v, 1, true);
         add_rows(in, g, b, &v);
-        enforce(in, g, b, &v, &p);
+        record_outcome(in, g, b, &v, &p);
         paragraphs_add(&in->document, &g->paragraphs, p);
         g->judged += v.modules > 0;
     }
     return err;
 }
 
-/* The matrix answers a question and sets no bar, so only its warnings can fail. With an
- * expectation, the warnings are all that is wanted from it. */
+/* Judges the binary on every GPU. That is information and not a gate, so only its warnings can
+ * fail. If there is an expectation, only the warnings are used. */
 static fatbin_error *judge_all_gpus(invocation *in, gate *g, binary *b, survey *s,
                                     const char **warnings) {
     verdict *matrix = NULL;

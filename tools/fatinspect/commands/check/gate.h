@@ -34,8 +34,8 @@ void gate_judge(invocation *in, binary *b, void *context);
 /* Shows what was found to people. */
 void gate_finish(invocation *in, gate *g);
 
-/* In expecting.c. Holds the binary to the gate's list or flags. `warnings` are shown with the
- * result. */
+/* In expectations.c. Checks the binary against the gate's list or flags. `warnings` are shown with
+ * the result. */
 void judge_expectation(invocation *in, gate *g, binary *b, const survey *s, const char *warnings);
 table *expectations_table(document *d);
 
@@ -44,10 +44,10 @@ MUST_USE fatbin_error *matrix_keep(document *d, gate *g, const binary *b, const 
                                    const char *warnings);
 void matrices_show(document *d, gate *g);
 
-/* In flags.c. Whether some toolkit takes the gate's flags; if none does, that is reported. It
- * consumes `refusal`, the error that nvcc_line_parse() gave, or NULL. */
+/* In flags.c. Returns whether some toolkit accepts the gate's flags, and reports it if none does.
+ * It consumes `refusal`, the error that nvcc_line_parse() gave, or NULL. */
 bool flags_are_valid(invocation *in, const gate *g, fatbin_error *refusal);
-/* `check` with no file. */
+/* Runs `check --flags` with no file. */
 void judge_flags_alone(invocation *in, gate *g, fatbin_error *refusal);
 
 #endif

@@ -34,10 +34,10 @@ static void show_paragraph(document *d, const paragraph *p, const char **last_fi
 static void show_unremarkable(document *d, const paragraph_list *list) {
     static const column columns[] = {
         {NULL, "binary", STYLE_CODE}, {NULL, "verdict"}, {NULL, "why"}};
-    shared_place place = {0};
+    common_prefix place = {0};
     for (size_t i = 0; i < list->count; i++)
         if (is_unremarkable(&list->items[i]))
-            shared_place_add(&place, list->items[i].label);
+            common_prefix_add(&place, list->items[i].label);
     if (place.length)
         document_headline(d, TONE_STRONG, "in %.*s", place.name_length, place.label);
     table *rows = document_table(d, "passed", columns, COUNT_OF(columns), FOR_PEOPLE);

@@ -17,7 +17,7 @@ static size_t word_count(const printer *p) {
     return p->record.data.size / WORD_SIZE;
 }
 
-/* 0 past the end. */
+/* Returns one of the record's 32-bit words, or 0 past the end. */
 static unsigned word(const printer *p, size_t index) {
     return (unsigned)span_le(p->record.data, index * WORD_SIZE, WORD_SIZE);
 }

@@ -40,11 +40,13 @@ void dump_flush_if_full(dump *d);
 PRINTF_LIKE(3, 4) void dump_message(dump *d, const char *level, const char *format, ...);
 /* A fatal message, which sets the exit code. The run goes on. Consumes `error`. */
 void dump_fail(dump *d, fatbin_error *error);
-/* Says so, and sets the exit code. */
+/* Reports that the file has no device code, and sets the exit code. */
 void dump_no_device_code(dump *d);
-/* NULL if the entry has none, which cuobjdump tells apart from empty ones. */
+/* Returns the entry's compiler options, or NULL if it has none, which cuobjdump tells apart from
+ * empty ones. */
 const char *entry_options(const fatbin_image *image);
-/* "sm_90a". Where cuobjdump takes a target from the cubin, it loses an `f`. */
+/* These two return a name such as "sm_90a". cubin_target() drops an `f` suffix, as cuobjdump does
+ * for a target that it reads from a cubin. */
 target_spelling entry_target(const fatbin_image *image);
 target_spelling cubin_target(target t);
 

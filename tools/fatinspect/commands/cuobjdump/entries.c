@@ -139,8 +139,9 @@ static bool needs_bytes(const request *r, const fatbin_image *image) {
     return needed;
 }
 
-/* Names the archive's members up to this one; all that remain, for NULL. */
-static void reach_member(visit *v, const char *member) {
+/* Prints the headings of the archive's members up to `member`, or of all that remain if it is
+ * NULL. */
+static void print_members_up_to(visit *v, const char *member) {
     const archive_member *members = v->file->members.items;
     while (v->next_member < v->file->members.count &&
            (!v->next_member || members[v->next_member - 1].name != member))
@@ -152,7 +153,7 @@ static void reach_member(visit *v, const char *member) {
 static void print_entry(visit *v, span bytes, bool failed) {
     dump *d = v->dump;
     const fatbin_image *image = v->entries.items[v->next_entry++];
-    reach_member(v, image->module->member);
+    print_members_up_to(v, image->module->member);
     if (image->opaque)
         dump_message(d, "warning", "Can't deobfuscate entry '%s' without obfuscation key", d->path);
     if (lists_items(&d->request)) {
@@ -192,8 +193,9 @@ static bool is_readable(const fatbin_file *file) {
     return format != FORMAT_PE && format != FORMAT_COFF && format != FORMAT_PTX;
 }
 
-/* -arch goes by the number alone. A bare cubin it drops only if the `a` suffix differs too. */
-static bool suits(target arch, const fatbin_image *image) {
+/* Returns whether -arch keeps the image. Only the number is compared, but a bare cubin is dropped
+ * only if its `a` suffix differs too. */
+static bool matches_arch(target arch, const fatbin_image *image) {
     return !arch.number || arch.number == image->target.number ||
            (image->module->bare && (arch.suffix == 'a') == (image->target.suffix == 'a'));
 }
@@ -215,7 +217,7 @@ static bool find_entries(visit *v, image_list *loaded) {
             continue;
         for (size_t j = 0; j < module->image_count; j++) {
             const fatbin_image *image = &module->images[j];
-            if (!suits(r->arch, image))
+            if (!matches_arch(r->arch, image))
                 continue;
             if (!array_push(&v->entries, image) ||
                 (needs_bytes(r, image) && !array_push(loaded, image)))
@@ -234,8 +236,9 @@ void dump_file(dump *d, const fatbin_file *file) {
     while (v.next_entry < v.entries.count && !ferror(d->stream) && !d->out.failed)
         print_entry(&v, (span){0}, false);
     if (is_readable(file))
-        reach_member(&v, NULL);
-    /* To cuobjdump, damage that hides all of a file's code is no error, but in a fatbin. */
+        print_members_up_to(&v, NULL);
+    /* cuobjdump reports damage that hides all of a file's code as "no device code", unless the file
+     * is a fatbin. */
     bool lacks_code = !has_code && (file->format != FORMAT_FATBIN || !file->problems.count);
     for (size_t i = 0; i < file->problems.count; i++) {
         const fatbin_error *problem = file->problems.items[i];

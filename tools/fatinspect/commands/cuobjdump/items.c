@@ -9,7 +9,7 @@
 static const struct {
     cuobjdump_flag list, extract;
     const char *listed, *extracted; /* the start of a line */
-    const char *noun;               /* if it is missed when there is none */
+    const char *noun;               /* for the message when there is none; NULL for no message */
 } kinds[ITEM_KINDS] = {
     [ITEM_ELF] = {FLAG_L_ELF, FLAG_X_ELF, "ELF file", "Extracting ELF file", "ELF"},
     [ITEM_PTX] = {FLAG_L_PTX, FLAG_X_PTX, "PTX file", "Extracting PTX file and ptxas options",
@@ -21,7 +21,8 @@ static bool extracts(const request *r) {
     return r->given[FLAG_X_ELF] || r->given[FLAG_X_PTX] || r->given[FLAG_X_TEXT];
 }
 
-/* Extracting sets listing aside, and cubins set aside the code inside them. */
+/* Returns whether items of that kind are wanted. An option that extracts overrides those that list,
+ * and one for cubins overrides the one for their code. */
 static bool wants(const request *r, item_kind kind) {
     bool extracting = extracts(r);
     if (kind == ITEM_TEXT && r->given[extracting ? FLAG_X_ELF : FLAG_L_ELF])
@@ -81,7 +82,7 @@ static void add_ptxas_options(text *out, const fatbin_image *image) {
         text_printf(out, " %s", entry_options(image));
 }
 
-/* Frees the name. */
+/* Lists or extracts one item, and frees `name`. */
 static fatbin_error *add_item(dump *d, item_kind kind, const fatbin_image *image, text *name,
                               span bytes) {
     size_t number = ++d->item_counts[kind];

@@ -9,7 +9,7 @@
 #define FLUSH_SIZE (256 * KIB)
 
 void dump_flush(dump *d) {
-    if (!d->terminal) { /* a file or a pipe gets the very bytes */
+    if (!d->terminal) { /* a file or a pipe gets the bytes unescaped */
         flush_text(&d->out, d->stream);
         return;
     }

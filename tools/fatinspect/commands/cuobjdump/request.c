@@ -18,7 +18,7 @@ static const flag_info flags[FLAG_COUNT] = {CUOBJDUMP_FLAGS(AS_INFO)};
 
 static fatbin_error *parse_words(request *r, const word_list *words, unsigned depth);
 
-/* FLAG_COUNT if the first `length` characters of the word spell no option. */
+/* Returns the option that the first `length` characters of the word spell, or FLAG_COUNT. */
 static cuobjdump_flag find_flag(const char *word, size_t length) {
     size_t dashes = starts_with(word, "--") ? 2 : 1;
     for (size_t i = 0; i < FLAG_COUNT; i++) {

@@ -39,7 +39,7 @@ typedef enum { CUOBJDUMP_FLAGS(AS_FLAG) FLAG_COUNT } cuobjdump_flag;
 
 typedef ARRAY(const char *) word_list;
 
-/* Zero is an empty one. */
+/* A zeroed struct is an empty request. */
 typedef struct {
     bool given[FLAG_COUNT];
     word_list values[FLAG_COUNT];

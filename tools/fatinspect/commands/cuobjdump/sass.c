@@ -45,7 +45,7 @@ static void add_text(listing *l, const sass_instruction *instruction) {
     if (!text_reserve(&l->texts, SASS_MAX_TEXT + sizeof " ;"))
         return;
     char *start = l->texts.data + l->texts.size, *end = start;
-    /* cuobjdump knows this instruction on sm_75, but keeps its text back. */
+    /* cuobjdump knows this instruction on sm_75, but prints no text for it. */
     if (l->chosen->cubin.target.number != 75 || strcmp(instruction->mnemonic, "F2FP") != 0) {
         end += sass_print(instruction, start);
         l->longest = max_u64(l->longest, (size_t)(end - start) + extra_digits(instruction->pc));
@@ -95,7 +95,8 @@ static void print_instruction(listing *l, size_t pc, const char *source, sass_wo
 static void print_header_flags(listing *l) {
     const cubin *c = &l->chosen->cubin;
     uint32_t flags = c->elf.header.e_flags, old_flags = c->new_layout ? 0 : flags;
-    /* With -fun it shows the flags of a file of its own making, and twice. */
+    /* With -fun, cuobjdump shows the flags of a cubin that it builds itself, and shows them
+     * twice. */
     bool remade = l->chosen->filtered;
     bool accelerated =
         remade ? flags & (c->new_layout ? NEW_SUFFIX_A : OLD_SUFFIX_A) : c->target.suffix == 'a';
@@ -110,7 +111,7 @@ static void print_header_flags(listing *l) {
                     remade ? c->target.number : c->virtual_number);
 }
 
-/* Returns the texts of the next function. */
+/* Prints one function, and returns the start of the next function's texts. */
 static const char *print_function(listing *l, const cubin_function *function, const char *texts) {
     text_printf(&l->dump->out, "\t\tFunction : %s\n", function->info.name);
     print_header_flags(l);

@@ -18,13 +18,13 @@ bool looks_like_json(span bytes) {
     return at < bytes.size && bytes.data[at] == '{';
 }
 
-/* The first fault sticks, so that a row needs one check. */
+/* Reads the fields of one row. It keeps the first error, so that a row needs only one check. */
 typedef struct {
     const json_t *object;
     fatbin_error *error;
 } row_reader;
 
-static void complain(row_reader *row, const char *field, const char *wanted) {
+static void reject_field(row_reader *row, const char *field, const char *wanted) {
     if (!row->error)
         row->error = error_new(FATBIN_ERR_DAMAGED, "\"%s\" must be %s", field, wanted);
 }
@@ -36,7 +36,7 @@ static bool is_absent(const json_t *value) {
 static const char *read_text(row_reader *row, const char *field, bool required) {
     const json_t *value = json_object_get(row->object, field);
     if (!json_is_string(value) && (required || !is_absent(value)))
-        complain(row, field, "a string");
+        reject_field(row, field, "a string");
     return json_string_value(value);
 }
 
@@ -48,14 +48,15 @@ static int64_t read_figure(row_reader *row, const char *field) {
     double number = json_is_number(value) ? json_number_value(value) : -1;
     if (number >= 0 && number < MAX_FIGURE && number == floor(number))
         return (int64_t)number;
-    complain(row, field, "a whole number or null");
+    reject_field(row, field, "a whole number or null");
     return FATBIN_UNKNOWN;
 }
 
-/* A null stack has a meaning of its own, so a figure that was cut out must not pass for one. */
+/* Like read_figure(), but the field must be present. A null stack means an unbounded one, so a
+ * deleted field must not be read as null. */
 static int64_t read_required_figure(row_reader *row, const char *field) {
     if (!json_object_get(row->object, field))
-        complain(row, field, "there, as a whole number or null");
+        reject_field(row, field, "there, as a whole number or null");
     return read_figure(row, field);
 }
 
@@ -69,7 +70,7 @@ static build_place read_place(row_reader *row) {
     if (kind && strcmp(kind, kind_name(FATBIN_OTHER)) == 0)
         place.target.kind = FATBIN_OTHER;
     else if (name && !target_parse(name, &place.target))
-        complain(row, "target", "a target such as sm_90");
+        reject_field(row, "target", "a target such as sm_90");
     return place;
 }
 
@@ -99,7 +100,7 @@ static fatbin_error *read_image(row_reader *row, filter *f, build *out) {
     const char *origin = read_text(row, "origin", false);
     int64_t stored_bytes = read_figure(row, "stored_bytes");
     if (stored_bytes < 0)
-        complain(row, "stored_bytes", "a whole number");
+        reject_field(row, "stored_bytes", "a whole number");
     if (row->error || !filter_keeps_target(f, place.target))
         return row->error;
     bool link_input = origin && strcmp(origin, origin_name(FATBIN_LINK_INPUT)) == 0;
@@ -121,7 +122,8 @@ static fatbin_error *read_table(const json_t *root, const char *name,
     return NULL;
 }
 
-/* What was unreadable then is missing from the tables, and could get worse unseen. */
+/* Refuses a baseline that was saved from unreadable files. Their kernels are missing from its
+ * tables, and could get worse unnoticed. */
 static fatbin_error *check_complete(const json_t *root) {
     const json_t *findings = json_object_get(root, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++) {

@@ -32,8 +32,8 @@ static void add_number(text *out, diff_field field, double number) {
         text_printf(out, field == FIELD_OCCUPANCY ? "%.0f%%" : "%.0f", round(number));
 }
 
-/* "32 to 40 (+8)", "lost", "added". */
-static void add_step(text *out, const change *c) {
+/* Adds the change in words: "32 to 40 (+8)", "lost" or "added". */
+static void describe_change(text *out, const change *c) {
     if (c->field == FIELD_TARGET) {
         text_add(out, c->texts[NEW]  ? "added"
                       : kernel_of(c) ? "lost in this kernel's module"
@@ -90,22 +90,22 @@ static void add_changes_for_people(document *d, const comparison *result, size_t
         {NULL, "kernel", STYLE_CODE, .optional = true},
     };
     table *t = document_table(d, "changes", columns, COUNT_OF(columns), FOR_PEOPLE);
-    text step = {0};
+    text description = {0};
     for (size_t i = 0; i < result->changes.count && i < top; i++) {
         const change *c = &result->changes.items[i];
         const build_kernel *k = kernel_of(c);
-        text_clear(&step);
-        add_step(&step, c);
+        text_clear(&description);
+        describe_change(&description, c);
         table_add(t, verdict_cell(c),
                   cell_text(c->has_target ? target_name(c->target).text : "all"),
                   cell_text(gate_name(c->field) ? gate_name(c->field) : field_name(c->field)),
-                  cell_text(text_string(&step)),
+                  cell_text(text_string(&description)),
                   cell_text(k ? shorten(&d->arena, k->identity->stable) : NULL));
     }
     if (result->changes.count > top)
         document_line(d, "and %zu more: see --top, or --json", result->changes.count - top);
-    d->failed |= step.failed;
-    text_free(&step);
+    d->failed |= description.failed;
+    text_free(&description);
 }
 
 /* Each failing change is a finding, and a test case of its own. */
@@ -116,7 +116,7 @@ static void add_failure(invocation *in, const change *c) {
     if (c->has_target)
         text_printf(&subject, " on %s", target_name(c->target).text);
     text_printf(&message, "%s: %s ", text_string(&subject), field_name(c->field));
-    add_step(&message, c);
+    describe_change(&message, c);
     add_finding(in, &(finding_row){.severity = SEVERITY_ERROR,
                                    .kind = "regression",
                                    .message = text_string(&message),
@@ -142,7 +142,8 @@ static const char *why_unknown(diff_field field) {
 }
 
 /* Says why a gate cannot be judged, or adds nothing. */
-static void add_doubt(text *out, const invocation *in, const comparison *result, diff_field field) {
+static void describe_why_unjudged(text *out, const invocation *in, const comparison *result,
+                                  diff_field field) {
     gate_tally tally = result->tallies[field];
     if (in->status == STATUS_ERROR)
         text_add(out, "not all of the input could be read");
@@ -166,12 +167,14 @@ static void add_gate(invocation *in, table *t, const comparison *result, diff_fi
     if (tally.failed) {
         text_printf(&reason, "%zu change%s for the worse", tally.failed, plural(tally.failed));
     } else {
-        add_doubt(&reason, in, result, field);
-        bool doubted = reason.size || reason.failed;
-        status = doubted ? cell_toned("unjudged", TONE_WARNING) : cell_toned("passed", TONE_GOOD);
-        document_case(&in->document, name, "nothing got worse", doubted ? CASE_ERROR : CASE_PASSED,
-                      doubted ? text_string(&reason) : NULL);
-        if (doubted)
+        describe_why_unjudged(&reason, in, result, field);
+        bool is_unjudged = reason.size || reason.failed;
+        status =
+            is_unjudged ? cell_toned("unjudged", TONE_WARNING) : cell_toned("passed", TONE_GOOD);
+        document_case(&in->document, name, "nothing got worse",
+                      is_unjudged ? CASE_ERROR : CASE_PASSED,
+                      is_unjudged ? text_string(&reason) : NULL);
+        if (is_unjudged)
             raise_status(in, STATUS_UNJUDGED);
     }
     table_add(t, cell_text(name), status, cell_count(tally.judged), cell_count(tally.failed),

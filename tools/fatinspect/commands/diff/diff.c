@@ -36,7 +36,7 @@ static void add_kernels(invocation *in, binary *b, const fatbin_image *image,
     }
 }
 
-/* The same images and kernels as `kernels` lists. */
+/* Adds the same images and kernels as `kernels` lists. */
 static void add_binary(invocation *in, binary *b, void *side_build) {
     image_list images = select_images(in, b, SELECT_KERNELS);
     visit_contents(in, b, &images, add_kernels, side_build);

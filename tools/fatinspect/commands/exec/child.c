@@ -112,7 +112,8 @@ child_verdict child_inspect(const char *path) {
     return verdict;
 }
 
-/* A terminal signals the program itself. A signal to us alone, as from a timeout, is passed on. */
+/* Waits for the program. A terminal signals the program directly, so only signals sent to this
+ * process alone, as by a timeout, are forwarded. */
 static child_end await_child(pid_t child, const sigset_t *signals) {
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {

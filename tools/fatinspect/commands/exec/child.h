@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Finds it as a shell would. `path` is for text_free(). */
+/* Finds the program as a shell would. Free `path` with text_free(). */
 MUST_USE fatbin_error *child_find(const char *name, text *path);
 
 typedef struct {

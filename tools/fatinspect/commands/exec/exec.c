@@ -4,7 +4,7 @@
 #include "cli/settings.h"
 #include "commands/commands.h"
 #include "commands/exec/child.h"
-#include "commands/exec/stage.h"
+#include "commands/exec/environment.h"
 #include "gpus/toolkit.h"
 #include "patch/libraries.h"
 #include "spec/record.h"
@@ -54,9 +54,10 @@ static fatbin_error *pass_settings(const tally *t, const emulation_settings *set
     return is_set ? start_record(option_value(t->in, "record")) : error_no_memory();
 }
 
-/* `is_shown` if the user has seen it already. A test runner may have kept a child's to itself. */
-static void take_finding(tally *t, const char *program, const verify_finding *finding,
-                         bool is_shown) {
+/* Records a finding, and prints it unless `is_shown` says that the user has already seen it. A test
+ * runner may have captured a child's standard error. */
+static void record_finding(tally *t, const char *program, const verify_finding *finding,
+                           bool is_shown) {
     bool is_fault = finding->verdict == VERIFY_FAULT;
     *(is_fault ? &t->faults : &t->unjudged) += 1;
     add_finding(t->in, &(finding_row){is_fault ? SEVERITY_ERROR : SEVERITY_NOTE, finding->kind,
@@ -78,7 +79,8 @@ static void take_finding(tally *t, const char *program, const verify_finding *fi
     text_free(&words);
 }
 
-/* False at the end, or at a record that a killed process left unfinished. */
+/* Reads one finding's fields. Returns false at the end, or at a record that a killed process left
+ * unfinished. */
 static bool read_fields(span *rest, const char *fields[FIELD_COUNT]) {
     for (size_t i = 0; i < FIELD_COUNT; i++) {
         const uint8_t *end = rest->size ? memchr(rest->data, 0, rest->size) : NULL;
@@ -107,8 +109,8 @@ static fatbin_error *gather_findings(tally *t, const char *path) {
             .source = *fields[FIELD_SOURCE] ? fields[FIELD_SOURCE] : NULL,
             .line = (uint32_t)strtoul(fields[FIELD_LINE], NULL, 10),
         };
-        take_finding(t, fields[FIELD_PROGRAM], &finding,
-                     strcmp(fields[FIELD_SHOWN_ON], own.text) == 0);
+        record_finding(t, fields[FIELD_PROGRAM], &finding,
+                       strcmp(fields[FIELD_SHOWN_ON], own.text) == 0);
     }
     mapping_close(&report);
     return NULL;
@@ -120,13 +122,14 @@ PRINTF_LIKE(2, 3) static void cannot_emulate(tally *t, const char *format, ...) 
     va_start(arguments, format);
     text_vprintf(&message, format, arguments);
     va_end(arguments);
-    take_finding(t, t->in->operands.items[0],
-                 &(verify_finding){VERIFY_UNJUDGED, "unsupported", text_string(&message)}, false);
+    record_finding(t, t->in->operands.items[0],
+                   &(verify_finding){VERIFY_UNJUDGED, "unsupported", text_string(&message)}, false);
     text_free(&message);
 }
 
-/* The shell would say it, but all that the shell sees is our exit code. */
-static void tell_of_crash(const char *name, int number) {
+/* Reports a crash of the program. The shell cannot, because it sees only this process's exit
+ * code. */
+static void report_crash(const char *name, int number) {
     if (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE)
         note("%s crashed on the host: %s", name, strsignal(number));
 }
@@ -139,16 +142,16 @@ static fatbin_error *run_program(tally *t, const char *path) {
         cannot_emulate(t, "%s %s", name, verdict.obstacle);
         return NULL;
     }
-    stage setting;
+    exec_environment environment;
     child_end end = {0};
-    fatbin_error *error = stage_set(&setting);
+    fatbin_error *error = exec_environment_create(&environment);
     if (!error)
         error = child_run(path, in->operands.items, &end);
     in->passed_on_status = end.code;
     if (!error)
-        error = gather_findings(t, setting.report.data);
-    stage_strike(&setting);
-    tell_of_crash(name, end.signal);
+        error = gather_findings(t, environment.report.data);
+    exec_environment_remove(&environment);
+    report_crash(name, end.signal);
     if (!error && verdict.library && end.code == LOADER_FAILED && !t->unjudged)
         cannot_emulate(t, "the program needs %s, " CLOSED_LIBRARY_ADVICE, verdict.library);
     return error;

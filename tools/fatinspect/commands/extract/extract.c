@@ -79,7 +79,7 @@ static const char *extension_of(const fatbin_image *image) {
     return image->opaque ? "stored" : extensions[image->target.kind];
 }
 
-/* DIR/STEM.MODULE-IMAGE.TARGET.EXTENSION. NULL if memory ran out. */
+/* Returns DIR/STEM.MODULE-IMAGE.TARGET.EXTENSION, or NULL if memory ran out. */
 static const char *path_of(extraction *e, const fatbin_image *image) {
     text_clear(&e->path);
     text_printf(&e->path, "%s%s%s.%zu-%zu.%s.%s", e->folder,

@@ -43,7 +43,7 @@ static bool describe_parameters(listing *l, const fatbin_kernel *kernel) {
     return true;
 }
 
-/* The largest block that can launch, as the driver reports it. */
+/* Returns the largest block that can launch, as the driver reports it. */
 static cell max_threads(const fatbin_image *image, const fatbin_kernel *kernel) {
     const gpu *g = gpu_find(image->target.number);
     occupancy_demand demand;

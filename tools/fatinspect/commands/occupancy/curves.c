@@ -1,5 +1,5 @@
 /* Occupancy as one figure changes and the others stay. */
-#include "commands/occupancy/subject.h"
+#include "commands/occupancy/row.h"
 #include "output/plot.h"
 
 #include <inttypes.h>
@@ -14,7 +14,7 @@ typedef struct {
     const char *unit;
 } axis_range;
 
-static double percent_at(const subject *s, axis over, uint64_t value) {
+static double percent_at(const occupancy_row *s, axis over, uint64_t value) {
     occupancy_demand demand = s->demand;
     if (over == OVER_REGISTERS)
         demand.registers = (uint32_t)value;
@@ -26,7 +26,7 @@ static double percent_at(const subject *s, axis over, uint64_t value) {
     return occupancy_at(s->on.gpu, &demand, threads).percent;
 }
 
-static void draw_curve(const subject *s, axis over, axis_range range, text *out) {
+static void draw_curve(const occupancy_row *s, axis over, axis_range range, text *out) {
     uint64_t step = align_up(range.most, BARS) / BARS;
     double values[BARS];
     for (size_t i = 0; i < BARS; i++)
@@ -43,7 +43,7 @@ static void draw_curve(const subject *s, axis over, axis_range range, text *out)
     plot_draw(&(plot){values, BARS, 2, 100, "%", left, right, marked, mark}, out);
 }
 
-void draw_curves(document *d, const subject *s, bool all) {
+void draw_curves(document *d, const occupancy_row *s, bool all) {
     const axis_range ranges[AXIS_COUNT] = {
         [OVER_BLOCK] = {s->result.block, GPU_THREADS_PER_BLOCK, "threads a block"},
         [OVER_REGISTERS] = {s->demand.registers, GPU_REGISTERS_PER_THREAD, "registers a thread"},

@@ -1,5 +1,5 @@
 /* The gates of `occupancy`. A figure that is not known never passes one. */
-#include "commands/occupancy/subject.h"
+#include "commands/occupancy/row.h"
 
 #include <inttypes.h>
 
@@ -7,9 +7,9 @@
 
 typedef struct {
     invocation *in;
-    const subject *subject;
+    const occupancy_row *row;
     text failures, unknowns;
-} verdict;
+} gate_result;
 
 bool occupancy_gates_parse(invocation *in, occupancy_gates *out) {
     *out = (occupancy_gates){-1, GATE_OFF, GATE_OFF, GATE_OFF};
@@ -25,14 +25,15 @@ bool occupancy_gates_parse(invocation *in, occupancy_gates *out) {
     return true;
 }
 
-static PRINTF_LIKE(3, 4) void add_failure(verdict *v, const char *kind, const char *format, ...) {
+static PRINTF_LIKE(3, 4) void add_failure(gate_result *v, const char *kind, const char *format,
+                                          ...) {
     text_separate(&v->failures, "; ");
     size_t start = v->failures.size;
     va_list args;
     va_start(args, format);
     text_vprintf(&v->failures, format, args);
     va_end(args);
-    const subject *s = v->subject;
+    const occupancy_row *s = v->row;
     add_finding(v->in, &(finding_row){
                            .severity = SEVERITY_ERROR,
                            .kind = kind,
@@ -43,13 +44,13 @@ static PRINTF_LIKE(3, 4) void add_failure(verdict *v, const char *kind, const ch
                        });
 }
 
-static void add_unknown(verdict *v, const char *reason) {
+static void add_unknown(gate_result *v, const char *reason) {
     text_separate(&v->unknowns, "; ");
     text_add(&v->unknowns, reason);
 }
 
-static void judge_occupancy(verdict *v, double least) {
-    const subject *s = v->subject;
+static void judge_occupancy(gate_result *v, double least) {
+    const occupancy_row *s = v->row;
     if (!s->has_occupancy) {
         add_unknown(v, s->kernel->registers < 0 ? "its register count is not known"
                                                 : "the limits of its GPU are not known");
@@ -70,14 +71,14 @@ static void judge_occupancy(verdict *v, double least) {
     text_free(&advice);
 }
 
-static void judge_most(verdict *v, const char *kind, int64_t value, uint64_t most,
+static void judge_most(gate_result *v, const char *kind, int64_t value, uint64_t most,
                        const char *unit) {
     if ((uint64_t)value > most)
         add_failure(v, kind, "%" PRId64 " %s, above %" PRIu64, value, unit, most);
 }
 
-static void judge_figures(verdict *v, const occupancy_gates *gates) {
-    const fatbin_kernel *k = v->subject->kernel;
+static void judge_figures(gate_result *v, const occupancy_gates *gates) {
+    const fatbin_kernel *k = v->row->kernel;
     if (gates->min_occupancy >= 0)
         judge_occupancy(v, gates->min_occupancy);
     if (k->registers >= 0)
@@ -97,8 +98,8 @@ static void judge_figures(verdict *v, const occupancy_gates *gates) {
                            : "its spills cannot be decoded");
 }
 
-static void record(invocation *in, occupancy_gates *gates, const subject *s, case_outcome outcome,
-                   const char *message) {
+static void record(invocation *in, occupancy_gates *gates, const occupancy_row *s,
+                   case_outcome outcome, const char *message) {
     text name = {0};
     text_add(&name, s->image ? s->kernel->demangled : "the kernel");
     if (s->image)
@@ -121,13 +122,13 @@ static void record(invocation *in, occupancy_gates *gates, const subject *s, cas
     text_free(&name);
 }
 
-void occupancy_gates_skip(invocation *in, occupancy_gates *gates, const subject *s,
+void occupancy_gates_skip(invocation *in, occupancy_gates *gates, const occupancy_row *s,
                           const char *reason) {
     if (gates->any)
         record(in, gates, s, CASE_ERROR, reason);
 }
 
-void occupancy_gates_judge(invocation *in, occupancy_gates *gates, const subject *s) {
+void occupancy_gates_judge(invocation *in, occupancy_gates *gates, const occupancy_row *s) {
     if (!gates->any)
         return;
     if (s->image && s->image->target.kind == FATBIN_PTX) {
@@ -135,7 +136,7 @@ void occupancy_gates_judge(invocation *in, occupancy_gates *gates, const subject
                              "there is only PTX, which has no registers or stack yet");
         return;
     }
-    verdict v = {in, s};
+    gate_result v = {in, s};
     judge_figures(&v, gates);
     if (v.failures.size)
         record(in, gates, s, CASE_FAILED, text_string(&v.failures));

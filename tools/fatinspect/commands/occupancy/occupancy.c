@@ -1,7 +1,7 @@
 /* fatinspect occupancy: how well kernels fill a GPU. From files, as a calculator, and as a gate. */
 #include "cli/selection.h"
 #include "commands/commands.h"
-#include "commands/occupancy/subject.h"
+#include "commands/occupancy/row.h"
 #include "compat/load.h"
 
 #define MAX_BLOCK_Z 64
@@ -38,12 +38,12 @@ static const column columns[] = {
 typedef struct {
     const fatbin_image *image;
     bool estimated;
-    const char *absence; /* why its module does not run there; NULL if it does */
+    const char *why_not_loaded; /* why its module does not run there; NULL if it does */
 } pick;
 
 /* A row to draw, which outlives its file. */
 typedef struct {
-    subject subject;
+    occupancy_row row;
     const char *title;
 } curve;
 
@@ -58,21 +58,21 @@ typedef struct {
     ARRAY(curve) curves;
     size_t estimated, opted_in, only_ptx, no_limits, absent;
 
-    /* The binary and GPU in hand. */
+    /* The current binary and GPU. */
     gpu_choice on; /* no GPU: each image's own target */
     ARRAY(pick) picks;
     size_t next_pick;
-    const char *first_absence;
+    const char *first_reason;
     size_t absent_here;
     arena arena;
-} survey;
+} occupancy_run;
 
-static bool opts_in(const subject *s) {
+static bool opts_in(const occupancy_row *s) {
     return s->demand.shared + s->demand.dynamic_shared > GPU_SHARED_PER_BLOCK &&
            s->result.allows[PTXA_LIMITED_BY_SHARED];
 }
 
-static void work_out(const survey *v, subject *s) {
+static void compute_occupancy(const occupancy_run *v, occupancy_row *s) {
     s->has_occupancy = s->on.gpu && s->on.gpu->limits && occupancy_demand_of(s->kernel, &s->demand);
     if (!s->has_occupancy)
         return;
@@ -83,17 +83,17 @@ static void work_out(const survey *v, subject *s) {
                          : occupancy_by_default(s->on.gpu, &s->demand);
 }
 
-static const char *remark_on(const subject *s) {
+static const char *remark_on(const occupancy_row *s) {
     if (s->has_occupancy && !s->result.blocks_per_sm)
         return "cannot launch";
     return s->estimated ? "estimated" : NULL;
 }
 
-static cell if_known(const subject *s, cell value) {
+static cell if_known(const occupancy_row *s, cell value) {
     return s->has_occupancy ? value : cell_null();
 }
 
-static void add_row(survey *v, const subject *s) {
+static void add_row(occupancy_run *v, const occupancy_row *s) {
     const fatbin_kernel *k = s->kernel;
     const occupancy *o = &s->result;
     text advice = {0};
@@ -121,17 +121,17 @@ static void add_row(survey *v, const subject *s) {
     text_free(&advice);
 }
 
-static void keep_curve(invocation *in, survey *v, const subject *s) {
+static void keep_curve(invocation *in, occupancy_run *v, const occupancy_row *s) {
     if (!s->has_occupancy || (!v->all_curves && v->curves.count > MAX_CURVES_UNASKED))
         return;
-    curve kept = {.subject = {.on = s->on, .demand = s->demand, .result = s->result}};
+    curve kept = {.row = {.on = s->on, .demand = s->demand, .result = s->result}};
     kept.title = arena_printf(&v->arena, "%s%s%s", s->image ? s->kernel->demangled : "",
                               s->image ? " on " : "", gpu_label(s->on).text);
     in->document.failed |= !kept.title || !array_push(&v->curves, kept);
 }
 
-static void survey_kernel(invocation *in, survey *v, subject *s) {
-    work_out(v, s);
+static void add_kernel(invocation *in, occupancy_run *v, occupancy_row *s) {
+    compute_occupancy(v, s);
     add_row(v, s);
     keep_curve(in, v, s);
     occupancy_gates_judge(in, &v->gates, s);
@@ -141,24 +141,24 @@ static void survey_kernel(invocation *in, survey *v, subject *s) {
     v->no_limits += s->kernel->registers >= 0 && !s->has_occupancy;
 }
 
-static void survey_image(invocation *in, binary *b, const fatbin_image *image,
-                         const fatbin_kernels *contents, void *context) {
-    survey *v = context;
+static void add_image(invocation *in, binary *b, const fatbin_image *image,
+                      const fatbin_kernels *contents, void *context) {
+    occupancy_run *v = context;
     while (v->picks.items[v->next_pick].image != image)
         v->next_pick++; /* past those that were damaged */
     const pick *picked = &v->picks.items[v->next_pick];
     gpu_choice on = v->on.gpu ? v->on : (gpu_choice){gpu_find(image->target.number)};
     for (size_t i = 0; i < contents->count; i++) {
-        subject s = {b, image, &contents->kernels[i], on, picked->estimated};
+        occupancy_row s = {b, image, &contents->kernels[i], on, picked->estimated};
         if (!filter_keeps_kernel(&in->filter, s.kernel->name, s.kernel->demangled))
             continue;
-        if (!picked->absence) {
-            survey_kernel(in, v, &s);
+        if (!picked->why_not_loaded) {
+            add_kernel(in, v, &s);
             continue;
         }
-        occupancy_gates_skip(in, &v->gates, &s, picked->absence);
+        occupancy_gates_skip(in, &v->gates, &s, picked->why_not_loaded);
         if (!v->absent_here++)
-            v->first_absence = picked->absence;
+            v->first_reason = picked->why_not_loaded;
     }
 }
 
@@ -170,29 +170,31 @@ static const fatbin_image *any_readable_image(const fatbin_module *module) {
     return NULL;
 }
 
-/* False if memory ran out. */
-static bool pick_from_unit(survey *v, const load_unit *unit) {
+/* Picks the image that gives the unit's figures on the current GPU. Returns false if memory ran
+ * out. */
+static bool pick_from_unit(occupancy_run *v, const load_unit *unit) {
     platform on = {.gpu = v->on.gpu->number};
     load_choice choice = load_linked(unit, on);
-    if (choice.outcome == LOAD_NATIVE || choice.outcome == LOAD_UNPROMISED)
+    if (choice.outcome == LOAD_NATIVE || choice.outcome == LOAD_NOT_GUARANTEED)
         return array_push(&v->picks, (pick){choice.image, choice.outcome != LOAD_NATIVE});
     if (choice.outcome == LOAD_JIT) {
         const fatbin_image *older = nearest_older_cubin(unit->module, on.gpu);
         return array_push(&v->picks, (pick){older ? older : choice.image, older != NULL});
     }
-    /* Its kernels are read only to be named. A library picks among embedded modules by itself. */
+    /* The module does not run there, so its kernels are read only for their names. A library picks
+     * among embedded modules by itself. */
     const fatbin_image *image = any_readable_image(unit->module);
     if (!image || unit->module->origin == FATBIN_EMBEDDED)
         return true;
     text why = {0};
     text_printf(&why, "module %zu ", unit->module->index);
     load_explain(&why, unit, on, choice);
-    const char *absence = why.failed ? NULL : arena_strdup(&v->arena, text_string(&why));
+    const char *why_not_loaded = why.failed ? NULL : arena_strdup(&v->arena, text_string(&why));
     text_free(&why);
-    return absence && array_push(&v->picks, (pick){image, .absence = absence});
+    return why_not_loaded && array_push(&v->picks, (pick){image, .why_not_loaded = why_not_loaded});
 }
 
-static fatbin_error *pick_as_the_driver(survey *v, const binary *b) {
+static fatbin_error *pick_as_the_driver(occupancy_run *v, const binary *b) {
     load_unit_list units = {0};
     fatbin_error *error = load_units(b->file, &units);
     for (size_t i = 0; !error && i < units.count; i++)
@@ -202,8 +204,8 @@ static fatbin_error *pick_as_the_driver(survey *v, const binary *b) {
     return error;
 }
 
-/* With no GPU, or with --target, which overrides the driver's choice. */
-static fatbin_error *pick_selected(invocation *in, survey *v, binary *b) {
+/* Picks the images if no GPU is given, or if --target overrides the driver's choice. */
+static fatbin_error *pick_selected(invocation *in, occupancy_run *v, binary *b) {
     image_list images = select_images(in, b, SELECT_KERNELS);
     bool have_memory = true;
     for (size_t i = 0; have_memory && i < images.count; i++) {
@@ -211,7 +213,7 @@ static fatbin_error *pick_selected(invocation *in, survey *v, binary *b) {
         target built = p.image->target;
         if (v->on.gpu && !target_runs_on(built, v->on.gpu->number)) {
             p.estimated = built.kind == FATBIN_CUBIN && built.number < v->on.gpu->number;
-            p.absence = p.estimated ? NULL : "--target names code for another GPU";
+            p.why_not_loaded = p.estimated ? NULL : "--target names code for another GPU";
         }
         have_memory = array_push(&v->picks, p);
     }
@@ -219,7 +221,7 @@ static fatbin_error *pick_selected(invocation *in, survey *v, binary *b) {
     return have_memory ? NULL : error_no_memory();
 }
 
-static void survey_on(invocation *in, survey *v, binary *b, gpu_choice on) {
+static void add_binary_on(invocation *in, occupancy_run *v, binary *b, gpu_choice on) {
     v->on = on;
     v->picks.count = v->next_pick = v->absent_here = 0;
     fatbin_error *error =
@@ -231,27 +233,27 @@ static void survey_on(invocation *in, survey *v, binary *b, gpu_choice on) {
     if (error)
         binary_fail(in, b, error);
     else
-        visit_contents(in, b, &images, survey_image, v);
+        visit_contents(in, b, &images, add_image, v);
     array_free(&images);
     v->absent += v->absent_here;
     if (v->absent_here)
         note("%s: %zu kernel%s will not run on %s: %s; `fatinspect check` has the fix", b->label,
-             v->absent_here, plural(v->absent_here), gpu_label(on).text, v->first_absence);
+             v->absent_here, plural(v->absent_here), gpu_label(on).text, v->first_reason);
 }
 
-static void survey_binary(invocation *in, binary *b, void *context) {
-    survey *v = context;
+static void add_binary(invocation *in, binary *b, void *context) {
+    occupancy_run *v = context;
     size_t seen = v->rows->rows.count + v->absent;
     if (!v->gpus.count)
-        survey_on(in, v, b, (gpu_choice){0});
+        add_binary_on(in, v, b, (gpu_choice){0});
     for (size_t i = 0; i < v->gpus.count; i++)
-        survey_on(in, v, b, v->gpus.items[i]);
+        add_binary_on(in, v, b, v->gpus.items[i]);
     if (seen == v->rows->rows.count + v->absent && !b->damaged && !in->filter.kernels.count &&
         !in->filter.targets.count)
         note("%s: no kernels%s", b->label, v->gpus.count ? " for that GPU" : "");
 }
 
-static bool calculate(invocation *in, survey *v) {
+static bool calculate(invocation *in, occupancy_run *v) {
     if (!v->gpus.count)
         return fail_usage(in, "give a FILE, or for the calculator --gpu and --registers");
     if (v->gates.max_stack != GATE_OFF || v->gates.max_spill_bytes != GATE_OFF)
@@ -273,23 +275,23 @@ static bool calculate(invocation *in, survey *v) {
                             .spill_stores = FATBIN_UNKNOWN,
                             .spill_loads = FATBIN_UNKNOWN};
     for (size_t i = 0; i < v->gpus.count; i++)
-        survey_kernel(in, v, &(subject){.kernel = &kernel, .on = v->gpus.items[i]});
+        add_kernel(in, v, &(occupancy_row){.kernel = &kernel, .on = v->gpus.items[i]});
     return true;
 }
 
-static bool survey_files(invocation *in, survey *v) {
+static bool add_files(invocation *in, occupancy_run *v) {
     static const char *const calculator_options[] = {"registers", "shared", "barriers"};
     for (size_t i = 0; i < COUNT_OF(calculator_options); i++)
         if (option_given(in, calculator_options[i]))
             return fail_usage(in, "--%s is for the calculator; a FILE's kernels have their own",
                               calculator_options[i]);
-    inputs_visit_operands(in, survey_binary, v);
+    inputs_visit_operands(in, add_binary, v);
     if (v->absent && !v->rows->rows.count)
         raise_status(in, STATUS_UNJUDGED);
     return true;
 }
 
-static bool parse_gpus(invocation *in, survey *v) {
+static bool parse_gpus(invocation *in, occupancy_run *v) {
     const char *name;
     for (size_t i = 0; (name = option_value_at(in, "gpu", i)); i++) {
         gpu_choice choice;
@@ -306,7 +308,7 @@ static bool parse_gpus(invocation *in, survey *v) {
     return true;
 }
 
-static bool parse_launch(invocation *in, survey *v) {
+static bool parse_launch(invocation *in, occupancy_run *v) {
     uint32_t shape[3] = {0};
     double carveout = -1;
     const char *carveout_text = option_value(in, "carveout");
@@ -325,7 +327,7 @@ static bool parse_launch(invocation *in, survey *v) {
     return true;
 }
 
-static void add_notes(document *d, const survey *v) {
+static void add_notes(document *d, const occupancy_run *v) {
     if (v->estimated)
         document_line(d, "Estimated rows use an older cubin's figures. The driver compiles the PTX "
                          "anew, and may take other registers.");
@@ -339,11 +341,11 @@ static void add_notes(document *d, const survey *v) {
         document_line(d, "A GPU whose limits are not known has no occupancy.");
 }
 
-static void add_curves(document *d, const survey *v) {
+static void add_curves(document *d, const occupancy_run *v) {
     if (!v->all_curves && (v->gates.any || v->curves.count > MAX_CURVES_UNASKED))
         return;
     for (size_t i = 0; i < v->curves.count; i++) {
-        const subject *s = &v->curves.items[i].subject;
+        const occupancy_row *s = &v->curves.items[i].row;
         document_headline(d, TONE_STRONG, "%s: %u of %u warps", v->curves.items[i].title,
                           s->result.warps_per_sm,
                           s->on.gpu->limits->threads_per_sm / GPU_WARP_SIZE);
@@ -352,10 +354,10 @@ static void add_curves(document *d, const survey *v) {
 }
 
 static void run_occupancy(invocation *in) {
-    survey v = {.all_curves = option_given(in, "curves")};
+    occupancy_run v = {.all_curves = option_given(in, "curves")};
     if (parse_launch(in, &v) && occupancy_gates_parse(in, &v.gates) && parse_gpus(in, &v)) {
         v.rows = document_table(&in->document, "occupancy", columns, COUNT_OF(columns), FOR_ALL);
-        if (in->operands.count ? survey_files(in, &v) : calculate(in, &v)) {
+        if (in->operands.count ? add_files(in, &v) : calculate(in, &v)) {
             add_notes(&in->document, &v);
             add_curves(&in->document, &v);
             occupancy_gates_finish(in, &v.gates);

@@ -19,9 +19,9 @@ typedef struct {
     bool has_ptx;
     text without_ptx; /* what to say of the first binary that has none */
     text excerpt, line;
-} showing;
+} dump_state;
 
-static void print_text(showing *s, const char *title, span source) {
+static void print_text(dump_state *s, const char *title, span source) {
     FILE *stream = s->in->output.stream;
     if (s->several) {
         text_add(&s->line, s->shown ? "\n// " : "// ");
@@ -31,13 +31,14 @@ static void print_text(showing *s, const char *title, span source) {
     if (s->in->output.width)
         escape_lines(&s->line, source);
     flush_text(&s->line, stream);
-    if (!s->in->output.width) /* a file or a pipe gets the very bytes */
+    if (!s->in->output.width) /* a file or a pipe gets the bytes unescaped */
         fwrite(source.data, 1, source.size, stream);
     if (s->several && source.size && source.data[source.size - 1] != '\n')
         fputc('\n', stream);
 }
 
-static void add_to_document(showing *s, const fatbin_image *image, const char *title, span source) {
+static void add_to_document(dump_state *s, const fatbin_image *image, const char *title,
+                            span source) {
     document *d = &s->in->document;
     char version[16];
     snprintf(version, sizeof version, "%u.%u", image->version_major, image->version_minor);
@@ -53,7 +54,7 @@ static void add_to_document(showing *s, const fatbin_image *image, const char *t
               cell_text(text_string(&s->line)));
 }
 
-static void show(showing *s, const fatbin_image *image, span source) {
+static void show(dump_state *s, const fatbin_image *image, span source) {
     const fatbin_module *module = image->module;
     text title = {0};
     text_printf(&title, "%s%s%s: module %zu, %s", s->binary->label, module->member ? ", " : "",
@@ -74,7 +75,7 @@ static int compare_places(const void *a, const void *b) {
 
 /* Leaves in `s->excerpt` the module without the kernels that --kernel drops. What they share stays,
  * so the rest is still a whole module. */
-static fatbin_error *cut_other_kernels(showing *s, span source) {
+static fatbin_error *cut_other_kernels(dump_state *s, span source) {
     ptx_module *module;
     fatbin_error *error = ptx_parse(source.data, source.size, PTX_PARSE_OUTLINE, &module);
     if (error)
@@ -106,7 +107,7 @@ static fatbin_error *cut_other_kernels(showing *s, span source) {
 }
 
 static bool show_image(void *context, const fatbin_image *image, span source, fatbin_error *error) {
-    showing *s = context;
+    dump_state *s = context;
     if (!error && s->in->filter.kernels.count) {
         error = cut_other_kernels(s, source);
         error = error ? image_error(image, error) : NULL;
@@ -130,7 +131,7 @@ static bool holds_ptx(const fatbin_file *file) {
 }
 
 static void show_binary(invocation *in, binary *b, void *context) {
-    showing *s = context;
+    dump_state *s = context;
     if (!holds_ptx(b->file)) {
         if (!b->damaged && (in->operands.count > 1 || !s->without_ptx.size)) {
             text_separate(&s->without_ptx, "\nfatinspect: ");
@@ -152,7 +153,7 @@ static void show_binary(invocation *in, binary *b, void *context) {
 
 static void run_ptx(invocation *in) {
     filter_targets_as_ptx(&in->filter);
-    showing s = {.in = in};
+    dump_state s = {.in = in};
     s.table = document_table(&in->document, "ptx", columns, COUNT_OF(columns), FOR_PROGRAMS);
     inputs_visit_operands(in, show_binary, &s);
     if (s.without_ptx.size)

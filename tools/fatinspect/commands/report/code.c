@@ -23,7 +23,7 @@ void code_view_free(code_view *view) {
     free(view->listing);
 }
 
-static int most_troubled_first(const void *a, const void *b) {
+static int most_spills_first(const void *a, const void *b) {
     const code_view *x = a, *y = b;
     if (x->spills != y->spills)
         return x->spills < y->spills ? 1 : -1;
@@ -37,9 +37,10 @@ static int by_row(const void *a, const void *b) {
     return (x->row > y->row) - (x->row < y->row);
 }
 
-/* The binary that is open competes with what is kept of those before it. */
-static void share_out_room(report *r) {
-    array_sort(&r->views, most_troubled_first);
+/* Decides which kernels get a plot or a listing. The current binary's kernels compete with those
+ * kept from earlier binaries. */
+static void choose_kernels(report *r) {
+    array_sort(&r->views, most_spills_first);
     uint64_t plot_room = r->max_code * PLOTTED_PER_LISTED, listing_room = r->max_code;
     size_t kept = 0;
     for (size_t i = 0; i < r->views.count; i++) {
@@ -68,8 +69,8 @@ typedef struct {
     const cubin_function *function;
     flow_program program;
     flow_analysis analysis;
-    size_t steps; /* without the padding at the end */
-} traced_kernel;
+    size_t insns; /* without the padding at the end */
+} analyzed_kernel;
 
 static void write_source(json_writer *w, const source_location *location) {
     const source_location *shown = source_user_location(location);
@@ -81,16 +82,16 @@ static void write_source(json_writer *w, const source_location *location) {
 }
 
 /* Each point is the most that is live in a run of instructions, so the peak is never lost. */
-static char *spell_plot(const traced_kernel *k) {
-    size_t stride = max_u64(1, (k->steps + PLOT_POINTS - 1) / PLOT_POINTS);
-    size_t peak = k->analysis.own_peak_step < k->steps ? k->analysis.own_peak_step : 0;
+static char *spell_plot(const analyzed_kernel *k) {
+    size_t stride = max_u64(1, (k->insns + PLOT_POINTS - 1) / PLOT_POINTS);
+    size_t peak = k->analysis.own_peak_insn < k->insns ? k->analysis.own_peak_insn : 0;
     json_writer live = page_array(JSON_LAYOUT_TIGHT), spills = page_array(JSON_LAYOUT_TIGHT);
-    for (size_t first = 0; first < k->steps; first += stride) {
+    for (size_t first = 0; first < k->insns; first += stride) {
         uint32_t most = 0;
         bool has_spill = false;
-        for (size_t i = first; i < first + stride && i < k->steps; i++) {
+        for (size_t i = first; i < first + stride && i < k->insns; i++) {
             most = (uint32_t)max_u64(most, k->analysis.needed[i].in[FLOW_GENERAL]);
-            has_spill |= k->program.steps.items[i].is_spill;
+            has_spill |= k->program.insns.items[i].is_spill;
         }
         json_write_integer(&live, most);
         if (has_spill)
@@ -98,7 +99,7 @@ static char *spell_plot(const traced_kernel *k) {
     }
     json_writer w = {.is_in_html = true};
     json_begin_object(&w, JSON_LAYOUT_TIGHT);
-    json_member_integer(&w, "instructions", (int64_t)k->steps);
+    json_member_integer(&w, "instructions", (int64_t)k->insns);
     json_member_integer(&w, "unknown", k->analysis.mix[FLOW_CLASS_UNKNOWN]);
     json_member_integer(&w, "stride", (int64_t)stride);
     json_member_integer(&w, "peak", (int64_t)peak);
@@ -107,7 +108,7 @@ static char *spell_plot(const traced_kernel *k) {
     json_write_key(&w, "spills");
     json_write_part(&w, &spills);
     json_write_key(&w, "source");
-    write_source(&w, k->program.steps.items[peak].location);
+    write_source(&w, k->program.insns.items[peak].location);
     json_member_integer(&w, "atPeak", k->analysis.needed[peak].in[FLOW_GENERAL]);
     json_end(&w);
     return text_take(&w.out);
@@ -115,27 +116,27 @@ static char *spell_plot(const traced_kernel *k) {
 
 /* A row is [text, live registers, loop depth, is a spill, can diverge], then its source where that
  * changes. */
-static char *spell_listing(const traced_kernel *k) {
+static char *spell_listing(const analyzed_kernel *k) {
     json_writer w = page_array(JSON_LAYOUT_LINES);
     const flow_graph *graph = &k->analysis.graph;
     const source_location *before = NULL;
-    for (size_t i = 0; i < k->steps; i++) {
-        const flow_step *step = &k->program.steps.items[i];
+    for (size_t i = 0; i < k->insns; i++) {
+        const flow_insn *insn = &k->program.insns.items[i];
         sass_instruction instruction = {0};
         char line[SASS_MAX_TEXT];
-        machine_code_decode(k->code, k->function, step->position, &instruction); /* or UNKNOWN */
+        machine_code_decode(k->code, k->function, insn->position, &instruction); /* or UNKNOWN */
         sass_print(&instruction, line);
         uint32_t loop = graph->blocks[graph->block_of[i]].loop;
         json_begin_array(&w, JSON_LAYOUT_TIGHT);
         json_write_string(&w, line);
         json_write_integer(&w, k->analysis.needed[i].in[FLOW_GENERAL]);
         json_write_integer(&w, loop == FLOW_NONE ? 0 : graph->loops[loop].depth);
-        json_write_integer(&w, step->is_spill);
-        json_write_integer(&w, k->analysis.diverges[i] && flow_is_own_decision(&k->analysis, i));
-        const source_location *here = source_user_location(step->location);
+        json_write_integer(&w, insn->is_spill);
+        json_write_integer(&w, k->analysis.diverges[i] && flow_is_own_branch(&k->analysis, i));
+        const source_location *here = source_user_location(insn->location);
         if (here != before &&
             (!here || !before || here->line != before->line || here->file != before->file))
-            write_source(&w, step->location);
+            write_source(&w, insn->location);
         before = here;
         json_end(&w);
     }
@@ -145,14 +146,14 @@ static char *spell_listing(const traced_kernel *k) {
 
 static fatbin_error *fill_view(code_view *view, const machine_code *code,
                                const cubin_function *function, const cubin_lines *lines) {
-    traced_kernel k = {.code = code, .function = function};
+    analyzed_kernel k = {.code = code, .function = function};
     fatbin_error *error = flow_from_sass(code, function, lines, &k.program);
     if (error)
         return error;
-    k.steps = k.program.steps.count;
-    while (k.steps && k.program.steps.items[k.steps - 1].is_padding)
-        k.steps--;
-    if (k.steps && !(error = flow_analyze(&k.program, k.program.block, &k.analysis))) {
+    k.insns = k.program.insns.count;
+    while (k.insns && k.program.insns.items[k.insns - 1].is_padding)
+        k.insns--;
+    if (k.insns && !(error = flow_analyze(&k.program, k.program.block, &k.analysis))) {
         view->plot = spell_plot(&k);
         view->listing = view->wants_listing ? spell_listing(&k) : NULL;
         if (!view->plot || (view->wants_listing && !view->listing))
@@ -193,7 +194,7 @@ typedef struct {
     image_reader readers[POOL_MAX_THREADS];
 } code_job;
 
-static void *trace_image(void *context, size_t index, unsigned worker) {
+static void *analyze_image(void *context, size_t index, unsigned worker) {
     code_job *job = context;
     image_views wanted = job->images.items[index];
     const fatbin_image *image = wanted.views->image;
@@ -219,7 +220,7 @@ static bool report_failure(void *context, size_t index, void *error) {
 }
 
 void report_add_code(report *r, binary *b) {
-    share_out_room(r);
+    choose_kernels(r);
     code_job job = {.report = r, .binary = b};
     for (size_t i = 0; i < r->views.count && !r->failed; i++) {
         code_view *view = &r->views.items[i];
@@ -231,7 +232,7 @@ void report_add_code(report *r, binary *b) {
     pool_run(&(pool_job){.count = job.images.count,
                          .threads = r->in->threads,
                          .context = &job,
-                         .produce = trace_image,
+                         .produce = analyze_image,
                          .consume = report_failure});
     for (size_t i = 0; i < r->views.count; i++)
         r->views.items[i].image = NULL;

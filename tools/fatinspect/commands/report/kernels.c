@@ -15,7 +15,7 @@ static int64_t gpu_place(const gpu *g) {
     return place;
 }
 
-/* On the cubin's own target, as `occupancy` has it with no options. */
+/* Returns the occupancy on the cubin's own target, as `occupancy` gives it with no options. */
 static own_occupancy occupancy_of(report *r, target t, const fatbin_kernel *kernel) {
     const gpu *g = gpu_find(t.number);
     occupancy_demand demand;

@@ -1,7 +1,7 @@
 /* fatinspect report: all of it as one page that works offline. */
 #include "commands/report/report.h"
 #include "commands/commands.h"
-#include "commands/size/accounts.h"
+#include "commands/size/measure.h"
 
 #define DEFAULT_MAX_CODE 100000
 #define DATA_MARK "@DATA@"
@@ -11,8 +11,8 @@ static void add_binary(invocation *in, binary *b, void *context) {
     report_add_kernels(r, b);
     report_add_verdicts(r, b);
     report_add_code(r, b);
-    /* The kernels have shown the damage in cubins, and this would show it again. */
-    account_for_binary(in, b, &r->ledger, !b->damaged);
+    /* Reading the kernels has already reported any damaged cubins, so do not report them again. */
+    measure_binary(in, b, &r->ledger, !b->damaged);
     r->binary_count++;
 }
 

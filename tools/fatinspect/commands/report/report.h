@@ -10,7 +10,8 @@
 /* All of page/, with "@DATA@" where the object goes. It ends in a NUL. */
 extern const unsigned char report_page[];
 
-/* A kernel whose code may be shown. The most troubled ones get the room that there is. */
+/* A kernel whose code may be shown. Those with the most spills, and then the most registers, are
+ * chosen first. */
 typedef struct {
     size_t row;                /* in the table of kernels */
     const fatbin_image *image; /* NULL once its binary has been closed */
@@ -36,7 +37,7 @@ typedef struct {
 
 /* Returns a writer for text that goes into the page, with an array open in it. */
 json_writer page_array(json_layout layout);
-/* The string's place in the `strings` array, which holds each name once; -1 for NULL. */
+/* Returns the string's place in the `strings` array, which holds each name once; -1 for NULL. */
 int64_t string_number(report *r, const char *string);
 void write_numbers(json_writer *w, const int64_t *numbers, size_t count);
 

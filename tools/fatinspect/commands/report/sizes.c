@@ -1,6 +1,6 @@
 /* The leaves of the treemap, and the savings: what `size` says. */
 #include "commands/report/report.h"
-#include "commands/size/accounts.h"
+#include "commands/size/measure.h"
 
 static void add_leaf(report *r, json_writer *w, const size_row *row) {
     const size_entry *e = &row->first;

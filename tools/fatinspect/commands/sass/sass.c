@@ -28,13 +28,13 @@ typedef struct {
     bool has_code;
     ARRAY(uint32_t) refused; /* targets of this binary that were said to be beyond the decoder */
     text out;
-} showing;
+} dump_state;
 
 static cell live_cell(const listing *l, size_t index, flow_file file) {
     return l->live ? cell_count(l->live[index].in[file]) : cell_null();
 }
 
-static void add_rows(showing *s, const fatbin_image *image, const listing *l) {
+static void add_rows(dump_state *s, const fatbin_image *image, const listing *l) {
     for (size_t i = 0; i < l->count; i++) {
         listing_line line;
         listing_line_at(l, i, &line);
@@ -49,7 +49,7 @@ static void add_rows(showing *s, const fatbin_image *image, const listing *l) {
     }
 }
 
-static void describe(text *out, const showing *s, const fatbin_image *image, const listing *l) {
+static void describe(text *out, const dump_state *s, const fatbin_image *image, const listing *l) {
     const char *member = image->module->member;
     text_printf(out, "%s%s%s: module %zu, %s, %s, %zu instruction%s", s->binary->label,
                 member ? ", " : "", member ? member : "", image->module->index,
@@ -59,7 +59,8 @@ static void describe(text *out, const showing *s, const fatbin_image *image, con
         text_printf(out, ", %lld registers", (long long)l->function->info.registers);
 }
 
-static void print_title(showing *s, const char *name, const char *demangled, const char *details) {
+static void print_title(dump_state *s, const char *name, const char *demangled,
+                        const char *details) {
     text_printf(&s->out, "%s%s", s->shown ? "\n" : "", s->style.colour ? "\033[1m" : "");
     escape_line(&s->out, demangled);
     text_add(&s->out, s->style.colour ? "\033[0m\n  // " : "\n  // ");
@@ -71,7 +72,7 @@ static void print_title(showing *s, const char *name, const char *demangled, con
     text_add_char(&s->out, '\n');
 }
 
-static bool show_listing(showing *s, const fatbin_image *image, const listing *l,
+static bool show_listing(dump_state *s, const fatbin_image *image, const listing *l,
                          const char *demangled) {
     text details = {0};
     describe(&details, s, image, l);
@@ -96,7 +97,7 @@ static bool show_listing(showing *s, const fatbin_image *image, const listing *l
 }
 
 /* Says once for each target of a binary that it cannot be decoded. */
-static fatbin_error *refuse(showing *s, uint32_t sm) {
+static fatbin_error *refuse(dump_state *s, uint32_t sm) {
     for (size_t i = 0; i < s->refused.count; i++)
         if (s->refused.items[i] == sm)
             return NULL;
@@ -104,7 +105,7 @@ static fatbin_error *refuse(showing *s, uint32_t sm) {
     return array_push(&s->refused, sm) ? NULL : error_no_memory();
 }
 
-static fatbin_error *show_function(showing *s, const fatbin_image *image, listed_cubin *c,
+static fatbin_error *show_function(dump_state *s, const fatbin_image *image, listed_cubin *c,
                                    const cubin_function *function) {
     s->has_code = true;
     const char *demangled = demangle(&c->cubin.arena, function->info.name);
@@ -123,7 +124,7 @@ static fatbin_error *show_function(showing *s, const fatbin_image *image, listed
     return error;
 }
 
-static fatbin_error *show_cubin(showing *s, const fatbin_image *image, span bytes) {
+static fatbin_error *show_cubin(dump_state *s, const fatbin_image *image, span bytes) {
     listed_cubin c;
     fatbin_error *lines_error, *error = listed_cubin_open(bytes, &c, &lines_error);
     if (error)
@@ -137,7 +138,7 @@ static fatbin_error *show_cubin(showing *s, const fatbin_image *image, span byte
 }
 
 static bool show_image(void *context, const fatbin_image *image, span bytes, fatbin_error *error) {
-    showing *s = context;
+    dump_state *s = context;
     if (!error && (error = show_cubin(s, image, bytes)))
         error = image_error(image, error);
     if (error)
@@ -146,7 +147,7 @@ static bool show_image(void *context, const fatbin_image *image, span bytes, fat
 }
 
 static void show_binary(invocation *in, binary *b, void *context) {
-    showing *s = context;
+    dump_state *s = context;
     s->binary = b;
     s->refused.count = 0;
     image_list images = select_images(in, b, SELECT_CUBINS);
@@ -155,7 +156,7 @@ static void show_binary(invocation *in, binary *b, void *context) {
 }
 
 static void run_sass(invocation *in) {
-    showing s = {.in = in};
+    dump_state s = {.in = in};
     s.style = (listing_style){.hex = option_given(in, "hex"),
                               .control = option_given(in, "control"),
                               .colour = in->output.colour && in->output.format == OUTPUT_TEXT};

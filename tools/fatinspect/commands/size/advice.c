@@ -1,6 +1,6 @@
 #include "commands/size/advice.h"
 
-#include "commands/size/accounts.h"
+#include "commands/size/measure.h"
 #include "output/shorten.h"
 
 static void show_duplicates(document *d, const size_ledger *ledger,

@@ -1,8 +1,8 @@
 /* fatinspect size: where the bytes on disk go, and what would save some. */
 #include "base/spelling.h"
 #include "commands/commands.h"
-#include "commands/size/accounts.h"
 #include "commands/size/advice.h"
+#include "commands/size/measure.h"
 #include "output/shorten.h"
 
 #include <sys/stat.h>
@@ -33,7 +33,7 @@ static bool add_dimension(invocation *in, const char *name, unsigned *by) {
             *by |= dimensions[i].bit;
             return true;
         }
-        spelling_offer(&near, dimensions[i].name);
+        spelling_consider(&near, dimensions[i].name);
     }
     if (near.best)
         return fail_usage(in, "--by %s: did you mean %s?", name, near.best);
@@ -74,7 +74,7 @@ static row_values values_of(sizing *s, const size_row *row, unsigned by) {
                   : row->one_binary ? e->binary->member
                                     : NULL,
         .module = has_module ? cell_count(e->module) : cell_null(),
-        .part = row->apart || (row->one_part && e->kernel) ? part_name(e->part) : NULL,
+        .part = row->is_leftover || (row->one_part && e->kernel) ? part_name(e->part) : NULL,
         .kernel = by & BY_KERNEL ? e->kernel : NULL,
     };
     if (row->one_kind)
@@ -103,7 +103,8 @@ static void add_rows_for_programs(sizing *s, const size_rows *rows, unsigned by)
     }
 }
 
-/* "ops.whl, ops/_C.so, module 3, sm_80, fill", or a leftover in brackets. */
+/* Returns a label such as "ops.whl, ops/_C.so, module 3, sm_80, fill", or a leftover's name in
+ * brackets. */
 static const char *row_label(sizing *s, const size_row *row, unsigned by) {
     row_values v = values_of(s, row, by);
     bool names_file = by & BY_FILE || (by & BY_MODULE && s->ledger.binaries.count > 1);
@@ -122,11 +123,11 @@ static const char *row_label(sizing *s, const size_row *row, unsigned by) {
             text_add(&label, words[i]);
         }
     }
-    if (row->apart)
+    if (row->is_leftover)
         text_separate(&label, " ");
     if (row->first.part == PART_OTHERS)
         text_printf(&label, "[%zu other%s]", row->summed, plural(row->summed));
-    else if (row->apart)
+    else if (row->is_leftover)
         text_printf(&label, "[%s]", part_label(row->first.part));
     const char *copy = shorten(&s->scratch, text_string(&label));
     s->in->document.failed |= label.failed;
@@ -148,7 +149,7 @@ static void add_rows_for_people(sizing *s, size_rows *rows, unsigned by, size_t 
         bytes += row->bytes;
         table_add(t, cell_count(row->stored_bytes), share_cell(row->stored_bytes, s->total),
                   cell_count(row->bytes), row->copies ? cell_count(row->copies) : cell_null(),
-                  cell_toned(row_label(s, row, by), row->apart ? TONE_FAINT : TONE_PLAIN));
+                  cell_toned(row_label(s, row, by), row->is_leftover ? TONE_FAINT : TONE_PLAIN));
     }
     table_add(t, cell_count(s->total), share_cell(s->total, s->total), cell_count(bytes),
               cell_null(), cell_toned("total", TONE_STRONG));
@@ -212,7 +213,7 @@ static fatbin_error *show_overview(sizing *s) {
 }
 
 static void add_binary(invocation *in, binary *b, void *ledger) {
-    account_for_binary(in, b, ledger, true);
+    measure_binary(in, b, ledger, true);
 }
 
 static void run_size(invocation *in) {

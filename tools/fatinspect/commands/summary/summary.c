@@ -34,7 +34,7 @@ static void add_rows(invocation *in, summary *all, binary *b, const digest *summ
         verdicts_add(all->verdicts, b, &matrix[i]);
 }
 
-static fatbin_error *sum_up(invocation *in, summary *all, binary *b, survey *s) {
+static fatbin_error *summarise(invocation *in, summary *all, binary *b, survey *s) {
     bool is_early = all->digests.count < FEW_BINARIES;
     verdict *matrix = NULL;
     fatbin_error *err = totals_prepare(s, is_early ? COUNTING_BUDGET : LATER_COUNTING_BUDGET);
@@ -55,7 +55,7 @@ static fatbin_error *sum_up(invocation *in, summary *all, binary *b, survey *s) 
 static void visit_binary(invocation *in, binary *b, void *context) {
     survey s;
     if (survey_binary(in, b, (survey_opts){0}, NULL, &s) && s.units.count) {
-        fatbin_error *err = sum_up(in, context, b, &s);
+        fatbin_error *err = summarise(in, context, b, &s);
         if (err)
             binary_fail(in, b, err);
     }

@@ -1,5 +1,5 @@
 /* Finds the stand-ins from the command's own path, so that an installation can be moved. */
-#include "commands/exec/stage.h"
+#include "commands/exec/environment.h"
 
 #include "channel.h"
 
@@ -33,7 +33,7 @@ static fatbin_error *find_stand_ins(char folder[PATH_MAX]) {
                      command, places[0]);
 }
 
-/* Puts `value` before what the variable has, and empties it. */
+/* Prepends `value` to an environment variable's list, and then empties `value`. */
 static bool prepend(const char *variable, text *value) {
     char setting[64];
     snprintf(setting, sizeof setting, SETTING_PREFIX "%s", variable);
@@ -46,8 +46,8 @@ static bool prepend(const char *variable, text *value) {
     return is_set;
 }
 
-/* They are preloaded because a program's own DT_RPATH beats LD_LIBRARY_PATH. That is set as well,
- * for programs that open a library by its plain name. */
+/* Preloads the stand-ins, because a program's own DT_RPATH takes priority over LD_LIBRARY_PATH. It
+ * sets that as well, for programs that open a library by its plain name. */
 static fatbin_error *use_stand_ins(const char *folder) {
     text value = {0};
     text_add(&value, SANITIZER_LIBRARY);
@@ -67,7 +67,7 @@ static bool suits_loader(const char *path) {
     return path[0] == '/' && !strpbrk(path, " :;$");
 }
 
-static fatbin_error *make_folder(stage *s) {
+static fatbin_error *make_folder(exec_environment *s) {
     const char *base = getenv("TMPDIR");
     base = base && suits_loader(base) ? base : "/tmp";
     text_printf(&s->folder, "%s/fatinspect-XXXXXX", base);
@@ -83,8 +83,8 @@ static fatbin_error *make_folder(stage *s) {
     return NULL;
 }
 
-fatbin_error *stage_set(stage *out) {
-    *out = (stage){0};
+fatbin_error *exec_environment_create(exec_environment *out) {
+    *out = (exec_environment){0};
     char folder[PATH_MAX] = "";
     fatbin_error *error = find_stand_ins(folder);
     if (!error)
@@ -97,7 +97,7 @@ fatbin_error *stage_set(stage *out) {
     return use_stand_ins(out->link.data);
 }
 
-void stage_strike(stage *s) {
+void exec_environment_remove(exec_environment *s) {
     if (s->folder.size) {
         unlink(text_string(&s->link));
         unlink(text_string(&s->report));

@@ -1,9 +1,9 @@
-#include "commands/analyze/studied.h"
+#include "commands/analyze/function_analysis.h"
 
 #include <inttypes.h>
 
-static void add_ptx_instruction(const ptx_function *function, size_t step, text *out) {
-    const ptx_instruction *instruction = &function->instructions[step];
+static void add_ptx_instruction(const ptx_function *function, size_t insn, text *out) {
+    const ptx_instruction *instruction = &function->instructions[insn];
     if (instruction->guard)
         text_printf(out, "@%s%s ", instruction->guard->is_negated ? "!" : "",
                     function->registers[instruction->guard->reg].name);
@@ -15,24 +15,24 @@ static void add_ptx_instruction(const ptx_function *function, size_t step, text 
         text_printf(out, " %s", function->registers[first->reg].name);
 }
 
-void studied_add_instruction(const studied *s, size_t step, text *out) {
+void describe_instruction(const function_analysis *s, size_t insn, text *out) {
     if (s->ptx) {
-        add_ptx_instruction(s->ptx, step, out);
+        add_ptx_instruction(s->ptx, insn, out);
         return;
     }
     sass_instruction instruction;
     char line[SASS_MAX_TEXT];
-    machine_code_decode(s->code, s->function, studied_step(s, step)->position, &instruction);
+    machine_code_decode(s->code, s->function, insn_at(s, insn)->position, &instruction);
     text_append(out, line, sass_print(&instruction, line));
 }
 
-void studied_add_place(const studied *s, size_t step, text *out) {
-    uint64_t position = studied_step(s, step)->position;
+void describe_position(const function_analysis *s, size_t insn, text *out) {
+    uint64_t position = insn_at(s, insn)->position;
     if (s->ptx)
         text_printf(out, "line %" PRIu64, position);
     else
         text_printf(out, "0x%04" PRIx64, position);
-    const source_location *place = source_user_location(studied_step(s, step)->location);
+    const source_location *place = source_user_location(insn_at(s, insn)->location);
     if (!place)
         return;
     const char *name = place->file->path;

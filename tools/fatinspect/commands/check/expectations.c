@@ -26,15 +26,15 @@ static cell list_of(const target_set *set, target_cells *storage) {
 }
 
 static void add_row(gate *g, binary *b, const fatbin_module *module, const expectation *e,
-                    const shortfall *gap) {
+                    const target_mismatch *mismatch) {
     target_cells expected;
     target_cells missing;
     target_cells extra;
-    bool failed = gap->missing.count || gap->extra.count;
+    bool failed = mismatch->missing.count || mismatch->extra.count;
     table_add(g->expectations, PLACE_CELLS(b, module),
               module ? cell_count(module->index) : cell_null(),
               cell_text(failed ? "failed" : "passed"), list_of(&e->wanted, &expected),
-              list_of(&gap->missing, &missing), list_of(&gap->extra, &extra));
+              list_of(&mismatch->missing, &missing), list_of(&mismatch->extra, &extra));
 }
 
 static void add_rows(gate *g, binary *b, const survey *s, const expectation *e,
@@ -44,18 +44,18 @@ static void add_rows(gate *g, binary *b, const survey *s, const expectation *e,
     for (size_t i = 0; i < s->units.count && !s->by_embedded; i++) {
         const load_unit *unit = &s->units.items[i];
         if (expectation_covers(s, unit)) {
-            shortfall gap = expectation_of_unit(s, e, unit);
-            add_row(g, b, unit->module, e, &gap);
+            target_mismatch mismatch = expectation_of_unit(s, e, unit);
+            add_row(g, b, unit->module, e, &mismatch);
         }
     }
 }
 
-/* The flags are read as --toolkit would, else as the binary's own toolkit would, else as the newest
- * that takes them would. */
+/* Adds the targets that the flags build to the expectation. It reads them with the toolkit that
+ * --toolkit names, or else the binary's own toolkit, or else the newest that accepts them. */
 static fatbin_error *expect_flags(const gate *g, const survey *s, expectation *e) {
     const toolkit *cuda = g->cuda ? g->cuda : toolkit_find(survey_toolkits(s).last);
-    if (!cuda || !nvcc_takes(&g->flags, cuda))
-        cuda = nvcc_newest_taker(&g->flags, (driver_version){0});
+    if (!cuda || !nvcc_accepts(&g->flags, cuda))
+        cuda = nvcc_newest_accepting(&g->flags, (driver_version){0});
     nvcc_build build = {0};
     fatbin_error *err = cuda ? nvcc_predict(&g->flags, cuda, &build) : error_no_memory();
     for (size_t i = 0; i < build.images.count; i++)
@@ -74,17 +74,18 @@ static void describe_result(text *out, const expectation *e, const expectation_r
     target_set_describe(out, &e->wanted);
 }
 
-static void describe_fix(text *out, const shortfall *gap) {
-    if (gap->missing.count)
-        describe_adding(out, &gap->missing);
-    if (gap->extra.count) {
-        text_add(out, gap->missing.count ? "; and drop " : "drop ");
-        target_set_describe(out, &gap->extra);
+static void describe_fix(text *out, const target_mismatch *mismatch) {
+    if (mismatch->missing.count)
+        describe_adding(out, &mismatch->missing);
+    if (mismatch->extra.count) {
+        text_add(out, mismatch->missing.count ? "; and drop " : "drop ");
+        target_set_describe(out, &mismatch->extra);
         text_add(out, " from the build");
     }
 }
 
-static void enforce(invocation *in, binary *b, const paragraph *p, const shortfall *gap) {
+static void record_outcome(invocation *in, binary *b, const paragraph *p,
+                           const target_mismatch *mismatch) {
     text message = {0};
     text_printf(&message, "%s\n%s", p->reason ? p->reason : "", p->details ? p->details : "");
     if (p->fix)
@@ -96,7 +97,7 @@ static void enforce(invocation *in, binary *b, const paragraph *p, const shortfa
     if (outcome == CASE_FAILED)
         add_finding(in, &(finding_row){
                             .severity = SEVERITY_ERROR,
-                            .kind = gap->missing.count ? "missing-target" : "extra-target",
+                            .kind = mismatch->missing.count ? "missing-target" : "extra-target",
                             .message = text_string(&message),
                             .file = b->path,
                             .member = b->member,
@@ -134,6 +135,6 @@ void judge_expectation(invocation *in, gate *g, binary *b, const survey *s, cons
             add_rows(g, b, s, &e, &result);
         g->judged++;
     }
-    enforce(in, b, &p, &result.all);
+    record_outcome(in, b, &p, &result.all);
     paragraphs_add(d, &g->paragraphs, p);
 }

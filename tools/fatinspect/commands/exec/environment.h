@@ -1,0 +1,18 @@
+/* What a run needs around it: a temporary folder with the file that findings come back in, and an
+ * environment that puts the stand-in libraries before NVIDIA's. */
+#ifndef FATINSPECT_COMMANDS_EXEC_ENVIRONMENT_H
+#define FATINSPECT_COMMANDS_EXEC_ENVIRONMENT_H
+
+#include "base/error.h"
+#include "base/text.h"
+
+typedef struct {
+    text folder, report, link;
+} exec_environment;
+
+/* Makes the folder and changes this process's environment. Call exec_environment_remove() even
+ * after a failure. */
+MUST_USE fatbin_error *exec_environment_create(exec_environment *out);
+void exec_environment_remove(exec_environment *s);
+
+#endif
