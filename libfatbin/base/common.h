@@ -29,7 +29,7 @@ static inline span span_of_string(const char *string) {
     return (span){(const uint8_t *)string, strlen(string)};
 }
 
-/* Whether `size` bytes from `offset` lie inside `s`. Both numbers may come from a file. */
+/* Returns whether `size` bytes from `offset` lie inside `s`. Both numbers may come from a file. */
 static inline bool span_holds(span s, uint64_t offset, uint64_t size) {
     return offset <= s.size && size <= s.size - offset;
 }

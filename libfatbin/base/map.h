@@ -20,10 +20,10 @@ typedef struct {
     size_t count, capacity;
 } map;
 
-/* NULL if the key is absent. An entry may move at the next map_insert(). */
+/* Returns NULL if the key is absent. An entry may move at the next map_insert(). */
 map_entry *map_find(const map *m, const void *key, size_t key_size);
 /* Finds the key, or adds it with a zero value; `added`, which may be NULL, says which. The caller
- * may point a new entry's key at a lasting copy. NULL if memory ran out. */
+ * may point a new entry's key at a lasting copy. Returns NULL if memory ran out. */
 MUST_USE map_entry *map_insert(map *m, const void *key, size_t key_size, bool *added);
 /* Empties the map and keeps its memory. */
 void map_clear(map *m);

@@ -6,7 +6,7 @@ static bool is_separator(char c) {
     return c == '/' || c == '\\';
 }
 
-/* Whether the path holds `pattern`, whose slashes match either kind of separator. */
+/* Returns whether the path holds `pattern`, whose slashes match either kind of separator. */
 static bool path_holds(const char *path, const char *pattern) {
     for (; *path; path++) {
         size_t i = 0;

@@ -18,7 +18,8 @@ typedef struct source_location {
     const struct source_location *inlined_at; /* the call that was inlined, and so on outwards */
 } source_location;
 
-/* Whether a source file is one of the toolkit's or the compiler's headers, and not the user's. */
+/* Returns whether a source file is one of the toolkit's or the compiler's headers, and not the
+ * user's. */
 bool source_is_toolkit_header(const char *path);
 
 /* Returns the innermost frame of `location` that is outside the toolkit's headers, or else the

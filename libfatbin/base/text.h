@@ -41,7 +41,7 @@ const char *text_string(const text *t);
 span text_span(const text *t);
 /* Empties the text and keeps its memory. */
 void text_clear(text *t);
-/* Hands over the string, for free(), and leaves the text empty. NULL if memory ran out. */
+/* Hands over the string, for free(), and leaves the text empty. Returns NULL if memory ran out. */
 MUST_USE char *text_take(text *t);
 void text_free(text *t);
 

@@ -48,7 +48,8 @@ static fatbin_error *convert(span bytes, const encoding *e, text *storage) {
     return NULL;
 }
 
-/* Whether the line end at `at` is a CR with no LF. "\r\r\n" is a CRLF that was converted twice. */
+/* Returns whether the line end at `at` is a CR with no LF. "\r\r\n" is a CRLF that was converted
+ * twice. */
 static bool is_lone_return(span bytes, size_t at) {
     span rest = span_from(bytes, at);
     return span_starts_with(rest, "\r", 1) && !span_starts_with(rest, "\r\n", 2) &&

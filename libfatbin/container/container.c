@@ -128,7 +128,7 @@ static void set_payload(fatbin_image *image, const entry *e) {
     image->size = image->payload.size;
 }
 
-/* Leaves `*out` NULL for an absent string. False if memory ran out. */
+/* Leaves `*out` NULL for an absent string. Returns false if memory ran out. */
 static bool copy_string(arena *a, const entry *e, uint64_t at, uint64_t size, const char **out) {
     span string = span_until_nul(span_slice(e->header, at, size));
     if (!at || !string.size)

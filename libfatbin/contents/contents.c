@@ -10,7 +10,7 @@ static bool reserve(fatbin_kernels *out, size_t kernels, size_t symbols) {
     return out->kernels && out->symbols;
 }
 
-/* Copies `kernel` and its name; the caller fills the parameters. NULL if memory ran out. */
+/* Copies `kernel` and its name; the caller fills the parameters. Returns NULL if memory ran out. */
 static fatbin_kernel *add_kernel(fatbin_kernels *out, const fatbin_kernel *kernel, unsigned flags) {
     fatbin_kernel *copy = &out->kernels[out->count++];
     *copy = *kernel;

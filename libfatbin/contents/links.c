@@ -110,7 +110,7 @@ static void follow_neighbours(const fatbin_file *file, const fatbin_module **lin
     }
 }
 
-/* NULL if memory ran out. */
+/* Returns NULL if memory ran out. */
 static const fatbin_module **find_links(fatbin_file *file) {
     const fatbin_module **links = calloc(file->modules.count, sizeof(fatbin_module *));
     if (!links)

@@ -46,7 +46,7 @@ typedef struct {
 MUST_USE fatbin_error *cubin_open(span bytes, cubin *out);
 void cubin_close(cubin *c);
 
-/* Whether the bytes start with a cubin's ELF header. */
+/* Returns whether the bytes start with a cubin's ELF header. */
 bool cubin_has_header(span bytes);
 /* Reads only the target, and the length of the cubin that `bytes` starts with. */
 MUST_USE fatbin_error *cubin_identify(span bytes, target *out, size_t *length);
@@ -55,7 +55,7 @@ MUST_USE fatbin_error *cubin_identify(span bytes, target *out, size_t *length);
  * if the length is unclear. */
 size_t cubin_unpadded_size(span bytes);
 
-/* Reads the target from the first part of a cubin. False if that part does not tell. */
+/* Reads the target from the first part of a cubin. Returns false if that part does not tell. */
 bool cubin_target_from_start(span start, target *out);
 
 /* One record of .nv.info, .nv.info.NAME or .nv.compat. */

@@ -147,7 +147,7 @@ static callees callees_of(const cubin *c, const cubin_function *function) {
     return found;
 }
 
-/* Whether the instruction changes something that outlasts the thread, or might. */
+/* Returns whether the instruction changes something that outlasts the thread, or might. */
 static bool does_work(const sass_instruction *instruction) {
     switch (instruction->op_class) {
     case SASS_CLASS_STORE: return instruction->space != SASS_SPACE_LOCAL;

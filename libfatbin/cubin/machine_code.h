@@ -35,7 +35,7 @@ void machine_code_close(machine_code *code);
 /* Returns the helpers inside a function, in order. */
 const code_helper *machine_code_helpers(const machine_code *code, const cubin_function *function,
                                         size_t *count);
-/* False if the function has no instruction at that offset, or it is unknown. */
+/* Returns false if the function has no instruction at that offset, or it is unknown. */
 bool machine_code_decode(const machine_code *code, const cubin_function *function, uint64_t offset,
                          sass_instruction *out);
 
@@ -53,7 +53,7 @@ typedef struct {
  * they cannot be decoded. */
 spill_bytes machine_code_spills(const machine_code *code, const cubin_function *function);
 
-/* Whether a kernel is empty, only traps, or works; BODY_NONE if its code cannot be decoded.
+/* Returns whether a kernel is empty, only traps, or works; BODY_NONE if its code cannot be decoded.
  * It stops at the first sign of work, so it is quick. */
 body_kind machine_code_body(const machine_code *code, const cubin_function *function);
 

@@ -20,7 +20,7 @@ static span decoded_so_far(const frame_decoder *d) {
     return (span){(const uint8_t *)d->decoded->data, d->decoded->size};
 }
 
-/* False if the frame is damaged, or memory ran out. */
+/* Returns false if the frame is damaged, or memory ran out. */
 static bool decode_more(frame_decoder *d, size_t more) {
     if (!text_reserve(d->decoded, more))
         return false;

@@ -57,7 +57,7 @@ struct fatbin_image {
 
 typedef ARRAY(const fatbin_image *) image_list;
 
-/* Whether we can tell what it holds: a cubin or PTX that is not obfuscated. */
+/* Returns whether we can tell what it holds: a cubin or PTX that is not obfuscated. */
 static inline bool image_is_readable(const fatbin_image *image) {
     return (image->target.kind == FATBIN_CUBIN || image->target.kind == FATBIN_PTX) &&
            !image->opaque;

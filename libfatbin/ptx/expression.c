@@ -34,7 +34,7 @@ static ptx_value require_integer(ptx_parser *p, const ptx_token *at, ptx_value v
     return value;
 }
 
-/* 0 for a token that is no binary operator. */
+/* Returns 0 for a token that is no binary operator. */
 static int precedence_of(int kind) {
     switch (kind) {
     case '*':

@@ -223,7 +223,7 @@ ptx_binding *ptx_look_up(ptx_parser *p, ptx_name *name);
 ptx_binding *ptx_declare(ptx_parser *p, ptx_name *name, ptx_binding_kind kind, const ptx_token *at);
 /* Adds a variable to the list of the module or of the open body. */
 void ptx_list_variable(ptx_parser *p, ptx_variable *variable);
-/* False if the nesting is too deep; the scope is then not open. */
+/* Returns false if the nesting is too deep; the scope is then not open. */
 bool ptx_open_block(ptx_parser *p);
 void ptx_close_block(ptx_parser *p);
 void ptx_fail_undeclared(ptx_parser *p, const ptx_token *token);

@@ -305,7 +305,7 @@ const ptx_variable *ptx_find_variable(const ptx_module *module, const char *name
 fatbin_error *ptx_static_shared(const ptx_module *module, const ptx_function *kernel,
                                 uint64_t *bytes);
 
-/* Whether the module defines a global or constant variable. */
+/* Returns whether the module defines a global or constant variable. */
 bool ptx_has_variables(const ptx_module *module);
 
 /* Returns the most threads that a block may have by .reqntid or .maxntid, or 0 if neither is

@@ -178,7 +178,7 @@ typedef struct {
 /* The encoding of a group of targets. sm_90 and sm_90a share one. */
 typedef uint8_t sass_isa;
 
-/* Finds the encoding of sm_`sm` (90 for sm_90a). False if the table has none. */
+/* Finds the encoding of sm_`sm` (90 for sm_90a). Returns false if the table has none. */
 bool sass_isa_of(unsigned sm, sass_isa *out);
 /* Returns the error for a target that the table lacks, with what to do instead. */
 MAKES_ERROR fatbin_error *sass_unsupported(unsigned sm);
@@ -192,8 +192,8 @@ bool sass_decode(sass_isa isa, sass_word word, uint64_t pc, sass_instruction *ou
 /* `modifier` is one name without dots, such as "GPU". */
 bool sass_has_modifier(const sass_instruction *instruction, const char *modifier);
 
-/* Whether the instruction may have no effect: it has a guard, or it is a branch, call, return or
- * exit with a condition of its own (`BRA P1, ...`, `BRA.U !UP0, ...`, `BRA.DIV`). */
+/* Returns whether the instruction may have no effect: it has a guard, or it is a branch, call,
+ * return or exit with a condition of its own (`BRA P1, ...`, `BRA.U !UP0, ...`, `BRA.DIV`). */
 bool sass_is_conditional(const sass_instruction *instruction);
 
 /* Writes cuobjdump's text, such as "@P0 IADD3 R1, R1, -0x8, RZ", with no final ';', into `buffer`,

@@ -35,8 +35,8 @@ typedef struct {
     stream bytes;     /* for stream_close() */
 } package_member;
 
-/* Steps to the next regular file. False at the end. If it is true and sets `*error`, there is no
- * member, but others may follow the damage. */
+/* Steps to the next regular file. Returns false at the end. If it is true and sets `*error`, there
+ * is no member, but others may follow the damage. */
 bool package_next(package *p, package_member *out, fatbin_error **error);
 
 #endif

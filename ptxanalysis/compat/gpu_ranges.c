@@ -112,7 +112,8 @@ static void add_missing_modules(text *out, const verdict *matrix) {
     text_add(out, is_plural ? " run)" : " runs)");
 }
 
-/* Moves the text into the arena. `*out` is NULL if the text is empty. False if memory ran out. */
+/* Moves the text into the arena. `*out` is NULL if the text is empty. Returns false if memory ran
+ * out. */
 static bool keep(text *words, arena *a, const char **out) {
     *out = words->size ? arena_strdup(a, text_string(words)) : NULL;
     bool is_kept = !words->failed && (*out || !words->size);

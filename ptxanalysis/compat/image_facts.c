@@ -12,7 +12,7 @@ static bool is_placeholder(const char *name) {
     return strstr(name, "3cub") && strstr(name, "11EmptyKernel");
 }
 
-/* False if memory ran out. */
+/* Returns false if memory ran out. */
 static bool add_kernel(image_facts *facts, const char *name, body_kind body) {
     bool traps = body == BODY_TRAPS;
     facts->holds = HOLDS_KERNELS;

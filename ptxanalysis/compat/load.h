@@ -57,30 +57,31 @@ load_choice load_module(const fatbin_module *module, platform on);
  * input with no image only loses its own kernels, so the unit loads if any input does. */
 load_choice load_linked(const load_unit *unit, platform on);
 
-/* Whether load_linked() fell back on the link inputs. The choice must have an image. */
+/* Returns whether load_linked() fell back on the link inputs. The choice must have an image. */
 static inline bool load_relinks(const load_unit *unit, load_choice choice) {
     return choice.image->module->index != unit->module->index;
 }
 
-/* Whether the device linker could make code for that GPU from the link input. */
+/* Returns whether the device linker could make code for that GPU from the link input. */
 bool link_input_serves(const fatbin_module *input, uint32_t gpu);
 
-/* Whether the link input's code is absent from what load_linked() chose, so that its kernels give
- * cudaErrorSymbolNotFound. The device linker, too, only warns of an input that it cannot use. */
+/* Returns whether the link input's code is absent from what load_linked() chose, so that its
+ * kernels give cudaErrorSymbolNotFound. The device linker, too, only warns of an input that it
+ * cannot use. */
 bool load_leaves_out(const load_unit *unit, const fatbin_module *input, platform on,
                      load_choice choice);
 
 /* Returns the module's cubin with the highest target up to the GPU's, whether or not it runs there:
- * the best guess at what JIT compilation will make. NULL if there is none. */
+ * the best guess at what JIT compilation will make. Returns NULL if there is none. */
 const fatbin_image *nearest_older_cubin(const fatbin_module *module, uint32_t gpu);
 
 /* Returns the module's smallest cubin, else its smallest PTX, which is the cheapest way to learn
- * what it holds. NULL if it has neither. */
+ * what it holds. Returns NULL if it has neither. */
 const fatbin_image *smallest_readable_image(const fatbin_module *module);
 
-/* Whether NVIDIA promises that a cubin runs on the GPU, or that PTX compiles for it. */
+/* Returns whether NVIDIA promises that a cubin runs on the GPU, or that PTX compiles for it. */
 bool target_runs_on(target t, uint32_t gpu);
-/* Whether the chips of two numbers share `f` targets. */
+/* Returns whether the chips of two numbers share `f` targets. */
 bool same_family(uint32_t a, uint32_t b);
 bool is_tegra(uint32_t number);
 /* Returns 84 for `.version 8.4`. */

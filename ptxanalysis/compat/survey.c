@@ -238,7 +238,7 @@ static bool any_unit_has_kernels(const survey *s, bool embedded) {
     return false;
 }
 
-/* Points `*module` at a copy that has only the images to keep. False if memory ran out. */
+/* Points `*module` at a copy that has only the images to keep. Returns false if memory ran out. */
 static bool filter_images(survey *s, const fatbin_module **module) {
     const fatbin_module *whole = *module;
     fatbin_module *copy = arena_copy(&s->arena, whole, 1, sizeof *copy);

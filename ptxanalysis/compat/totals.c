@@ -78,7 +78,7 @@ static void add_to_total(target_total *total, const survey *s, const fatbin_imag
         total->kernels += (int64_t)facts->kernel_count;
 }
 
-/* False if memory ran out. */
+/* Returns false if memory ran out. */
 static bool total_targets(const survey *s, arena *a, binary_totals *out) {
     image_list images = {0};
     bool collected = collect_images(s, &images);

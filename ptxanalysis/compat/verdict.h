@@ -65,7 +65,7 @@ void verdict_details(text *out, const verdict *v);
 void verdict_reason(text *out, const verdict *v);
 /* Adds what would make it native, or nothing if it is, or if we cannot tell. */
 void verdict_fix(text *out, const verdict *v);
-/* Whether the modules that fail look like other GPUs' variants of those that run. */
+/* Returns whether the modules that fail look like other GPUs' variants of those that run. */
 bool verdict_looks_specialised(const verdict *v);
 
 /* Like verdict_reason() and verdict_fix(), for one module. The reason is worded to follow the

@@ -63,7 +63,8 @@ static double figure_of(const comparer *c, const build_kernel *kernel, diff_fiel
     }
 }
 
-/* Fills in the direction and the verdict of a change in numbers. False if it cannot be judged. */
+/* Fills in the direction and the verdict of a change in numbers. Returns false if it cannot be
+ * judged. */
 static bool judge(const comparer *c, change *found) {
     double old = found->numbers[OLD], new = found->numbers[NEW];
     double worse_by = found->field == FIELD_OCCUPANCY ? old - new : new - old;

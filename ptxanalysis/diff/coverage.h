@@ -32,9 +32,9 @@ typedef struct {
 MUST_USE fatbin_error *coverage_make(const build *const builds[SIDES], coverage *out);
 void coverage_free(coverage *c);
 
-/* Whether both builds have the target. */
+/* Returns whether both builds have the target. */
 bool coverage_shares(const coverage *c, target t);
-/* Whether a module that holds the kernel has lost the target, while the kernel stayed. */
+/* Returns whether a module that holds the kernel has lost the target, while the kernel stayed. */
 bool kernel_lost_target(const kernel_coverage *k);
 
 #endif

@@ -25,7 +25,7 @@ typedef enum { DIFF_FIELDS(AS_ENUM) FIELD_COUNT } diff_field;
 #undef AS_ENUM
 
 const char *field_name(diff_field field);
-/* NULL for a field that has no gate. */
+/* Returns NULL for a field that has no gate. */
 const char *gate_name(diff_field field);
 
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
 
 /* Turns on the gates of a list such as "spills,registers=4,size=5%". */
 MUST_USE fatbin_error *gates_parse(const char *list, gate gates[FIELD_COUNT]);
-/* Whether a value that was `old` may get worse by that much. */
+/* Returns whether a value that was `old` may get worse by that much. */
 bool gate_allows(gate g, double old, double worse_by);
 
 #endif

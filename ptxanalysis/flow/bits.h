@@ -43,7 +43,7 @@ warp_bits bits_shift_left(warp_bits a, warp_bits count);
 warp_bits bits_shift_right(warp_bits a, warp_bits count, bool is_signed);
 warp_bits bits_divide(warp_bits a, warp_bits b);
 warp_bits bits_logic(warp_bits a, warp_bits b, warp_bits c, uint8_t truth_table);
-/* Whether a < b may differ between threads, be the `width` bits signed or not. */
+/* Returns whether a < b may differ between threads, be the `width` bits signed or not. */
 bool bits_order_varies(warp_bits a, warp_bits b, unsigned width);
 
 #endif

@@ -11,8 +11,8 @@ typedef enum {
     FLOW_SHAPE_UNKNOWN, /* the kernel reads threadIdx.y or z, so it is not 1D */
 } flow_shape;
 
-/* Whether the instruction chooses where to go: a conditional branch or exit, or a jump through a
- * table. */
+/* Returns whether the instruction chooses where to go: a conditional branch or exit, or a jump
+ * through a table. */
 bool flow_is_conditional_branch(const flow_insn *insn);
 
 /* Gives a flag for each instruction, in an array that the caller frees. It is set if the threads

@@ -51,11 +51,12 @@ typedef struct {
 MUST_USE fatbin_error *flow_graph_build(const flow_program *program, flow_graph *out);
 void flow_graph_free(flow_graph *g);
 
-/* Whether every path to block `b` passes `a`. False if either cannot be reached. */
+/* Returns whether every path to block `b` passes `a`. Returns false if either cannot be reached. */
 bool flow_dominates(const flow_graph *g, uint32_t a, uint32_t b);
 bool flow_loop_holds(const flow_graph *g, uint32_t loop, uint32_t block);
 
-/* The stages of flow_graph_build(), in dominators.c and loops.c. False if memory ran out. */
+/* The stages of flow_graph_build(), in dominators.c and loops.c. Returns false if memory ran
+ * out. */
 MUST_USE bool flow_find_dominators(flow_graph *g);
 MUST_USE bool flow_find_loops(flow_graph *g);
 

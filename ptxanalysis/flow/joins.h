@@ -22,12 +22,12 @@ typedef struct {
     uint64_t budget;     /* units of work that are left */
 } join_finder;
 
-/* All its memory comes from the arena. False if that ran out. */
+/* All its memory comes from the arena. Returns false if that ran out. */
 MUST_USE bool join_finder_start(join_finder *f, const flow_graph *g, arena *memory,
                                 join_visitor *visit, void *context);
-/* Visits the joins, not visited before, of the branch that ends `block`. False if they cannot be
- * found, because a cycle has two entries or the work is out of proportion to the graph: then
- * threads may meet anywhere. */
+/* Visits the joins, not visited before, of the branch that ends `block`. Returns false if they
+ * cannot be found, because a cycle has two entries or the work is out of proportion to the graph:
+ * then threads may meet anywhere. */
 bool join_finder_split(join_finder *f, uint32_t block);
 
 #endif

@@ -37,9 +37,9 @@ static use *use_in(solver *s, uint32_t block, uint32_t reg) {
     return &s->uses.items[last];
 }
 
-/* Whether the instruction's guard is that of the last write to the register, or its `opposite`. So
- * `@P0 LDG R4; @P0 STS R4` reads no old value, and `@P0 MOV R4; @!P0 MOV R4` leaves none.
- * nvdisasm's view sees neither. */
+/* Returns whether the instruction's guard is that of the last write to the register, or its
+ * `opposite`. So `@P0 LDG R4; @P0 STS R4` reads no old value, and `@P0 MOV R4; @!P0 MOV R4` leaves
+ * none. nvdisasm's view sees neither. */
 static bool repeats_guard(const solver *s, const use *u, const flow_insn *insn, bool opposite) {
     if (s->view != FLOW_VIEW_EXACT || u->last_write == FLOW_NONE || insn->guard == FLOW_NONE)
         return false;

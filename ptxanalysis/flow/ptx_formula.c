@@ -179,7 +179,8 @@ static bool names_varying_special(const ptx_operand *operands, uint32_t count, i
     return false;
 }
 
-/* Fits the sources to the formula's a, b and c. False if it cannot be followed bit by bit. */
+/* Fits the sources to the formula's a, b and c. Returns false if it cannot be followed bit by
+ * bit. */
 static bool adapt(const ptx_instruction *instruction, flow_formula *f) {
     const ptx_opcode *opcode = instruction->opcode;
     flow_source *sources = f->sources;
@@ -234,7 +235,7 @@ static bool follow_bits(const ptx_function *function, const ptx_instruction *ins
     return !f->is_signed && length.kind == FLOW_SOURCE_CONSTANT && length.value < 256;
 }
 
-/* Whether all threads that load from one address get one value. */
+/* Returns whether all threads that load from one address get one value. */
 static bool load_is_uniform(const ptx_function *function, const ptx_instruction *instruction,
                             sass_space space) {
     if (!has_any(instruction->opcode, " param param::entry param::func "))

@@ -21,7 +21,7 @@ typedef struct {
 
 convention convention_of(const machine_code *code, const cubin_function *function,
                          flow_program *program);
-/* Whether a function elsewhere may overwrite the register. */
+/* Returns whether a function elsewhere may overwrite the register. */
 bool convention_is_scratch(const convention *c, uint32_t reg);
 /* Makes the last instruction a call, which in those views overwrites the scratch registers. */
 void convention_add_call(const convention *c, flow_view views);

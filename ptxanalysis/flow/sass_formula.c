@@ -87,7 +87,7 @@ static operands operands_of(const sass_instruction *instruction, uint32_t sm) {
     return found;
 }
 
-/* Whether it has no modifier but those in a list like " U32 HI ". */
+/* Returns whether it has no modifier but those in a list like " U32 HI ". */
 static bool has_only(const sass_instruction *instruction, const char *allowed) {
     for (size_t i = 0; i < instruction->modifier_count; i++)
         if (!flow_lists_word(allowed, instruction->modifiers[i]))

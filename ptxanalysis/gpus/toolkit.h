@@ -26,7 +26,7 @@ typedef struct {
 /* Lists the toolkits, oldest first. Returns NULL past the last. */
 const toolkit *toolkit_at(size_t index);
 const toolkit *toolkit_newest(void);
-/* NULL for a version that the table lacks. */
+/* Returns NULL for a version that the table lacks. */
 const toolkit *toolkit_find(uint32_t version);
 /* Returns the first toolkit that wrote this PTX ISA or a later one, or NULL if the ISA is newer
  * than all of them. */

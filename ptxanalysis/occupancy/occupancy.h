@@ -31,7 +31,7 @@ typedef struct {
     uint32_t allows[OCCUPANCY_LIMITER_COUNT]; /* blocks, by each limit alone; UINT32_MAX: any */
 } occupancy;
 
-/* False if the kernel's registers or shared memory are unknown, as in PTX. */
+/* Returns false if the kernel's registers or shared memory are unknown, as in PTX. */
 bool occupancy_demand_of(const fatbin_kernel *kernel, occupancy_demand *out);
 
 occupancy occupancy_at(const gpu *g, const occupancy_demand *demand, uint32_t block);
@@ -61,7 +61,7 @@ typedef struct {
     occupancy before, after;
 } occupancy_change;
 
-/* False if nothing would raise it. */
+/* Returns false if nothing would raise it. */
 bool occupancy_nearest_change(const gpu *g, const occupancy_demand *demand, uint32_t block,
                               occupancy_change *out);
 /* Adds "8 fewer registers: 50% to 67%". */

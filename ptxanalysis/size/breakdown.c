@@ -36,7 +36,8 @@ static int larger_first(uint64_t a, uint64_t b) {
     return (a < b) - (a > b);
 }
 
-/* Whether the entry has no value in one of the dimensions, and so needs a row of its own. */
+/* Returns whether the entry has no value in one of the dimensions, and so needs a row of its
+ * own. */
 static bool needs_leftover_row(const size_entry *entry, unsigned by) {
     if (entry->part == PART_FILTERED)
         return true;

@@ -12,7 +12,8 @@ size_t command_options(const command *c, const option *out[MAX_OPTIONS]);
 /* Returns the index of the first word that is none of the command's options, nor a value of one. It
  * is `argc` if there is none, or if "--" or an unknown option comes first. */
 int first_operand(const command *c, int argc, char **argv);
-/* Fills `in` from the words after the command's name, which is argv[0]. False after wrong usage. */
+/* Fills `in` from the words after the command's name, which is argv[0]. Returns false after wrong
+ * usage. */
 bool parse_arguments(invocation *in, int argc, char **argv);
 
 #define ABOUT_FILES                                                                 \

@@ -29,7 +29,7 @@ void destination_discard(destination *d);
 /* Makes the folder, and those above it, unless it is there. */
 MUST_USE fatbin_error *make_folders(const char *folder);
 
-/* Whether two paths lead to one file. */
+/* Returns whether two paths lead to one file. */
 bool same_file(const char *a, const char *b);
 
 #endif

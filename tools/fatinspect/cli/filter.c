@@ -62,7 +62,7 @@ bool filter_keeps_target(filter *f, target t) {
     return kept;
 }
 
-/* Whether `name` is `pattern`, perhaps inside namespaces. */
+/* Returns whether `name` is `pattern`, perhaps inside namespaces. */
 static bool names_same_function(span name, const char *pattern) {
     size_t size = strlen(pattern);
     if (size > name.size || memcmp(name.data + name.size - size, pattern, size) != 0)

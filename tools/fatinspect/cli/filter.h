@@ -36,7 +36,7 @@ void filter_targets_as_ptx(filter *f);
 /* These two return whether the target or the kernel is kept. Without the option, all are. */
 bool filter_keeps_target(filter *f, target t);
 bool filter_keeps_kernel(filter *f, const char *name, const char *demangled);
-/* Whether any of the kernels, read with CONTENTS_DEMANGLED, is kept. */
+/* Returns whether any of the kernels, read with CONTENTS_DEMANGLED, is kept. */
 bool filter_keeps_any_kernel(filter *f, const fatbin_kernels *contents);
 
 /* Returns whether a --kernel pattern matches. It may be a glob on the mangled or demangled name, or
@@ -46,8 +46,8 @@ bool kernel_name_matches(const char *pattern, const char *name, const char *dema
 /* The globs of --ignore. */
 typedef ARRAY(const char *) glob_list;
 
-/* Whether a glob matches the path or a folder in it, from any slash on. A glob with no slash of its
- * own sees the path only from `start`. The list and the path may be NULL. */
+/* Returns whether a glob matches the path or a folder in it, from any slash on. A glob with no
+ * slash of its own sees the path only from `start`. The list and the path may be NULL. */
 bool path_is_ignored(const glob_list *ignored, const char *path, size_t start);
 
 /* Returns an error for the first pattern that matched nothing, or NULL. main() calls it after the

@@ -29,7 +29,8 @@ typedef enum {
 EXPORTED CUresult fatinspect_enter(const char *call, unsigned needs);
 EXPORTED void fatinspect_leave(void);
 
-/* Whether a runtime of that major version starts on the driver that the user chose. */
+/* Returns an error if a runtime of that major version would not start on the driver that the user
+ * chose. */
 EXPORTED CUresult fatinspect_check_driver(int major);
 /* Reports that the current call, or that `feature` of it, is not emulated. The run then cannot
  * pass. */

@@ -84,7 +84,7 @@ CUresult find_entry_point(const char *name, void **out, int version, uint64_t fl
         *out = find_revision(library, name, revision, version, per_thread);
     if (library)
         dlclose(library);
-    dlerror(); /* a revision that we tried in vain is not the program's error */
+    dlerror(); /* clears the error from revisions that were not found */
     core_resume_lock();
     return STORE_OPTIONAL(outcome, *out ? CU_GET_PROC_ADDRESS_SUCCESS
                                         : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);

@@ -12,14 +12,15 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-/* What to say after the name of a file that asked for a private interface; NULL if all is well. */
+/* Returns the advice to print after the name of a file that asked for a private interface, or NULL
+ * if the file works without it. */
 static const char *diagnose_caller(const elf_file *elf) {
     runtime_symbols runtime = runtime_symbols_find(elf);
     array_free(&runtime.functions);
     if (!runtime.major && elf_holds_runtime(elf))
         return UNREPLACEABLE_RUNTIME_ADVICE;
     if (elf_holds_compiler(elf))
-        return NULL; /* it compiles all the same */
+        return NULL; /* NVRTC and nvJitLink work without the private interface */
     const char *preloaded = getenv("LD_PRELOAD");
     if (runtime.major && !(preloaded && strstr(preloaded, "libcuda.so.1")))
         return "was started without the LD_PRELOAD that exec sets\n"

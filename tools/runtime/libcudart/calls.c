@@ -91,7 +91,8 @@ static CUresult count_devices(int *out) {
     return status ? status : cuDeviceGetCount(out);
 }
 
-/* A runtime also runs on the older drivers of its major version. */
+/* Returns the older of the driver's version and the runtime's, since a runtime also runs on the
+ * older drivers of its major version. */
 static int shared_version(void) {
     int driver = 0;
     cuDriverGetVersion(&driver);

@@ -65,8 +65,8 @@ char __cudaInitModule(CUmodule module) {
     return (char)is_placed;
 }
 
-/* The stub serves as the handle, so that the launch, and not this, meets a module that does not
- * load. */
+/* Returns the stub as the kernel's handle, so that a module that fails to load is reported by the
+ * launch. */
 CUresult __cudaGetKernel(const void **out, const void *stub) {
     return STORE_REQUIRED(out, stub);
 }

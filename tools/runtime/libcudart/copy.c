@@ -9,8 +9,8 @@ static bool starts_on_device(cudaMemcpyKind kind) {
     return kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
 }
 
-/* An end that is said to be on the device must be. One that is said to be the host's may be either.
- */
+/* Returns the memory type of one end of a copy. An end that the copy's kind puts on the device must
+ * be there, but one that it puts on the host may be in either place. */
 static CUmemorytype end_type(CUarray array, bool is_on_device) {
     return array          ? CU_MEMORYTYPE_ARRAY
            : is_on_device ? CU_MEMORYTYPE_DEVICE
@@ -55,7 +55,7 @@ node_request line_copy(CUdeviceptr to, CUdeviceptr from, size_t size, cudaMemcpy
     return plane_copy((plane){to}, (plane){from}, size, 1, kind);
 }
 
-/* The bytes in a unit of x: an array's element, else 1. */
+/* Gives the bytes in one unit of x at each end: an array's element size, or else 1. */
 static CUresult find_units(CUarray to, CUarray from, size_t *to_unit, size_t *from_unit) {
     size_t width;
     *to_unit = *from_unit = 1;

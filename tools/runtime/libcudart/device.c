@@ -34,7 +34,8 @@ CUresult set_device(int device) {
     if (status)
         return status;
     cuCtxSetCurrent(primary);
-    /* A nested call that needs a context makes the runtime hold it. A sticky error stays. */
+    /* Entering a call that needs a context makes the runtime retain the primary one. A sticky error
+     * is not cleared. */
     fatinspect_enter(NULL, NEEDS_CONTEXT | FROM_RUNTIME);
     fatinspect_leave();
     return cuDevicePrimaryCtxRelease_v2(device);

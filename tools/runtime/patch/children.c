@@ -43,7 +43,8 @@ __attribute__((constructor)) static void prepare(void) {
             count++;
 }
 
-/* The index of the variable whose name is `prefix` and `name`, or that of the final NULL. */
+/* Returns the index of the variable whose name is `prefix` and `name`, or that of the final
+ * NULL. */
 static size_t find_variable(char *const *variables, const char *prefix, const char *name) {
     size_t i = 0, length = strlen(prefix);
     while (variables[i] &&

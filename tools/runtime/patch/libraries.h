@@ -1,5 +1,5 @@
-/* Code that keeps NVIDIA's runtime whatever we do, and what to tell its user. Both `exec`, before
- * the start, and the stand-ins, when such code reaches them, say it in these words. */
+/* Advice for code whose CUDA runtime cannot be replaced. `exec` gives it before the program starts,
+ * and the stand-ins give it when such code calls them. */
 #ifndef RUNTIME_PATCH_LIBRARIES_H
 #define RUNTIME_PATCH_LIBRARIES_H
 
@@ -15,7 +15,8 @@
     "12\n"                                                                                       \
     "fix: build it with CUDA 12 or 13, and link with -cudart shared or leave it unstripped"
 
-/* "cuBLAS" for "libcublas.so.13"; NULL for any file that is not one of NVIDIA's GPU libraries. */
+/* Returns "cuBLAS" for "libcublas.so.13", and so on, or NULL for a file that is not one of NVIDIA's
+ * GPU libraries. */
 static inline const char *closed_library(const char *file_name) {
     static const struct {
         const char *prefix, *name;

@@ -121,7 +121,9 @@ static bool is_code_of(const struct dl_phdr_info *object, uintptr_t address) {
     return false;
 }
 
-/* What stays unpatched leads into NVIDIA's runtime, which is reported when it calls the driver. */
+/* Redirects the object's runtime functions, and returns the first patched entry, or NULL. A
+ * function that stays unpatched leads into NVIDIA's runtime, which is reported when it calls the
+ * driver. */
 static const uint8_t *patch_functions(const struct dl_phdr_info *object,
                                       const runtime_symbols *runtime) {
     const char *version = runtime->major == 12 ? "libcudart.so.12" : "libcudart.so.13";
@@ -190,8 +192,9 @@ __attribute__((constructor)) static void patch_new_objects(void) {
         dl_iterate_phdr(visit_object, &unloads_before);
 }
 
-/* A constructor comes too late for a library that registers its kernels in its own, and never for
- * one that is opened later. But every object's _init first calls this hook, meant for gprof. */
+/* Patches each object before its constructors run. Our own constructor runs too late for a library
+ * that registers its kernels in a constructor, and not at all for one that is opened later. But
+ * every object's _init first calls this hook, which is meant for gprof. */
 EXPORTED void __gmon_start__(void);
 __attribute__((no_sanitize("address", "thread"))) void __gmon_start__(void) {
     void *volatile first = malloc(1); /* this starts the sanitizer, in a build that has one */

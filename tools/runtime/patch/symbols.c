@@ -36,7 +36,8 @@ static bool defines(const runtime_symbols *found, const char *name) {
     return false;
 }
 
-/* The runtime is one object file, which the linker takes whole: so what it has tells its age. */
+/* Returns the runtime's major version, or 0. The linker takes the runtime as one whole object file,
+ * so the functions that are present identify the version. */
 static unsigned major_version(const runtime_symbols *found) {
     if (!defines(found, "__cudaRegisterFatBinary"))
         return 0;
@@ -45,8 +46,8 @@ static unsigned major_version(const runtime_symbols *found) {
     return defines(found, "__cudaGetKernel") ? 13 : 0;
 }
 
-/* The functions that it defines whose names start with `prefix`, or with two underscores and
- * that. False if memory ran out. */
+/* Adds the functions that the file defines whose names start with `prefix`, with or without two
+ * leading underscores. Returns false if memory ran out. */
 static bool find_functions(const elf_file *elf, const char *prefix, runtime_symbols *found) {
     const elf_section *table = symbol_table(elf);
     if (!table)
@@ -95,6 +96,7 @@ bool elf_holds_compiler(const elf_file *elf) {
 }
 
 const char *own_program_path(void) {
-    /* Where the loader was run by hand, the kernel takes it for the program. */
+    /* If the dynamic loader was run as the command, /proc/self/exe names the loader and not the
+     * program. */
     return getauxval(AT_BASE) ? "/proc/self/exe" : program_invocation_name;
 }

@@ -11,7 +11,8 @@ typedef struct {
     elf_file elf;
 } mapped_elf;
 
-/* False for a file that cannot be read or is no ELF file, and then there is nothing to close. */
+/* Returns false for a file that cannot be read or is no ELF file, and then there is nothing to
+ * close. */
 bool mapped_elf_open(const char *path, mapped_elf *out);
 void mapped_elf_close(mapped_elf *opened);
 
@@ -34,10 +35,10 @@ runtime_symbols runtime_symbols_find(const elf_file *elf);
 bool elf_has_text(const elf_file *elf, const char *wanted);
 bool elf_holds_runtime(const elf_file *elf);
 
-/* Whether it is, or has linked in, NVRTC or nvJitLink. */
+/* Returns whether the file is NVRTC or nvJitLink, or has one of them linked in. */
 bool elf_holds_compiler(const elf_file *elf);
 
-/* A path to this process's own program. */
+/* Returns a path to this process's own program. */
 const char *own_program_path(void);
 
 #endif

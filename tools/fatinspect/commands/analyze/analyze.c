@@ -65,7 +65,7 @@ static bool show_one(void *context, size_t index, void *result) {
     return true;
 }
 
-/* Keeps the function if the options ask for it. False if memory ran out. */
+/* Keeps the function if the options ask for it. Returns false if memory ran out. */
 static bool queue_function(analyzer *job, function_analysis s, bool is_kernel) {
     if (!is_kernel && !job->with_functions)
         return true;

@@ -56,7 +56,7 @@ void dump_file(dump *d, const fatbin_file *file);
 /* items.c: -lelf, -lptx, -ltext, and their -x twins. */
 
 bool lists_items(const request *r);
-/* Whether list_items() needs the image's bytes. */
+/* Returns whether list_items() needs the image's bytes. */
 bool items_need_bytes(const request *r, const fatbin_image *image);
 MUST_USE fatbin_error *list_items(dump *d, const fatbin_image *image, span bytes);
 void note_missing_items(dump *d);

@@ -5,7 +5,7 @@
 #include "cli/filter.h"
 #include "diff/build.h"
 
-/* Whether the bytes start as JSON does, in any Unicode encoding. */
+/* Returns whether the bytes start as JSON does, in any Unicode encoding. */
 bool looks_like_json(span bytes);
 /* Adds the rows that the filter keeps. */
 MUST_USE fatbin_error *baseline_read(span bytes, filter *f, build *out);

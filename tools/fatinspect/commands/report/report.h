@@ -51,7 +51,7 @@ void report_write_gpus(json_writer *w);
 void report_write_code(const report *r, json_writer *w);
 void report_write_sizes(report *r, json_writer *w);
 
-/* Whether the decoder reads code for that target. */
+/* Returns whether the decoder reads code for that target. */
 bool can_show_code(target t);
 void code_view_free(code_view *view);
 

@@ -11,7 +11,7 @@ typedef struct {
     bool hex, control, colour;
 } listing_style;
 
-/* Adds the listing to `out`, which is flushed as it grows unless `stream` is NULL. False if
+/* Adds the listing to `out`, which is flushed as it grows unless `stream` is NULL. Returns false if
  * memory ran out. */
 bool listing_print(const listing *l, const listing_style *style, text *out, FILE *stream);
 

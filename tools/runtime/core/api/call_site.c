@@ -42,8 +42,8 @@ void call_site_prepare(void) {
     }
 }
 
-/* The return addresses from the caller outwards. A sanitizer wraps backtrace(), and so would add a
- * frame of its own. */
+/* Returns the return addresses from the caller outwards. A sanitizer wraps backtrace(), and so
+ * would add a frame of its own. */
 __attribute__((noinline)) static size_t take_stack(void *frames[MAX_FRAMES]) {
     size_t count = (size_t)backtrace(frames, MAX_FRAMES), first = 0;
     while (first < count && frames[first] != __builtin_return_address(0))
@@ -90,8 +90,9 @@ static int match_object(struct dl_phdr_info *object, size_t size, void *data) {
     return 0;
 }
 
-/* False for a frame of the stand-ins, or of code that has been unloaded. dladdr() would wait for
- * a library's constructor, which may be waiting for the kernel that is being reported. */
+/* Finds the file that holds a return address. Returns false for a frame of the stand-ins, or of
+ * code that has been unloaded. It avoids dladdr(), which would wait for a library's constructor,
+ * and that may be waiting for the kernel that is being reported. */
 static bool locate_frame(void *return_address, frame *out) {
     *out = (frame){.address = (uintptr_t)return_address - 1};
     if (!dl_iterate_phdr(match_object, out))

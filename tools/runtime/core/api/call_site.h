@@ -19,7 +19,7 @@ typedef struct {
     const char *name; /* for messages */
 } object_file;
 
-/* The program or library that called the stand-ins. */
+/* Returns the program or library that called the stand-ins. */
 object_file calling_object(void);
 
 #endif

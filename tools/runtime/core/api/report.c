@@ -178,8 +178,8 @@ static void in_forked_child(void) {
     has_fault = has_unjudged = false;
 }
 
-/* Registered before main() is set up, at_end() runs after every destructor, which may free memory.
- */
+/* Registering at_end() before main() starts makes it run after every destructor, which may free
+ * memory. */
 __attribute__((constructor)) static void at_start(void) {
     settings();
     on_exit(at_end, NULL);

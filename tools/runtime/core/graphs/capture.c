@@ -75,7 +75,7 @@ CUresult capture_begin(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
     return status;
 }
 
-/* Whether all that the other streams captured comes before the end of the first. */
+/* Returns whether every other stream of the capture has been joined back into the first. */
 static bool is_joined(const capture *c) {
     const node_list *last = &c->streams.items[0]->dependencies;
     for (size_t i = 1; i < c->streams.count; i++) {

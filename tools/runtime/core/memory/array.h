@@ -1,5 +1,6 @@
 /* Arrays, which are plain device memory in packed rows, and the texture and surface objects that
- * read them. An object's handle is the address of its descriptor: see emulator/texture.h. */
+ * read them. An object's handle is the address of its descriptor: see
+ * emulator/ops/image/descriptor.h. */
 #ifndef RUNTIME_CORE_MEMORY_ARRAY_H
 #define RUNTIME_CORE_MEMORY_ARRAY_H
 

@@ -46,7 +46,7 @@ static bool fits(size_t start, size_t length, size_t room) {
     return length <= room && start <= room - length;
 }
 
-/* Adds `count` steps to `*sum`. False if that overflows. */
+/* Adds `count` steps to `*sum`. Returns false if that overflows. */
 static bool add_steps(uint64_t *sum, size_t count, size_t step) {
     uint64_t product;
     return !__builtin_mul_overflow(count, step, &product) &&
@@ -64,7 +64,8 @@ static bool open_array(copy_end *end, const CUDA_MEMCPY3D *copy) {
            fits(end->y, copy->Height, level->height) && fits(end->z, copy->Depth, level->depth);
 }
 
-/* False unless the whole box, which is not empty, lies in memory of the end's type. */
+/* Resolves one end of a copy, which must not be empty. Returns false unless the whole region lies
+ * in memory of the end's type. */
 static bool locate(copy_end end, const CUDA_MEMCPY3D *copy, box *out) {
     if (end.type == CU_MEMORYTYPE_ARRAY ? !open_array(&end, copy) : !end.address || !end.type)
         return false;

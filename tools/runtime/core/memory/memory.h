@@ -11,7 +11,7 @@ enum { ON_HOST = -1, NO_LOCATION = -2 };
 /* What a program has said about where managed memory should be. It moves nothing. */
 typedef struct {
     bool is_read_mostly, is_accessed_by_host, is_accessed_by_device;
-    int preferred, prefetched; /* a device's number, ON_HOST or NOWHERE */
+    int preferred, prefetched; /* a device's number, ON_HOST or NO_LOCATION */
 } managed_advice;
 
 typedef struct {
@@ -36,12 +36,12 @@ typedef struct {
 
 /* Allocates memory, which object_close() frees. */
 CUresult allocation_create(emu_allocation_request request, CUcontext owner, allocation **out);
-/* Enters a module's variable in the table. NULL if memory ran out. */
+/* Enters a module's variable in the table. Returns NULL if memory ran out. */
 allocation *allocation_of_variable(const emu_allocation *variable, bool is_managed);
 
-/* The allocation that holds the address, or NULL. */
+/* Returns the allocation that holds the address, or NULL. */
 allocation *memory_find(CUdeviceptr address);
-/* Whether the range lies in one allocation, or in mappings that adjoin. */
+/* Returns whether the range lies in one allocation, or in mappings that adjoin. */
 bool memory_holds(CUdeviceptr address, size_t size);
 /* Both predicates are false for NULL. */
 bool is_page_locked(const allocation *memory);
@@ -73,7 +73,7 @@ CUresult managed_advise(CUdeviceptr address, size_t size, CUmem_advise advice, C
 CUresult managed_attributes(CUdeviceptr address, size_t size, size_t count,
                             const CUmem_range_attribute *which, void **out,
                             const size_t *out_sizes);
-/* A device's number, or -1 for the host, as a location. */
+/* Converts a device's number, or -1 for the host, to a location. */
 CUmemLocation location_of(CUdevice device);
 
 #endif

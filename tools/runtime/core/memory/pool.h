@@ -35,7 +35,7 @@ CUresult pool_free(CUdeviceptr address, CUstream stream);
 /* Returns the pool that accounts for the memory of all graphs. */
 CUmemoryPool graph_pool(void);
 CUmemPool_attribute graph_pool_attribute(CUgraphMem_attribute which);
-/* The memory of an allocation node, with one reference for the caller to release. */
+/* Allocates the memory of an allocation node, with one reference for the caller to release. */
 CUresult pool_reserve_for_graph(size_t size, allocation **out);
 
 /* The queue calls these when it reaches a stream-ordered allocation or free. */

@@ -118,7 +118,7 @@ static reservation *reservation_at(CUdeviceptr address) {
     return NULL;
 }
 
-/* Whether all of the range is reserved, and none of it mapped. */
+/* Returns whether all of the range is reserved, and none of it mapped. */
 static bool is_unmapped(CUdeviceptr address, size_t size) {
     if (size == 0 || (address | size) % MAPPING_GRANULE)
         return false;

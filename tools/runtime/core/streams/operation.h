@@ -1,5 +1,5 @@
-/* One thing for the device to do. The same description is queued on a stream or kept in a graph's
- * node, which is all that stream capture comes to. */
+/* One operation for the device. The same description is queued on a stream or kept in a graph's
+ * node, so stream capture only changes where it goes. */
 #ifndef RUNTIME_CORE_STREAMS_OPERATION_H
 #define RUNTIME_CORE_STREAMS_OPERATION_H
 

@@ -11,7 +11,7 @@
  * that an event wait waits for. */
 CUresult queue_submit(CUstream stream, const operation *op, marker *point);
 
-/* Whether new work on the stream could start at once. */
+/* Returns whether new work on the stream could start at once. */
 bool queue_is_clear(CUstream stream);
 /* The three waits return when the work that was submitted before the call is done. A NULL context
  * means every context. */
@@ -27,10 +27,11 @@ void queue_pause_device(void);
  * running after some seconds, and then the emulator must not be used. */
 bool queue_drain(void);
 bool queue_is_empty(void);
-/* Whether this thread is inside a host function, which then holds up its own stream. */
+/* Returns whether this thread is inside a host function, which then holds up its own stream. */
 bool queue_is_calling_host(void);
 
-/* What kernels have printed, or their failed assertions, for the caller to show and clear. */
+/* Returns what kernels have printed, or their failed assertions, for the caller to show and
+ * clear. */
 text *queue_output(bool assertions);
 
 #endif
