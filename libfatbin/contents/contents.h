@@ -24,7 +24,8 @@ typedef enum {
     CONTENTS_SYMBOLS = 2,
 } contents_flags;
 
-/* For fatbin_kernels_free(). Errors name the image. LTO-IR gives FATBIN_ERR_UNSUPPORTED. */
+/* Reads an image's kernels. Free `*out` with fatbin_kernels_free(). Errors name the image. LTO-IR
+ * gives FATBIN_ERR_UNSUPPORTED. */
 MUST_USE fatbin_error *contents_read(image_reader *reader, const fatbin_image *image,
                                      unsigned flags, fatbin_kernels **out);
 

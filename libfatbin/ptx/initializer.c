@@ -97,8 +97,8 @@ static void read_element(ptx_parser *p, ptx_type type, uint64_t offset) {
     store(p, &at, offset, size, bits);
 }
 
-/* A fast path for large tables, which are written as lists of bytes. It leaves at least one element
- * unread, and returns how many it read. */
+/* Reads a run of byte values quickly, because large tables are written as lists of bytes. It leaves
+ * at least one element unread, and returns how many it read. */
 static uint64_t read_plain_bytes(ptx_parser *p, uint64_t offset, uint64_t most) {
     uint64_t count = 0;
     while (count + 1 < most && offset + count == p->data.count &&

@@ -56,7 +56,8 @@ static bool matches(const char *pattern, const char *name) {
     return *name == '\0';
 }
 
-/* An ISA that is newer than this table may have more of them. */
+/* Returns whether the name is a special register. In an ISA that is newer than the table, any name
+ * that starts with % may be one. */
 static bool is_special(const ptx_parser *p, ptx_name *name) {
     if (name->is_special || name->spelling[0] != '%')
         return name->is_special;

@@ -28,7 +28,7 @@ typedef struct {
     bool only_kernels_use_shared; /* no device function declares or names a .shared variable */
 } ptx_tree;
 
-/* The last step in making a tree. */
+/* Computes the facts about a tree that need all of its functions. The parser calls it last. */
 void ptx_tree_finish(ptx_tree *tree);
 
 typedef struct ptx_name ptx_name;

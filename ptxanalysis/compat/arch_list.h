@@ -8,7 +8,8 @@
 /* CMake's `all`, `all-major` and `OFF` leave the targets to the toolkit. For these, gives the nvcc
  * flags that they stand for; else NULL. */
 const char *arch_list_as_flags(const char *list);
-/* For any other list. The error for a misspelt item gives the nearest right spelling. */
+/* Parses a list for which arch_list_as_flags() returns NULL. The error for a misspelt item gives
+ * the nearest right spelling. */
 MUST_USE fatbin_error *arch_list_parse(const char *list, target_set *out);
 
 /* Returns the real target that a misspelt one is most likely meant for: sm_86 for "8.6" or

@@ -11,7 +11,8 @@ typedef struct {
     const char *source; /* "ops_cu", for a kernel that is local to ops.cu and says so; else "" */
 } kernel_identity;
 
-/* All of `out` lives in the arena. Returns false if memory ran out. */
+/* Works out a kernel's identity, whose strings live in the arena. Returns false if memory ran
+ * out. */
 MUST_USE bool kernel_identify(arena *a, const char *name, kernel_identity *out);
 
 #endif

@@ -13,7 +13,7 @@ typedef struct {
     size_t *partners[SIDES];
 } matching;
 
-/* The result lives in the arena. */
+/* Pairs the kernels. The result lives in the arena. */
 MUST_USE fatbin_error *match_kernels(const build *const builds[SIDES], arena *a, matching *out);
 
 #endif

@@ -8,7 +8,7 @@
 /* The classes of sass_class, and two more. */
 enum { FLOW_CLASS_PADDING = SASS_CLASS_CONTROL + 1, FLOW_CLASS_UNKNOWN, FLOW_CLASS_COUNT };
 
-/* "integer", "tensor", "padding". */
+/* Returns a name such as "integer", "tensor" or "padding". */
 const char *flow_class_name(unsigned op_class);
 
 /* Bytes for each thread, counted once for each instruction, however often it runs. */

@@ -55,8 +55,8 @@ void flow_graph_free(flow_graph *g);
 bool flow_dominates(const flow_graph *g, uint32_t a, uint32_t b);
 bool flow_loop_holds(const flow_graph *g, uint32_t loop, uint32_t block);
 
-/* The stages of flow_graph_build(), in dominators.c and loops.c. Returns false if memory ran
- * out. */
+/* These two are stages of flow_graph_build(), in dominators.c and loops.c. They return false if
+ * memory ran out. */
 MUST_USE bool flow_find_dominators(flow_graph *g);
 MUST_USE bool flow_find_loops(flow_graph *g);
 

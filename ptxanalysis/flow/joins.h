@@ -22,7 +22,7 @@ typedef struct {
     uint64_t budget;     /* units of work that are left */
 } join_finder;
 
-/* All its memory comes from the arena. Returns false if that ran out. */
+/* Prepares a finder, with all its memory from the arena. Returns false if that ran out. */
 MUST_USE bool join_finder_start(join_finder *f, const flow_graph *g, arena *memory,
                                 join_visitor *visit, void *context);
 /* Visits the joins, not visited before, of the branch that ends `block`. Returns false if they

@@ -152,10 +152,12 @@ static inline bool flow_falls_through(const flow_insn *insn) {
     return insn->control == FLOW_FALLS_THROUGH || insn->control == FLOW_CALLS || insn->conditional;
 }
 
-/* For the front ends' tables: whether a list like " add sub " holds the word. */
+/* Returns whether a list like " add sub " holds the word. The front ends' tables are written as
+ * such lists. */
 bool flow_lists_word(const char *list, const char *word);
 
-/* The program borrows its source locations from the function's module. */
+/* Translates a PTX function into a program, which borrows its source locations from the function's
+ * module. */
 MUST_USE fatbin_error *flow_from_ptx(const ptx_function *function, flow_program *out);
 
 #endif

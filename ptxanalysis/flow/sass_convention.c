@@ -66,8 +66,8 @@ static void note_preserved_uniform_writes(const flow_program *p, const flow_insn
     }
 }
 
-/* Of the preserved uniform registers, a function's returns read those that it writes. Gives the
- * first instruction of the next function. */
+/* Makes a function's returns read the preserved uniform registers that it writes. Returns the index
+ * of the next function's first instruction. */
 static size_t add_returns_of_function(const convention *c, size_t first) {
     flow_program *p = c->program;
     register_set written = {0};

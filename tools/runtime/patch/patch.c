@@ -184,7 +184,8 @@ static int count_objects(struct dl_phdr_info *first, size_t size, void *unused) 
     return 1;
 }
 
-/* The loader's lock keeps other threads out of here. */
+/* Patches the objects that were loaded since the last call. The dynamic loader's lock keeps other
+ * threads out of here. */
 __attribute__((constructor)) static void patch_new_objects(void) {
     unsigned long long loads_before = loads_seen, unloads_before = unloads_seen;
     dl_iterate_phdr(count_objects, NULL);

@@ -29,7 +29,7 @@ typedef struct {
 
 /* In gate.c. Adds the tables that gate_judge() fills. */
 void gate_begin(invocation *in, gate *g);
-/* A binary_visitor, with the gate as its context. */
+/* Judges one binary. It is a binary_visitor, with the gate as its context. */
 void gate_judge(invocation *in, binary *b, void *context);
 /* Shows what was found to people. */
 void gate_finish(invocation *in, gate *g);

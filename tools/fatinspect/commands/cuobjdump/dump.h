@@ -36,9 +36,10 @@ typedef struct {
 void dump_flush(dump *d);
 /* Flushes once enough has gathered. */
 void dump_flush_if_full(dump *d);
-/* "cuobjdump warning : ..." on standard error. `level` is "info", "warning" or "fatal". */
+/* Prints a line such as "cuobjdump warning : ..." on standard error. `level` is "info", "warning"
+ * or "fatal". */
 PRINTF_LIKE(3, 4) void dump_message(dump *d, const char *level, const char *format, ...);
-/* A fatal message, which sets the exit code. The run goes on. Consumes `error`. */
+/* Prints a fatal message and sets the exit code, but the run goes on. Consumes `error`. */
 void dump_fail(dump *d, fatbin_error *error);
 /* Reports that the file has no device code, and sets the exit code. */
 void dump_no_device_code(dump *d);

@@ -9,7 +9,7 @@
 MUST_USE fatbin_error *show_advice(document *d, const size_ledger *ledger, uint64_t total,
                                    size_t top);
 
-/* For a column of STYLE_PERCENT. */
+/* Returns the share of `total`, for a column of STYLE_PERCENT. */
 static inline cell share_cell(uint64_t bytes, uint64_t total) {
     return cell_real(100.0 * (double)bytes / (double)max_u64(total, 1));
 }

@@ -5,7 +5,8 @@
 #include "cli/inputs.h"
 #include "size/breakdown.h"
 
-/* Without `reports_damage`, images that cannot be read are left for the caller to report. */
+/* Adds the binary to the ledger. Without `reports_damage`, images that cannot be read are left for
+ * the caller to report. */
 void measure_binary(invocation *in, binary *b, size_ledger *ledger, bool reports_damage);
 
 /* Adds "drop sm_80", or "compress the images". */
