@@ -67,6 +67,17 @@ map_entry *map_insert(map *m, const void *key, size_t key_size, bool *added) {
     return entry;
 }
 
+map_entry *map_intern(map *m, arena *keys, const void *key, size_t key_size) {
+    map_entry *entry = map_find(m, key, key_size);
+    if (entry)
+        return entry;
+    const char *copy = arena_strndup(keys, key, key_size);
+    entry = copy ? map_insert(m, copy, key_size, NULL) : NULL;
+    if (entry)
+        entry->number = m->count - 1;
+    return entry;
+}
+
 void map_clear(map *m) {
     if (m->count)
         memset(m->entries, 0, m->capacity * sizeof *m->entries);

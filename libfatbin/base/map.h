@@ -3,7 +3,7 @@
 #ifndef FATBIN_BASE_MAP_H
 #define FATBIN_BASE_MAP_H
 
-#include "base/common.h"
+#include "base/arena.h"
 
 typedef struct {
     const void *key; /* NULL in a free slot */
@@ -25,6 +25,9 @@ map_entry *map_find(const map *m, const void *key, size_t key_size);
 /* Finds the key, or adds it with a zero value; `added`, which may be NULL, says which. The caller
  * may point a new entry's key at a lasting copy. Returns NULL if memory ran out. */
 MUST_USE map_entry *map_insert(map *m, const void *key, size_t key_size, bool *added);
+/* Finds the key, or adds a copy of it that lives in the arena and ends in a NUL. A new entry's
+ * `number` counts the entries before it. Returns NULL if memory ran out. */
+MUST_USE map_entry *map_intern(map *m, arena *keys, const void *key, size_t key_size);
 /* Empties the map and keeps its memory. */
 void map_clear(map *m);
 void map_free(map *m);

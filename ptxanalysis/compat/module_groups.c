@@ -70,17 +70,14 @@ void describe_module(text *out, const survey *s, const fatbin_module *module) {
 
 void module_groups_add(module_groups *g, const survey *s, const fatbin_module *module,
                        const char *remark) {
-    map_entry *entry = map_find(&g->by_remark, remark, strlen(remark));
-    if (!entry) {
-        const char *copy = arena_strdup(&g->arena, remark);
-        if (copy && array_push(&g->groups, (module_group){.remark = copy}))
-            entry = map_insert(&g->by_remark, copy, strlen(copy), NULL);
-        if (!entry) {
-            g->failed = true;
-            return;
-        }
-        entry->number = g->groups.count - 1;
+    const map_entry *entry;
+    if (!array_reserve(&g->groups, g->groups.count + 1) ||
+        !(entry = map_intern(&g->by_remark, &g->arena, remark, strlen(remark)))) {
+        g->failed = true;
+        return;
     }
+    if (entry->number == g->groups.count)
+        g->groups.items[g->groups.count++] = (module_group){.remark = entry->key};
     add_to_group(&g->groups.items[entry->number], s, module);
 }
 

@@ -4,15 +4,12 @@
 
 static target_coverage *target_record(coverage *c, target t) {
     target_spelling name = target_name(t);
-    size_t size = strlen(name.text);
-    map_entry *place = map_find(&c->target_places, name.text, size);
-    if (place)
-        return &c->targets.items[place->number];
-    const char *key = arena_strdup(&c->arena, name.text);
-    if (!key || !array_push(&c->targets, (target_coverage){t}) ||
-        !(place = map_insert(&c->target_places, key, size, NULL)))
+    const map_entry *place;
+    if (!array_reserve(&c->targets, c->targets.count + 1) ||
+        !(place = map_intern(&c->target_places, &c->arena, name.text, strlen(name.text))))
         return NULL;
-    place->number = c->targets.count - 1;
+    if (place->number == c->targets.count)
+        c->targets.items[c->targets.count++] = (target_coverage){t};
     return &c->targets.items[place->number];
 }
 

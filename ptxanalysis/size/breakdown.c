@@ -12,15 +12,10 @@ typedef struct {
 } numbering;
 
 static bool number_of(numbering *n, group_key key, size_t *number) {
-    map_entry *entry = map_find(&n->numbers, &key, sizeof key);
-    if (!entry) {
-        const void *copy = arena_copy(&n->keys, &key, 1, sizeof key);
-        if (!copy || !(entry = map_insert(&n->numbers, copy, sizeof key, NULL)))
-            return false;
-        entry->number = n->numbers.count - 1;
-    }
-    *number = entry->number;
-    return true;
+    const map_entry *entry = map_intern(&n->numbers, &n->keys, &key, sizeof key);
+    if (entry)
+        *number = entry->number;
+    return entry != NULL;
 }
 
 static void numbering_free(numbering *n) {

@@ -67,11 +67,8 @@ static void *measure_image(void *context, size_t index, unsigned worker) {
 
 static const char *intern_template(size_ledger *ledger, const char *demangled) {
     span name = demangled_without_template(demangled);
-    map_entry *known = map_find(&ledger->templates, name.data, name.size);
-    if (known)
-        return known->key;
-    const char *copy = arena_strndup(&ledger->arena, (const char *)name.data, name.size);
-    return copy && map_insert(&ledger->templates, copy, name.size, NULL) ? copy : NULL;
+    const map_entry *entry = map_intern(&ledger->templates, &ledger->arena, name.data, name.size);
+    return entry ? entry->key : NULL;
 }
 
 static const size_kernel *intern_kernel(size_ledger *ledger, const kernel_share *share) {
@@ -173,16 +170,14 @@ static fallback fallback_without(const fatbin_image *image) {
 static void add_to_target(ledger_builder *a, const fatbin_image *image, bool has_kernels) {
     size_ledger *ledger = a->ledger;
     const char *name = image->target_name.text;
-    map_entry *place = map_find(&ledger->target_places, name, strlen(name));
-    if (!place) {
-        const char *key = arena_strdup(&ledger->arena, name);
-        if (!key || !array_push(&ledger->targets, (size_target){image->target}) ||
-            !(place = map_insert(&ledger->target_places, key, strlen(key), NULL))) {
-            a->out_of_memory = true;
-            return;
-        }
-        place->number = ledger->targets.count - 1;
+    const map_entry *place;
+    if (!array_reserve(&ledger->targets, ledger->targets.count + 1) ||
+        !(place = map_intern(&ledger->target_places, &ledger->arena, name, strlen(name)))) {
+        a->out_of_memory = true;
+        return;
     }
+    if (place->number == ledger->targets.count)
+        ledger->targets.items[ledger->targets.count++] = (size_target){image->target};
     size_target *total = &ledger->targets.items[place->number];
     total->bytes += image->entry.size;
     fallback here = has_kernels ? fallback_without(image) : FALLBACK_UNNEEDED;

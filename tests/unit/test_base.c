@@ -81,6 +81,21 @@ static void the_pool_keeps_order_and_can_stop(void **state) {
     }
 }
 
+static void interned_keys_are_copied_and_numbered(void **state) {
+    (void)state;
+    map m = {0};
+    arena keys = {0};
+    char key[] = "abc";
+    assert_int_equal(map_intern(&m, &keys, key, 2)->number, 0);
+    key[0] = 'x';
+    assert_int_equal(map_intern(&m, &keys, key, 2)->number, 1);
+    const map_entry *first = map_intern(&m, &keys, "ab", 2);
+    assert_int_equal(first->number, 0);
+    assert_string_equal(first->key, "ab");
+    map_free(&m);
+    arena_free(&keys);
+}
+
 static void names_are_demangled_and_shortened(void **state) {
     (void)state;
     arena a = {0};
@@ -149,6 +164,7 @@ int main(void) {
         cmocka_unit_test(an_overrun_sticks),
         cmocka_unit_test(the_arena_refuses_sizes_that_overflow),
         cmocka_unit_test(the_map_counts_as_an_array_does),
+        cmocka_unit_test(interned_keys_are_copied_and_numbered),
         cmocka_unit_test(the_pool_keeps_order_and_can_stop),
         cmocka_unit_test(names_are_demangled_and_shortened),
         cmocka_unit_test(a_name_that_doubles_at_each_step_is_left_mangled),

@@ -95,13 +95,8 @@ bool kernel_name_matches(const char *pattern, const char *name, const char *dema
 
 static void remember_kernel(filter *f, const char *demangled) {
     span name = demangled_without_template(demangled);
-    if (f->kernels_seen.count >= MAX_KERNELS_SEEN ||
-        map_find(&f->kernels_seen, name.data, name.size))
-        return;
-    char *copy = arena_strndup(&f->arena, (const char *)name.data, name.size);
-    map_entry *entry = copy ? map_insert(&f->kernels_seen, copy, name.size, NULL) : NULL;
-    if (entry)
-        entry->number = f->kernels_seen.count;
+    if (f->kernels_seen.count < MAX_KERNELS_SEEN) /* without memory, a message lists fewer */
+        (void)!map_intern(&f->kernels_seen, &f->arena, name.data, name.size);
 }
 
 bool filter_keeps_kernel(filter *f, const char *name, const char *demangled) {
@@ -165,8 +160,8 @@ static fatbin_error *no_such_kernel(const filter *f, const char *pattern) {
         if (!entry->key)
             continue;
         spelling_consider(&near, entry->key);
-        if (entry->number <= MAX_LISTED)
-            first[entry->number - 1] = entry->key;
+        if (entry->number < MAX_LISTED)
+            first[entry->number] = entry->key;
     }
     text list = {0};
     for (size_t i = 0; i < MAX_LISTED && first[i]; i++) {

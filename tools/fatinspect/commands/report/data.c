@@ -4,17 +4,14 @@
 int64_t string_number(report *r, const char *string) {
     if (!string)
         return -1;
-    size_t size = strlen(string);
-    map_entry *entry = map_find(&r->string_numbers, string, size);
-    if (entry)
-        return (int64_t)entry->number;
-    const char *copy = arena_strdup(&r->arena, string);
-    if (!copy || !(entry = map_insert(&r->string_numbers, copy, size, NULL))) {
+    size_t known = r->string_numbers.count;
+    const map_entry *entry = map_intern(&r->string_numbers, &r->arena, string, strlen(string));
+    if (!entry) {
         r->failed = true;
         return -1;
     }
-    entry->number = r->string_numbers.count - 1;
-    json_write_string(&r->strings, string);
+    if (entry->number == known)
+        json_write_string(&r->strings, string);
     return (int64_t)entry->number;
 }
 

@@ -82,13 +82,11 @@ static void append_to_report(const verify_finding *finding) {
 }
 
 static bool is_first_time(const text *message) {
-    if (map_find(&printed_messages, text_string(message), message->size))
-        return false;
-    const char *copy = arena_strdup(&strings, text_string(message));
+    size_t known = printed_messages.count;
+    const map_entry *entry =
+        map_intern(&printed_messages, &strings, text_string(message), message->size);
     /* If memory runs out, the message may be printed again, which does no harm. */
-    const map_entry *kept = copy ? map_insert(&printed_messages, copy, message->size, NULL) : NULL;
-    (void)kept;
-    return true;
+    return !entry || entry->number == known;
 }
 
 void report_finding(void *unused, const verify_finding *finding) {
