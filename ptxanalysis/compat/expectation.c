@@ -10,12 +10,6 @@ bool expectation_covers(const survey *s, const load_unit *unit) {
            survey_unit_holds(s, unit) >= HOLDS_FUNCTIONS;
 }
 
-static void add_targets(target_set *set, const fatbin_module *module) {
-    for (size_t i = 0; i < module->image_count; i++)
-        if (module->images[i].target.kind != FATBIN_OTHER)
-            target_set_add(set, module->images[i].target);
-}
-
 /* Libraries such as cudadevrt are link inputs too, and were not built with the user's flags. So we
  * ask of each input only that it has some code for the target's GPU. */
 static bool inputs_serve(const survey *s, const load_unit *unit, target t) {
@@ -30,7 +24,7 @@ static bool inputs_serve(const survey *s, const load_unit *unit, target t) {
 static bool all_inputs_have(const load_unit *unit, target t) {
     for (size_t i = 0; i < unit->inputs.count; i++) {
         target_set own = {0};
-        add_targets(&own, unit->inputs.items[i]);
+        target_set_add_module(&own, unit->inputs.items[i]);
         if (!target_set_has(&own, t))
             return false;
     }
@@ -48,7 +42,7 @@ static target_mismatch compare(const survey *s, const expectation *e, const load
                                const target_set *own) {
     target_set all = *own;
     for (size_t i = 0; i < unit->inputs.count; i++)
-        add_targets(&all, unit->inputs.items[i]);
+        target_set_add_module(&all, unit->inputs.items[i]);
     target_mismatch mismatch = {0};
     for (size_t i = 0; i < e->wanted.count; i++) {
         target t = e->wanted.items[i];
@@ -65,7 +59,7 @@ static target_mismatch compare(const survey *s, const expectation *e, const load
 
 target_mismatch expectation_of_unit(const survey *s, const expectation *e, const load_unit *unit) {
     target_set own = {0};
-    add_targets(&own, unit->module);
+    target_set_add_module(&own, unit->module);
     return compare(s, e, unit, &own);
 }
 
@@ -85,7 +79,7 @@ static expectation_result judge_embedded(const survey *s, const expectation *e, 
     target_set all = {0};
     for (size_t i = 0; i < s->units.count; i++)
         if (expectation_covers(s, &s->units.items[i]))
-            add_targets(&all, s->units.items[i].module);
+            target_set_add_module(&all, s->units.items[i].module);
     expectation_result result = {.modules = 1, .all = compare(s, e, &(load_unit){0}, &all)};
     result.failing = result.all.missing.count || result.all.extra.count;
     if (result.failing) {

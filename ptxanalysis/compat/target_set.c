@@ -22,6 +22,12 @@ void target_set_add(target_set *set, target t) {
     set->count++;
 }
 
+void target_set_add_module(target_set *set, const fatbin_module *module) {
+    for (size_t i = 0; i < module->image_count; i++)
+        if (module->images[i].target.kind != FATBIN_OTHER)
+            target_set_add(set, module->images[i].target);
+}
+
 const target *target_set_first(const target_set *set, fatbin_kind kind) {
     for (size_t i = 0; i < set->count; i++)
         if (set->items[i].kind == kind)
@@ -38,9 +44,7 @@ void target_set_describe(text *out, const target_set *set) {
 
 target_set unit_targets(const load_unit *unit) {
     target_set set = {0};
-    for (size_t i = 0; i < unit->module->image_count; i++)
-        if (unit->module->images[i].target.kind != FATBIN_OTHER)
-            target_set_add(&set, unit->module->images[i].target);
+    target_set_add_module(&set, unit->module);
     for (size_t i = 0; i < unit->inputs.count; i++) {
         const fatbin_module *input = unit->inputs.items[i];
         for (size_t j = 0; j < input->image_count; j++)

@@ -13,6 +13,8 @@ typedef struct {
 } target_set;
 
 void target_set_add(target_set *set, target t);
+/* Adds the targets of the module's cubins, PTX and LTO-IR. */
+void target_set_add_module(target_set *set, const fatbin_module *module);
 bool target_set_has(const target_set *set, target t);
 /* Returns the lowest target of that kind, or NULL. */
 const target *target_set_first(const target_set *set, fatbin_kind kind);

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define AS_POINTER(name) &name##_command,
@@ -33,12 +32,10 @@ static const char *misspelt_command(const char *word) {
 }
 
 static void describe_terminal(render_options *output) {
-    struct winsize size;
     if (!isatty(fileno(output->stream)))
         return;
     output->colour = is_interactive_terminal(fileno(output->stream));
-    output->width =
-        ioctl(fileno(output->stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+    output->width = terminal_width(fileno(output->stream));
 }
 
 static bool open_output(invocation *in, destination *file) {

@@ -89,6 +89,9 @@ bool option_number(invocation *in, const char *name, uint64_t least, uint64_t mo
 bool option_percent(invocation *in, const char *name, double *out);
 /* Like option_number(), for X, X,Y or X,Y,Z. A dimension that is left out is 1. */
 bool option_dimensions(invocation *in, const char *name, uint32_t out[3]);
+/* Takes the result of parsing an option's value, and returns true if it is NULL. Otherwise it
+ * consumes the error, and reports it as wrong usage of that option. */
+bool option_accept(invocation *in, const char *name, fatbin_error *error);
 
 /* Messages, in message.c. They go to standard error, with users' text escaped. */
 

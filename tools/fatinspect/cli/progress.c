@@ -26,9 +26,9 @@ static int64_t now_ms(void) {
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static size_t terminal_width(void) {
+size_t terminal_width(int descriptor) {
     struct winsize size;
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+    return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
 
 /* Returns the end of a path, which is its most informative part, cut to fit `width` columns. */
@@ -56,7 +56,7 @@ static void draw(const char *path, const char *member, double done) {
         escape_line(&name, member);
     }
     /* A line that wrapped could not be erased. */
-    size_t room = terminal_width() - 1;
+    size_t room = terminal_width(STDERR_FILENO) - 1;
     if (room > bar.size) {
         span end = fitting_end(&name, room - bar.size);
         fflush(stdout);

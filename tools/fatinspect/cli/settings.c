@@ -11,24 +11,17 @@ const option emulation_options[] = {
     {0},
 };
 
-static bool accepted(invocation *in, const char *name, fatbin_error *error) {
-    if (!error)
-        return true;
-    fail_usage(in, "--%s: %s", name, fatbin_error_message(error));
-    fatbin_error_free(error);
-    return false;
-}
-
 bool emulation_settings_read(invocation *in, unsigned default_checks, emulation_settings *out) {
     *out = (emulation_settings){
         .checks = option_given(in, "check") ? 0 : default_checks,
         .device = {.size = sizeof out->device, .threads = in->threads},
     };
     const char *gpu_spelt = option_value(in, "gpu");
-    if (gpu_spelt && !accepted(in, "gpu", gpu_parse(gpu_spelt, &out->gpu)))
+    if (gpu_spelt && !option_accept(in, "gpu", gpu_parse(gpu_spelt, &out->gpu)))
         return false;
     for (size_t i = 0; option_value_at(in, "check", i); i++) {
-        if (!accepted(in, "check", check_set_parse(option_value_at(in, "check", i), &out->checks)))
+        if (!option_accept(in, "check",
+                           check_set_parse(option_value_at(in, "check", i), &out->checks)))
             return false;
     }
     out->device.flags = (option_given(in, "seed") ? PTXA_DEVICE_SHUFFLE : 0) |

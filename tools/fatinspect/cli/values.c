@@ -81,3 +81,11 @@ bool option_dimensions(invocation *in, const char *name, uint32_t out[3]) {
     }
     return fail_usage(in, "--%s %s: give X, X,Y or X,Y,Z, each a whole number from 1", name, value);
 }
+
+bool option_accept(invocation *in, const char *name, fatbin_error *error) {
+    if (!error)
+        return true;
+    fail_usage(in, "--%s: %s", name, fatbin_error_message(error));
+    fatbin_error_free(error);
+    return false;
+}

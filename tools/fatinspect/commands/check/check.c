@@ -17,16 +17,6 @@ static const option options[] = {
     {0},
 };
 
-/* Returns true if `error` is NULL. Otherwise it consumes the error, and reports it as wrong usage
- * of the option. */
-static bool accept_option(invocation *in, const char *name, fatbin_error *error) {
-    if (!error)
-        return true;
-    fail_usage(in, "--%s: %s", name, fatbin_error_message(error));
-    fatbin_error_free(error);
-    return false;
-}
-
 static fatbin_error *add_gpu(gate *g, const char *name) {
     gpu_choice choice;
     fatbin_error *err = gpu_parse(name, &choice);
@@ -35,21 +25,21 @@ static fatbin_error *add_gpu(gate *g, const char *name) {
 
 static bool read_platform(invocation *in, gate *g) {
     for (size_t i = 0; option_value_at(in, "gpu", i); i++)
-        if (!accept_option(in, "gpu", add_gpu(g, option_value_at(in, "gpu", i))))
+        if (!option_accept(in, "gpu", add_gpu(g, option_value_at(in, "gpu", i))))
             return false;
     for (size_t i = 0; option_value_at(in, "ignore", i); i++)
         if (!array_push(&g->ignored, option_value_at(in, "ignore", i)))
-            return accept_option(in, "ignore", error_no_memory());
+            return option_accept(in, "ignore", error_no_memory());
     g->on.no_jit = option_given(in, "no-jit");
     g->allow_partial = option_given(in, "allow-partial");
     g->survey.thorough = option_given(in, "thorough");
     const char *driver = option_value(in, "driver");
-    return !driver || accept_option(in, "driver", driver_parse(driver, &g->on.driver));
+    return !driver || option_accept(in, "driver", driver_parse(driver, &g->on.driver));
 }
 
 static bool read_toolkit(invocation *in, gate *g) {
     const char *version = option_value(in, "toolkit");
-    if (version && !accept_option(in, "toolkit", toolkit_parse(version, &g->cuda)))
+    if (version && !option_accept(in, "toolkit", toolkit_parse(version, &g->cuda)))
         return false;
     if (g->cuda && g->cuda->driver_only)
         return fail_usage(in, "--toolkit: CUDA %s was only a driver, and had no nvcc", version);
@@ -75,7 +65,7 @@ static bool read_expectation(invocation *in, gate *g, const char **flags) {
         *flags = list_as_flags;
     g->has_flags = *flags != NULL;
     g->has_list = list && !list_as_flags;
-    return !g->has_list || accept_option(in, "expect", arch_list_parse(list, &g->expected.wanted));
+    return !g->has_list || option_accept(in, "expect", arch_list_parse(list, &g->expected.wanted));
 }
 
 static void judge_files(invocation *in, gate *g, fatbin_error *refusal) {
@@ -94,7 +84,7 @@ static void judge_files(invocation *in, gate *g, fatbin_error *refusal) {
 static void judge(invocation *in, gate *g, const char *flags) {
     fatbin_error *refusal = flags ? nvcc_line_parse(flags, &g->flags) : NULL;
     if (refusal && fatbin_error_code(refusal) != FATBIN_ERR_SYNTAX)
-        accept_option(in, "flags", refusal);
+        option_accept(in, "flags", refusal);
     else if (in->operands.count)
         judge_files(in, g, refusal);
     else

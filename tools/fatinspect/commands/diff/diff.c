@@ -70,14 +70,9 @@ static bool parse_options(invocation *in, compare_options *options, uint64_t *to
     if (strcmp(in->operands.items[OLD], "-") == 0 && strcmp(in->operands.items[NEW], "-") == 0)
         return fail_usage(in, "only one side can come from standard input");
     const char *list;
-    for (size_t i = 0; (list = option_value_at(in, "fail-on", i)); i++) {
-        fatbin_error *error = gates_parse(list, options->gates);
-        if (error) {
-            fail_usage(in, "--fail-on: %s", fatbin_error_message(error));
-            fatbin_error_free(error);
+    for (size_t i = 0; (list = option_value_at(in, "fail-on", i)); i++)
+        if (!option_accept(in, "fail-on", gates_parse(list, options->gates)))
             return false;
-        }
-    }
     if (in->output.format == OUTPUT_JUNIT && !option_given(in, "fail-on"))
         return fail_usage(in, "JUnit reports gates: name some with --fail-on");
     uint64_t threads = 0;

@@ -27,6 +27,13 @@ allocation *memory_find(CUdeviceptr address) {
     return found ? *found : NULL;
 }
 
+allocation *memory_find_freeable(CUdeviceptr address) {
+    allocation *memory = memory_find(address);
+    return memory && memory->address == address && !memory->is_private && !memory->is_free_queued
+               ? memory
+               : NULL;
+}
+
 bool memory_holds(CUdeviceptr address, size_t size) {
     for (const allocation *memory = memory_find(address); memory;) {
         CUdeviceptr end = memory->address + memory->size;
@@ -140,9 +147,9 @@ CUresult memory_allocate_rows(CUdeviceptr *out, size_t *pitch, size_t width, siz
 CUresult memory_free(CUdeviceptr address, bool on_host) {
     if (!address)
         return CUDA_SUCCESS;
-    allocation *memory = memory_find(address);
-    if (!memory || memory->address != address || memory->is_private || memory->is_free_queued ||
-        memory->kind == EMU_MEMORY_REGISTERED || on_host != (memory->kind == EMU_MEMORY_PINNED))
+    allocation *memory = memory_find_freeable(address);
+    if (!memory || memory->kind == EMU_MEMORY_REGISTERED ||
+        on_host != (memory->kind == EMU_MEMORY_PINNED))
         return CUDA_ERROR_INVALID_VALUE;
     memory->free_site = call_site_here();
     if (!memory->is_for_graph)

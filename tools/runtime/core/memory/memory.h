@@ -41,6 +41,8 @@ allocation *allocation_of_variable(const emu_allocation *variable, bool is_manag
 
 /* Returns the allocation that holds the address, or NULL. */
 allocation *memory_find(CUdeviceptr address);
+/* Returns the allocation that starts at the address, if the program may free it, or NULL. */
+allocation *memory_find_freeable(CUdeviceptr address);
 /* Returns whether the range lies in one allocation, or in mappings that adjoin. */
 bool memory_holds(CUdeviceptr address, size_t size);
 /* Both predicates are false for NULL. */

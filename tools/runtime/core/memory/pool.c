@@ -196,9 +196,8 @@ CUresult pool_allocate(CUdeviceptr *out, size_t size, CUmemoryPool pool, CUstrea
 CUresult pool_free(CUdeviceptr address, CUstream stream) {
     if (!address)
         return CUDA_SUCCESS;
-    allocation *memory = memory_find(address);
-    if (!memory || memory->address != address || memory->is_private || memory->is_free_queued ||
-        (stream->capture && !memory->is_for_graph))
+    allocation *memory = memory_find_freeable(address);
+    if (!memory || (stream->capture && !memory->is_for_graph))
         return CUDA_ERROR_INVALID_VALUE;
     if (!memory->pool && memory->kind != EMU_MEMORY_DEVICE)
         return memory->is_managed ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_INVALID_VALUE;
