@@ -58,6 +58,27 @@ size_t cubin_unpadded_size(span bytes);
 /* Reads the target from the first part of a cubin. Returns false if that part does not tell. */
 bool cubin_target_from_start(span start, target *out);
 
+/* The ids of the .nv.info records that are read. docs/formats.md describes them. */
+enum {
+    ATTRIBUTE_MAX_THREADS = 0x05,
+    ATTRIBUTE_EXTERNS = 0x0f,
+    ATTRIBUTE_REQUIRED_THREADS = 0x10,
+    ATTRIBUTE_FRAME_SIZE = 0x11,
+    ATTRIBUTE_MIN_STACK_SIZE = 0x12,
+    ATTRIBUTE_PARAMETER = 0x17,
+    ATTRIBUTE_REGISTER_CAP = 0x1b,
+    ATTRIBUTE_REGISTERS = 0x2f,
+    ATTRIBUTE_BRANCH_TARGETS = 0x34,
+    ATTRIBUTE_TOOLKIT = 0x37,
+    ATTRIBUTE_CLUSTER = 0x3d,
+    ATTRIBUTE_LARGE_PARAMETER = 0x45,
+    ATTRIBUTE_BARRIERS = 0x4c,
+    ATTRIBUTE_ANNOTATIONS = 0x55,
+};
+
+#define STACK_UNKNOWN 0xffffffff /* as the value of ATTRIBUTE_MIN_STACK_SIZE */
+#define ANNOTATION_SPILL 1       /* as the kind of an entry of ATTRIBUTE_ANNOTATIONS */
+
 /* One record of .nv.info, .nv.info.NAME or .nv.compat. */
 typedef struct {
     uint8_t format, id;

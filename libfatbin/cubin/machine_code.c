@@ -5,7 +5,6 @@
 
 #include "base/search.h"
 
-#define ATTRIBUTE_EXTERNS 0x0f
 #define EXTENT_BITS 12
 
 /* A stub is a few instructions, or a few dozen with a message; several times that with -G. */

@@ -3,7 +3,6 @@
 #include "base/search.h"
 #include "flow/sass_convention.h"
 
-#define ATTRIBUTE_BRANCH_TARGETS 0x34
 #define STACK_POINTER (FIRST_R + 1)
 #define MAX_FOLLOWED_FRAME (16 * KIB)
 

@@ -3,7 +3,6 @@
 #include "commands/cuobjdump/dump.h"
 
 #define WORD_SIZE 4
-#define ANNOTATION_SPILL 1
 
 enum { FORMAT_NO_VALUE = 1, FORMAT_BYTE, FORMAT_HALF, FORMAT_SIZED };
 

@@ -9,8 +9,6 @@
 #include <inttypes.h>
 
 #define CONSTANT_PREFIX ".nv.constant"
-#define ATTRIBUTE_MIN_STACK_SIZE 0x12
-#define STACK_UNKNOWN 0xffffffff
 #define FIRST_HANDLE_TYPE 10 /* symbols of textures, samplers and surfaces */
 
 enum { TEXTURES, SAMPLERS, SURFACES, HANDLE_KINDS };
