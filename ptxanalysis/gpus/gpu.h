@@ -68,7 +68,7 @@ const gpu *gpu_at(size_t index);
 const gpu *gpu_find(uint32_t number);
 /* Returns the row of DEFAULT_GPU_NUMBER, which has limits. */
 const gpu *gpu_default(void);
-/* Returns the GPU's target, such as "sm_89". */
+/* "sm_89". */
 target_spelling gpu_name(const gpu *g);
 /* Returns an error if the GPU's limits are not known, and NULL otherwise. */
 MUST_USE fatbin_error *gpu_require_limits(const gpu *g);

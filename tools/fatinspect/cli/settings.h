@@ -15,8 +15,7 @@ typedef struct {
     ptxa_device_opts device; /* with --threads too */
 } emulation_settings;
 
-/* Reads the options. After a bad value it reports wrong usage and returns false. `default_checks`
- * applies if --check is absent. */
+/* Reports wrong usage and returns false. `default_checks` holds without --check. */
 bool emulation_settings_read(invocation *in, unsigned default_checks, emulation_settings *out);
 
 #endif
