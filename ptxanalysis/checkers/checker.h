@@ -1,5 +1,5 @@
-/* The checkers of one device, and the one place where findings are worded. Each place in the code
- * is reported once for each kind, however many threads and launches go wrong there.
+/* Runs checks on one device, and words their findings. Each location in the code is reported once
+ * for each kind of finding, however many threads and launches go wrong there.
  *
  * Like its device, a checker is used by one thread at a time. */
 #ifndef PTXA_CHECKERS_CHECKER_H
@@ -9,25 +9,33 @@
 #include "checkers/finding.h"
 #include "emulator/core/emulator.h"
 
-typedef enum {
-    CHECK_RACE = 1,
-    CHECK_INIT = 2,
-    CHECK_LEAK = 4,
-    CHECK_ALL = CHECK_RACE | CHECK_INIT | CHECK_LEAK,
-} check_set;
+/* The checks, in the order in which they see each event. A CHECK row adds the bit CHECK_<id> to
+ * check_set, and its name to --check. A PART row runs as a part of the CHECK with the same id.
+ * check.h says what a definition is. */
+#define CHECK_TABLE(CHECK, PART) /* id, name, definition */ \
+    PART(RACE, "race", convergence_check)                   \
+    CHECK(RACE, "race", race_check)                         \
+    CHECK(INIT, "init", init_check)                         \
+    CHECK(LEAK, "leak", leak_check)
+
+#define CHECK_SKIP(id, name, definition)
+#define CHECK_AS_INDEX(id, name, definition) CHECK_INDEX_##id,
+#define CHECK_AS_BIT(id, name, definition) CHECK_##id = 1 << CHECK_INDEX_##id,
+enum { CHECK_TABLE(CHECK_AS_INDEX, CHECK_SKIP) CHECK_COUNT };
+typedef enum { CHECK_TABLE(CHECK_AS_BIT, CHECK_SKIP) CHECK_ALL = (1 << CHECK_COUNT) - 1 } check_set;
 
 /* Adds the checks of "race,init", "all" or "none" to `*checks`. */
 MUST_USE fatbin_error *check_set_parse(const char *list, unsigned *checks);
 
 /* Where the host made or freed an allocation. The strings must last until the next call. */
 typedef struct {
-    const char *source; /* with `line`, where debug information tells; else NULL */
+    const char *source; /* the file, if debug information gives one; else NULL */
     uint32_t line;
     const char *description; /* used without a source: "main+0x4c", "argument 2"; may be NULL */
 } host_site;
 
 typedef struct {
-    unsigned checks; /* with none, the device is not observed, and only faults are reported */
+    unsigned checks; /* a check_set; if it is empty, only faults are reported */
     void *context;
     void (*report)(void *context, const verify_finding *finding);
     /* Explains an allocation's `tag` or `free_tag`, which is not NULL. May be NULL. */
@@ -42,17 +50,17 @@ MUST_USE fatbin_error *checker_create(ptxa_device *device, const checker_options
 /* Call it after the device is destroyed. Takes NULL too. */
 void checker_destroy(checker *c);
 
-/* Reports the fault that ended a launch, unless that place has had the same before. */
+/* Reports the fault that ended a launch, unless the same kind has been reported at its location. */
 void checker_report_fault(checker *c, const emu_fault *fault);
 
 /* With CHECK_LEAK, reports the device, managed, pinned and heap allocations that are still live,
  * once for each call site. Call it when the program ends. */
 void checker_report_leaks(checker *c);
 
-/* Lets every place be reported again, for a caller whose launches are separate experiments. */
+/* Lets every location be reported again, for a caller whose launches are separate experiments. */
 void checker_forget_reports(checker *c);
 
-/* A host call site, as findings word it, for the caller's own findings: "app.cu:9". */
+/* Appends a host call site as findings word it, such as "app.cu:9". */
 void checker_describe_site(checker *c, text *out, void *tag);
 
 #endif

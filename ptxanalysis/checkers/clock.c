@@ -24,7 +24,7 @@ static void release(clock_pool *pool, vector_clock *clock) {
     pool->spare = clock;
 }
 
-/* Takes over the references to the children. */
+/* The new node takes over the caller's references to its children. */
 static vector_clock *make_node(clock_pool *pool, vector_clock contents) {
     vector_clock *node = pool->spare;
     if (node)
@@ -48,7 +48,7 @@ static bool has_children(const vector_clock *node, vector_clock *const children[
     return node->children[0] == children[0] && node->children[1] == children[1];
 }
 
-/* A branch like `a` with these children. It is `a` or `b` itself where one of them will do. */
+/* Returns a branch like `a` with these children. It reuses `a` or `b` if either has them. */
 static vector_clock *rebuild(clock_pool *pool, vector_clock *a, vector_clock *b,
                              vector_clock *children[2]) {
     vector_clock *same = has_children(a, children) ? a : NULL;
@@ -61,7 +61,7 @@ static vector_clock *rebuild(clock_pool *pool, vector_clock *a, vector_clock *b,
     return retain(same);
 }
 
-/* Of two trees that share no actor, and neither of which belongs inside the other. */
+/* Joins two trees whose prefixes differ under a new branch. */
 static vector_clock *link_apart(clock_pool *pool, vector_clock *a, vector_clock *b) {
     uint64_t bit = (uint64_t)1 << (63 - __builtin_clzll(a->prefix ^ b->prefix));
     vector_clock branch = {.prefix = bits_above(a->prefix, bit), .bit = bit};
@@ -74,8 +74,8 @@ static vector_clock *link_apart(clock_pool *pool, vector_clock *a, vector_clock 
 static vector_clock *merge(clock_pool *pool, vector_clock *a, vector_clock *b) {
     if (!a || !b || a == b)
         return retain(a ? a : b);
-    /* The wider tree goes first. Among equals the order is by address, so that copies of one
-     * thing converge on one node, and are skipped from then on. */
+    /* The wider tree goes first. Trees of equal width are ordered by address, so that equal
+     * subtrees come to share one node, which later merges skip. */
     if (a->bit < b->bit || (a->bit == b->bit && (uintptr_t)a > (uintptr_t)b))
         return merge(pool, b, a);
     if (a->bit == b->bit && a->prefix == b->prefix) {

@@ -10,14 +10,14 @@
 
 typedef struct vector_clock vector_clock;
 
-/* Zero is an empty one. Freeing its arena frees all its clocks. */
+/* A zeroed pool is empty. Freeing its arena frees all its clocks. */
 typedef struct {
     arena memory;
     vector_clock *spare;
-    bool failed; /* memory ran out, and clocks may know less than they should */
+    bool failed; /* Memory ran out, so clocks may have lost entries. */
 } clock_pool;
 
-/* 0 if the clock knows nothing of that actor. */
+/* Returns 0 if the clock has no entry for the actor. */
 uint32_t clock_time_of(const vector_clock *clock, uint64_t actor);
 /* These raise `*into` to at least that time, or to at least the other clock. */
 void clock_raise(clock_pool *pool, vector_clock **into, uint64_t actor, uint32_t time);

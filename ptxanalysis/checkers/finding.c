@@ -1,4 +1,4 @@
-/* A finding as text. */
+/* Formats a finding as text. */
 #include "checkers/finding.h"
 
 #include "base/unicode.h"

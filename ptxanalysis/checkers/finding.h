@@ -16,13 +16,13 @@ typedef struct {
     const char *message; /* a sentence that says what happened, then lines that say who and where */
     const char *kernel;  /* mangled; NULL for a leak of the host's */
     const char *source;  /* the file, with -lineinfo (for a leak, with -g); else NULL */
-    uint32_t line;       /* in `source`; with none, in the PTX; 0 if unknown */
-    const char *other_source; /* the other party of a race or a barrier, in the same way */
+    uint32_t line;       /* in `source`, or else the location's position; 0 if unknown */
+    const char *other_source; /* the second access of a race, or the second barrier */
     uint32_t other_line;
 } verify_finding;
 
-/* For people: "app.cu:14: shared-race: ...", and the further lines indented. It ends in a newline,
- * and holds no other control character. */
+/* Appends the finding for people to read: "app.cu:14: shared-race: ...", with further lines
+ * indented. The text ends in a newline, and holds no other control characters. */
 void verify_finding_describe(text *out, const verify_finding *finding);
 
 #endif

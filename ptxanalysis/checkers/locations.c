@@ -1,4 +1,4 @@
-/* The numbering of places. */
+/* Gives code locations their numbers. */
 #include "checkers/locations.h"
 
 location_record *locations_look_up(location_table *table, const emu_code_location *location) {
@@ -8,8 +8,7 @@ location_record *locations_look_up(location_table *table, const emu_code_locatio
     location_record *record = arena_alloc(&table->memory, 1, sizeof *record);
     if (!record || table->by_number.count >> LOCATION_NUMBER_BITS)
         return NULL;
-    *record = (location_record){location, (uint32_t)table->by_number.count,
-                                strstr(location->instruction, ".cas") != NULL};
+    *record = (location_record){location, (uint32_t)table->by_number.count};
     map_entry *entry =
         array_push(&table->by_number, record)
             ? map_insert(&table->by_pointer, (const void *)&record->location, sizeof(void *), NULL)

@@ -1,5 +1,5 @@
-/* Numbers the places that access memory in a launch, so that a shadow cell can name one in a few
- * bits. */
+/* Numbers the code locations that access memory in a launch, so that a shadow cell can name one in
+ * a few bits. */
 #ifndef PTXA_CHECKERS_LOCATIONS_H
 #define PTXA_CHECKERS_LOCATIONS_H
 
@@ -13,11 +13,10 @@ enum { LOCATION_NUMBER_BITS = 18 };
 typedef struct {
     const emu_code_location *location;
     uint32_t number;
-    bool is_compare_and_swap;
     bool has_raced[2]; /* in shared memory, and in global */
 } location_record;
 
-/* Zero is an empty one. */
+/* A zeroed table is empty. */
 typedef struct {
     ARRAY(location_record *) by_number;
     map by_pointer;
@@ -25,7 +24,8 @@ typedef struct {
     arena memory;
 } location_table;
 
-/* These give a place its record at first sight. NULL if memory or the numbers ran out. */
+/* These return a location's record, and add one if it has none. They return NULL if memory or the
+ * numbers ran out. locations_find() tries a small cache first. */
 location_record *locations_look_up(location_table *table, const emu_code_location *location);
 
 static inline const location_record *locations_find(location_table *table,

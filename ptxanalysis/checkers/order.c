@@ -1,4 +1,4 @@
-/* The rules of happens-before. docs/findings.md states them for people. */
+/* Implements the rules of happens-before, which docs/findings.md explains. */
 #include "checkers/order.h"
 
 enum { FENCED_IN_BLOCK, FENCED_IN_DEVICE };
@@ -18,7 +18,7 @@ enum { MBARRIER_ARRIVED = 1, MBARRIER_COMPLETED };
 typedef struct {
     uint64_t allocation; /* its serial; in shared memory 0, or one of the mbarrier's two */
     uint64_t offset;
-    uint64_t audience; /* the one block that may acquire it, or 0 for all */
+    uint64_t only_block; /* the one block that may acquire it, or 0 for all */
 } flag_address;
 
 typedef struct {
@@ -36,40 +36,40 @@ static unsigned take_lane(uint32_t *lanes) {
     return lane;
 }
 
-static void learn(clock_pool *pool, order_knowledge *into, const order_knowledge *from) {
+static void join_clocks(clock_pool *pool, order_clocks *into, const order_clocks *from) {
     clock_join(pool, &into->known, from->known);
     for (size_t scope = 0; scope < COUNT_OF(into->fenced); scope++)
         clock_join(pool, &into->fenced[scope], from->fenced[scope]);
 }
 
-static void forget(clock_pool *pool, order_knowledge *knowledge) {
-    clock_clear(pool, &knowledge->known);
-    for (size_t scope = 0; scope < COUNT_OF(knowledge->fenced); scope++)
-        clock_clear(pool, &knowledge->fenced[scope]);
+static void clear_clocks(clock_pool *pool, order_clocks *clocks) {
+    clock_clear(pool, &clocks->known);
+    for (size_t scope = 0; scope < COUNT_OF(clocks->fenced); scope++)
+        clock_clear(pool, &clocks->fenced[scope]);
 }
 
-/* Moves what the lanes know to the whole warp. */
-static void pool_lanes(clock_pool *pool, order_warp *warp) {
-    while (warp->informed) {
-        order_knowledge *lane = &warp->lanes[take_lane(&warp->informed)];
-        learn(pool, &warp->shared, lane);
-        forget(pool, lane);
+/* Moves the clocks of single lanes into those of the whole warp. */
+static void merge_lanes_into_warp(clock_pool *pool, order_warp *warp) {
+    while (warp->lanes_with_clocks) {
+        order_clocks *lane = &warp->lanes[take_lane(&warp->lanes_with_clocks)];
+        join_clocks(pool, &warp->shared, lane);
+        clear_clocks(pool, lane);
     }
 }
 
-/* Moves what the warps know to the whole block. */
-static void pool_warps(order_block *block) {
+/* Moves the clocks of single warps into those of the whole block. */
+static void merge_warps_into_block(order_block *block) {
     clock_pool *pool = &block->launch->clocks;
     for (order_warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
-        pool_lanes(pool, warp);
+        merge_lanes_into_warp(pool, warp);
         if (warp->shared.known || warp->shared.fenced[FENCED_IN_BLOCK]) {
-            learn(pool, &block->shared, &warp->shared);
-            forget(pool, &warp->shared);
+            join_clocks(pool, &block->shared, &warp->shared);
+            clear_clocks(pool, &warp->shared);
         }
     }
 }
 
-/* Adds all that the lanes have done, and all that they know, to a clock. */
+/* Adds to a clock all the lanes' accesses so far, and all that they are ordered after. */
 static void release_lanes(order_block *block, uint32_t index, uint32_t lanes, vector_clock **into) {
     clock_pool *pool = &block->launch->clocks;
     const order_warp *warp = &block->warps[index];
@@ -80,7 +80,7 @@ static void release_lanes(order_block *block, uint32_t index, uint32_t lanes, ve
     clock_raise(pool, into, actor_of(block->number, BLOCK_ACTOR), block->barrier_time);
     clock_raise(pool, into, actor_of(block->number, FIRST_WARP_ACTOR + index),
                 is_whole ? now : warp->barrier_time);
-    for (uint32_t rest = lanes & warp->informed; rest;)
+    for (uint32_t rest = lanes & warp->lanes_with_clocks; rest;)
         clock_join(pool, into, warp->lanes[take_lane(&rest)].known);
     for (uint32_t rest = is_whole ? 0 : lanes; rest;)
         clock_raise(pool, into, actor_of(block->number, index * ORDER_LANES + take_lane(&rest)),
@@ -96,12 +96,12 @@ static void acquire_lanes(order_block *block, uint32_t index, uint32_t lanes, ve
         clock_join(pool, &warp->shared.known, clock);
         return;
     }
-    warp->informed |= lanes;
+    warp->lanes_with_clocks |= lanes;
     while (lanes)
         clock_join(pool, &warp->lanes[take_lane(&lanes)].known, clock);
 }
 
-/* Each lane's fence covers its own work, and not that of the lanes beside it. */
+/* A lane's fence covers its own accesses, and not those of the other lanes. */
 static void fence(order_block *block, const emu_sync_event *event) {
     clock_pool *pool = &block->launch->clocks;
     order_warp *warp = &block->warps[event->actor.warp];
@@ -112,48 +112,50 @@ static void fence(order_block *block, const emu_sync_event *event) {
         if (event->scope != EMU_SCOPE_BLOCK)
             clock_join(pool, &fenced[FENCED_IN_DEVICE], fenced[FENCED_IN_BLOCK]);
     }
-    warp->informed |= event->actor.lanes;
+    warp->lanes_with_clocks |= event->actor.lanes;
 }
 
-/* Lanes meet and tell each other what they know. Only __syncwarp also orders their own accesses. */
-static void meet(order_block *block, const emu_actor *actor, bool orders_memory) {
+/* Lanes that synchronise join their clocks. Only __syncwarp() also orders their own accesses. */
+static void synchronise_warp(order_block *block, const emu_actor *actor, bool orders_memory) {
     clock_pool *pool = &block->launch->clocks;
     order_warp *warp = &block->warps[actor->warp];
     if ((warp->live & ~actor->lanes) == 0) {
-        pool_lanes(pool, warp);
+        merge_lanes_into_warp(pool, warp);
         warp->exchange_time = ++block->time;
         if (orders_memory)
             warp->barrier_time = block->time;
         return;
     }
-    if (!orders_memory && !(warp->informed & actor->lanes))
+    if (!orders_memory && !(warp->lanes_with_clocks & actor->lanes))
         return;
-    order_knowledge together = {0};
+    order_clocks together = {0};
     if (orders_memory)
         release_lanes(block, actor->warp, actor->lanes, &together.known);
-    for (uint32_t lanes = actor->lanes & warp->informed; lanes;)
-        learn(pool, &together, &warp->lanes[take_lane(&lanes)]);
+    for (uint32_t lanes = actor->lanes & warp->lanes_with_clocks; lanes;)
+        join_clocks(pool, &together, &warp->lanes[take_lane(&lanes)]);
     for (uint32_t lanes = actor->lanes; lanes;)
-        learn(pool, &warp->lanes[take_lane(&lanes)], &together);
-    warp->informed |= actor->lanes;
-    forget(pool, &together);
+        join_clocks(pool, &warp->lanes[take_lane(&lanes)], &together);
+    warp->lanes_with_clocks |= actor->lanes;
+    clear_clocks(pool, &together);
 }
 
-/* The lanes are all those of their warp that are live. */
+/* `lanes` must be all the live lanes of the warp. */
 static void release_to_barrier(order_block *block, uint32_t index, uint32_t lanes,
                                order_barrier *barrier) {
     clock_pool *pool = &block->launch->clocks;
-    pool_lanes(pool, &block->warps[index]);
-    learn(pool, &barrier->arrived, &block->warps[index].shared);
+    merge_lanes_into_warp(pool, &block->warps[index]);
+    join_clocks(pool, &barrier->arrived, &block->warps[index].shared);
     release_lanes(block, index, lanes, &barrier->arrived.known);
 }
 
-/* Lanes that wait do nothing more until the barrier opens, so they are released then. */
-static void arrive_at_barrier(order_block *block, const emu_actor *actor, order_barrier *barrier) {
-    if (strstr(actor->location->instruction, ".arrive"))
-        release_to_barrier(block, actor->warp, actor->lanes, barrier);
-    else
+/* Lanes that wait make no more accesses until the barrier opens, so they release when it does. */
+static void arrive_at_barrier(order_block *block, const emu_sync_event *event,
+                              order_barrier *barrier) {
+    const emu_actor *actor = &event->actor;
+    if (event->waits)
         barrier->waiting[actor->warp] |= actor->lanes;
+    else
+        release_to_barrier(block, actor->warp, actor->lanes, barrier);
 }
 
 static void open_barrier(order_block *block, order_barrier *barrier) {
@@ -162,7 +164,7 @@ static void open_barrier(order_block *block, order_barrier *barrier) {
     for (uint32_t w = 0; w < block->warp_count; w++)
         absent |= block->warps[w].live & ~barrier->waiting[w];
     if (!absent) {
-        pool_warps(block);
+        merge_warps_into_block(block);
         block->barrier_time = ++block->time;
     } else {
         for (uint32_t w = 0; w < block->warp_count; w++) {
@@ -171,10 +173,10 @@ static void open_barrier(order_block *block, order_barrier *barrier) {
         }
         for (uint32_t w = 0; w < block->warp_count; w++) {
             if (barrier->waiting[w])
-                learn(pool, &block->warps[w].shared, &barrier->arrived);
+                join_clocks(pool, &block->warps[w].shared, &barrier->arrived);
         }
     }
-    forget(pool, &barrier->arrived);
+    clear_clocks(pool, &barrier->arrived);
     memset(barrier->waiting, 0, sizeof barrier->waiting);
 }
 
@@ -183,8 +185,8 @@ static vector_clock *released_at(const order_flags *flags, flag_address address)
     return entry ? ((const flag *)entry->pointer)->released : NULL;
 }
 
-/* The flag's clock, to be changed; NULL if memory ran out. */
-static vector_clock **open_flag(clock_pool *pool, order_flags *flags, flag_address address) {
+/* Returns where the flag's clock is kept, or NULL if memory ran out. */
+static vector_clock **find_or_add_flag(clock_pool *pool, order_flags *flags, flag_address address) {
     map_entry *entry = map_find(&flags->by_address, &address, sizeof address);
     if (entry)
         return &((flag *)entry->pointer)->released;
@@ -207,9 +209,9 @@ static void use_mbarrier(order_block *block, const emu_sync_event *event) {
     clock_pool *pool = &block->launch->clocks;
     const emu_actor *actor = &event->actor;
     vector_clock **arrived =
-        open_flag(pool, &block->flags, (flag_address){MBARRIER_ARRIVED, event->object, 0});
+        find_or_add_flag(pool, &block->flags, (flag_address){MBARRIER_ARRIVED, event->object, 0});
     vector_clock **completed =
-        open_flag(pool, &block->flags, (flag_address){MBARRIER_COMPLETED, event->object, 0});
+        find_or_add_flag(pool, &block->flags, (flag_address){MBARRIER_COMPLETED, event->object, 0});
     if (!arrived || !completed)
         return;
     if (event->kind == EMU_SYNC_MBARRIER_ARRIVE) {
@@ -230,10 +232,12 @@ void order_synchronise(order_block *block, const emu_sync_event *event) {
     switch (event->kind) {
     case EMU_SYNC_FENCE: fence(block, event); break;
     case EMU_SYNC_WARP:
-    case EMU_SYNC_WARP_EXCHANGE: meet(block, &event->actor, event->kind == EMU_SYNC_WARP); break;
-    case EMU_SYNC_BARRIER_ARRIVE: arrive_at_barrier(block, &event->actor, barrier); break;
+    case EMU_SYNC_WARP_EXCHANGE:
+        synchronise_warp(block, &event->actor, event->kind == EMU_SYNC_WARP);
+        break;
+    case EMU_SYNC_BARRIER_ARRIVE: arrive_at_barrier(block, event, barrier); break;
     case EMU_SYNC_BARRIER_OPEN: open_barrier(block, barrier); break;
-    case EMU_SYNC_BARRIER_LEAVE: /* they have learnt all when it opened */ break;
+    case EMU_SYNC_BARRIER_LEAVE: /* They acquired when it opened. */ break;
     case EMU_SYNC_MBARRIER_INIT:
     case EMU_SYNC_MBARRIER_ARRIVE:
     case EMU_SYNC_MBARRIER_OPEN:
@@ -246,9 +250,9 @@ static order_flags *flags_for(order_block *block, const emu_access_event *event)
     return event->allocation ? &block->launch->flags : &block->flags;
 }
 
-static flag_address address_of(const emu_access_event *event, unsigned lane, uint32_t audience) {
+static flag_address address_of(const emu_access_event *event, unsigned lane, uint32_t only_block) {
     return (flag_address){event->allocation ? event->allocation->serial : 0, event->offsets[lane],
-                          audience};
+                          only_block};
 }
 
 /* The reader needs no fence of its own. CUDA's documented "last block" reduction has none. */
@@ -265,7 +269,7 @@ void order_acquire(order_block *block, const emu_access_event *event, unsigned l
 
 /* A flag that is stored with no fence publishes no writes. But reads that were done before the
  * block's last barrier cannot see what anyone writes after seeing the flag. Single-pass algorithms
- * that work in place, such as CUB's, count on that. */
+ * that work in place, such as CUB's, rely on that. */
 static void release_past_reads(order_block *block, const order_warp *warp, unsigned lane,
                                vector_clock **into) {
     clock_pool *pool = &block->launch->clocks;
@@ -276,20 +280,20 @@ static void release_past_reads(order_block *block, const order_warp *warp, unsig
 }
 
 static void publish(order_block *block, const emu_access_event *event, unsigned lane, size_t scope,
-                    bool everything) {
+                    bool releases_all) {
     clock_pool *pool = &block->launch->clocks;
     const order_warp *warp = &block->warps[event->actor.warp];
     vector_clock *fenced[] = {block->shared.fenced[scope], warp->shared.fenced[scope],
                               warp->lanes[lane].fenced[scope]};
     bool is_flag = event->kind == EMU_ACCESS_WRITE && scope == FENCED_IN_DEVICE;
-    if (!everything && !is_flag && !fenced[0] && !fenced[1] && !fenced[2])
+    if (!releases_all && !is_flag && !fenced[0] && !fenced[1] && !fenced[2])
         return;
-    uint32_t audience = scope == FENCED_IN_BLOCK ? block->number : 0;
+    uint32_t only_block = scope == FENCED_IN_BLOCK ? block->number : 0;
     vector_clock **released =
-        open_flag(pool, flags_for(block, event), address_of(event, lane, audience));
+        find_or_add_flag(pool, flags_for(block, event), address_of(event, lane, only_block));
     if (!released)
         return;
-    if (everything)
+    if (releases_all)
         release_lanes(block, event->actor.warp, 1U << lane, released);
     else if (is_flag)
         release_past_reads(block, warp, lane, released);
@@ -298,25 +302,25 @@ static void publish(order_block *block, const emu_access_event *event, unsigned 
 }
 
 void order_release(order_block *block, const emu_access_event *event, unsigned lane,
-                   bool everything) {
-    publish(block, event, lane, FENCED_IN_BLOCK, everything);
+                   bool releases_all) {
+    publish(block, event, lane, FENCED_IN_BLOCK, releases_all);
     if (event->allocation && event->scope != EMU_SCOPE_BLOCK)
-        publish(block, event, lane, FENCED_IN_DEVICE, everything);
+        publish(block, event, lane, FENCED_IN_DEVICE, releases_all);
 }
 
-bool order_has_fenced_lately(const order_block *block, uint32_t thread) {
+bool order_has_fenced_since_barrier(const order_block *block, uint32_t thread) {
     const order_warp *warp = &block->warps[thread / ORDER_LANES];
     return warp->shared.fenced[FENCED_IN_BLOCK] ||
            warp->lanes[thread % ORDER_LANES].fenced[FENCED_IN_BLOCK];
 }
 
 bool order_has_fenced(const order_block *block, uint32_t thread) {
-    return block->shared.fenced[FENCED_IN_BLOCK] || order_has_fenced_lately(block, thread);
+    return block->shared.fenced[FENCED_IN_BLOCK] || order_has_fenced_since_barrier(block, thread);
 }
 
-bool order_is_quiet(order_block *block, const emu_access_event *event) {
+bool order_is_unaffected(order_block *block, const emu_access_event *event) {
     const order_warp *warp = &block->warps[event->actor.warp];
-    return flags_for(block, event)->by_address.count == 0 && !warp->informed &&
+    return flags_for(block, event)->by_address.count == 0 && !warp->lanes_with_clocks &&
            !warp->shared.fenced[FENCED_IN_BLOCK] && !block->shared.fenced[FENCED_IN_BLOCK];
 }
 
@@ -330,7 +334,7 @@ static bool clock_covers(const vector_clock *clock, order_stamp access) {
     return false;
 }
 
-bool order_clocks_hold(const order_block *block, uint32_t thread, order_stamp earlier) {
+bool order_holds_by_clocks(const order_block *block, uint32_t thread, order_stamp earlier) {
     const order_warp *warp = &block->warps[thread / ORDER_LANES];
     return clock_covers(warp->lanes[thread % ORDER_LANES].known, earlier) ||
            clock_covers(warp->shared.known, earlier) || clock_covers(block->shared.known, earlier);
@@ -352,13 +356,13 @@ void order_block_start(order_block *block, order_launch *launch, const emu_block
 void order_block_end(order_block *block) {
     clock_pool *pool = &block->launch->clocks;
     for (order_warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
-        while (warp->informed)
-            forget(pool, &warp->lanes[take_lane(&warp->informed)]);
-        forget(pool, &warp->shared);
+        while (warp->lanes_with_clocks)
+            clear_clocks(pool, &warp->lanes[take_lane(&warp->lanes_with_clocks)]);
+        clear_clocks(pool, &warp->shared);
     }
-    forget(pool, &block->shared);
+    clear_clocks(pool, &block->shared);
     for (size_t i = 0; i < COUNT_OF(block->barriers); i++)
-        forget(pool, &block->barriers[i].arrived);
+        clear_clocks(pool, &block->barriers[i].arrived);
     memset(block->barriers, 0, sizeof block->barriers);
     const map *flags = &block->flags.by_address;
     for (size_t i = 0; i < flags->capacity; i++) {

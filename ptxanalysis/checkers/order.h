@@ -1,8 +1,8 @@
 /* Happens-before within one launch: which earlier accesses a thread is ordered after.
  *
- * Each block counts its own time, which ticks when one of its threads synchronises, and an access
- * is stamped with it. A barrier of a whole block or warp just notes that time, so ordinary kernels
- * never touch a vector clock. Clocks carry the rest: partial barriers, fences, flags and locks. */
+ * Each block counts its own time, which advances when one of its threads synchronises, and each
+ * access is stamped with it. A barrier of a whole block or warp only records that time, so ordinary
+ * kernels never touch a vector clock. Clocks are for partial barriers, fences, flags and locks. */
 #ifndef PTXA_CHECKERS_ORDER_H
 #define PTXA_CHECKERS_ORDER_H
 
@@ -15,31 +15,32 @@ enum { ORDER_LANES = 32, ORDER_MAX_WARPS = 32, ORDER_NAMED_BARRIERS = 16 };
 /* What a thread, or all of a warp or block, is ordered after. */
 typedef struct {
     vector_clock *known;
-    /* What has been through a fence of block scope, and of a wider one. An atomic publishes it. */
+    /* The accesses before a fence of block scope, and before a wider one. An atomic releases
+     * them. */
     vector_clock *fenced[2];
-} order_knowledge;
+} order_clocks;
 
 typedef struct {
-    uint32_t live;          /* lanes that have not exited */
-    uint32_t informed;      /* lanes whose own knowledge may hold something */
-    uint32_t barrier_time;  /* of the last __syncwarp of all live lanes */
-    uint32_t exchange_time; /* of their last shuffle or vote */
-    order_knowledge shared;
-    order_knowledge lanes[ORDER_LANES];
+    uint32_t live;              /* lanes that have not exited */
+    uint32_t lanes_with_clocks; /* the lanes whose entry in `lanes` may not be empty */
+    uint32_t barrier_time;      /* of the last __syncwarp of all live lanes */
+    uint32_t exchange_time;     /* of their last shuffle or vote */
+    order_clocks shared;
+    order_clocks lanes[ORDER_LANES];
 } order_warp;
 
 typedef struct {
     uint32_t waiting[ORDER_MAX_WARPS];
-    order_knowledge arrived;
+    order_clocks arrived;
 } order_barrier;
 
-/* What has been released at each address. Zero is an empty one. */
+/* What has been released at each address. A zeroed table is empty. */
 typedef struct {
     map by_address;
     arena memory;
 } order_flags;
 
-/* Zero is a new one. */
+/* A launch starts with this zeroed. */
 typedef struct {
     clock_pool clocks;
     order_flags flags; /* in global memory */
@@ -51,32 +52,33 @@ typedef struct {
     uint32_t time;
     uint32_t barrier_time; /* of the last barrier of all live threads */
     uint32_t warp_count;
-    order_knowledge shared;
+    order_clocks shared;
     order_flags flags; /* in shared memory */
     order_barrier barriers[ORDER_NAMED_BARRIERS];
     order_warp warps[ORDER_MAX_WARPS];
 } order_block;
 
-/* `block` is zeroed, or has been ended. */
+/* `block` must be zeroed, or have been ended. */
 void order_block_start(order_block *block, order_launch *launch, const emu_block_view *view);
 void order_block_end(order_block *block);
 void order_launch_end(order_launch *launch);
 
 void order_synchronise(order_block *block, const emu_sync_event *event);
 
-/* One lane of a volatile or atomic access takes in what was released at its address, or adds to
- * it. With `everything` it releases all that it has done and knows; else only what was fenced. */
+/* One lane of a volatile or atomic access acquires what was released at its address, or releases to
+ * it. With `releases_all` it releases all its accesses and all that it is ordered after. Otherwise
+ * it releases only what came before a fence. */
 void order_acquire(order_block *block, const emu_access_event *event, unsigned lane);
 void order_release(order_block *block, const emu_access_event *event, unsigned lane,
-                   bool everything);
+                   bool releases_all);
 
-/* Whether a fence comes before the thread's present place, and whether one does that is later than
- * the block's last barrier. */
+/* Whether the thread is ordered after a fence, and whether that fence is later than the block's
+ * last barrier. */
 bool order_has_fenced(const order_block *block, uint32_t thread);
-bool order_has_fenced_lately(const order_block *block, uint32_t thread);
+bool order_has_fenced_since_barrier(const order_block *block, uint32_t thread);
 
 /* Whether a relaxed atomic of these lanes would acquire nothing and release nothing. */
-bool order_is_quiet(order_block *block, const emu_access_event *event);
+bool order_is_unaffected(order_block *block, const emu_access_event *event);
 
 /* Who made an access, and when. */
 typedef struct {
@@ -86,7 +88,7 @@ typedef struct {
     bool is_read;
 } order_stamp;
 
-bool order_clocks_hold(const order_block *block, uint32_t thread, order_stamp earlier);
+bool order_holds_by_clocks(const order_block *block, uint32_t thread, order_stamp earlier);
 
 /* Whether an earlier access happens before what `thread` does now. */
 static inline bool order_holds(const order_block *block, uint32_t thread, order_stamp earlier) {
@@ -98,8 +100,8 @@ static inline bool order_holds(const order_block *block, uint32_t thread, order_
             earlier.time < warp->barrier_time)
             return true;
     }
-    return (block->shared.known || warp->shared.known || warp->informed) &&
-           order_clocks_hold(block, thread, earlier);
+    return (block->shared.known || warp->shared.known || warp->lanes_with_clocks) &&
+           order_holds_by_clocks(block, thread, earlier);
 }
 
 #endif

@@ -1,13 +1,17 @@
-/* The race checker. Each access is compared with those that its cell remembers, and two of them
- * race if their kinds conflict and order.c knows of nothing that puts one before the other. */
-#include "checkers/race.h"
-
+/* The race check finds conflicting accesses to shared or global memory that nothing orders. Each
+ * access is compared with those that its shadow cell records. Two of them race if their kinds
+ * conflict and order.c finds no happens-before relation between them.
+ *
+ * Launches are checked one by one: two that overlap in different streams are not compared. */
+#include "checkers/check.h"
 #include "checkers/locations.h"
 #include "checkers/order.h"
-#include "checkers/syntax.h"
+#include "checkers/shadow.h"
 
-/* A volatile access is synchronising where it is polled or follows a fence. It then counts as an
- * atomic one. The BLOCK kinds are atomic only towards threads of their own block. */
+#include <stdlib.h>
+
+/* A volatile access counts as an atomic one if a loop polls it or if it follows a fence. A
+ * block-scoped write is atomic only with respect to the threads of its own block. */
 typedef enum {
     KIND_READ,
     KIND_VOLATILE_READ,
@@ -20,8 +24,8 @@ typedef enum {
     KIND_COUNT,
 } access_kind;
 
-/* Inlined into the loop over lanes, where the kind of access is a constant. */
-#define HOT static inline __attribute__((always_inline))
+/* For functions in the loop over lanes, where the kind of access must become a constant. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 #define KIND_BIT(name) (1U << KIND_##name)
 #define ALL_KINDS ((1U << KIND_COUNT) - 1)
@@ -46,20 +50,24 @@ static const struct {
 /* The fields of a shadow_access's `details`. */
 enum { THREAD_BITS = 10, KIND_SHIFT = THREAD_BITS, LOCATION_SHIFT = 32 - LOCATION_NUMBER_BITS };
 
-struct race_launch {
+typedef struct race_block race_block;
+
+/* The shadow of a launch. */
+typedef struct {
     reporter *reporter;
     shadow_pool *pages;
     const emu_launch_view *view;
-    bool is_exhausted;
+    bool is_out_of_memory;
     bool is_library;
     bool has_block_atomics; /* on global memory */
     order_launch order;
     shadow_table global;
     location_table locations;
-    arena memory; /* of its blocks */
+    arena memory; /* holds its race_blocks */
     race_block *spare_blocks;
-};
+} race_launch;
 
+/* The shadow of a block. */
 struct race_block {
     race_launch *launch;
     race_block *next_spare;
@@ -94,12 +102,12 @@ static bool is_exclusive(access_kind kind) {
     return kind == KIND_WRITE || kind == KIND_VOLATILE_WRITE;
 }
 
-static void exhaust(race_launch *launch) {
-    launch->is_exhausted = true;
-    report_exhaustion(launch->reporter, "race");
+static void stop_checking(race_launch *launch) {
+    launch->is_out_of_memory = true;
+    report_out_of_memory(launch->reporter, "race");
 }
 
-/* Where the page of that index is kept; NULL if memory ran out. */
+/* Returns where the page with that index is kept, or NULL if memory ran out. */
 static shadow_page **find_page(race_block *block, const emu_allocation *allocation,
                                uint64_t index) {
     if (!allocation)
@@ -145,8 +153,8 @@ static bool shares_warp(shadow_access a, shadow_access b) {
     return a.block == b.block && thread_of(a) / ORDER_LANES == thread_of(b) / ORDER_LANES;
 }
 
-/* A shuffle or a vote promises no order. Still, a read that was done before all the lanes met
- * cannot see a write that one of them makes afterwards. */
+/* A shuffle or a vote promises no order. Still, a read that finished before all the lanes reached
+ * one cannot see a write that one of them makes afterwards. */
 static bool read_before_exchange(const lane_access *access, shadow_access earlier) {
     return !writes(kind_of(earlier)) && shares_warp(access->record, earlier) &&
            earlier.time < access->block->order.warps[access->thread / ORDER_LANES].exchange_time;
@@ -164,8 +172,10 @@ static inline bool races(const lane_access *access, shadow_access earlier) {
            !read_before_exchange(access, earlier);
 }
 
-/* How much it would take to order two accesses: nothing, __syncwarp, __syncthreads, or more. */
-HOT unsigned distance(shadow_access now, uint32_t barrier_time, const shadow_access *earlier) {
+/* Ranks what it would take to order two accesses: 0 for nothing, 1 for __syncwarp(), 2 for
+ * __syncthreads(), and 3 if they are in different blocks. */
+ALWAYS_INLINE unsigned distance(shadow_access now, uint32_t barrier_time,
+                                const shadow_access *earlier) {
     if (earlier->block != now.block)
         return earlier->block ? 3 : 0;
     uint32_t differing = thread_of(now) ^ thread_of(*earlier);
@@ -174,7 +184,8 @@ HOT unsigned distance(shadow_access now, uint32_t barrier_time, const shadow_acc
     return differing < ORDER_LANES ? 1 : 2;
 }
 
-/* Field by field, because a cell is often read again at once, and a wider copy would stall. */
+/* Copies field by field, because a cell is often read again at once, and a wider store would stall
+ * that load. */
 static inline void record_access(shadow_access *to, uint32_t block, uint32_t time,
                                  uint32_t details) {
     to->block = block;
@@ -182,9 +193,11 @@ static inline void record_access(shadow_access *to, uint32_t block, uint32_t tim
     to->details = details;
 }
 
-/* Any number of threads may read at once, and a cell holds two: the latest, and the one furthest
- * from it. Whatever barrier a writer has passed, it covers all the readers if it covers these. */
-HOT void remember(shadow_cell *cell, shadow_access now, access_kind kind, uint32_t barrier_time) {
+/* Any number of threads may read at once, but a cell records only two: the latest, and the one at
+ * the greatest distance() from it. A barrier that orders a writer after these two orders it after
+ * all the readers. */
+ALWAYS_INLINE void remember(shadow_cell *cell, shadow_access now, access_kind kind,
+                            uint32_t barrier_time) {
     if (is_exclusive(kind)) {
         record_access(&cell->exclusive, now.block, now.time, now.details);
         memset(cell->concurrent, 0, sizeof cell->concurrent);
@@ -199,9 +212,10 @@ HOT void remember(shadow_cell *cell, shadow_access now, access_kind kind, uint32
     record_access(latest, now.block, now.time, now.details);
 }
 
-/* The last block of a fenced count resets the counter with a plain write. Its own atomic has seen
- * those of all the others, though a fence orders only what came before them. */
-static bool has_seen_the_count(const lane_access *access, const shadow_cell *cell, size_t slot) {
+/* When blocks count themselves with a fence and an atomic, the last one resets the counter with a
+ * plain write. That is safe, because its own atomic has seen those of all the others, although a
+ * fence orders only the accesses before it. */
+static bool resets_counter(const lane_access *access, const shadow_cell *cell, size_t slot) {
     shadow_access latest = cell->concurrent[0];
     return writes(kind_of(cell->concurrent[slot])) && kind_of(latest) >= KIND_ATOMIC_READ &&
            is_ordered(access, latest) && order_has_fenced(&access->block->order, access->thread);
@@ -217,7 +231,7 @@ static inline void check_cell(const lane_access *access, shadow_cell *cell) {
         report(access, cell->exclusive);
     }
     for (size_t i = 0; i < COUNT_OF(cell->concurrent); i++) {
-        if (races(access, cell->concurrent[i]) && !has_seen_the_count(access, cell, i))
+        if (races(access, cell->concurrent[i]) && !resets_counter(access, cell, i))
             report(access, cell->concurrent[i]);
     }
     remember(cell, access->record, access->kind, access->block->order.barrier_time);
@@ -242,23 +256,29 @@ static inline bool check_bytes(const lane_access *access, uint64_t offset, uint6
 }
 
 /* In shared memory, a fence adds nothing to a barrier that follows it. */
-static bool is_behind_fence(const lane_access *access) {
+static bool follows_fence(const lane_access *access) {
     const order_block *order = &access->block->order;
     return access->event->allocation ? order_has_fenced(order, access->thread)
-                                     : order_has_fenced_lately(order, access->thread);
+                                     : order_has_fenced_since_barrier(order, access->thread);
 }
 
-static access_kind strong_kind(const lane_access *access, const location_record *location) {
+static bool is_compare_and_swap(const emu_access_event *event) {
+    return event->kind == EMU_ACCESS_ATOMIC && event->operation == EMU_ATOMIC_SWAP_IF_EQUAL;
+}
+
+static access_kind strong_kind(const lane_access *access) {
     const emu_access_event *event = access->event;
     bool is_read = event->kind == EMU_ACCESS_READ || event->failed >> access->lane & 1;
     if (event->order == EMU_ORDER_VOLATILE && !(is_read && event->decides_loop) &&
-        !is_behind_fence(access))
+        !follows_fence(access))
         return is_read ? KIND_VOLATILE_READ : KIND_VOLATILE_WRITE;
     if (is_read)
         return KIND_ATOMIC_READ;
+    if (is_compare_and_swap(event))
+        return KIND_COMPARE_AND_SWAP;
     if (event->scope == EMU_SCOPE_BLOCK && event->order != EMU_ORDER_VOLATILE && event->allocation)
-        return location->is_compare_and_swap ? KIND_COMPARE_AND_SWAP : KIND_BLOCK_ATOMIC_WRITE;
-    return location->is_compare_and_swap ? KIND_COMPARE_AND_SWAP : KIND_ATOMIC_WRITE;
+        return KIND_BLOCK_ATOMIC_WRITE;
+    return KIND_ATOMIC_WRITE;
 }
 
 static inline bool check_lane(lane_access *access, const location_record *location) {
@@ -269,12 +289,12 @@ static inline bool check_lane(lane_access *access, const location_record *locati
     return check_bytes(access, access->event->offsets[access->lane], access->event->size);
 }
 
-/* A volatile read that does not synchronise is compared before it acquires, so that it is seen to
- * race. A volatile write releases everything, since it cannot know whether it will be polled. */
+/* A volatile read that does not synchronise is compared before it acquires, so that its own race is
+ * found. A volatile write releases all earlier accesses, since a later read may poll it. */
 static bool check_strong_lane(lane_access *access, const location_record *location) {
     const emu_access_event *event = access->event;
     order_block *order = &access->block->order;
-    access->kind = strong_kind(access, location);
+    access->kind = strong_kind(access);
     if (event->kind != EMU_ACCESS_WRITE && access->kind != KIND_VOLATILE_READ)
         order_acquire(order, event, access->lane);
     bool succeeded = check_lane(access, location);
@@ -286,24 +306,26 @@ static bool check_strong_lane(lane_access *access, const location_record *locati
     return succeeded;
 }
 
-HOT bool is_plainly_harmless(shadow_access now, access_kind kind, uint32_t barrier_time,
-                             const shadow_access *earlier) {
+ALWAYS_INLINE bool is_trivially_ordered(shadow_access now, access_kind kind, uint32_t barrier_time,
+                                        const shadow_access *earlier) {
     return !earlier->block || !(kind_table[kind].conflicts >> kind_of(*earlier) & 1) ||
            distance(now, barrier_time, earlier) == 0;
 }
 
-HOT bool is_plainly_safe(const shadow_cell *cell, shadow_access now, access_kind kind,
-                         uint32_t barrier_time) {
-    return is_plainly_harmless(now, kind, barrier_time, &cell->exclusive) &&
-           is_plainly_harmless(now, kind, barrier_time, &cell->concurrent[0]) &&
-           is_plainly_harmless(now, kind, barrier_time, &cell->concurrent[1]);
+ALWAYS_INLINE bool is_trivially_safe(const shadow_cell *cell, shadow_access now, access_kind kind,
+                                     uint32_t barrier_time) {
+    return is_trivially_ordered(now, kind, barrier_time, &cell->exclusive) &&
+           is_trivially_ordered(now, kind, barrier_time, &cell->concurrent[0]) &&
+           is_trivially_ordered(now, kind, barrier_time, &cell->concurrent[1]);
 }
 
-/* The common case, where nearly all the time goes: each lane covers one cell, and __syncthreads
- * alone shows that it is safe. It stops at the first lane that needs more, and returns those left.
- * Of lanes that read one address in a row, two stand for the rest. */
-HOT uint32_t check_easy_lanes(race_block *block, const emu_access_event *event, uint32_t lanes,
-                              uint32_t location_number, access_kind kind) {
+/* Handles the common case, which takes nearly all the time: each lane covers one cell, and
+ * __syncthreads() alone shows that the access is safe. It stops at the first lane that needs the
+ * full check, and returns the lanes that are left. When consecutive lanes read one address, only
+ * the first two are recorded. */
+ALWAYS_INLINE uint32_t run_fast_path_for(race_block *block, const emu_access_event *event,
+                                         uint32_t lanes, uint32_t location_number,
+                                         access_kind kind) {
     const order_block *order = &block->order;
     uint32_t barrier_time = order->barrier_time;
     uint32_t details = event->actor.warp * ORDER_LANES | (uint32_t)kind << KIND_SHIFT |
@@ -329,29 +351,32 @@ HOT uint32_t check_easy_lanes(race_block *block, const emu_access_event *event, 
         }
         shadow_cell *cell = &page->cells[offset % SHADOW_PAGE_BYTES >> shift];
         now.details = details | lane;
-        if (!is_plainly_safe(cell, now, kind, barrier_time))
+        if (!is_trivially_safe(cell, now, kind, barrier_time))
             break;
         remember(cell, now, kind, barrier_time);
     }
     return lanes;
 }
 
-/* An atomic is easy too, as long as there is nothing for it to acquire or to release. */
-static uint32_t check_easy(race_block *block, const emu_access_event *event, uint32_t lanes,
-                           const location_record *location) {
+/* An atomic can take the fast path too, if it has nothing to acquire or to release. */
+static uint32_t run_fast_path(race_block *block, const emu_access_event *event, uint32_t lanes,
+                              const location_record *location) {
     if (event->order == EMU_ORDER_WEAK && event->kind == EMU_ACCESS_READ)
-        return check_easy_lanes(block, event, lanes, location->number, KIND_READ);
+        return run_fast_path_for(block, event, lanes, location->number, KIND_READ);
     if (event->order == EMU_ORDER_WEAK && event->kind == EMU_ACCESS_WRITE)
-        return check_easy_lanes(block, event, lanes, location->number, KIND_WRITE);
+        return run_fast_path_for(block, event, lanes, location->number, KIND_WRITE);
     if (event->order == EMU_ORDER_RELAXED && event->kind == EMU_ACCESS_ATOMIC &&
-        !location->is_compare_and_swap && !block->launch->has_block_atomics &&
-        order_is_quiet(&block->order, event))
-        return check_easy_lanes(block, event, lanes, location->number, KIND_ATOMIC_WRITE);
+        !is_compare_and_swap(event) && !block->launch->has_block_atomics &&
+        order_is_unaffected(&block->order, event))
+        return run_fast_path_for(block, event, lanes, location->number, KIND_ATOMIC_WRITE);
     return lanes;
 }
 
-void race_check_access(race_block *block, const emu_access_event *event) {
-    if (!block || block->launch->is_exhausted)
+static void on_accessed(void *context, const emu_access_event *event) {
+    const active_check *check = context;
+    race_block *block = event->actor.block->shadows[check->slot];
+    if (!block || block->launch->is_out_of_memory ||
+        (event->allocation && event->allocation->kind == EMU_MEMORY_CONSTANT))
         return;
     race_launch *launch = block->launch;
     const location_record *location = locations_find(&launch->locations, event->actor.location);
@@ -360,10 +385,12 @@ void race_check_access(race_block *block, const emu_access_event *event) {
     lane_access access = {.block = block, .event = event};
     access.kind = event->kind == EMU_ACCESS_READ ? KIND_READ : KIND_WRITE;
     bool succeeded = location != NULL;
-    /* In place, `unique` reads the element before its tile while that may be stored over itself. */
+    /* When CUB's and Thrust's `unique` works in place, a block reads the element before its tile
+     * while another block may store the same value there. So their stores that change nothing are
+     * ignored. */
     uint32_t excused = launch->is_library && is_plain && event->allocation ? event->unchanged : 0;
     for (uint32_t lanes = event->actor.lanes & ~excused; lanes && succeeded; lanes &= lanes - 1) {
-        lanes = check_easy(block, event, lanes, location);
+        lanes = run_fast_path(block, event, lanes, location);
         if (!lanes)
             break;
         access.lane = (unsigned)__builtin_ctz(lanes);
@@ -371,31 +398,37 @@ void race_check_access(race_block *block, const emu_access_event *event) {
         succeeded = is_plain ? check_lane(&access, location) : check_strong_lane(&access, location);
     }
     if (!succeeded || launch->order.clocks.failed)
-        exhaust(launch);
+        stop_checking(launch);
 }
 
-void race_synchronise(race_block *block, const emu_sync_event *event) {
-    if (!block || block->launch->is_exhausted)
+static void on_synchronised(void *context, const emu_sync_event *event) {
+    const active_check *check = context;
+    race_block *block = event->actor.block->shadows[check->slot];
+    if (!block || block->launch->is_out_of_memory)
         return;
     order_synchronise(&block->order, event);
     if (block->launch->order.clocks.failed)
-        exhaust(block->launch);
+        stop_checking(block->launch);
 }
 
-race_launch *race_launch_start(reporter *r, shadow_pool *pages, const emu_launch_view *view) {
+/* If memory runs out, a launch or a block has no shadow, and is not checked. */
+static void on_launch_started(void *context, emu_launch_view *view) {
+    const active_check *check = context;
     race_launch *launch = calloc(1, sizeof *launch);
+    view->shadows[check->slot] = launch;
     if (!launch) {
-        report_exhaustion(r, "race");
-        return NULL;
+        report_out_of_memory(check->reporter, "race");
+        return;
     }
-    launch->reporter = r;
-    launch->pages = pages;
+    launch->reporter = check->reporter;
+    launch->pages = check->state;
     launch->view = view;
     launch->is_library = is_library_kernel(view);
-    return launch;
 }
 
-void race_launch_end(race_launch *launch) {
+static void on_launch_ended(void *context, emu_launch_view *view) {
+    const active_check *check = context;
+    race_launch *launch = view->shadows[check->slot];
     if (!launch)
         return;
     shadow_table_free(&launch->global, launch->pages);
@@ -403,12 +436,15 @@ void race_launch_end(race_launch *launch) {
     locations_free(&launch->locations);
     arena_free(&launch->memory);
     free(launch);
+    view->shadows[check->slot] = NULL;
 }
 
-/* All the blocks of a launch are of one size, so one that has ended serves the next. */
-race_block *race_block_start(race_launch *launch, const emu_block_view *view) {
+/* All blocks of a launch have the same size, so the shadow of one that has ended is reused. */
+static void on_block_started(void *context, emu_block_view *view) {
+    const active_check *check = context;
+    race_launch *launch = view->launch->shadows[check->slot];
     if (!launch)
-        return NULL;
+        return;
     size_t page_count = view->shared_bytes / SHADOW_PAGE_BYTES + 1;
     race_block *block = launch->spare_blocks;
     if (block)
@@ -416,16 +452,18 @@ race_block *race_block_start(race_launch *launch, const emu_block_view *view) {
     else
         block = arena_alloc(&launch->memory, 1, sizeof *block + page_count * sizeof(void *));
     if (!block) {
-        exhaust(launch);
-        return NULL;
+        stop_checking(launch);
+        return;
     }
     block->launch = launch;
     block->page_count = page_count;
     order_block_start(&block->order, &launch->order, view);
-    return block;
+    view->shadows[check->slot] = block;
 }
 
-void race_block_end(race_block *block) {
+static void on_block_ended(void *context, emu_block_view *view) {
+    const active_check *check = context;
+    race_block *block = view->shadows[check->slot];
     if (!block)
         return;
     order_block_end(&block->order);
@@ -435,4 +473,21 @@ void race_block_end(race_block *block) {
     }
     block->next_spare = block->launch->spare_blocks;
     block->launch->spare_blocks = block;
+    view->shadows[check->slot] = NULL;
 }
+
+static void free_pages(void *pool) {
+    shadow_pool_free(pool);
+}
+
+static const emu_observer observer = {
+    .launch_started = on_launch_started,
+    .launch_ended = on_launch_ended,
+    .block_started = on_block_started,
+    .block_ended = on_block_ended,
+    .accessed = on_accessed,
+    .synchronised = on_synchronised,
+};
+
+const check_definition race_check = {
+    .observer = &observer, .state_size = sizeof(shadow_pool), .free_state = free_pages};

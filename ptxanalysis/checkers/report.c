@@ -1,4 +1,4 @@
-/* The wording of findings. */
+/* Words findings, and reports each only once. */
 #include "checkers/report.h"
 
 #include "base/demangle.h"
@@ -7,16 +7,17 @@
 
 enum {
     WARP_SIZE = 32,
-    LONGEST_NAME = 160, /* beyond it, template arguments are left out */
+    LONGEST_NAME = 160, /* A longer name is shown without its template arguments. */
 };
 
-/* With line information a place is a line of source, however often it was inlined or unrolled. */
+/* With line information, a source line is one location, however often it was inlined or
+ * unrolled. */
 static text key_of(const char *kind, const emu_code_location *location) {
     text key = {0};
     if (location->source)
         text_printf(&key, "%s %u %s", kind, location->source_line, location->source);
     else
-        text_printf(&key, "%s %u in %s", kind, location->ptx_line,
+        text_printf(&key, "%s %u in %s", kind, location->position,
                     location->function ? location->function : "");
     return key;
 }
@@ -26,7 +27,7 @@ static bool is_new_location(reporter *r, const char *kind, const emu_code_locati
     bool is_new = key.failed || !map_find(&r->reported, key.data, key.size);
     const char *kept = is_new && !key.failed ? arena_strdup(&r->keys, key.data) : NULL;
     if (kept && !map_insert(&r->reported, kept, key.size, NULL))
-        is_new = true; /* without memory, a finding may be repeated but is not lost */
+        is_new = true; /* Without memory, a finding may be repeated but is not lost. */
     text_free(&key);
     return is_new;
 }
@@ -49,7 +50,7 @@ static void add_location(text *out, const emu_code_location *location, const cha
         text_printf(out, "%s:%u", location->source, location->source_line);
         return;
     }
-    text_printf(out, "PTX line %u", location->ptx_line);
+    emu_describe_position(out, location);
     if (location->instruction)
         text_printf(out, " (%s)", location->instruction);
     if (location->function && kernel && strcmp(location->function, kernel) != 0) {
@@ -68,13 +69,13 @@ static void add_kernel(text *out, const char *kernel) {
     add_function(out, kernel);
 }
 
-static host_site site_of(const reporter *r, void *tag) {
+static host_site call_site_of(const reporter *r, void *tag) {
     return tag && r->options.find_site ? r->options.find_site(r->options.context, tag)
                                        : (host_site){0};
 }
 
-void report_add_site(const reporter *r, text *out, void *tag) {
-    host_site site = site_of(r, tag);
+void report_add_call_site(const reporter *r, text *out, void *tag) {
+    host_site site = call_site_of(r, tag);
     if (site.source)
         text_printf(out, "%s:%u", site.source, site.line);
     else
@@ -95,19 +96,19 @@ static void add_allocation(const reporter *r, text *out, const emu_allocation *a
         text_add(out, "was made by malloc in a kernel");
     } else {
         text_add(out, "comes from ");
-        report_add_site(r, out, allocation->tag);
+        report_add_call_site(r, out, allocation->tag);
     }
     if (allocation->is_freed && allocation->free_tag) {
         text_add(out, ", and was freed at ");
-        report_add_site(r, out, allocation->free_tag);
+        report_add_call_site(r, out, allocation->free_tag);
     }
 }
 
 static uint32_t line_of(const emu_code_location *location) {
-    return location->source ? location->source_line : location->ptx_line;
+    return location->source ? location->source_line : location->position;
 }
 
-/* Consumes the message. Either place may be NULL. */
+/* Hands a finding to the caller, and frees the message. Either location may be NULL. */
 static void deliver(const reporter *r, verify_finding finding, text *message,
                     const emu_code_location *location, const emu_code_location *other) {
     finding.message = message->failed ? "memory ran out for the details" : text_string(message);
@@ -124,9 +125,9 @@ static void deliver(const reporter *r, verify_finding finding, text *message,
 }
 
 static verify_verdict verdict_of(emu_fault_kind kind) {
-    bool is_ours = kind == EMU_FAULT_MAX_STEPS || kind == EMU_FAULT_UNSUPPORTED ||
-                   kind == EMU_FAULT_OUT_OF_MEMORY;
-    return is_ours ? VERIFY_UNJUDGED : VERIFY_FAULT;
+    bool is_emulator_limit = kind == EMU_FAULT_MAX_STEPS || kind == EMU_FAULT_UNSUPPORTED ||
+                             kind == EMU_FAULT_OUT_OF_MEMORY;
+    return is_emulator_limit ? VERIFY_UNJUDGED : VERIFY_FAULT;
 }
 
 void report_fault(reporter *r, const emu_fault *fault) {
@@ -135,13 +136,14 @@ void report_fault(reporter *r, const emu_fault *fault) {
         return;
     text message = {0};
     text_add(&message, fault->message);
-    if (fault->location.ptx_line) {
+    if (fault->location.front_end) {
         text_add(&message, "\nby ");
         add_thread(&message, fault->thread, fault->block);
         text_add(&message, " at ");
         add_location(&message, &fault->location, fault->kernel);
     }
-    const emu_code_location *other = fault->other_location.ptx_line ? &fault->other_location : NULL;
+    const emu_code_location *other =
+        fault->other_location.front_end ? &fault->other_location : NULL;
     if (other) {
         text_add(&message, "\nother threads are at ");
         add_location(&message, other, fault->kernel);
@@ -164,7 +166,7 @@ static void index_of(uint64_t number, const uint32_t shape[3], uint32_t index[3]
 }
 
 static const char *kernel_of(const report_target *target) {
-    return emu_kernel_declaration(target->launch->kernel)->name;
+    return emu_kernel_describe(target->launch->kernel)->name;
 }
 
 report_access report_lane(const char *action, const emu_actor *actor, unsigned lane) {
@@ -221,9 +223,10 @@ void report_race(reporter *r, const report_target *target, const report_access *
     const char *kind = race_kind_of(target);
     bool is_later_new = is_new_location(r, kind, later->location);
     bool is_earlier_new = is_new_location(r, kind, earlier->location);
-    /* With no source lines, one unrolled loop has many places, which race in many pairs. */
+    /* Without source lines, one unrolled loop has many locations, which race in many pairs. So a
+     * pair is then reported only if both of its locations are new. */
     bool needs_both =
-        !later->location->source && later->location->ptx_line != earlier->location->ptx_line;
+        !later->location->source && later->location->position != earlier->location->position;
     if (needs_both ? !is_later_new || !is_earlier_new : !is_later_new && !is_earlier_new)
         return;
     text message = {0};
@@ -243,21 +246,21 @@ void report_uninitialised(reporter *r, const report_target *target, const report
     add_target(&message, target);
     text_add(&message, ", which nothing has written");
     verify_finding finding = describe_accesses(r, kind, &message, target, reader, NULL);
-    held_finding held = {finding, message, race_kind_of(target), reader->location};
-    if (!(r->options.checks & CHECK_RACE) || !array_push(&r->held, held))
+    deferred_finding deferred = {finding, message, race_kind_of(target), reader->location};
+    if (!(r->options.checks & CHECK_RACE) || !array_push(&r->deferred, deferred))
         deliver(r, finding, &message, reader->location, NULL);
 }
 
-void report_release(reporter *r) {
-    for (size_t i = 0; i < r->held.count; i++) {
-        held_finding *held = &r->held.items[i];
-        text key = key_of(held->race_kind, held->location);
+void report_deferred(reporter *r) {
+    for (size_t i = 0; i < r->deferred.count; i++) {
+        deferred_finding *deferred = &r->deferred.items[i];
+        text key = key_of(deferred->race_kind, deferred->location);
         if (key.failed || !map_find(&r->reported, key.data, key.size))
-            deliver(r, held->finding, &held->message, held->location, NULL);
-        text_free(&held->message);
+            deliver(r, deferred->finding, &deferred->message, deferred->location, NULL);
+        text_free(&deferred->message);
         text_free(&key);
     }
-    array_free(&r->held);
+    array_free(&r->deferred);
 }
 
 void report_divergence(reporter *r, const emu_actor *first, const emu_actor *second) {
@@ -283,15 +286,15 @@ void report_leak(reporter *r, const emu_allocation *first, uint64_t count, uint6
         text_add(&message, "allocated by malloc in a kernel");
     } else {
         text_add(&message, "allocated at ");
-        report_add_site(r, &message, first->tag);
+        report_add_call_site(r, &message, first->tag);
     }
-    host_site site = site_of(r, first->tag);
+    host_site site = call_site_of(r, first->tag);
     verify_finding finding = {.kind = "leak", .source = site.source};
     finding.line = site.source ? site.line : 0;
     deliver(r, finding, &message, NULL, NULL);
 }
 
-void report_exhaustion(reporter *r, const char *check) {
+void report_out_of_memory(reporter *r, const char *check) {
     const char *kind = emu_fault_kind_name(EMU_FAULT_OUT_OF_MEMORY);
     if (!is_new_location(r, kind, &(emu_code_location){.source = check}))
         return;

@@ -1,4 +1,4 @@
-/* Words the checkers' findings, and drops those whose place has been reported. */
+/* Words the checks' findings, and drops those whose location has already been reported. */
 #ifndef PTXA_CHECKERS_REPORT_H
 #define PTXA_CHECKERS_REPORT_H
 
@@ -13,16 +13,16 @@ typedef struct {
     text message;
     const char *race_kind;
     const emu_code_location *location;
-} held_finding;
+} deferred_finding;
 
 typedef struct {
     checker_options options;
-    map reported; /* kinds with their places */
+    map reported; /* the pairs of a kind and a location that have been reported */
     arena keys;
-    ARRAY(held_finding) held;
+    ARRAY(deferred_finding) deferred;
 } reporter;
 
-/* One side of a bad access. */
+/* One thread's access, as a finding names it. */
 typedef struct {
     const char *action; /* "read", "atomic update" */
     const emu_code_location *location;
@@ -43,19 +43,20 @@ typedef struct {
 void report_fault(reporter *r, const emu_fault *fault);
 void report_race(reporter *r, const report_target *target, const report_access *later,
                  const report_access *earlier);
-/* A read that races may just have come before its write. So under the race check it is held back
- * until report_release(), and is dropped if its place has raced by then. */
+/* A read that races may merely have run before its write. So with the race check on, the finding is
+ * deferred, and is dropped if a race is reported at its location in the meantime. */
 void report_uninitialised(reporter *r, const report_target *target, const report_access *reader);
-/* Call it before a held finding's kernel is forgotten. */
-void report_release(reporter *r);
-/* Two warps of a block wait at different barriers. */
+/* Delivers the deferred findings. Call it before their kernel is forgotten. */
+void report_deferred(reporter *r);
+/* Reports that two warps of a block wait at different barriers. */
 void report_divergence(reporter *r, const emu_actor *first, const emu_actor *second);
 /* `first` stands for `count` allocations of its call site, which hold `bytes` in all. */
 void report_leak(reporter *r, const emu_allocation *first, uint64_t count, uint64_t bytes);
-/* Says, once, that a check had to stop for want of memory. */
-void report_exhaustion(reporter *r, const char *check);
+/* Reports, once, that a check had to stop because memory ran out. */
+void report_out_of_memory(reporter *r, const char *check);
 
-void report_add_site(const reporter *r, text *out, void *tag);
+/* Appends the host call site that an allocation's tag stands for. */
+void report_add_call_site(const reporter *r, text *out, void *tag);
 void reporter_free(reporter *r);
 
 #endif

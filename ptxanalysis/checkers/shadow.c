@@ -1,4 +1,4 @@
-/* The pages of the race checker's shadow memory. */
+/* Allocates and recycles the pages of the race check's shadow memory. */
 #include "checkers/shadow.h"
 
 #include <stdlib.h>

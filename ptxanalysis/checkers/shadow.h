@@ -1,7 +1,7 @@
-/* The race checker's memory of who last touched each part of memory.
+/* The race check's shadow memory, which records who last accessed each part of memory.
  *
- * It comes in pages. A page's cells are as wide as the narrowest access to it, so bytes that
- * belong to different threads never share a cell, and arrays of wide values need few. */
+ * It is divided into pages. A page's cells are as wide as the narrowest access to it, so bytes that
+ * belong to different threads never share a cell, and arrays of wide values need few cells. */
 #ifndef PTXA_CHECKERS_SHADOW_H
 #define PTXA_CHECKERS_SHADOW_H
 
@@ -17,12 +17,13 @@ enum {
 typedef struct {
     uint32_t block; /* from 1; 0 for no access */
     uint32_t time;
-    uint32_t details; /* the thread, the kind of access and the place, which race.c packs */
+    uint32_t details; /* the thread, the kind of access and the location, packed by race.c */
 } shadow_access;
 
 typedef struct {
-    shadow_access exclusive;     /* the last write that no other thread may overlap */
-    shadow_access concurrent[2]; /* since then: the last read or atomic, and the one furthest off */
+    shadow_access exclusive; /* the last write that no other thread may overlap */
+    /* Of the reads and atomics since that write, the latest and the one most distant from it. */
+    shadow_access concurrent[2];
 } shadow_cell;
 
 typedef struct shadow_page {
@@ -31,7 +32,7 @@ typedef struct shadow_page {
     shadow_cell cells[];
 } shadow_page;
 
-/* Keeps pages for the next block or launch. Zero is an empty one. */
+/* Keeps pages for the next block or launch. A zeroed pool is empty. */
 typedef struct {
     shadow_page *spare[SHADOW_WIDEST_SHIFT + 1];
     uint64_t bytes;
@@ -54,14 +55,15 @@ typedef struct {
     shadow_page *page;
 } shadow_slot;
 
-/* The pages of global memory that a launch has touched. Zero is an empty one. */
+/* The pages of global memory that a launch has touched. A zeroed table is empty. */
 typedef struct {
     map by_address;
     shadow_slot *recent[64];
     arena memory;
 } shadow_table;
 
-/* These add an empty slot at first sight. NULL if memory ran out. */
+/* These return a page's slot, and add an empty one if it has none. They return NULL if memory ran
+ * out. shadow_find() tries a small cache first. */
 shadow_slot *shadow_look_up(shadow_table *table, shadow_address address);
 
 static inline shadow_slot *shadow_find(shadow_table *table, shadow_address address) {
@@ -73,7 +75,7 @@ static inline shadow_slot *shadow_find(shadow_table *table, shadow_address addre
     return *recent;
 }
 
-/* Its pages go back to the pool. */
+/* Frees the table, and returns its pages to the pool. */
 void shadow_table_free(shadow_table *table, shadow_pool *pool);
 
 #endif

@@ -2,14 +2,14 @@
 #include "fuzz.h"
 
 #include "base/common.h"
-#include "emulator/core/emulator.h"
+#include "emulator/ptx/front_end.h"
 
 #define MAX_KERNELS 3
 #define BUFFER_SIZE (16 * KIB)
 
 /* Each 8-byte parameter points at the buffer, and each other one is a small number. */
 static void launch(ptxa_kernel *kernel, ptxa_address buffer, uint32_t threads) {
-    const ptx_function *declaration = emu_kernel_declaration(kernel);
+    const ptx_function *declaration = ptx_kernel_syntax(kernel);
     uint8_t parameters[4 * KIB] = {0};
     if (declaration->parameter_bytes > sizeof parameters)
         return;

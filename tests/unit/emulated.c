@@ -53,7 +53,7 @@ static bool has_faulted(emulated *e, uint32_t blocks, uint32_t threads) {
 
 void assert_runs(emulated *e, uint32_t blocks, uint32_t threads) {
     if (has_faulted(e, blocks, threads))
-        fail_msg("PTX line %u: %s", e->fault.location.ptx_line, e->fault.message);
+        fail_msg("PTX line %u: %s", e->fault.location.position, e->fault.message);
 }
 
 void assert_faults(emulated *e, uint32_t blocks, uint32_t threads, emu_fault_kind kind,

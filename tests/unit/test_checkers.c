@@ -188,7 +188,7 @@ static void test_a_launch_comes_after_earlier_launches_and_the_hosts_writes(void
     finish(&c, "uninitialised-global 1;");
 }
 
-static void test_a_place_is_reported_once_until_reports_are_forgotten(void **state) {
+static void test_a_location_is_reported_once_until_reports_are_forgotten(void **state) {
     (void)state;
     checked c;
     start(&c, "race", 0, "st.u32 [%words], %i;\nbar.sync 0; setp.eq.u32 %p0, %b, 3; @%p0 trap;");
@@ -254,7 +254,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_race_names_its_bytes_and_both_threads),
         cmocka_unit_test(test_a_launch_comes_after_earlier_launches_and_the_hosts_writes),
-        cmocka_unit_test(test_a_place_is_reported_once_until_reports_are_forgotten),
+        cmocka_unit_test(test_a_location_is_reported_once_until_reports_are_forgotten),
         cmocka_unit_test(test_a_launch_that_is_cut_short_is_not_judged),
         cmocka_unit_test(test_leaks_are_added_up_for_each_call_site_when_asked_for),
         cmocka_unit_test(test_a_list_of_checks_adds_to_the_set),

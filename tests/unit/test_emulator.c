@@ -2,6 +2,7 @@
 #include "emulated.h"
 
 #include "base/common.h"
+#include "emulator/ptx/front_end.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -164,7 +165,7 @@ static void test_units_are_linked_by_name_and_strength(void **state) {
     ptxa_address address;
     uint32_t out;
     assert_ok(ptxa_device_create(NULL, &device));
-    assert_ok(emu_module_link(device, (const ptx_module *const *)units, 2, &module));
+    assert_ok(ptx_module_link(device, (const ptx_module *const *)units, 2, &module));
     assert_ok(ptxa_launch(emu_find_kernel(module, "k"), NULL, NULL));
     assert_ok(ptxa_module_variable(module, "out", &address, NULL));
     assert_ok(ptxa_read(device, &out, address, sizeof out));

@@ -14,7 +14,7 @@
 
 enum { MOST_PAGE_BYTES = 1 << 17 };
 
-static bool repeats_earlier_row(const emu_family *family, size_t row) {
+static bool repeats_earlier_row(const ptx_family *family, size_t row) {
     for (size_t i = 0; i < row; i++)
         if (strcmp(family->forms[i].spelling, family->forms[row].spelling) == 0)
             return true;
@@ -26,8 +26,8 @@ static char *render_table(void) {
     size_t size;
     FILE *stream = open_memstream(&table, &size);
     assert_non_null(stream);
-    for (size_t i = 0; emu_family_at(i); i++) {
-        const emu_family *family = emu_family_at(i);
+    for (size_t i = 0; ptx_family_at(i); i++) {
+        const ptx_family *family = ptx_family_at(i);
         fprintf(stream, "\n### %s\n\n```text\n", family->title);
         for (size_t row = 0; row < family->count; row++)
             if (!repeats_earlier_row(family, row))

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "emulator/ptx/front_end.h"
 #include "spec/signature.h"
 #include "spec/spec.h"
 
@@ -250,7 +251,7 @@ fatbin_error *spec_record_begin(spec_recorder *recorder, ptxa_device *device, pt
     spec_recording *r = calloc(1, sizeof *r);
     if (!r)
         return error_no_memory();
-    const ptx_function *declaration = emu_kernel_declaration(kernel);
+    const ptx_function *declaration = ptx_kernel_syntax(kernel);
     *r = (spec_recording){recorder, device, module};
     r->launch = (spec_launch){.entry = arena_strdup(&r->arena, declaration->name),
                               .shape = *shape,

@@ -1,45 +1,45 @@
-/* Loads, stores and atomics as operations.
+/* The operations that load, store and update memory.
  *
- * The sources are a pointer, a base, and then any values. The address is the base, plus the
- * operation's `constant`, plus the shifted pointer: a wide one, or a narrow one that is extended.
- * In a window, only the low 32 bits of that count. */
+ * Their sources are a pointer, a base, and then any values. The address is the base, plus the
+ * operation's `constant`, plus the pointer shifted left. A narrow pointer is an index, and is
+ * extended to 64 bits first. For an address in a window, only the low 32 bits of the sum count. */
 #ifndef PTXA_EMULATOR_CORE_ACCESS_H
 #define PTXA_EMULATOR_CORE_ACCESS_H
 
 #include "emulator/core/address_space.h"
-#include "emulator/ops/primitives.h"
+#include "emulator/core/op.h"
 
 enum { EMU_POINTER, EMU_BASE, EMU_FIRST_VALUE };
 enum { EMU_MAX_ACCESS = 64 }; /* bytes for a lane */
 
-/* Up to MAX, they give the same on integers in any order. */
+/* How a lane's access maps to registers: bytes and halves fill one, and a word is 32 bits. */
 typedef enum {
-    EMU_ATOMIC_ADD,
-    EMU_ATOMIC_AND,
-    EMU_ATOMIC_OR,
-    EMU_ATOMIC_XOR,
-    EMU_ATOMIC_MIN,
-    EMU_ATOMIC_MAX,
-    EMU_ATOMIC_INCREMENT,
-    EMU_ATOMIC_DECREMENT,
-    EMU_ATOMIC_SWAP,
-    EMU_ATOMIC_SWAP_IF_EQUAL,
-} emu_atomic_operation;
+    EMU_SHAPE_U8,
+    EMU_SHAPE_S8,
+    EMU_SHAPE_U16,
+    EMU_SHAPE_S16,
+    EMU_SHAPE_WORD,
+    EMU_SHAPE_2_WORDS,
+    EMU_SHAPE_4_WORDS,
+    EMU_SHAPE_WIDE,
+    EMU_SHAPE_2_WIDE,
+    EMU_SHAPE_COUNT,
+} emu_shape;
 
 typedef struct {
     uint64_t window;
     uint32_t size; /* bytes for a lane */
     uint32_t bias; /* added to an index, in 32 bits, before it is extended */
-    uint8_t parts; /* registers that they fill */
+    uint8_t parts; /* the registers that those bytes fill */
     uint8_t shift;
-    bool is_signed;     /* the index */
-    bool is_fixed;      /* the pointer never changes, so neither does its pattern */
-    bool has_one_value; /* all lanes give the same */
-    bool is_uncached;   /* ld.cg or ld.cv, with which older code polls */
+    bool is_signed;     /* The index is extended with its sign. */
+    bool is_fixed;      /* The pointer never changes, so its bounds need checking only once. */
+    bool has_one_value; /* All lanes give the same value. */
+    bool is_uncached;   /* It bypasses the cache, which is how older code polls. */
     emu_access_kind kind;
     emu_type type; /* of a part */
     emu_shape shape;
-    ptx_space space;
+    emu_space space;
     emu_order order;
     emu_scope scope;
     emu_atomic_operation operation;
@@ -54,7 +54,7 @@ typedef struct {
     uint64_t start, size;
     uint8_t *bytes;
     emu_allocation *allocation;
-    bool is_contended; /* another host thread may be using it */
+    bool is_contended; /* Another host thread may be using it. */
 } emu_region;
 
 EMU_INLINE bool emu_region_holds(const emu_region *region, uint64_t address, uint64_t size) {
@@ -62,16 +62,17 @@ EMU_INLINE bool emu_region_holds(const emu_region *region, uint64_t address, uin
     return offset <= region->size && size <= region->size - offset;
 }
 
-/* What a block remembers of one operation. While the base register holds `base`, a pointer p is in
- * bounds if p - first <= span, and then is at origin + ((p - first) << shift), which is aligned if
- * its distance from `origin` is. */
+/* Caches the bounds check of one access operation, for one block. While the base register holds
+ * `base`, a pointer p is in bounds if p - first <= span. Its bytes are then at origin + ((p -
+ * first) << shift), and it is aligned if its distance from `origin` is. */
 typedef struct {
-    uint8_t *origin; /* NULL if nothing is known */
+    uint8_t *origin; /* NULL if the cache is empty */
     uint64_t base;
     uint64_t first;
     uint32_t span;
-    uintptr_t latest;          /* where the host found the last access, to foresee the next */
-    uint32_t checked_warps[2]; /* whose fixed pointers are in bounds, and equal or adjacent */
+    uintptr_t latest; /* the host address of the last access, for prefetching */
+    /* Masks of the warps whose fixed pointers are in bounds, and are [0] equal or [1] adjacent. */
+    uint32_t checked_warps[2];
     emu_region region;
 } emu_access_cache;
 
@@ -87,15 +88,16 @@ EMU_INLINE uint64_t emu_lane_address(const emu_op *op, const emu_warp *warp, uns
     return access->window ? access->window + (uint32_t)address : address;
 }
 
-/* Aims a site at the memory that the warp's first lane uses. False if that is not plain to do. */
+/* Caches the region that the first active lane addresses. False if the access needs the
+ * lane-by-lane path. */
 bool emu_fill_cache(const emu_op *op, const emu_warp *warp, emu_access_cache *cache);
 
-/* Tells the observer of a read that was made through a site. */
+/* Tells the observers of a read that was made through an access cache. */
 void emu_report_read(const emu_op *op, const emu_warp *warp, const emu_access_cache *cache,
                      const uint32_t *offsets);
 
-/* Does any memory operation lane by lane, with every check, and tells the observer. */
-emu_warp_function emu_access_lanes;
+/* Does any memory operation lane by lane, with every check, and tells the observers. */
+bool emu_access_lanes(const emu_op *op, const emu_warp *warp);
 
 typedef struct {
     const emu_op *op;

@@ -7,17 +7,18 @@
 #include <sys/mman.h>
 
 #define ALIGNMENT 512
-#define HOST_ALIGNMENT 64      /* of the bytes behind a device-only address */
-#define MAPPED_FROM (64 * KIB) /* the system zeroes larger ones only as they are touched */
+#define HOST_ALIGNMENT 64 /* of the bytes behind a device-only address */
+/* Larger allocations are mapped, so that their pages are zeroed only when they are touched. */
+#define MAPPED_FROM (64 * KIB)
 #define HUGE_PAGES_FROM (4 * MIB)
-#define FREED_REMEMBERED 16384
+#define MAX_FREED_REMEMBERED 16384
 
 typedef struct {
-    emu_allocation allocation; /* first, so that each points to the other */
+    emu_allocation allocation; /* It comes first, so that its address is the record's. */
     uint64_t mapped_size;      /* 0 if the bytes are not a mapping */
     uint64_t growth_limit;
     bool is_forgotten;
-} record;
+} allocation_record;
 
 bool emu_is_device_address(uint64_t address) {
     return address >= EMU_WINDOWS_START && address < EMU_GLOBAL_END;
@@ -90,7 +91,7 @@ static uint64_t *total_for(emu_allocation_table *table, emu_memory_kind kind) {
     }
 }
 
-static bool obtain_bytes(record *r, bool has_host_address) {
+static bool obtain_bytes(allocation_record *r, bool has_host_address) {
     /* The padding keeps an access just past the end out of the next allocation. */
     uint64_t alignment = has_host_address ? ALIGNMENT : HOST_ALIGNMENT;
     uint64_t size = align_up(r->allocation.size + (has_host_address ? ALIGNMENT : 1), alignment);
@@ -109,7 +110,7 @@ static bool obtain_bytes(record *r, bool has_host_address) {
     return true;
 }
 
-static void release_bytes(record *r) {
+static void release_bytes(allocation_record *r) {
     if (r->mapped_size)
         munmap(r->allocation.bytes, r->mapped_size);
     else if (r->allocation.kind != EMU_MEMORY_REGISTERED)
@@ -118,7 +119,8 @@ static void release_bytes(record *r) {
 }
 
 /* Gives out the next addresses, and leaves a gap after them for stray accesses to fall in. */
-static fatbin_error *choose_address(emu_allocation_table *table, record *r, uint64_t alignment) {
+static fatbin_error *choose_address(emu_allocation_table *table, allocation_record *r,
+                                    uint64_t alignment) {
     emu_allocation *allocation = &r->allocation;
     bool is_constant = allocation->kind == EMU_MEMORY_CONSTANT;
     uint64_t *used = is_constant ? &table->constant_used : &table->global_used;
@@ -135,7 +137,7 @@ static fatbin_error *choose_address(emu_allocation_table *table, record *r, uint
     return NULL;
 }
 
-/* The host may give the addresses of a freed allocation to a new one, which takes its row. */
+/* The host may reuse the addresses of a freed allocation. The new one then replaces its row. */
 static fatbin_error *insert(emu_allocation_table *table, emu_allocation *allocation) {
     emu_allocation_list *list = &table->ranges[range_of(allocation->address)];
     /* Freeing cannot fail, so its room is reserved now. */
@@ -159,8 +161,8 @@ static fatbin_error *insert(emu_allocation_table *table, emu_allocation *allocat
     return NULL;
 }
 
-static fatbin_error *place(emu_allocation_table *table, record *r,
-                           const emu_allocation_request *request, bool has_host_address) {
+static fatbin_error *assign_address(emu_allocation_table *table, allocation_record *r,
+                                    const emu_allocation_request *request, bool has_host_address) {
     if (r->allocation.kind == EMU_MEMORY_REGISTERED)
         r->allocation.bytes = request->host;
     else if (!obtain_bytes(r, has_host_address))
@@ -182,7 +184,7 @@ fatbin_error *emu_allocate_unreported(ptxa_device *device, const emu_allocation_
         return error_new(FATBIN_ERR_LIMIT,
                          "%" PRIu64 " bytes do not fit the device, which has %" PRIu64 " free",
                          request->size, room);
-    record *r = calloc(1, sizeof *r);
+    allocation_record *r = calloc(1, sizeof *r);
     if (!r)
         return error_no_memory();
     bool has_host_address = is_managed_variable || request->kind >= EMU_MEMORY_MANAGED;
@@ -191,7 +193,7 @@ fatbin_error *emu_allocate_unreported(ptxa_device *device, const emu_allocation_
                                      .kind = request->kind,
                                      .is_growable = r->growth_limit != 0,
                                      .tag = request->tag};
-    fatbin_error *error = place(table, r, request, has_host_address);
+    fatbin_error *error = assign_address(table, r, request, has_host_address);
     if (error) {
         release_bytes(r);
         free(r);
@@ -206,11 +208,6 @@ fatbin_error *emu_allocate_unreported(ptxa_device *device, const emu_allocation_
     return NULL;
 }
 
-void emu_report_allocation(ptxa_device *device, emu_allocation *allocation) {
-    if (device->observer && device->observer->allocated)
-        device->observer->allocated(device->observer->context, allocation);
-}
-
 fatbin_error *emu_allocate(ptxa_device *device, const emu_allocation_request *request,
                            emu_allocation **out) {
     fatbin_error *error = emu_allocate_unreported(device, request, false, out);
@@ -220,7 +217,7 @@ fatbin_error *emu_allocate(ptxa_device *device, const emu_allocation_request *re
 }
 
 bool emu_grow_allocation(ptxa_device *device, emu_allocation *allocation, uint64_t size) {
-    record *r = (record *)allocation;
+    allocation_record *r = (allocation_record *)allocation;
     emu_allocation_table *table = &device->allocations;
     uint64_t old_size = allocation->size;
     if (allocation->is_freed || size > r->growth_limit ||
@@ -237,8 +234,7 @@ bool emu_grow_allocation(ptxa_device *device, emu_allocation *allocation, uint64
     }
     allocation->size = size;
     table->memory_bytes += size - old_size;
-    if (device->observer && device->observer->grown)
-        device->observer->grown(device->observer->context, allocation, old_size);
+
     return true;
 }
 
@@ -248,12 +244,12 @@ static void forget_freed(emu_allocation_table *table, size_t kept) {
     if (!dropped)
         return;
     for (size_t i = 0; i < dropped; i++)
-        ((record *)table->freed.items[i])->is_forgotten = true;
+        ((allocation_record *)table->freed.items[i])->is_forgotten = true;
     for (size_t range = 0; range < EMU_RANGE_COUNT; range++) {
         emu_allocation_list *list = &table->ranges[range];
         size_t count = 0;
         for (size_t i = 0; i < list->count; i++)
-            if (!((record *)list->items[i])->is_forgotten)
+            if (!((allocation_record *)list->items[i])->is_forgotten)
                 list->items[count++] = list->items[i];
         list->count = count;
     }
@@ -267,9 +263,8 @@ static void forget_freed(emu_allocation_table *table, size_t kept) {
 static void retire(ptxa_device *device, emu_allocation *allocation, void *tag) {
     emu_allocation_table *table = &device->allocations;
     allocation->free_tag = tag;
-    if (device->observer && device->observer->freed)
-        device->observer->freed(device->observer->context, allocation);
-    release_bytes((record *)allocation);
+    emu_report_free(device, allocation);
+    release_bytes((allocation_record *)allocation);
     allocation->is_freed = true;
     uint64_t *total = total_for(table, allocation->kind);
     if (total)
@@ -283,8 +278,8 @@ static void retire(ptxa_device *device, emu_allocation *allocation, void *tag) {
 void emu_free(ptxa_device *device, emu_allocation *allocation, void *tag) {
     emu_allocation_table *table = &device->allocations;
     retire(device, allocation, tag);
-    if (table->freed.count > 2 * (size_t)FREED_REMEMBERED + table->live_count)
-        forget_freed(table, FREED_REMEMBERED);
+    if (table->freed.count > 2 * (size_t)MAX_FREED_REMEMBERED + table->live_count)
+        forget_freed(table, MAX_FREED_REMEMBERED);
 }
 
 void emu_free_all_allocations(ptxa_device *device) {
@@ -306,8 +301,6 @@ uint8_t *emu_host_access(ptxa_device *device, uint64_t address, uint64_t size, b
     uint64_t offset = address - allocation->address;
     if (size > allocation->size - offset)
         return NULL;
-    const emu_observer *observer = device->observer;
-    if (observer && observer->host_access)
-        observer->host_access(observer->context, allocation, offset, size, is_write);
+    emu_report_host_access(device, allocation, offset, size, is_write);
     return allocation->bytes + offset;
 }

@@ -1,24 +1,9 @@
-/* The parts of the public API that are conveniences over the internal one. */
+/* Implements the public calls that are thin wrappers around those of emulator.h. */
 #include "base/error.h"
 #include "base/text.h"
 #include "emulator/core/module.h"
 
 #include <inttypes.h>
-
-fatbin_error *ptxa_module_load(ptxa_device *device, const char *ptx, size_t size,
-                               ptxa_module **out) {
-    *out = NULL;
-    ptx_module *syntax = NULL;
-    fatbin_error *error = ptx_parse(ptx, size, PTX_PARSE_ALL, &syntax);
-    const ptx_module *unit = syntax;
-    if (!error)
-        error = emu_module_link(device, &unit, 1, out);
-    if (error)
-        ptx_module_free(syntax);
-    else
-        (*out)->own_syntax = syntax;
-    return error;
-}
 
 fatbin_error *ptxa_module_kernel(ptxa_module *module, const char *name, ptxa_kernel **out) {
     *out = emu_find_kernel(module, name);
@@ -92,10 +77,10 @@ static fatbin_errc code_of(emu_fault_kind kind) {
 static fatbin_error *error_from_fault(const emu_fault *fault) {
     fatbin_error *error =
         error_new(code_of(fault->kind), "%s: %s", emu_fault_kind_name(fault->kind), fault->message);
-    if (fault->location.source)
-        error = error_wrap(error, "%s:%u", fault->location.source, fault->location.source_line);
-    else
-        error = error_wrap(error, "PTX line %u", fault->location.ptx_line);
+    text where = {0};
+    emu_describe_location(&where, &fault->location);
+    error = error_wrap(error, "%s", text_string(&where));
+    text_free(&where);
     return error_wrap(error, "%s, block (%u,%u,%u), thread (%u,%u,%u)", fault->kernel,
                       fault->block[0], fault->block[1], fault->block[2], fault->thread[0],
                       fault->thread[1], fault->thread[2]);
@@ -103,16 +88,15 @@ static fatbin_error *error_from_fault(const emu_fault *fault) {
 
 fatbin_error *ptxa_launch(ptxa_kernel *kernel, const ptxa_launch_opts *opts,
                           void *const *arguments) {
-    const ptx_function *syntax = emu_kernel_declaration(kernel);
-    if (syntax->parameter_count && !arguments)
-        return error_new(FATBIN_ERR_ARGUMENT, "%s takes %u argument%s", syntax->name,
-                         syntax->parameter_count, plural(syntax->parameter_count));
-    uint8_t *parameters = calloc(1, syntax->parameter_bytes + 1);
+    const emu_kernel_info *info = &kernel->info;
+    if (info->parameter_count && !arguments)
+        return error_new(FATBIN_ERR_ARGUMENT, "%s takes %u argument%s", info->name,
+                         info->parameter_count, plural(info->parameter_count));
+    uint8_t *parameters = calloc(1, info->parameter_bytes + 1);
     if (!parameters)
         return error_no_memory();
-    for (uint32_t i = 0; i < syntax->parameter_count; i++)
-        memcpy(parameters + syntax->parameters[i]->offset, arguments[i],
-               syntax->parameters[i]->size);
+    for (uint32_t i = 0; i < info->parameter_count; i++)
+        memcpy(parameters + info->parameters[i].offset, arguments[i], info->parameters[i].size);
     emu_launch *launch = NULL;
     fatbin_error *error = emu_launch_create(kernel, opts, parameters, &launch);
     free(parameters);

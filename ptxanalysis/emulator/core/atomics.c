@@ -1,5 +1,4 @@
-/* What atom and red compute. Memory that other host threads use is updated with the host's atomics.
- */
+/* Computes atomic operations, with the host's atomics where other host threads use the memory. */
 #include "emulator/core/access.h"
 
 #include "emulator/core/float_format.h"
@@ -10,7 +9,7 @@
 EMU_INLINE uint32_t add_f32(uint32_t old, uint32_t value, bool is_global) {
     const uint32_t sign = UINT32_C(0x80000000);
     float sum = f32_value(old) + f32_value(value);
-    if (fabsf(sum) >= 0x1p-100f) /* which no subnormal can have changed */
+    if (fabsf(sum) >= 0x1p-100f) /* A subnormal operand cannot affect so large a sum. */
         return f32_bits(sum);
     /* Global memory has an adder of its own, which flushes subnormals. */
     if (is_global)
@@ -83,29 +82,30 @@ EMU_INLINE uint64_t read_lane(const void *lanes, unsigned lane, size_t size) {
     return ((const emu_lane32 *)lanes)[lane] & (size == 4 ? UINT32_MAX : UINT16_MAX);
 }
 
-EMU_INLINE uint64_t read_cell(const uint8_t *cell, size_t size) {
+EMU_INLINE uint64_t read_memory(const uint8_t *memory, size_t size) {
     if (size == 4)
-        return __atomic_load_n((const emu_lane32 *)cell, __ATOMIC_RELAXED);
+        return __atomic_load_n((const emu_lane32 *)memory, __ATOMIC_RELAXED);
     if (size == 8)
-        return __atomic_load_n((const emu_lane64 *)cell, __ATOMIC_RELAXED);
-    return __atomic_load_n((const emu_lane16 *)cell, __ATOMIC_RELAXED);
+        return __atomic_load_n((const emu_lane64 *)memory, __ATOMIC_RELAXED);
+    return __atomic_load_n((const emu_lane16 *)memory, __ATOMIC_RELAXED);
 }
 
-/* False if another thread got there first. */
-EMU_INLINE bool replace_cell(uint8_t *cell, size_t size, uint64_t old, uint64_t value,
-                             bool is_contended) {
+/* Stores `value`, unless another host thread has changed the memory from `old`. Returns whether it
+ * stored. */
+EMU_INLINE bool replace_memory(uint8_t *memory, size_t size, uint64_t old, uint64_t value,
+                               bool is_contended) {
     if (is_contended && size == 4)
-        return __sync_bool_compare_and_swap((emu_lane32 *)cell, (uint32_t)old, (uint32_t)value);
+        return __sync_bool_compare_and_swap((emu_lane32 *)memory, (uint32_t)old, (uint32_t)value);
     if (is_contended && size == 8)
-        return __sync_bool_compare_and_swap((emu_lane64 *)cell, old, value);
+        return __sync_bool_compare_and_swap((emu_lane64 *)memory, old, value);
     if (is_contended)
-        return __sync_bool_compare_and_swap((emu_lane16 *)cell, (uint16_t)old, (uint16_t)value);
-    memcpy(cell, &value, size);
+        return __sync_bool_compare_and_swap((emu_lane16 *)memory, (uint16_t)old, (uint16_t)value);
+    memcpy(memory, &value, size);
     return true;
 }
 
-/* Each part of a vector is atomic on its own. `type` is the operation's: a caller that names it
- * gets a loop for that type alone. */
+/* Each part of a vector is atomic on its own. `type` is the operation's type: passing a constant
+ * gives a loop that is specialised for it. */
 EMU_INLINE uint32_t update_parts(const emu_op *op, const emu_warp *warp, const emu_region *region,
                                  uint8_t *origin, const uint32_t *offsets, emu_type type,
                                  size_t size) {
@@ -120,12 +120,12 @@ EMU_INLINE uint32_t update_parts(const emu_op *op, const emu_warp *warp, const e
         void *results = op->dst_count ? emu_register(warp, op->dst[part]) : NULL;
         for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
             unsigned lane = emu_first_lane(rest);
-            uint8_t *cell = origin + offsets[lane];
+            uint8_t *memory = origin + offsets[lane];
             uint64_t value = read_lane(values, lane, size), old, updated;
             do {
-                old = read_cell(cell, size);
+                old = read_memory(memory, size);
                 updated = combine(&access, old, value, read_lane(swapped, lane, size), is_global);
-            } while (!replace_cell(cell, size, old, updated, is_contended));
+            } while (!replace_memory(memory, size, old, updated, is_contended));
             failed |= (uint32_t)(compares && old != value) << lane;
             if (results && size == 8)
                 ((emu_lane64 *)results)[lane] = old;
@@ -136,7 +136,8 @@ EMU_INLINE uint32_t update_parts(const emu_op *op, const emu_warp *warp, const e
     return failed;
 }
 
-/* Kernels with these run on one thread, so they are not atomic against the host alone. */
+/* Does a 128-bit exchange or compare-and-swap. A kernel that has one runs on one host thread, so
+ * this is atomic for the kernel's threads, although not for the host program. */
 static uint32_t swap_128(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                          const uint32_t *offsets) {
     uint32_t failed = 0;
@@ -157,7 +158,7 @@ static uint32_t swap_128(const emu_op *op, const emu_warp *warp, uint8_t *origin
     return failed;
 }
 
-/* Where other threads may be adding too, this is quicker than comparing and swapping. */
+/* Adds 32-bit integers in contended memory, which is quicker than a compare-and-swap loop. */
 static void add_words(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                       const uint32_t *offsets) {
     const emu_lane32 *values = emu_lanes32(warp, op->src[EMU_FIRST_VALUE]);

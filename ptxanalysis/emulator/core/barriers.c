@@ -1,21 +1,21 @@
-/* A block's barriers, and threads exiting. As on a GPU, barriers count whole warps: lanes gather,
- * and a warp arrives once all of its live lanes have. */
+/* Runs a block's barriers, and the exit of threads. As on a GPU, a barrier counts whole warps:
+ * lanes gather at it, and a warp arrives once all of its live lanes are there. */
 #include "emulator/core/block.h"
 
 static void report(emu_block *block, uint32_t number, emu_sync_kind kind) {
-    if (!block->observer)
+    if (!block->reports_sync)
         return;
     const emu_warp_state *state = &block->warps[number];
     emu_warp warp = emu_block_warp(block, number, state->live);
     emu_report_sync(state->barrier_op, &warp, state->live, kind, state->barrier);
 }
 
-static void give_result(const emu_op *op, const emu_warp *warp, const emu_barrier *barrier) {
-    if (op->constant == EMU_BARRIER_COUNT)
+static void write_reduction(const emu_op *op, const emu_warp *warp, const emu_barrier *barrier) {
+    if (op->barrier.kind == EMU_BARRIER_COUNT)
         emu_fill_lanes(emu_lanes32(warp, op->dst[0]), warp->mask, barrier->ones);
-    else if (op->constant == EMU_BARRIER_ALL)
+    else if (op->barrier.kind == EMU_BARRIER_ALL)
         emu_set_predicate(warp, op->dst[0], barrier->ones == barrier->threads ? EMU_ALL_LANES : 0);
-    else if (op->constant == EMU_BARRIER_ANY)
+    else if (op->barrier.kind == EMU_BARRIER_ANY)
         emu_set_predicate(warp, op->dst[0], barrier->ones ? EMU_ALL_LANES : 0);
 }
 
@@ -27,20 +27,20 @@ static void release_group(emu_block *block, emu_warp_set *set, emu_lane_group *g
         group->state = EMU_GROUP_READY;
         return;
     }
-    emu_lane_group going = {group->pc + 1, EMU_GROUP_READY};
-    uint32_t any_going = 0, any_staying = 0;
+    emu_lane_group released = {group->pc + 1, EMU_GROUP_READY};
+    uint32_t any_released = 0, any_staying = 0;
     for (uint32_t i = 0; i < set->warp_count; i++) {
-        going.mask[i] = warps >> (set->first_warp + i) & 1 ? group->mask[i] : 0;
-        group->mask[i] &= ~going.mask[i];
-        any_going |= going.mask[i];
+        released.mask[i] = warps >> (set->first_warp + i) & 1 ? group->mask[i] : 0;
+        group->mask[i] &= ~released.mask[i];
+        any_released |= released.mask[i];
         any_staying |= group->mask[i];
         if (op->dst_count) {
-            emu_warp warp = emu_block_warp(block, set->first_warp + i, going.mask[i]);
-            give_result(op, &warp, barrier);
+            emu_warp warp = emu_block_warp(block, set->first_warp + i, released.mask[i]);
+            write_reduction(op, &warp, barrier);
         }
     }
-    if (any_going)
-        *(any_staying ? &set->groups[set->group_count++] : group) = going;
+    if (any_released)
+        *(any_staying ? &set->groups[set->group_count++] : group) = released;
 }
 
 static void release(emu_block *block, uint32_t warps, const emu_barrier *barrier) {
@@ -63,7 +63,7 @@ static void open_if_complete(emu_block *block, uint32_t number, uint32_t last_wa
                           : (block->live_warps & ~barrier->arrived) != 0)
         return;
     report(block, last_warp, EMU_SYNC_BARRIER_OPEN);
-    for (uint32_t rest = block->observer ? barrier->waiting : 0; rest; rest &= rest - 1)
+    for (uint32_t rest = block->reports_sync ? barrier->waiting : 0; rest; rest &= rest - 1)
         report(block, emu_first_lane(rest), EMU_SYNC_BARRIER_LEAVE);
     release(block, barrier->waiting, barrier);
     *barrier = (emu_barrier){0};
@@ -84,7 +84,7 @@ static void arrive_warp(emu_block *block, uint32_t number) {
     }
     block->pending_barriers |= 1u << state->barrier;
     report(block, number, EMU_SYNC_BARRIER_ARRIVE);
-    if (state->barrier_op->constant == EMU_BARRIER_ARRIVE)
+    if (state->barrier_op->barrier.kind == EMU_BARRIER_ARRIVE)
         release(block, 1u << number, barrier);
     else
         barrier->waiting |= 1u << number;
@@ -95,8 +95,7 @@ static bool gather(const emu_op *op, const emu_warp *warp) {
     emu_warp_state *state = &warp->block->warps[warp->number];
     unsigned lane = emu_first_lane(warp->mask);
     uint32_t number = emu_lanes32(warp, op->src[0])[lane];
-    if (number >= EMU_NAMED_BARRIERS &&
-        (number > EMU_NAMED_BARRIERS || !strstr(op->location->instruction, "cluster")))
+    if (number >= EMU_NAMED_BARRIERS && (number > EMU_NAMED_BARRIERS || !op->barrier.is_cluster))
         return emu_raise(op, warp, lane, EMU_FAULT_ILLEGAL_INSTRUCTION,
                          "there is no barrier %u: they go from 0 to 15", number);
     const emu_op *other = state->gathered ? state->barrier_op : op;
@@ -119,10 +118,10 @@ static bool gather(const emu_op *op, const emu_warp *warp) {
     return true;
 }
 
-/* Whether all live lanes of the gang's warps are at a __syncthreads(), which nobody observes. */
-static bool is_plain(const emu_op *op, const emu_active_warps *active) {
-    if (op->constant != EMU_BARRIER_WAIT || active->block->observer || op->src[0].per_warp ||
-        op->src[1].per_warp)
+/* Whether all live lanes of the active warps are at a __syncthreads(), which nobody observes. */
+static bool is_unobserved_syncthreads(const emu_op *op, const emu_active_warps *active) {
+    if (op->barrier.kind != EMU_BARRIER_WAIT || active->block->reports_sync ||
+        op->src[0].per_warp || op->src[1].per_warp)
         return false;
     emu_warp first = emu_warp_at(active, 0);
     return emu_has_all_live_lanes(active) &&
@@ -132,10 +131,10 @@ static bool is_plain(const emu_op *op, const emu_active_warps *active) {
 
 bool emu_barrier_is_free(const emu_op *op, const emu_active_warps *active) {
     return active->count == active->block->warp_count && !active->block->pending_barriers &&
-           is_plain(op, active);
+           is_unobserved_syncthreads(op, active);
 }
 
-/* What gather() and arrive_warp() would do for each warp, at once. */
+/* Does at once what gather() and arrive_warp() would do for each warp. */
 static void arrive_together(const emu_op *op, const emu_active_warps *active) {
     emu_block *block = active->block;
     emu_warp first = emu_warp_at(active, 0);
@@ -156,7 +155,7 @@ static void arrive_together(const emu_op *op, const emu_active_warps *active) {
 bool emu_arrive(emu_warp_set *set, const emu_op *op, const emu_active_warps *active) {
     emu_block *block = active->block;
     emu_park(set, active, (uint32_t)(op - block->program->ops), EMU_GROUP_AT_BARRIER);
-    if (is_plain(op, active)) {
+    if (is_unobserved_syncthreads(op, active)) {
         arrive_together(op, active);
         return true;
     }
@@ -172,7 +171,7 @@ bool emu_arrive(emu_warp_set *set, const emu_op *op, const emu_active_warps *act
 
 void emu_exit(emu_warp_set *set, const emu_op *op, const emu_active_warps *active) {
     emu_block *block = active->block;
-    for (uint32_t i = 0; block->observer && i < active->count; i++) {
+    for (uint32_t i = 0; block->reports_sync && i < active->count; i++) {
         emu_warp warp = emu_warp_at(active, i);
         emu_report_sync(op, &warp, warp.mask, EMU_SYNC_EXIT, 0);
     }
@@ -191,7 +190,7 @@ void emu_exit(emu_warp_set *set, const emu_op *op, const emu_active_warps *activ
         if (barrier->waiting)
             open_if_complete(block, emu_first_lane(rest), emu_first_lane(barrier->waiting));
     }
-    /* Those who waited for these lanes need not any more. */
+    /* Lanes that waited for those that have exited can now go on. */
     for (uint32_t i = 0; i < set->group_count; i++)
         if (set->groups[i].state == EMU_GROUP_AT_WARP_SYNC)
             set->groups[i].state = EMU_GROUP_READY;

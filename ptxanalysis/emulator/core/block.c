@@ -1,4 +1,4 @@
-/* Setting a block up, and giving its teams their turns. */
+/* Sets a block up, and runs its warp sets in turn. */
 #include "emulator/core/block.h"
 
 #include "base/map.h"
@@ -62,7 +62,8 @@ static bool bind_shared(emu_block *block) {
     emu_shared *shared = &block->shared;
     emu_shared_array dynamic = program->dynamic_shared;
     dynamic.size = block->launch->dynamic_shared;
-    shared->own_bytes = dynamic.size ? dynamic.offset + dynamic.size : program->facts.static_shared;
+    shared->own_bytes =
+        dynamic.size ? dynamic.offset + dynamic.size : program->resources.static_shared;
     emu_shared_array reserved = {EMU_RESERVED_START,
                                  (uint32_t)align_up(shared->own_bytes, CACHE_LINE),
                                  EMU_SHARED_START - EMU_RESERVED_START};
@@ -77,7 +78,7 @@ static bool bind_shared(emu_block *block) {
         add_array(shared, reserved);
     for (size_t i = 0; i < program->shared_arrays.count; i++)
         add_array(shared, program->shared_arrays.items[i]);
-    /* An empty one is there to be named by a fault: the launch forgot to give it a size. */
+    /* An empty dynamic array lets a fault say that the launch forgot to give it a size. */
     if (dynamic.size || program->names_dynamic_shared || !shared->array_count)
         add_array(shared, dynamic);
 
@@ -171,8 +172,8 @@ static void form_warp_set(emu_block *block, emu_warp_set *set, uint32_t first, u
 }
 
 static void form_warp_sets(emu_block *block) {
-    uint32_t most = block->launch->warp_set_size, warps = block->warp_count;
-    uint32_t count = block->warp_set_count = (warps + most - 1) / most;
+    uint32_t max_warps = block->launch->warp_set_size, warps = block->warp_count;
+    uint32_t count = block->warp_set_count = (warps + max_warps - 1) / max_warps;
     for (uint32_t i = 0; i < count; i++)
         form_warp_set(block, &block->warp_sets[i], i * warps / count, (i + 1) * warps / count);
 }
@@ -181,7 +182,8 @@ bool emu_block_bind(emu_block *block, emu_launch *launch) {
     const emu_program *program = launch->program;
     block->launch = launch;
     block->program = program;
-    block->observer = launch->device->observer;
+    block->reports_accesses = launch->device->observers.want_accesses;
+    block->reports_sync = launch->device->observers.want_sync;
     block->warp_count = (launch->thread_count + EMU_LANES - 1) / EMU_LANES;
     block->view = (emu_block_view){.launch = &launch->view, .thread_count = launch->thread_count};
     if (!reserve(&block->registers,
@@ -210,7 +212,7 @@ static void start_warp_set(emu_block *block, emu_warp_set *set) {
     set->groups->state = EMU_GROUP_READY;
     memcpy(set->groups->mask, set->whole.mask, sizeof set->whole.mask);
     set->group_count = 1;
-    set->polls = set->laps = set->polling_laps = set->spins = 0;
+    set->polls = set->iterations = set->polling_iterations = set->spins = 0;
     emu_warp_state *states = &block->warps[set->first_warp];
     for (uint32_t i = 0, count = set->warp_count; i < count; i++) {
         states[i].live = set->whole.mask[i];
@@ -221,7 +223,7 @@ static void start_warp_set(emu_block *block, emu_warp_set *set) {
 void emu_block_start(emu_block *block, uint64_t number) {
     const emu_launch *launch = block->launch;
     block->view.number = number;
-    block->view.shadow = NULL;
+
     emu_unflatten(number, launch->view.grid, block->view.index);
     block->live_warps = (uint32_t)((UINT64_C(1) << block->warp_count) - 1);
     if (block->pending_barriers)
@@ -239,8 +241,8 @@ void emu_block_start(emu_block *block, uint64_t number) {
     for (uint32_t i = 0; i < block->warp_set_count; i++)
         start_warp_set(block, &block->warp_sets[i]);
     run_prologue(block, &block->program->per_block);
-    if (block->observer && block->observer->block_started)
-        block->observer->block_started(block->observer->context, &block->view);
+    if (launch->is_observed)
+        emu_report_block_start(block);
 }
 
 /* Running */
@@ -298,7 +300,7 @@ uint64_t emu_block_state_hash(const emu_block *block) {
     hash = add_bytes(hash, block->shared.contents.bytes, block->view.shared_bytes);
     for (uint32_t i = 0; i < block->warp_count; i++)
         hash = add_bytes(hash, block->stacks[i].rows, (size_t)block->stacks[i].used * EMU_LANES);
-    /* The order of a team's groups means nothing. */
+    /* The hashes are added, because the order of a warp set's groups does not matter. */
     for (const emu_warp_set *set = block->warp_sets; set < block->warp_sets + block->warp_set_count;
          set++)
         for (uint32_t i = 0; i < set->group_count; i++)

@@ -1,8 +1,8 @@
 /* A block that is running: its registers and memory, and where its lanes are.
  *
- * A block's warps are split into teams, which take turns. A team is scheduled as if it were one
- * wide warp: its lanes form groups, one for each place in the code, and the group that is furthest
- * behind runs as a gang until it meets another. So warps stay in step, and share the cost of
+ * A block's warps are split into sets of up to eight, which take turns. A warp set is scheduled as
+ * if it were one wide warp. Its lanes form groups, one for each program counter, and the group that
+ * is furthest behind runs until it reaches another. So warps stay in step, and share the cost of
  * dispatch. */
 #ifndef PTXA_EMULATOR_CORE_BLOCK_H
 #define PTXA_EMULATOR_CORE_BLOCK_H
@@ -15,39 +15,41 @@ enum { EMU_MAX_WARPS = 32, EMU_MAX_THREADS = EMU_MAX_WARPS * EMU_LANES };
 
 typedef enum {
     EMU_GROUP_READY,
-    EMU_GROUP_YIELDED, /* it has been spinning, and lets the others run until the team's next turn
-                        */
-    EMU_GROUP_AT_WARP_SYNC, /* for other lanes of its warps */
+    EMU_GROUP_YIELDED,      /* It has been spinning, and lets the others run until the next turn. */
+    EMU_GROUP_AT_WARP_SYNC, /* It waits for other lanes of its warps. */
     EMU_GROUP_AT_BARRIER,
 } emu_group_state;
 
 typedef struct {
     uint32_t pc;
     emu_group_state state;
-    uint32_t mask[EMU_SET_WARPS]; /* by warp, from the team's first; not all are empty */
+    uint32_t mask[EMU_SET_WARPS]; /* one for each warp of the set; not all are empty */
 } emu_lane_group;
 
 typedef struct {
     uint32_t first_warp, warp_count;
-    emu_lane_group *groups; /* room for one a lane */
+    emu_lane_group *groups; /* There is room for as many groups as lanes. */
     uint32_t group_count;
     emu_active_warps whole; /* all of its lanes */
 
-    /* For telling a loop that waits from one that works. */
+    /* These tell a loop that waits from one that works. A lap is one backward branch, and a spin is
+     * a lap that polled memory with the same lanes as before, whose masks `spin_mask_hash` hashes.
+     */
     uint32_t polls; /* the flags of the polling operations since the last backward branch */
-    uint32_t laps, polling_laps, spins, spinners;
+    uint32_t iterations, polling_iterations, spins, spin_mask_hash;
 } emu_warp_set;
 
 typedef struct {
-    uint32_t expected; /* warps; 0 for all that are live */
+    uint32_t expected; /* the warps to wait for, or 0 for all that are live */
     uint32_t arrivals;
     uint32_t arrived, waiting; /* masks of warps */
-    uint32_t threads, ones;    /* for reductions */
+    uint32_t threads, ones;    /* for reductions: all threads, and those that voted true */
 } emu_barrier;
 
 typedef struct {
     uint32_t live;
-    /* Lanes gather at a barrier, and their warp arrives when all are there. */
+    /* Lanes gather at a barrier, and their warp arrives when all are there. `ones` is the mask of
+     * those whose predicate is true. */
     uint32_t gathered, ones;
     uint32_t barrier, barrier_threads;
     const emu_op *barrier_op;
@@ -65,7 +67,8 @@ typedef struct {
     size_t capacity;
 } emu_buffer;
 
-/* Each array is a region of its own. The bytes of all lie together: static, dynamic, reserved. */
+/* A block's shared memory. Each array is a region of its own. On the host they are contiguous: the
+ * static arrays, the dynamic one, and then the reserved bytes. */
 typedef struct {
     emu_buffer contents, array_bytes;
     emu_region *arrays; /* by ascending address; at least one, which may be empty */
@@ -78,33 +81,34 @@ struct emu_block {
     emu_stack stacks[EMU_MAX_WARPS];
     emu_launch *launch;
     const emu_program *program;
-    const emu_observer *observer;
+    bool reports_accesses, reports_sync; /* Some observer wants those events. */
     emu_block_view view;
 
     emu_buffer registers, cache_bytes;
     emu_access_cache *caches;
-    emu_region located[2]; /* the latest that emu_locate() found: not shared, and shared */
-    uint64_t generation;   /* of the table of allocations, when the sites were cleared */
+    /* The last regions that emu_locate() found: [0] outside shared memory, and [1] in it. */
+    emu_region located[2];
+    uint64_t generation; /* the allocation table's, when the caches were cleared */
     emu_shared shared;
 
     uint32_t warp_count, warp_set_count;
     bool has_used_stacks;
     uint32_t live_warps;      /* a mask */
-    uint32_t gathering_warps; /* those whose `gathered` may not be empty */
+    uint32_t gathering_warps; /* the warps whose `gathered` may not be empty */
     emu_warp_state warps[EMU_MAX_WARPS];
     emu_warp_set warp_sets[EMU_MAX_WARPS];
     emu_barrier barriers[EMU_NAMED_BARRIERS + 1];
     uint32_t pending_barriers; /* a mask of those at which a warp has arrived */
 
     uint64_t steps, step_limit, counted_steps, idle_cycles;
-    uint64_t own_steps; /* counted on a thread of its own, and not yet added to the launch's */
+    uint64_t own_steps; /* counted on a worker thread, and not yet added to the launch's */
     uint64_t random;
-    bool has_yielded, has_opened; /* in this round of its teams: a group, or a barrier */
-    uint32_t polls;               /* the flags of the polling operations in this run */
-    bool is_watched;
-    uint64_t seen;                      /* while it is watched: a hash of what they read */
-    bool waits_on_memory;               /* it read some when it was last watched */
-    bool is_clock_stopped;              /* for one run */
+    bool has_yielded, has_opened;       /* A group has yielded, or a barrier opened, this round. */
+    uint32_t polls;                     /* the flags of the polling operations in this run */
+    bool is_watched;                    /* The livelock detector looks at this run. */
+    uint64_t seen;                      /* while it is watched, a hash of what the polls read */
+    bool waits_on_memory;               /* Its polls read memory when it was last watched. */
+    bool is_clock_stopped;              /* The clock stands still during this run. */
     uint64_t wait_began, stopped_clock; /* readings of its clock */
 
     /* If the program calls the toolkit's functions: for each thread, the return address of its
@@ -120,24 +124,24 @@ typedef enum { EMU_BLOCK_DONE, EMU_BLOCK_FAULTED, EMU_BLOCK_YIELDED } emu_block_
 
 /* block.c */
 
-/* NULL, or false, if memory ran out. */
+/* Returns NULL if memory ran out. */
 emu_block *emu_block_create(void);
 void emu_block_destroy(emu_block *block);
 
-/* Makes it ready to run any number of the launch's blocks, one after another. */
+/* Prepares it to run the launch's blocks, one after another. False if memory ran out. */
 bool emu_block_bind(emu_block *block, emu_launch *launch);
 void emu_block_start(emu_block *block, uint64_t number);
 
-/* Runs until it ends, or a group of it rests. */
+/* Runs the block until it ends, faults, or has a lane group that yields. */
 emu_block_state emu_block_run(emu_block *block);
 
-/* A hash of all that decides what the block does next, bar global memory. */
+/* A hash of all that decides what the block does next, except global memory. */
 uint64_t emu_block_state_hash(const emu_block *block);
 
-/* The array that holds a generic address, or else the nearest. */
+/* Returns the shared array that holds a generic address, or else the nearest one. */
 const emu_region *emu_nearest_shared_array(const emu_block *block, uint64_t address);
 
-/* Clears the sites, if the table of allocations has changed. */
+/* Clears the access caches, if the table of allocations has changed. */
 void emu_refresh_caches(emu_block *block);
 
 EMU_INLINE emu_warp emu_block_warp(emu_block *block, uint32_t number, uint32_t mask) {
@@ -167,64 +171,71 @@ EMU_INLINE uint64_t emu_block_clock(const emu_block *block) {
 
 /* access.c */
 
-uint8_t *emu_locate_anew(const emu_op *op, const emu_warp *warp, unsigned lane,
+uint8_t *emu_locate_slow(const emu_op *op, const emu_warp *warp, unsigned lane,
                          const emu_access *access);
 
-/* Checks the access and tells the observer. Returns where the bytes are, or NULL after a fault.
+/* Checks the access and tells the observers. Returns where the bytes are, or NULL after a fault.
  * The pointer is good until the next call. */
 EMU_INLINE uint8_t *emu_locate(const emu_op *op, const emu_warp *warp, unsigned lane,
                                emu_access access) {
     const emu_block *block = warp->block;
-    const emu_region *latest = &block->located[emu_space_of(access.address) == PTX_SPACE_SHARED];
+    const emu_region *latest = &block->located[emu_space_of(access.address) == EMU_SPACE_SHARED];
     if (emu_region_holds(latest, access.address, access.size) &&
-        !(access.address & (access.alignment - 1)) && (!block->observer || access.is_unobserved))
+        !(access.address & (access.alignment - 1)) &&
+        (!block->reports_accesses || access.is_unobserved))
         return latest->bytes + (access.address - latest->start);
     emu_access copy = access; /* so that the original can stay in registers */
-    return emu_locate_anew(op, warp, lane, &copy);
+    return emu_locate_slow(op, warp, lane, &copy);
 }
 
 /* scheduler.c */
 
-/* Runs a team's groups until none is ready. False after a fault. */
+/* Runs a warp set's groups until none is ready. False after a fault. */
 bool emu_run_warp_set(emu_block *block, emu_warp_set *set);
 
-/* Adds a gang's lanes to the team's group at `pc` in `state`. */
+/* Adds the active lanes to the warp set's group at `pc` in `state`. */
 void emu_park(emu_warp_set *set, const emu_active_warps *active, uint32_t pc,
               emu_group_state state);
 void emu_remove_group(emu_warp_set *set, uint32_t index);
 void emu_activate(emu_block *block, const emu_warp_set *set, const uint32_t *masks,
                   emu_active_warps *active);
 
-/* Moves the lanes in `chosen`, by place in the gang, out of it and into `out`. */
+/* Moves some lanes from `active` to `out`. `chosen` has a mask for each active warp. */
 void emu_split_active(emu_active_warps *active, const uint32_t *chosen, emu_active_warps *out);
 
-/* meeting.c. The functions that return bool give false after a fault. */
+/* warp_sync.c. The functions that return bool give false after a fault. */
 
-/* At an operation for which lanes must meet: takes in those that wait there, and parks those whose
- * members are still missing. The gang may be left empty. */
+/* Prepares for an operation at which a warp synchronises. It activates the lanes that already wait
+ * there, and parks those whose members are still missing. That may leave no warp active. */
 bool emu_sync_warps(emu_warp_set *set, const emu_op *op, emu_active_warps *active);
 void emu_report_warp_sync(const emu_op *op, const emu_active_warps *active);
 
-/* Lets lanes meet that wait at different operations of the same kind. */
+/* Runs one operation for lanes that wait at equal operations on different sides of a branch. */
 bool emu_sync_across_branches(emu_block *block, emu_warp_set *set, bool *has_synced);
 
 /* barriers.c */
 
-/* Whether the gang is the whole block at a plain barrier, which then need not stop it. */
+/* Whether the whole block is active at an unobserved __syncthreads(), and so may just go on. */
 bool emu_barrier_is_free(const emu_op *op, const emu_active_warps *active);
 bool emu_arrive(emu_warp_set *set, const emu_op *op, const emu_active_warps *active);
 void emu_exit(emu_warp_set *set, const emu_op *op, const emu_active_warps *active);
 
+/* observers.c */
+
+void emu_report_block_start(emu_block *block);
+void emu_report_block_end(emu_block *block);
+void emu_report_access(const emu_block *block, const emu_access_event *event);
+
 /* faults.c */
 
-/* These keep `user_calls`. */
+/* These keep `user_calls` up to date. */
 void emu_note_call(const emu_op *op, const emu_active_warps *active, uint32_t return_address);
 void emu_note_return(const emu_op *op, const emu_active_warps *active);
 
-/* Says who waits where, for a block that can never go on. */
+/* Raises the fault of a block that can never go on. Its message says which threads wait where. */
 void emu_raise_deadlock(emu_block *block, size_t other_blocks);
 
-/* A fault of the whole block's, at the place of its first group. */
+/* Raises a fault of the whole block, at the location of its first lane group. */
 void emu_raise_for_block(emu_block *block, emu_fault_kind kind, const char *message);
 void emu_raise_max_steps(emu_block *block);
 

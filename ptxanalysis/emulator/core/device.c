@@ -1,4 +1,4 @@
-/* Making and destroying a device, and its settings and output. */
+/* Creates and destroys devices, and keeps their settings and output. */
 #include "emulator/core/device.h"
 
 #include "base/error.h"
@@ -19,6 +19,45 @@ static const emu_limits h100_limits = {
     .output_bytes = 256 * MIB,
 };
 
+static const char *simd_name(emu_simd simd) {
+    static const char *const names[] = {"baseline", "avx2", "avx512"};
+    return names[simd];
+}
+
+static emu_simd best_simd(void) {
+#if defined(__x86_64__)
+    __builtin_cpu_init();
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+        !__builtin_cpu_supports("bmi2"))
+        return EMU_SIMD_BASELINE;
+    bool has_avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512cd");
+    return has_avx512 ? EMU_SIMD_AVX512 : EMU_SIMD_AVX2;
+#else
+    return EMU_SIMD_BASELINE;
+#endif
+}
+
+/* Chooses the best instruction set that the CPU has, or the one that FATINSPECT_SIMD names. */
+static fatbin_error *choose_simd(emu_simd *out) {
+    *out = best_simd();
+    const char *wanted = getenv("FATINSPECT_SIMD");
+    if (!wanted || !*wanted)
+        return NULL;
+    for (emu_simd simd = 0; simd < EMU_SIMD_COUNT; simd++) {
+        if (strcmp(wanted, simd_name(simd)) != 0)
+            continue;
+        if (simd > *out)
+            return error_new(FATBIN_ERR_UNSUPPORTED,
+                             "FATINSPECT_SIMD is %s, but the best that this CPU has is %s", wanted,
+                             simd_name(*out));
+        *out = simd;
+        return NULL;
+    }
+    return error_new(FATBIN_ERR_ARGUMENT, "FATINSPECT_SIMD is '%s': use avx512, avx2 or baseline",
+                     wanted);
+}
+
 fatbin_error *ptxa_device_create(const ptxa_device_opts *opts, ptxa_device **out) {
     *out = NULL;
     ptxa_device *device = calloc(1, sizeof *device);
@@ -29,7 +68,7 @@ fatbin_error *ptxa_device_create(const ptxa_device_opts *opts, ptxa_device **out
     if (!error && (device->options.flags & ~(uint32_t)KNOWN_FLAGS))
         error = error_new(FATBIN_ERR_ARGUMENT, "unknown device flags 0x%x", device->options.flags);
     if (!error)
-        error = emu_choose_simd(&device->forms.simd);
+        error = choose_simd(&device->simd);
     if (error) {
         free(device);
         return error;
@@ -49,7 +88,7 @@ void ptxa_device_destroy(ptxa_device *device) {
     for (size_t i = 0; i < device->spare_blocks.count; i++)
         emu_block_destroy(device->spare_blocks.items[i]);
     array_free(&device->spare_blocks);
-    emu_form_index_free(&device->forms);
+
     text_free(&device->output.printed);
     text_free(&device->assertions.printed);
     free(device);
@@ -61,10 +100,6 @@ emu_limits *emu_device_limits(ptxa_device *device) {
 
 ptxa_device_opts *emu_device_options(ptxa_device *device) {
     return &device->options;
-}
-
-void emu_device_observe(ptxa_device *device, const emu_observer *observer) {
-    device->observer = observer;
 }
 
 text *emu_stream_text(emu_stream *stream) {

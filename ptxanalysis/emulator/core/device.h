@@ -1,12 +1,12 @@
-/* What a device is made of. */
+/* The internal state of a device. */
 #ifndef PTXA_EMULATOR_CORE_DEVICE_H
 #define PTXA_EMULATOR_CORE_DEVICE_H
 
 #include "base/array.h"
 #include "base/text.h"
 #include "emulator/core/observer.h"
-#include "emulator/ptx/form_index.h"
 
+typedef struct emu_block emu_block;
 typedef struct emu_workers emu_workers;
 typedef ARRAY(emu_allocation *) emu_allocation_list;
 
@@ -14,7 +14,7 @@ typedef ARRAY(emu_allocation *) emu_allocation_list;
 enum { EMU_RANGE_HOST, EMU_RANGE_CONSTANT, EMU_RANGE_GLOBAL, EMU_RANGE_COUNT };
 
 typedef struct {
-    emu_allocation_list ranges[EMU_RANGE_COUNT]; /* each by address, with freed ones among them */
+    emu_allocation_list ranges[EMU_RANGE_COUNT]; /* each sorted by address, with freed ones too */
     emu_allocation_list freed;                   /* oldest first */
     uint64_t constant_used, global_used;         /* addresses, which are never given out twice */
     uint64_t memory_bytes, heap_bytes;
@@ -29,11 +29,20 @@ typedef struct {
     bool is_taken;
 } emu_stream;
 
+typedef struct {
+    emu_observer list[EMU_MAX_OBSERVERS];
+    unsigned count;
+    bool want_accesses, want_sync, want_blocks; /* Some observer has those hooks. */
+} emu_observers;
+
+/* The host's instruction sets, for each of which the vector handlers are compiled. */
+typedef enum { EMU_SIMD_BASELINE, EMU_SIMD_AVX2, EMU_SIMD_AVX512, EMU_SIMD_COUNT } emu_simd;
+
 struct ptxa_device {
     ptxa_device_opts options;
     emu_limits limits;
-    const emu_observer *observer;
-    emu_form_index forms;
+    emu_observers observers;
+    emu_simd simd;
     emu_allocation_table allocations;
     ARRAY(ptxa_module *) modules;
     uint64_t function_count; /* of all modules ever linked, so that no two share an address */
@@ -43,19 +52,24 @@ struct ptxa_device {
     emu_workers *workers;            /* NULL until a launch wants threads */
 };
 
-/* Where more of the stream's text goes. */
+/* Returns the text to append to, which is empty again if it has been taken. */
 text *emu_stream_text(emu_stream *stream);
 
-/* Like emu_allocate(), but tells no observer: emu_report_allocation() does, once the bytes are in
- * place. */
+/* Like emu_allocate(), but the caller fills the memory and then calls emu_report_allocation(). */
 fatbin_error *emu_allocate_unreported(ptxa_device *device, const emu_allocation_request *request,
                                       bool is_managed_variable, emu_allocation **out);
-void emu_report_allocation(ptxa_device *device, emu_allocation *allocation);
+
+/* These pass an event on to the observers. */
+void emu_report_allocation(const ptxa_device *device, emu_allocation *allocation);
+void emu_report_free(const ptxa_device *device, emu_allocation *allocation);
+void emu_report_host_access(const ptxa_device *device, emu_allocation *allocation, uint64_t offset,
+                            uint64_t size, bool is_write);
 
 /* The allocation that holds `address`, or else the nearest one in its range, or NULL. */
 emu_allocation *emu_nearest_allocation(const ptxa_device *device, uint64_t address);
 
-/* Grows a guessed buffer to hold `size` bytes, if that is within its limit and memory allows. */
+/* Grows a growable allocation to `size` bytes, if that is within its limit and memory allows.
+ * Observers are not told: they see the new size in later events. */
 bool emu_grow_allocation(ptxa_device *device, emu_allocation *allocation, uint64_t size);
 
 /* The last allocation that starts at or below `address`, or NULL. */

@@ -1,5 +1,5 @@
-/* The emulator as the stand-in runtimes and the checkers use it: all that <ptxa/emulator.h> has,
- * and a device's limits, its table of allocations, linking, and launches that can be suspended.
+/* The emulator's interface to the rest of the project. To <ptxa/emulator.h> it adds a device's
+ * limits, its table of allocations, descriptions of kernels, and launches that can be suspended.
  *
  * There are no locks here: a device is used by one thread at a time. While a launch runs, other
  * threads may still read and write the bytes of its allocations. */
@@ -8,12 +8,15 @@
 
 #include <ptxa/emulator.h>
 
-#include "ptx/tree.h"
+#include "base/text.h"
 
 #include <stdbool.h>
 
-typedef struct emu_observer emu_observer; /* see observer.h */
+typedef struct emu_access_usage emu_access_usage; /* see observer.h */
+typedef struct emu_front_end emu_front_end;       /* see module.h */
 typedef struct emu_launch emu_launch;
+
+enum { EMU_MAX_OBSERVERS = 8 }; /* of one device */
 
 /* Devices */
 
@@ -21,7 +24,7 @@ typedef struct emu_launch emu_launch;
 typedef struct {
     uint32_t sm; /* 90 for sm_90 */
     uint32_t multiprocessors;
-    uint32_t threads_per_sm; /* with the next, bounds the blocks that wait for each other */
+    uint32_t threads_per_sm; /* These two limit how many blocks can wait for each other. */
     uint32_t blocks_per_sm;
     uint32_t shared_per_block; /* static and dynamic, for a kernel that has opted in */
     uint32_t stack_bytes;      /* for each thread, beyond what its kernel is known to need */
@@ -30,15 +33,11 @@ typedef struct {
     uint64_t output_bytes;     /* printf output that is not yet taken; more is dropped */
 } emu_limits;
 
-/* These start as an H100's. Change them between launches. */
+/* The limits start as those of the default GPU. They may be changed between launches. */
 emu_limits *emu_device_limits(ptxa_device *device);
 
 /* The options in force. Flags, seed and max_steps may be changed between launches. */
 ptxa_device_opts *emu_device_options(ptxa_device *device);
-
-/* Sets the one observer, or none, while no launch exists. It is borrowed. An observed device runs
- * on one thread. */
-void emu_device_observe(ptxa_device *device, const emu_observer *observer);
 
 /* Allocations */
 
@@ -48,13 +47,13 @@ typedef enum {
     EMU_MEMORY_CONSTANT, /* a module's .const variable, which kernels cannot write */
     EMU_MEMORY_HEAP,     /* from malloc in a kernel */
     EMU_MEMORY_INTERNAL, /* device-only, and not the program's: a descriptor, a workspace */
-    /* These have the host's address. */
+    /* The remaining kinds have the host's address. */
     EMU_MEMORY_MANAGED,
     EMU_MEMORY_PINNED,
     EMU_MEMORY_REGISTERED, /* the caller's own bytes */
 } emu_memory_kind;
 
-/* A row of the table. It stays where it is until long after it is freed. */
+/* A row of the table of allocations. It stays at its address until long after it is freed. */
 typedef struct {
     uint64_t address;
     uint64_t size;
@@ -62,11 +61,11 @@ typedef struct {
     emu_memory_kind kind;
     bool is_freed;
     bool is_growable;
-    uint64_t serial;  /* counts the device's allocations, from 1 */
-    const char *name; /* a variable's; else NULL */
-    void *tag;        /* the caller's: say, the host's call site */
-    void *free_tag;   /* likewise, from emu_free() */
-    void *shadow;     /* the observer's */
+    uint64_t serial;                  /* counts the device's allocations, from 1 */
+    const char *name;                 /* a variable's; else NULL */
+    void *tag;                        /* the caller's own, such as the host's call site */
+    void *free_tag;                   /* the tag that was given to emu_free() */
+    void *shadows[EMU_MAX_OBSERVERS]; /* one for each observer */
 } emu_allocation;
 
 typedef struct {
@@ -75,8 +74,8 @@ typedef struct {
     void *host; /* EMU_MEMORY_REGISTERED: the bytes */
     void *tag;
     uint64_t alignment; /* of a device-only address, if it needs more than the usual */
-    /* Not 0: the buffer is a guess. An access beyond its end, but within this many bytes of its
-     * start, makes it grow with zeros (`bytes` moves) and calls the observer's `grown`. */
+    /* If this is not 0, the size is only a guess. An access beyond the end, but within this many
+     * bytes of the start, makes the buffer grow with zeros, and `bytes` may move. */
     uint64_t growth_limit;
 } emu_allocation_request;
 
@@ -101,78 +100,96 @@ uint64_t emu_memory_used(const ptxa_device *device);
 bool emu_is_device_address(uint64_t address);
 
 /* For a copy or a fill by the host: where `size` bytes at `address` are, or NULL unless they lie in
- * one live allocation. Tells the observer that they are read, or written. */
+ * one live allocation. Tells the observers that they are read, or written. */
 uint8_t *emu_host_access(ptxa_device *device, uint64_t address, uint64_t size, bool is_write);
 
-/* Modules and kernels */
+/* Modules and kernels. A front end makes a module: see emulator/ptx/front_end.h. */
 
-/* Links `count` parsed units (one, unless the code is relocatable) into a module. The trees are
- * borrowed until the module is unloaded. No code is lowered yet. */
-fatbin_error *emu_module_link(ptxa_device *device, const ptx_module *const *units, size_t count,
-                              ptxa_module **out);
+/* Where an operation came from. The strings live as long as the module. */
+typedef struct {
+    const emu_front_end *front_end; /* NULL if there is no location */
+    const char *function;           /* mangled */
+    const char *instruction;        /* its spelling, for messages only: "ld.global.f32" */
+    const char *source;             /* the innermost file outside the toolkit's headers, or NULL */
+    uint32_t source_line;
+    uint32_t position;             /* in the front end's own code, such as a line of its text */
+    bool is_in_toolkit;            /* It is in a function of those headers that was not inlined. */
+    const emu_access_usage *usage; /* may be NULL */
+} emu_code_location;
 
-/* By name in the PTX, or NULL. A kernel's handle is the same each time. */
+/* Appends the location's position in its front end's words. */
+void emu_describe_position(text *out, const emu_code_location *location);
+
+/* Appends "app.cu:14", or the position if the source is not known. */
+void emu_describe_location(text *out, const emu_code_location *location);
+
+typedef struct {
+    uint64_t offset, size; /* in the parameter buffer */
+    uint32_t alignment;
+} emu_parameter;
+
+/* What is known of a kernel without lowering it. A shape that is absent is all zeros. */
+typedef struct {
+    const char *name; /* mangled */
+    emu_code_location location;
+    const emu_parameter *parameters;
+    uint32_t parameter_count;
+    uint64_t parameter_bytes;
+    uint64_t max_threads;       /* by its launch bounds, or 0 if it has none */
+    uint32_t required_block[3]; /* the only shape of block that it may be launched with */
+    uint32_t required_cluster[3];
+} emu_kernel_info;
+
+/* These find by mangled name, and return NULL if there is none. */
 ptxa_kernel *emu_find_kernel(ptxa_module *module, const char *name);
 emu_allocation *emu_find_variable(ptxa_module *module, const char *name);
 
 size_t emu_kernel_count(const ptxa_module *module);
 ptxa_kernel *emu_kernel_at(ptxa_module *module, size_t index);
-
-/* Its name, launch bounds, and parameters with their offsets and sizes. */
-const ptx_function *emu_kernel_declaration(const ptxa_kernel *kernel);
-
-/* Something that a kernel needs and that we lack. It is a fault only for a thread that gets there.
- */
-typedef struct {
-    const char *what;  /* "instruction wgmma.fence.sync.aligned", "undefined function foo" */
-    uint32_t ptx_line; /* of its first use */
-} emu_unsupported;
+const emu_kernel_info *emu_kernel_describe(const ptxa_kernel *kernel);
 
 typedef struct {
     uint32_t static_shared; /* bytes, with those of all that it calls */
     uint32_t local_bytes;   /* the deepest stack, recursion and alloca aside */
 } emu_kernel_resources;
 
-/* Lowers the kernel and all that it calls, if that is still to do. The facts are valid until
+/* Lowers the kernel and all that it calls, unless that has been done. The resources are valid until
  * emu_kernel_forget(), which frees the lowered code of a kernel that has no launch. */
 fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_resources **out);
 void emu_kernel_forget(ptxa_kernel *kernel);
 
-/* All that the kernel and its callees lack, each once, in a list for free(). The strings are the
- * module's. It lowers a function once, however many kernels may call it. */
+/* Something that a kernel needs and that we cannot emulate. It is a fault only for a thread that
+ * reaches it. */
+typedef struct {
+    const char *what;           /* "instruction wgmma.fence.sync.aligned", "undefined function f" */
+    emu_code_location location; /* of its first use */
+} emu_unsupported;
+
+/* Lists all that is unsupported in the kernel and its callees, each once, in a list for free().
+ * The strings are the module's. It lowers a function once, however many kernels may call it. */
 fatbin_error *emu_kernel_unsupported(ptxa_kernel *kernel, emu_unsupported **out, size_t *count);
 
 /* Faults */
 
-/* Where an operation came from. The strings are the syntax tree's. */
-typedef struct {
-    const char *function;    /* mangled */
-    const char *instruction; /* "ld.global.f32" */
-    const char *source;      /* the innermost file outside the toolkit's headers, or NULL */
-    uint32_t source_line;
-    uint32_t ptx_line;
-    bool is_in_toolkit; /* it is in a function of those headers that was not inlined */
-} emu_code_location;
-
-#define EMU_FAULT_KINDS(X) /* id, spelling */                                     \
-    X(GLOBAL_BOUNDS, "global-out-of-bounds")                                      \
-    X(SHARED_BOUNDS, "shared-out-of-bounds")                                      \
-    X(LOCAL_BOUNDS, "local-out-of-bounds")                                        \
-    X(MISALIGNED, "misaligned")                                                   \
-    X(USE_AFTER_FREE, "use-after-free")                                           \
-    X(INVALID_FREE, "invalid-free")                                               \
-    X(INVALID_ADDRESS_SPACE, "invalid-address-space")                             \
-    X(STACK_OVERFLOW, "stack-overflow")                                           \
-    X(INVALID_JUMP, "invalid-jump")                                               \
-    X(DIVERGENT_BARRIER, "divergent-barrier")                                     \
-    X(WARP_MASK, "warp-mask")                                                     \
-    X(ILLEGAL_INSTRUCTION, "illegal-instruction")                                 \
-    X(DEADLOCK, "deadlock")                                                       \
-    X(ASSERTION, "assertion")                                                     \
-    X(TRAP, "trap")                                                               \
-    /* These three are not the kernel's fault: the launch could not be judged. */ \
-    X(MAX_STEPS, "max-steps")                                                     \
-    X(UNSUPPORTED, "unsupported")                                                 \
+#define EMU_FAULT_KINDS(X) /* id, spelling */                           \
+    X(GLOBAL_BOUNDS, "global-out-of-bounds")                            \
+    X(SHARED_BOUNDS, "shared-out-of-bounds")                            \
+    X(LOCAL_BOUNDS, "local-out-of-bounds")                              \
+    X(MISALIGNED, "misaligned")                                         \
+    X(USE_AFTER_FREE, "use-after-free")                                 \
+    X(INVALID_FREE, "invalid-free")                                     \
+    X(INVALID_ADDRESS_SPACE, "invalid-address-space")                   \
+    X(STACK_OVERFLOW, "stack-overflow")                                 \
+    X(INVALID_JUMP, "invalid-jump")                                     \
+    X(DIVERGENT_BARRIER, "divergent-barrier")                           \
+    X(WARP_MASK, "warp-mask")                                           \
+    X(ILLEGAL_INSTRUCTION, "illegal-instruction")                       \
+    X(DEADLOCK, "deadlock")                                             \
+    X(ASSERTION, "assertion")                                           \
+    X(TRAP, "trap")                                                     \
+    /* The remaining kinds mean that the launch could not be judged. */ \
+    X(MAX_STEPS, "max-steps")                                           \
+    X(UNSUPPORTED, "unsupported")                                       \
     X(OUT_OF_MEMORY, "out-of-memory")
 
 #define EMU_FAULT_AS_ENUM(id, spelling) EMU_FAULT_##id,
@@ -188,17 +205,16 @@ typedef struct {
     uint32_t block[3];
     uint32_t thread[3];
     emu_code_location location;
-    emu_code_location
-        other_location; /* the second barrier of a divergent pair; else its ptx_line is 0 */
+    emu_code_location other_location; /* the second barrier of a divergent pair */
 
-    /* A bad access. `size` is 0 for other faults. */
+    /* These fields describe a bad access. For other faults, `size` is 0. */
     uint64_t address; /* in its own space */
     uint32_t size;
     bool is_write;
     const emu_allocation *allocation; /* the one that it hit or is nearest to, or NULL */
     int64_t distance; /* bytes past its end (0: just past), or before its start if negative */
 
-    /* What happened, without the kernel, block, thread and place: "write of 4 bytes at 0x..., 0
+    /* What happened, without the kernel, block, thread and location: "write of 4 bytes at 0x..., 0
      * bytes after an allocation of 400 bytes". */
     char message[EMU_MESSAGE_SIZE];
 } emu_fault;
@@ -211,12 +227,17 @@ const char *emu_take_assertions(ptxa_device *device, size_t *size);
 typedef enum {
     EMU_LAUNCH_DONE,
     EMU_LAUNCH_FAULTED, /* see emu_launch_fault() */
-    EMU_LAUNCH_WAITING, /* every block polls memory: let other work go on, then run it again */
-    EMU_LAUNCH_STUCK,   /* likewise, and it is sure to go on so until someone else writes memory */
+    EMU_LAUNCH_WAITING, /* Every block polls memory. Let other work go on, then run it again. */
+    EMU_LAUNCH_STUCK,   /* It cannot go on until something else writes memory. */
 } emu_launch_state;
 
-/* Prepares a launch. `parameters` is the whole parameter buffer, and is copied. A shape that the
- * device or the kernel's launch bounds refuse is FATBIN_ERR_ARGUMENT. Many launches may exist. */
+/* Checks a shape, in which 0 stands for 1, against the limits and the kernel's launch bounds. The
+ * error is FATBIN_ERR_ARGUMENT, and says what a GPU would refuse. */
+fatbin_error *emu_check_shape(const emu_limits *limits, const emu_kernel_info *kernel,
+                              uint32_t static_shared, const ptxa_launch_opts *shape);
+
+/* Prepares a launch. `parameters` is the whole parameter buffer, and is copied. It fails as
+ * emu_check_shape() does. Many launches may exist at once. */
 fatbin_error *emu_launch_create(ptxa_kernel *kernel, const ptxa_launch_opts *opts,
                                 const void *parameters, emu_launch **out);
 

@@ -1,4 +1,4 @@
-/* Recording a block's fault, and telling the observer of synchronisation. */
+/* Records a block's fault, and says where its threads are. */
 #include "emulator/core/launch.h"
 
 #include <assert.h>
@@ -25,7 +25,7 @@ void emu_note_return(const emu_op *op, const emu_active_warps *active) {
     }
 }
 
-/* Inside a function of the toolkit's, the source line is that of the user's call. */
+/* Inside one of the toolkit's functions, the source line is that of the user's call. */
 static emu_code_location location_for_user(const emu_op *op, const emu_warp *warp, unsigned lane) {
     emu_code_location location = *op->location;
     uint32_t return_address =
@@ -43,7 +43,7 @@ bool emu_raise(const emu_op *op, const emu_warp *warp, unsigned lane, emu_fault_
     const emu_launch_view *launch = warp->block->view.launch;
     emu_fault *fault = &warp->block->fault;
     *fault = (emu_fault){.kind = kind,
-                         .kernel = emu_kernel_declaration(launch->kernel)->name,
+                         .kernel = emu_kernel_describe(launch->kernel)->name,
                          .location = location_for_user(op, warp, lane)};
     memcpy(fault->block, warp->block->view.index, sizeof fault->block);
     emu_unflatten(warp->number * EMU_LANES + lane, launch->block, fault->thread);
@@ -54,19 +54,7 @@ bool emu_raise(const emu_op *op, const emu_warp *warp, unsigned lane, emu_fault_
     return false;
 }
 
-void emu_report_sync(const emu_op *op, const emu_warp *warp, uint32_t lanes, emu_sync_kind kind,
-                     uint32_t object) {
-    const emu_observer *observer = warp->block->observer;
-    if (!observer || !observer->synchronised)
-        return;
-    emu_sync_event event = {.actor = {&warp->block->view, op->location, warp->number, lanes},
-                            .kind = kind,
-                            .scope = kind == EMU_SYNC_FENCE ? op->constant : EMU_SCOPE_BLOCK,
-                            .object = object};
-    observer->synchronised(observer->context, &event);
-}
-
-/* The first warp of a group, and where it is. */
+/* The first warp of a lane group, and the operation at which it waits. */
 typedef struct {
     const emu_op *op;
     emu_warp warp;
@@ -80,7 +68,7 @@ static waiter first_of(emu_block *block, const emu_warp_set *set, const emu_lane
                     emu_block_warp(block, set->first_warp + index, group->mask[index])};
 }
 
-/* Its `op` is NULL if no group is in that state. */
+/* The result's `op` is NULL if no group is in that state. */
 static waiter find_waiter(emu_block *block, emu_group_state state) {
     for (const emu_warp_set *set = block->warp_sets; set < block->warp_sets + block->warp_set_count;
          set++)
@@ -124,10 +112,9 @@ static void describe_group(emu_block *block, const emu_warp_set *set, const emu_
     else
         text_add(out, "polling memory");
     emu_code_location location = location_for_user(w.op, &w.warp, emu_first_lane(w.warp.mask));
-    if (location.source)
-        text_printf(out, " (%s:%u)", location.source, location.source_line);
-    else
-        text_printf(out, " (PTX line %u)", location.ptx_line);
+    text_add(out, " (");
+    emu_describe_location(out, &location);
+    text_add_char(out, ')');
 }
 
 void emu_raise_deadlock(emu_block *block, size_t other_blocks) {

@@ -1,4 +1,4 @@
-/* Unpacking, rounding and packing for every floating-point format that PTX names. */
+/* Unpacks, rounds and packs every floating-point format that a GPU has. */
 #include "emulator/core/float_format.h"
 
 const float_format *float_format_of(emu_type type) {

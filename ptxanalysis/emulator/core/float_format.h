@@ -23,7 +23,7 @@ typedef struct {
 
 typedef enum { NUMBER_FINITE, NUMBER_INFINITE, NUMBER_NAN } number_kind;
 
-/* A finite one is significand * 2^exponent. A NaN has its payload at the top of `significand`. */
+/* A finite number is significand * 2^exponent. A NaN's payload is at the top of `significand`. */
 typedef struct {
     number_kind kind;
     bool is_negative;
@@ -45,10 +45,10 @@ float_number float_unpack(const float_format *format, uint64_t bits);
  * what overflows is the bit pattern after the largest. */
 uint64_t float_pack(const float_format *format, float_number number, emu_rounding rounding);
 
-/* A finite number rounded to a multiple of 2^exponent. */
+/* Rounds a finite number to a multiple of 2^exponent. */
 float_number float_round(float_number number, int exponent, emu_rounding rounding);
 
-/* A subnormal becomes a zero of its sign. */
+/* Turns a subnormal into a zero of the same sign. */
 uint64_t float_flush(const float_format *format, uint64_t bits);
 
 EMU_INLINE uint32_t f32_bits(float value) {
@@ -75,7 +75,7 @@ EMU_INLINE double f64_value(uint64_t bits) {
     return value;
 }
 
-/* From one floating-point type to another, to nearest. */
+/* Converts between two floating-point types, and rounds to nearest. */
 static inline uint64_t float_convert(emu_type to, emu_type from, uint64_t bits) {
     return float_pack(float_format_of(to), float_unpack(float_format_of(from), bits),
                       EMU_ROUND_NEAREST);

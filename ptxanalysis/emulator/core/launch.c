@@ -1,80 +1,26 @@
-/* Launches. Blocks run one after another, each to its end, unless they wait: then more are made
- * resident, as many as the GPU would hold, and all take turns. */
+/* Runs launches. Blocks run one after another, each to its end. If a block waits for another, more
+ * are made resident, up to as many as the GPU would hold, and they all take turns. */
 #include "emulator/core/launch.h"
 
 #include "base/error.h"
 #include "emulator/core/module.h"
+#include "emulator/core/shape.h"
 #include "emulator/core/stack.h"
 #include "emulator/core/workers.h"
 
 #include <fenv.h>
-#include <inttypes.h>
 
-#define MIN_SPARE_STACK (64 * KIB) /* our frames are not the GPU's, so the limit is generous */
+/* Our frames differ in size from the GPU's, so the limit on the stack is generous. */
+#define MIN_SPARE_STACK (64 * KIB)
 #define WORKSPACE_BYTES 64
-#define SHUFFLE_WINDOW 8 /* blocks that poll may wait for earlier ones, so they stay close */
-#define ROUNDS_BEFORE_MORE_BLOCKS 64 /* rounds of waiting, before more blocks are made resident */
-#define FIRST_WATCHED_ROUND 8        /* and then each power of two */
-#define WATCHED_ROUNDS 7
-#define LONGEST_TIMEOUT (10 * UINT64_C(1000000000)) /* cycles, of a nanosecond each */
+/* After this many rounds of waiting, more blocks are made resident. */
+#define ROUNDS_BEFORE_MORE_BLOCKS 64
 #define STEPS_BEFORE_YIELDING (1u << 20)
-#define STEPS_WORTH_THREADS 30000 /* waking a thread takes about as long as these */
+/* Waking a host thread takes about as long as this many steps. */
+#define STEPS_WORTH_THREADS 30000
 #define MAX_SPARE_BLOCKS 64
 
-/* Shapes */
-
-static fatbin_error *check_bounds(const emu_launch *launch, const ptx_function *kernel) {
-    const uint32_t *block = launch->view.block, *required = kernel->directives.required_threads;
-    const uint32_t *cluster = kernel->directives.required_cluster;
-    uint64_t most = ptx_max_threads(kernel);
-    if (most && launch->thread_count > most)
-        return error_new(FATBIN_ERR_ARGUMENT, "its launch bounds allow %" PRIu64 " threads, not %u",
-                         most, launch->thread_count);
-    if (required[0] && memcmp(block, required, sizeof launch->view.block) != 0)
-        return error_new(FATBIN_ERR_ARGUMENT, "it requires a block of %u,%u,%u threads",
-                         required[0], required[1], required[2]);
-    if ((uint64_t)cluster[0] * cluster[1] * cluster[2] > 1)
-        return error_new(FATBIN_ERR_UNSUPPORTED, "cannot emulate clusters of several blocks");
-    uint64_t shared = (uint64_t)launch->program->facts.static_shared + launch->dynamic_shared;
-    if (shared > launch->device->limits.shared_per_block)
-        return error_new(FATBIN_ERR_ARGUMENT,
-                         "it needs %" PRIu64 " bytes of shared memory, and a block may have %u",
-                         shared, launch->device->limits.shared_per_block);
-    if (launch->program->kernel_frame > EMU_MAX_STACK)
-        return error_new(FATBIN_ERR_LIMIT, "it needs more than 512 KiB of local memory a thread");
-    return NULL;
-}
-
-static fatbin_error *set_shape(emu_launch *launch, const ptxa_launch_opts *opts) {
-    static const uint32_t max_grid[] = {INT32_MAX, 65535, 65535}, max_block[] = {1024, 1024, 64};
-    uint64_t threads = 1;
-    launch->block_count = 1;
-    for (int axis = 0; axis < 3; axis++) {
-        uint32_t grid = launch->view.grid[axis] = (uint32_t)max_u64(opts->grid[axis], 1);
-        uint32_t block = launch->view.block[axis] = (uint32_t)max_u64(opts->block[axis], 1);
-        if (grid > max_grid[axis] || block > max_block[axis])
-            return error_new(FATBIN_ERR_ARGUMENT,
-                             "in %c a grid may have %u blocks, and a block %u threads", 'x' + axis,
-                             max_grid[axis], max_block[axis]);
-        launch->block_count *= grid;
-        threads *= block;
-    }
-    if (threads > EMU_MAX_THREADS)
-        return error_new(FATBIN_ERR_ARGUMENT, "a block may have %d threads, not %" PRIu64,
-                         EMU_MAX_THREADS, threads);
-    launch->thread_count = (uint32_t)threads;
-    launch->dynamic_shared = opts->dynamic_shared;
-    const emu_limits *limits = &launch->device->limits;
-    uint64_t per_sm =
-        min_u64(limits->blocks_per_sm, limits->threads_per_sm / align_up(threads, EMU_LANES));
-    launch->resident_limit = max_u64(per_sm * limits->multiprocessors, SHUFFLE_WINDOW);
-    launch->resident_target = opts->cooperative ? launch->block_count : 1;
-    if (launch->resident_target > launch->resident_limit)
-        return error_new(FATBIN_ERR_ARGUMENT,
-                         "a cooperative launch may have %" PRIu64 " such blocks, not %" PRIu64,
-                         launch->resident_limit, launch->block_count);
-    return check_bounds(launch, emu_kernel_declaration(launch->view.kernel));
-}
+/* Preparing a launch */
 
 static uint64_t common_divisor(uint64_t a, uint64_t b) {
     while (b) {
@@ -96,20 +42,23 @@ static void choose_schedule(emu_launch *launch, bool is_cooperative) {
         while (common_divisor(launch->shuffle_step, launch->block_count) != 1)
             launch->shuffle_step++;
     }
+    const emu_observers *observers = &device->observers;
+    launch->is_observed =
+        observers->want_accesses || observers->want_sync || observers->want_blocks;
     launch->may_use_threads =
-        !shuffles && !is_cooperative && !device->observer && device->options.threads != 1 &&
+        !shuffles && !is_cooperative && !launch->is_observed && device->options.threads != 1 &&
         !program->needs_one_thread &&
         (!program->is_serial || (device->options.flags & PTXA_DEVICE_UNORDERED));
     uint64_t spare = max_u64(MIN_SPARE_STACK, 8 * (uint64_t)device->limits.stack_bytes);
-    launch->stack_limit = (uint32_t)min_u64(program->facts.local_bytes + spare, EMU_MAX_STACK);
+    launch->stack_limit = (uint32_t)min_u64(program->resources.local_bytes + spare, EMU_MAX_STACK);
 }
 
 uint64_t emu_block_number(const emu_launch *launch, uint64_t position) {
     if (!launch->shuffle_step)
         return position;
     if (launch->program->polls) {
-        bool is_whole = (position | (SHUFFLE_WINDOW - 1)) < launch->block_count;
-        return is_whole ? position ^ launch->shuffle_start % SHUFFLE_WINDOW : position;
+        bool is_whole = (position | (EMU_SHUFFLE_WINDOW - 1)) < launch->block_count;
+        return is_whole ? position ^ launch->shuffle_start % EMU_SHUFFLE_WINDOW : position;
     }
     __extension__ typedef unsigned __int128 product;
     return (uint64_t)(((product)position * launch->shuffle_step + launch->shuffle_start) %
@@ -121,11 +70,11 @@ static fatbin_error *prepare(emu_launch *launch, const ptxa_launch_opts *given,
     ptxa_launch_opts opts;
     fatbin_error *error = options_copy(&opts, sizeof opts, given);
     if (!error)
-        error = set_shape(launch, &opts);
+        error = emu_set_launch_shape(launch, &opts);
     if (error)
         return error;
     choose_schedule(launch, opts.cooperative);
-    size_t size = emu_kernel_declaration(launch->view.kernel)->parameter_bytes;
+    size_t size = launch->view.kernel->info.parameter_bytes;
     size_t padded = align_up(size, EMU_PARAMETER_PADDING);
     launch->parameters = (emu_region){EMU_PARAMETER_WINDOW, padded, calloc(1, padded + 1)};
     if (!launch->parameters.bytes)
@@ -144,8 +93,8 @@ static fatbin_error *prepare(emu_launch *launch, const ptxa_launch_opts *given,
 fatbin_error *emu_launch_create(ptxa_kernel *kernel, const ptxa_launch_opts *opts,
                                 const void *parameters, emu_launch **out) {
     *out = NULL;
-    const emu_kernel_resources *facts;
-    fatbin_error *error = emu_kernel_lower(kernel, &facts);
+    const emu_kernel_resources *resources;
+    fatbin_error *error = emu_kernel_lower(kernel, &resources);
     if (error)
         return error;
     emu_launch *launch = calloc(1, sizeof *launch);
@@ -159,7 +108,7 @@ fatbin_error *emu_launch_create(ptxa_kernel *kernel, const ptxa_launch_opts *opt
     error = prepare(launch, opts, parameters);
     if (error) {
         emu_launch_destroy(launch);
-        return error_wrap(error, "kernel %s", emu_kernel_declaration(kernel)->name);
+        return error_wrap(error, "kernel %s", kernel->info.name);
     }
     *out = launch;
     return NULL;
@@ -186,8 +135,8 @@ void emu_give_block(emu_launch *launch, emu_block *block) {
 }
 
 static void end_block(emu_launch *launch, emu_block *block) {
-    if (block->observer && block->observer->block_ended)
-        block->observer->block_ended(block->observer->context, &block->view);
+    if (launch->is_observed)
+        emu_report_block_end(block);
     emu_give_block(launch, block);
 }
 
@@ -215,10 +164,10 @@ void emu_propagate_fault(emu_launch *launch, emu_block *block) {
 }
 
 static void run_out_of_memory(emu_launch *launch) {
-    const ptx_function *kernel = emu_kernel_declaration(launch->view.kernel);
+    const emu_kernel_info *kernel = &launch->view.kernel->info;
     launch->fault = (emu_fault){.kind = EMU_FAULT_OUT_OF_MEMORY,
                                 .kernel = kernel->name,
-                                .location = {kernel->name, "", .ptx_line = kernel->line},
+                                .location = kernel->location,
                                 .message = "no memory for another block"};
     launch->has_faulted = true;
 }
@@ -239,42 +188,7 @@ static void admit_blocks(emu_launch *launch) {
     }
 }
 
-/* Waiting */
-
-/* Hashing a block is slow, so it is done for a few rounds, ever more rarely. */
-static bool is_watched_round(uint64_t round) {
-    return round >= FIRST_WATCHED_ROUND &&
-           round - (UINT64_C(1) << (63 - __builtin_clzll(round))) <= WATCHED_ROUNDS;
-}
-
-/* A wait that backs off by the clock never comes back to the same state. So once it has outlasted
- * any timeout, the clock stops for the watched rounds. A loop that reads no memory only sleeps. */
-static void prepare_watch(emu_block *block, uint64_t round) {
-    if (round == 1)
-        block->wait_began = emu_block_clock(block);
-    if (round == 1 || is_watched_round(round))
-        block->waits_on_memory = round > 1 && block->seen;
-    if (!is_watched_round(round))
-        block->stopped_clock = emu_block_clock(block);
-    block->is_watched = is_watched_round(round + 1);
-    block->is_clock_stopped = block->is_watched && block->waits_on_memory &&
-                              block->stopped_clock - block->wait_began > LONGEST_TIMEOUT;
-}
-
-bool emu_detect_livelock(emu_livelock_detector *watch, emu_block *const *blocks, size_t count) {
-    uint64_t round = ++watch->rounds, signature = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (is_watched_round(round))
-            signature = emu_mix(signature ^ emu_block_state_hash(blocks[i]));
-        prepare_watch(blocks[i], round);
-    }
-    if (!is_watched_round(round))
-        return false;
-    if (round & (round - 1))
-        return signature == watch->signature;
-    watch->signature = signature;
-    return false;
-}
+/* Running */
 
 /* Gives each resident block a turn. Returns the flags of their polls, if all of them polled. */
 static uint32_t run_round(emu_launch *launch) {
@@ -309,12 +223,12 @@ emu_block_state emu_run_counted(emu_block *block) {
     return EMU_BLOCK_FAULTED;
 }
 
-static bool make_room_for_more(emu_launch *launch) {
+static bool raise_resident_target(emu_launch *launch) {
     if (launch->next_block == launch->block_count ||
         launch->resident.count >= launch->resident_limit)
         return false;
     launch->resident_target = min_u64(2 * launch->resident.count, launch->resident_limit);
-    launch->waiting_rounds = launch->watch.rounds = 0;
+    launch->waiting_rounds = launch->detector.rounds = 0;
     return true;
 }
 
@@ -340,18 +254,18 @@ static emu_launch_state run_blocks(emu_launch *launch) {
         admit_blocks(launch);
         uint32_t polls = run_round(launch);
         if (!polls || launch->has_faulted) {
-            launch->waiting_rounds = launch->watch.rounds = 0;
+            launch->waiting_rounds = launch->detector.rounds = 0;
             continue;
         }
         bool is_stuck =
-            emu_detect_livelock(&launch->watch, launch->resident.items, launch->resident.count);
+            emu_detect_livelock(&launch->detector, launch->resident.items, launch->resident.count);
         bool waits_for_others = polls & EMU_SERIAL;
         if (waits_for_others &&
             (is_stuck || ++launch->waiting_rounds >= ROUNDS_BEFORE_MORE_BLOCKS) &&
-            make_room_for_more(launch))
+            raise_resident_target(launch))
             continue;
         if (is_stuck)
-            launch->watch.rounds = 0;
+            launch->detector.rounds = 0;
         if (is_stuck && !waits_for_others)
             emu_launch_give_up(launch);
         else if (is_stuck)
@@ -363,19 +277,19 @@ static emu_launch_state run_blocks(emu_launch *launch) {
 }
 
 static void end_launch(emu_launch *launch) {
-    const emu_observer *observer = launch->device->observer;
+
     for (size_t i = 0; i < launch->resident.count; i++)
         end_block(launch, launch->resident.items[i]);
     launch->resident.count = 0;
-    if (launch->has_started && !launch->has_ended && observer && observer->launch_ended)
-        observer->launch_ended(observer->context, &launch->view);
+    if (launch->has_started && !launch->has_ended)
+        emu_report_launch_end(launch);
     launch->has_ended = true;
 }
 
 emu_launch_state emu_launch_run(emu_launch *launch) {
-    const emu_observer *observer = launch->device->observer;
-    if (!launch->has_started && observer && observer->launch_started)
-        observer->launch_started(observer->context, &launch->view);
+
+    if (!launch->has_started)
+        emu_report_launch_start(launch);
     launch->has_started = true;
     /* The program may have changed the rounding, or turned flushing to zero on. */
     fenv_t environment;

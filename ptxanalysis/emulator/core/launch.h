@@ -28,18 +28,23 @@ struct emu_launch {
     ARRAY(emu_block *) idle;              /* bound to this launch */
     uint64_t resident_target, resident_limit;
     uint64_t waiting_rounds;
-    emu_livelock_detector watch;
+    emu_livelock_detector detector;
 
     bool has_started, has_faulted, has_ended;
-    bool may_use_threads, is_on_threads;
+    bool is_observed, may_use_threads, is_on_threads;
     uint64_t steps; /* atomic while on threads */
     emu_fault fault;
 };
 
-/* The number of the block that starts `position`th. */
+/* These pass an event on to the observers. */
+void emu_report_launch_start(emu_launch *launch);
+void emu_report_launch_end(emu_launch *launch);
+
+/* The number of the block that has this position in the order of starting. */
 uint64_t emu_block_number(const emu_launch *launch, uint64_t position);
 
-/* A block that is bound to the launch, or NULL if memory ran out; and giving it back. */
+/* Lends out a block that is bound to the launch, or returns NULL if memory ran out.
+ * emu_give_block() takes it back. */
 emu_block *emu_take_block(emu_launch *launch);
 void emu_give_block(emu_launch *launch, emu_block *block);
 
@@ -52,8 +57,8 @@ emu_block_state emu_run_counted(emu_block *block);
 /* Makes a block's fault the launch's. */
 void emu_propagate_fault(emu_launch *launch, emu_block *block);
 
-/* Call after each round in which all of `blocks` rested. True if they will do so for ever. */
-bool emu_detect_livelock(emu_livelock_detector *watch, emu_block *const *blocks, size_t count);
+/* Call after each round in which all of `blocks` yielded. True if they will do so for ever. */
+bool emu_detect_livelock(emu_livelock_detector *detector, emu_block *const *blocks, size_t count);
 
 static inline void emu_unflatten(uint64_t number, const uint32_t *size, uint32_t *index) {
     if (number < size[0]) {

@@ -1,4 +1,4 @@
-/* Linking units of PTX, and giving their variables memory and initial values. */
+/* Keeps a module's kernels and variables, and has its front end lower kernels on demand. */
 #include "emulator/core/module.h"
 
 #include "base/error.h"
@@ -6,245 +6,26 @@
 #include "emulator/core/device.h"
 
 #define FUNCTION_SPACING 16
-#define MAX_ALIAS_CHAIN 16
 
-/* Which of two definitions of a name the other units get. */
-static int strength(ptx_linkage linkage) {
-    switch (linkage) {
-    case PTX_LINKAGE_VISIBLE: return 2;
-    case PTX_LINKAGE_WEAK:
-    case PTX_LINKAGE_COMMON: return 1;
-    default: return 0;
-    }
-}
-
-static bool defines_function(const ptx_function *function) {
-    return function->body != BODY_NONE || function->alias_of;
-}
-
-static bool has_memory(const ptx_variable *variable) {
-    return variable->space == PTX_SPACE_GLOBAL || variable->space == PTX_SPACE_CONST;
-}
-
-static void *find_named(const map *names, const char *name) {
-    const map_entry *entry = map_find(names, name, strlen(name));
-    return entry ? entry->pointer : NULL;
-}
-
-static bool declare_functions(ptxa_module *module, linked_unit *unit) {
-    for (uint32_t i = 0; i < unit->syntax->function_count; i++) {
-        const ptx_function *syntax = unit->syntax->functions[i];
-        uint64_t number = ++module->device->function_count;
-        unit->functions[i] = (linked_function){
-            .syntax = syntax,
-            .unit = unit,
-            .address = EMU_FUNCTION_WINDOW + number * FUNCTION_SPACING % EMU_WINDOW_SIZE};
-        if (!defines_function(syntax))
-            continue;
-        map_entry *entry = map_insert(&module->functions, syntax->name, strlen(syntax->name), NULL);
-        if (!entry)
-            return false;
-        const linked_function *other = entry->pointer;
-        if (!other || strength(syntax->linkage) > strength(other->syntax->linkage))
-            entry->pointer = &unit->functions[i];
-    }
-    return true;
-}
-
-static bool declare_variables(ptxa_module *module, linked_unit *unit) {
-    for (uint32_t i = 0; i < unit->syntax->variable_count; i++) {
-        const ptx_variable *syntax = unit->syntax->variables[i];
-        unit->variables[i] = (linked_variable){.syntax = syntax, .unit = unit};
-        if (syntax->linkage == PTX_LINKAGE_EXTERN)
-            continue;
-        map_entry *entry = map_insert(&module->variables, syntax->name, strlen(syntax->name), NULL);
-        if (!entry)
-            return false;
-        const linked_variable *other = entry->pointer;
-        if (!other || strength(syntax->linkage) > strength(other->syntax->linkage))
-            entry->pointer = &unit->variables[i];
-    }
-    return true;
-}
-
-static linked_function *find_function_definition(ptxa_module *module, linked_function *function) {
-    if (!defines_function(function->syntax) || strength(function->syntax->linkage) == 1) {
-        function = find_named(&module->functions, function->syntax->name);
-        if (function && !strength(function->syntax->linkage))
-            return NULL;
-    }
-    for (int step = 0; function && function->syntax->alias_of && step < MAX_ALIAS_CHAIN; step++)
-        function = &function->unit->functions[function->syntax->alias_of->index];
-    return function && function->syntax->body != BODY_NONE ? function : NULL;
-}
-
-static linked_variable *find_variable_definition(ptxa_module *module, linked_variable *variable) {
-    const ptx_variable *syntax = variable->syntax;
-    if (syntax->linkage != PTX_LINKAGE_EXTERN && strength(syntax->linkage) != 1)
-        return variable;
-    linked_variable *found = find_named(&module->variables, syntax->name);
-    bool fits = found && strength(found->syntax->linkage) && found->syntax->space == syntax->space;
-    return fits ? found : NULL;
-}
-
-static bool add_kernel(ptxa_module *module, linked_function *function) {
-    function->kernel = arena_alloc(&module->memory, 1, sizeof *function->kernel);
-    if (!function->kernel)
-        return false;
-    *function->kernel = (ptxa_kernel){.module = module, .function = function};
-    return array_push(&module->kernels, function->kernel);
-}
-
-static bool add_body_variables(ptxa_module *module, const linked_function *function) {
-    for (uint32_t i = 0; i < function->syntax->variable_count; i++) {
-        const ptx_variable *syntax = function->syntax->variables[i];
-        if (!has_memory(syntax))
-            continue;
-        linked_variable *variable = arena_alloc(&module->memory, 1, sizeof *variable);
-        if (!variable || !array_push(&module->allocated, variable))
-            return false;
-        *variable = (linked_variable){syntax, function->unit, variable, NULL};
-        map_entry *entry = map_insert(&module->body_variables, (const void *)&variable->syntax,
-                                      sizeof(void *), NULL);
-        if (!entry)
-            return false;
-        entry->pointer = variable;
-    }
-    return true;
-}
-
-static bool resolve_unit(ptxa_module *module, linked_unit *unit) {
-    for (uint32_t i = 0; i < unit->syntax->variable_count; i++) {
-        linked_variable *variable = &unit->variables[i];
-        variable->definition = find_variable_definition(module, variable);
-        if (variable->definition == variable && has_memory(variable->syntax) &&
-            !array_push(&module->allocated, variable))
-            return false;
-    }
-    for (uint32_t i = 0; i < unit->syntax->function_count; i++) {
-        linked_function *function = &unit->functions[i];
-        function->definition = find_function_definition(module, function);
-        if (function->definition != function)
-            continue;
-        if (!add_body_variables(module, function) ||
-            (function->syntax->is_kernel && !add_kernel(module, function)))
-            return false;
-    }
-    return true;
-}
-
-const linked_variable *emu_resolve_variable(const ptxa_module *module, const linked_unit *unit,
-                                            const ptx_variable *variable) {
-    if (variable->scope == PTX_SCOPE_MODULE)
-        return unit->variables[variable->index].definition;
-    const map_entry *entry =
-        map_find(&module->body_variables, (const void *)&variable, sizeof(void *));
-    return entry ? entry->pointer : NULL;
-}
-
-uint64_t emu_function_address(const linked_unit *unit, const ptx_function *function) {
-    const linked_function *definition = emu_resolve_function(unit, function);
-    return definition ? definition->address : unit->functions[function->index].address;
-}
-
-static fatbin_error *relocate(ptxa_module *module, const linked_variable *variable,
-                              const ptx_relocation *relocation) {
-    uint64_t address = 0;
-    if (relocation->function) {
-        address = emu_function_address(variable->unit, relocation->function);
-    } else {
-        const linked_variable *to =
-            emu_resolve_variable(module, variable->unit, relocation->variable);
-        if (!to || !to->allocation)
-            return error_new(FATBIN_ERR_UNSUPPORTED,
-                             "line %u: %s holds the address of %s, which has no memory here",
-                             variable->syntax->line, variable->syntax->name,
-                             relocation->variable->name);
-        address = to->allocation->address;
-        if (!relocation->is_generic)
-            address -= emu_window_of(to->syntax->space);
-    }
-    address = (address + (uint64_t)relocation->addend) >> relocation->shift;
-    memcpy(variable->allocation->bytes + relocation->offset, &address, relocation->size);
-    return NULL;
-}
-
-static fatbin_error *initialise(ptxa_module *module, const linked_variable *variable) {
-    const ptx_variable *syntax = variable->syntax;
-    if (syntax->data_size)
-        memcpy(variable->allocation->bytes, syntax->data, syntax->data_size);
-    fatbin_error *error = NULL;
-    for (uint32_t i = 0; !error && i < syntax->relocation_count; i++)
-        error = relocate(module, variable, &syntax->relocations[i]);
-    return error;
-}
-
-static fatbin_error *allocate_variables(ptxa_module *module) {
-    fatbin_error *error = NULL;
-    size_t count = 0;
-    for (; count < module->allocated.count; count++) {
-        linked_variable *variable = module->allocated.items[count];
-        const ptx_variable *syntax = variable->syntax;
-        emu_allocation_request request = {
-            .kind = syntax->space == PTX_SPACE_CONST ? EMU_MEMORY_CONSTANT : EMU_MEMORY_VARIABLE,
-            .size = syntax->size};
-        bool is_managed = syntax->is_managed && syntax->space == PTX_SPACE_GLOBAL;
-        error =
-            emu_allocate_unreported(module->device, &request, is_managed, &variable->allocation);
-        if (error) {
-            error = error_wrap(error, "variable %s", syntax->name);
-            break;
-        }
-        variable->allocation->name = syntax->name;
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (!error)
-            error = initialise(module, module->allocated.items[i]);
-        emu_report_allocation(module->device, module->allocated.items[i]->allocation);
-    }
-    return error;
-}
-
-static fatbin_error *link_units(ptxa_module *module, const ptx_module *const *units, size_t count) {
-    module->units = arena_alloc(&module->memory, count, sizeof *module->units);
-    if (!module->units)
-        return error_no_memory();
-    module->unit_count = count;
-    for (size_t i = 0; i < count; i++) {
-        linked_unit *unit = &module->units[i];
-        unit->syntax = units[i];
-        if (units[i]->address_size != 64)
-            return error_new(FATBIN_ERR_UNSUPPORTED,
-                             "only PTX with .address_size 64 can be run: build for a 64-bit host");
-        unit->functions =
-            arena_alloc(&module->memory, units[i]->function_count, sizeof *unit->functions);
-        unit->variables =
-            arena_alloc(&module->memory, units[i]->variable_count, sizeof *unit->variables);
-        if (!unit->functions || !unit->variables || !declare_functions(module, unit) ||
-            !declare_variables(module, unit))
-            return error_no_memory();
-    }
-    for (size_t i = 0; i < count; i++)
-        if (!resolve_unit(module, &module->units[i]))
-            return error_no_memory();
-    return allocate_variables(module);
-}
-
-fatbin_error *emu_module_link(ptxa_device *device, const ptx_module *const *units, size_t count,
-                              ptxa_module **out) {
-    *out = NULL;
+ptxa_module *emu_module_create(ptxa_device *device, const emu_front_end *front_end) {
     ptxa_module *module = calloc(1, sizeof *module);
     if (!module || !array_push(&device->modules, module)) {
         free(module);
-        return error_no_memory();
+        return NULL;
     }
     module->device = device;
-    fatbin_error *error = link_units(module, units, count);
-    if (error)
-        ptxa_module_unload(module);
-    else
-        *out = module;
-    return error;
+    module->front_end = front_end;
+    return module;
+}
+
+ptxa_kernel *emu_add_kernel(ptxa_module *module, const emu_kernel_info *info, const void *code) {
+    ptxa_kernel *kernel =
+        arena_copy(&module->memory, &(ptxa_kernel){module, *info, code}, 1, sizeof *kernel);
+    return kernel && array_push(&module->kernels, kernel) ? kernel : NULL;
+}
+
+uint64_t emu_new_function_address(ptxa_device *device) {
+    return EMU_FUNCTION_WINDOW + ++device->function_count * FUNCTION_SPACING % EMU_WINDOW_SIZE;
 }
 
 void ptxa_module_unload(ptxa_module *module) {
@@ -253,37 +34,33 @@ void ptxa_module_unload(ptxa_module *module) {
     ptxa_device *device = module->device;
     for (size_t i = 0; i < module->kernels.count; i++)
         emu_kernel_forget(module->kernels.items[i]);
-    for (size_t i = 0; i < module->allocated.count; i++) {
-        emu_allocation *allocation = module->allocated.items[i]->allocation;
-        if (allocation) {
-            allocation->name = NULL; /* its row outlives the tree */
-            emu_free(device, allocation, NULL);
-        }
+    for (size_t i = 0; i < module->variables.count; i++) {
+        module->variables.items[i]->name = NULL; /* The allocation's row outlives the name. */
+        emu_free(device, module->variables.items[i], NULL);
     }
-    size_t place = device->modules.count - 1;
-    while (device->modules.items[place] != module)
-        place--;
-    device->modules.items[place] = device->modules.items[--device->modules.count];
+    size_t index = device->modules.count - 1;
+    while (device->modules.items[index] != module)
+        index--;
+    device->modules.items[index] = device->modules.items[--device->modules.count];
 
+    if (module->front_end->unload)
+        module->front_end->unload(module);
     array_free(&module->kernels);
-    array_free(&module->allocated);
-    array_free(&module->pointed_to);
-    map_free(&module->functions);
-    map_free(&module->variables);
-    map_free(&module->body_variables);
+    array_free(&module->variables);
+    map_free(&module->kernels_by_name);
+    map_free(&module->variables_by_name);
     arena_free(&module->memory);
-    ptx_module_free(module->own_syntax);
     free(module);
 }
 
 ptxa_kernel *emu_find_kernel(ptxa_module *module, const char *name) {
-    const linked_function *function = find_named(&module->functions, name);
-    return function && function->definition ? function->definition->kernel : NULL;
+    const map_entry *entry = map_find(&module->kernels_by_name, name, strlen(name));
+    return entry ? entry->pointer : NULL;
 }
 
 emu_allocation *emu_find_variable(ptxa_module *module, const char *name) {
-    const linked_variable *variable = find_named(&module->variables, name);
-    return variable ? variable->allocation : NULL;
+    const map_entry *entry = map_find(&module->variables_by_name, name, strlen(name));
+    return entry ? entry->pointer : NULL;
 }
 
 size_t emu_kernel_count(const ptxa_module *module) {
@@ -294,51 +71,52 @@ ptxa_kernel *emu_kernel_at(ptxa_module *module, size_t index) {
     return index < module->kernels.count ? module->kernels.items[index] : NULL;
 }
 
-const ptx_function *emu_kernel_declaration(const ptxa_kernel *kernel) {
-    return kernel->function->syntax;
+const emu_kernel_info *emu_kernel_describe(const ptxa_kernel *kernel) {
+    return &kernel->info;
 }
 
-/* Function pointers */
-
-static bool note_pointed_to(ptxa_module *module, const linked_unit *unit,
-                            const ptx_function *syntax) {
-    linked_function *function = unit->functions[syntax->index].definition;
-    if (!function || function->is_address_taken || function->syntax->is_kernel)
-        return true;
-    function->is_address_taken = array_push(&module->pointed_to, function);
-    return function->is_address_taken;
-}
-
-static bool scan_for_pointers(ptxa_module *module, const linked_function *function) {
-    const ptx_function *syntax = function->syntax;
-    for (uint32_t i = 0; syntax->used_function_count && i < syntax->instruction_count; i++) {
-        const ptx_instruction *instruction = &syntax->instructions[i];
-        for (uint32_t k = 0; k < instruction->operand_count; k++) {
-            const ptx_operand *operand = &instruction->operands[k];
-            if (operand->kind == PTX_OPERAND_FUNCTION &&
-                strcmp(instruction->opcode->name, "call") != 0 &&
-                !note_pointed_to(module, function->unit, operand->function))
-                return false;
+fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_resources **out) {
+    const ptxa_device *device = kernel->module->device;
+    emu_program wanted = {.fuses = !(device->options.flags & PTXA_DEVICE_NO_FUSE),
+                          .describes_accesses = device->observers.want_accesses};
+    const emu_program *old = kernel->program;
+    if (old && !old->launch_count &&
+        (old->fuses != wanted.fuses || old->describes_accesses != wanted.describes_accesses))
+        emu_kernel_forget(kernel);
+    *out = NULL;
+    if (!kernel->program) {
+        kernel->program = malloc(sizeof wanted);
+        if (!kernel->program)
+            return error_no_memory();
+        *kernel->program = wanted;
+        fatbin_error *error = kernel->module->front_end->lower(kernel, kernel->program);
+        if (error) {
+            emu_kernel_forget(kernel);
+            return error_wrap(error, "kernel %s", kernel->info.name);
         }
     }
-    return true;
+    *out = &kernel->program->resources;
+    return NULL;
 }
 
-bool emu_find_pointed_to(ptxa_module *module) {
-    if (module->knows_pointed_to)
-        return true;
-    for (size_t i = 0; i < module->allocated.count; i++) {
-        const linked_variable *variable = module->allocated.items[i];
-        for (uint32_t k = 0; k < variable->syntax->relocation_count; k++) {
-            const ptx_function *function = variable->syntax->relocations[k].function;
-            if (function && !note_pointed_to(module, variable->unit, function))
-                return false;
-        }
-    }
-    for (size_t i = 0; i < module->unit_count; i++)
-        for (uint32_t k = 0; k < module->units[i].syntax->function_count; k++)
-            if (!scan_for_pointers(module, &module->units[i].functions[k]))
-                return false;
-    module->knows_pointed_to = true;
-    return true;
+void emu_kernel_forget(ptxa_kernel *kernel) {
+    if (kernel->program)
+        emu_program_free(kernel->program);
+    free(kernel->program);
+    kernel->program = NULL;
+}
+
+fatbin_error *emu_kernel_unsupported(ptxa_kernel *kernel, emu_unsupported **out, size_t *count) {
+    return kernel->module->front_end->find_unsupported(kernel, out, count);
+}
+
+void emu_describe_position(text *out, const emu_code_location *location) {
+    location->front_end->describe_position(out, location->position);
+}
+
+void emu_describe_location(text *out, const emu_code_location *location) {
+    if (location->source)
+        text_printf(out, "%s:%u", location->source, location->source_line);
+    else
+        emu_describe_position(out, location);
 }

@@ -1,74 +1,47 @@
-/* A module: units of PTX whose names are linked, and whose variables have memory. */
+/* A module: kernels and variables on a device. A front end fills it, and lowers its kernels to
+ * operations when the core asks. The core knows nothing else of the front end. */
 #ifndef PTXA_EMULATOR_CORE_MODULE_H
 #define PTXA_EMULATOR_CORE_MODULE_H
 
-#include "base/arena.h"
-#include "base/array.h"
 #include "base/map.h"
-#include "emulator/core/op.h"
+#include "emulator/core/program.h"
 
-typedef struct linked_unit linked_unit;
-
-/* A function or a variable as one unit declares it. */
-typedef struct linked_function {
-    const ptx_function *syntax;
-    const linked_unit *unit;
-    struct linked_function *definition; /* what the name means; NULL if no unit defines it */
-    uint64_t address;                   /* a definition's, for pointers to it */
-    bool is_address_taken;
-    ptxa_kernel *kernel; /* if it defines one */
-    emu_unsupported
-        *unsupported; /* of its own code; NULL until emu_kernel_unsupported() has looked */
-    size_t unsupported_count;
-} linked_function;
-
-typedef struct linked_variable {
-    const ptx_variable *syntax;
-    const linked_unit *unit;
-    struct linked_variable *definition;
-    emu_allocation *allocation; /* a global or constant definition's */
-} linked_variable;
-
-struct linked_unit {
-    const ptx_module *syntax;
-    linked_function *functions; /* by the tree's indices */
-    linked_variable *variables;
+struct emu_front_end {
+    /* Builds the program, whose settings are filled in, from the kernel and all that it calls. */
+    fatbin_error *(*lower)(const ptxa_kernel *kernel, emu_program *program);
+    /* Does the work of emu_kernel_unsupported(). */
+    fatbin_error *(*find_unsupported)(const ptxa_kernel *kernel, emu_unsupported **out,
+                                      size_t *count);
+    /* Appends a location's `position`, with its unit. */
+    void (*describe_position)(text *out, uint32_t position);
+    /* Frees what the module's `code` owns. This member may be NULL. */
+    void (*unload)(ptxa_module *module);
 };
 
 struct ptxa_kernel {
     ptxa_module *module;
-    const linked_function *function;
+    emu_kernel_info info;
+    const void *code;     /* the front end's */
     emu_program *program; /* NULL until it is lowered */
 };
 
 struct ptxa_module {
     ptxa_device *device;
+    const emu_front_end *front_end;
+    void *code; /* the front end's */
     arena memory;
-    linked_unit *units;
-    size_t unit_count;
-    ptx_module *own_syntax; /* if the module parsed its own text */
-    map functions;          /* definitions by name; one that other units can see comes first */
-    map variables;
     ARRAY(ptxa_kernel *) kernels;
-    ARRAY(linked_variable *) allocated; /* those with memory */
-    map body_variables; /* global and constant ones that a function declares, by their syntax */
-    ARRAY(const linked_function *) pointed_to; /* see emu_find_pointed_to() */
-    bool knows_pointed_to;
+    ARRAY(emu_allocation *) variables;      /* They are freed with the module. */
+    map kernels_by_name, variables_by_name; /* those that the host can look up */
 };
 
-/* What a unit means by a name. NULL if no unit defines it. */
-static inline const linked_function *emu_resolve_function(const linked_unit *unit,
-                                                          const ptx_function *function) {
-    return unit->functions[function->index].definition;
-}
-const linked_variable *emu_resolve_variable(const ptxa_module *module, const linked_unit *unit,
-                                            const ptx_variable *variable);
+/* Makes an empty module on the device. NULL if memory ran out. */
+ptxa_module *emu_module_create(ptxa_device *device, const emu_front_end *front_end);
 
-/* A function's address. One that is not defined has an address at which calls fail. */
-uint64_t emu_function_address(const linked_unit *unit, const ptx_function *function);
+/* Adds a kernel, and borrows what `info` points to. NULL if memory ran out. */
+ptxa_kernel *emu_add_kernel(ptxa_module *module, const emu_kernel_info *info, const void *code);
 
-/* Fills `pointed_to` with the functions whose address is taken anywhere in the module, since one
- * kernel may call what another has stored. False if memory ran out. */
-bool emu_find_pointed_to(ptxa_module *module);
+/* Returns an address for a function, which no other function on the device has. */
+uint64_t emu_new_function_address(ptxa_device *device);
 
 #endif

@@ -1,9 +1,11 @@
-/* What a checker can watch. Each hook may be NULL, and a device with no observer pays nothing.
+/* What an observer, such as a checker, can watch. A device pays only for the hooks that are set.
  *
  * Events come on one thread, in the order in which they take effect. Most are about the lanes of
  * one warp, which count as acting in ascending order. Blocks are numbered as x + gridDim.x * (y +
- * gridDim.y * z), and threads likewise: lane l of warp w is thread 32 * w + l. Blocks usually run
- * one after another, but those that wait for each other take turns, and so do launches. */
+ * gridDim.y * z), and threads in the same way: lane l of warp w is thread 32 * w + l. Blocks
+ * usually run one after another, but those that wait for each other take turns, and so do launches.
+ *
+ * Each observer has a slot of its own in the `shadows` of allocations, launches and blocks. */
 #ifndef PTXA_EMULATOR_CORE_OBSERVER_H
 #define PTXA_EMULATOR_CORE_OBSERVER_H
 
@@ -24,7 +26,7 @@ typedef struct {
     const ptxa_kernel *kernel;
     uint32_t grid[3];
     uint32_t block[3];
-    void *shadow; /* the observer's */
+    void *shadows[EMU_MAX_OBSERVERS];
 } emu_launch_view;
 
 typedef struct {
@@ -32,11 +34,12 @@ typedef struct {
     uint64_t number;
     uint32_t index[3];
     uint32_t thread_count;
-    uint32_t shared_bytes; /* all that offsets in it can reach */
-    void *shadow;          /* the observer's; NULL when the block starts */
+    uint32_t shared_bytes;            /* Every offset in its shared memory is below this. */
+    void *shadows[EMU_MAX_OBSERVERS]; /* NULL when the block starts */
 } emu_block_view;
 
-/* Who acts, and where. `place` stays valid, and unique, until the kernel is forgotten. */
+/* The lanes that cause an event, and their instruction. Each instruction has one `location`, which
+ * lives until its kernel is forgotten. */
 typedef struct {
     emu_block_view *block;
     const emu_code_location *location;
@@ -46,32 +49,73 @@ typedef struct {
 
 typedef enum { EMU_ACCESS_READ, EMU_ACCESS_WRITE, EMU_ACCESS_ATOMIC } emu_access_kind;
 
+/* On integers, the operations up to MAX give the same result in any order. */
+typedef enum {
+    EMU_ATOMIC_ADD,
+    EMU_ATOMIC_AND,
+    EMU_ATOMIC_OR,
+    EMU_ATOMIC_XOR,
+    EMU_ATOMIC_MIN,
+    EMU_ATOMIC_MAX,
+    EMU_ATOMIC_INCREMENT,
+    EMU_ATOMIC_DECREMENT,
+    EMU_ATOMIC_SWAP,
+    EMU_ATOMIC_SWAP_IF_EQUAL,
+} emu_atomic_operation;
+
+/* What the code does with a value that it has loaded, or with copies of its bytes. */
+enum {
+    EMU_USE_STORED = 1,
+    EMU_USE_SELECTED = 2, /* It is one of the two values that a select picks from. */
+    EMU_USE_COMPUTED = 4, /* It is used in any other way. */
+};
+
+enum { EMU_MAX_PARTS = 8 }; /* the registers of a vector access */
+
+/* What a front end knows about an access from the code around it. Compilers load bytes that the
+ * source never reads, such as padding, and this helps to tell those from a real read. */
+struct emu_access_usage {
+    uint8_t part_count;          /* the registers of a plain load; else 0 */
+    uint8_t uses[EMU_MAX_PARTS]; /* for each of those, the EMU_USE_ bits */
+    /* It copies memory to memory, with no register between. `part_count` is then 0. */
+    bool is_copy;
+    bool has_wide_parts;     /* Its type is 64 unsigned or untyped bits. */
+    bool has_small_register; /* It is a plain load into a register narrower than a word. */
+    /* It is a plain load whose address has a constant offset, as a struct's member has. */
+    bool has_offset;
+    bool names_variable; /* It is a plain load from a variable, and not through a pointer. */
+    bool has_no_result;  /* It is an atomic that gives nothing back. */
+    bool is_in_cub;      /* The source line is in one of CUB's headers. */
+};
+
 /* Accesses to shared memory or to one allocation that have passed the checks. Local memory and
  * parameters are private, and are not reported. */
 typedef struct {
     emu_actor actor;
     emu_access_kind kind;
+    emu_atomic_operation operation; /* of an atomic */
     emu_order order;
     emu_scope scope;
-    bool decides_loop;          /* a loop may go round again or not by what this reads */
-    uint32_t size;              /* bytes for each lane */
-    uint32_t failed;            /* the lanes whose compare-and-swap wrote nothing */
-    uint32_t unchanged;         /* the lanes whose store leaves the bytes as they were */
-    emu_allocation *allocation; /* NULL for shared memory */
-    const uint64_t *offsets;    /* by lane: from the start of the allocation, or of shared memory */
+    const emu_access_usage *usage; /* never NULL */
+    bool decides_loop;             /* What it reads decides whether a loop goes round again. */
+    uint32_t size;                 /* bytes for each lane */
+    uint32_t failed;               /* the lanes whose compare-and-swap wrote nothing */
+    uint32_t unchanged;            /* the lanes whose store leaves the bytes as they were */
+    emu_allocation *allocation;    /* NULL for shared memory */
+    const uint64_t *offsets; /* by lane: from the start of the allocation, or of shared memory */
 } emu_access_event;
 
 typedef enum {
-    EMU_SYNC_FENCE,          /* membar or fence, with `scope` */
-    EMU_SYNC_WARP,           /* the lanes meet and order memory: bar.warp.sync */
-    EMU_SYNC_WARP_EXCHANGE,  /* the lanes meet, but no order is promised: shfl, vote, mma */
+    EMU_SYNC_FENCE,          /* a memory fence, with `scope` */
+    EMU_SYNC_WARP,           /* __syncwarp(), which orders memory */
+    EMU_SYNC_WARP_EXCHANGE,  /* a shuffle, vote or mma, which promises no order */
     EMU_SYNC_BARRIER_ARRIVE, /* at the barrier `object`, to wait or not */
-    EMU_SYNC_BARRIER_OPEN,   /* all have arrived; the actor is the last of them */
-    EMU_SYNC_BARRIER_LEAVE,  /* lanes that waited go on: straight after OPEN, for each warp */
+    EMU_SYNC_BARRIER_OPEN,   /* All have arrived; the actor is the last of them. */
+    EMU_SYNC_BARRIER_LEAVE,  /* Lanes that waited go on. It follows OPEN, once for each warp. */
     EMU_SYNC_MBARRIER_INIT,  /* for these four, `object` is the offset in shared memory */
     EMU_SYNC_MBARRIER_ARRIVE,
-    EMU_SYNC_MBARRIER_OPEN,  /* a phase is complete */
-    EMU_SYNC_MBARRIER_LEAVE, /* a test or a wait has seen a complete phase */
+    EMU_SYNC_MBARRIER_OPEN,  /* A phase is complete. */
+    EMU_SYNC_MBARRIER_LEAVE, /* A test or a wait has seen a complete phase. */
     EMU_SYNC_EXIT,
 } emu_sync_kind;
 
@@ -80,15 +124,18 @@ typedef struct {
     emu_sync_kind kind;
     emu_scope scope;
     uint32_t object;
+    bool waits;         /* At a barrier, the lanes wait for it to open. */
+    bool is_block_wide; /* The barrier is a __syncthreads(), which all threads must reach. */
 } emu_sync_event;
 
-struct emu_observer {
+/* Any hook may be NULL. */
+typedef struct {
     void *context;
 
     /* A variable is reported with its initial value in place. `freed` comes before the bytes go,
      * and for all that is still live when the device is destroyed. */
     void (*allocated)(void *context, emu_allocation *allocation);
-    void (*grown)(void *context, emu_allocation *allocation, uint64_t old_size);
+
     void (*freed)(void *context, emu_allocation *allocation);
     void (*host_access)(void *context, emu_allocation *allocation, uint64_t offset, uint64_t size,
                         bool is_write);
@@ -99,8 +146,14 @@ struct emu_observer {
     void (*block_started)(void *context, emu_block_view *block);
     void (*block_ended)(void *context, emu_block_view *block);
 
+    /* Setting this hook turns the fastest paths to memory off. */
     void (*accessed)(void *context, const emu_access_event *event);
     void (*synchronised)(void *context, const emu_sync_event *event);
-};
+} emu_observer;
+
+/* Adds a copy of an observer to the device's list, while no launch exists. Events go to observers
+ * in the order of the list. A device whose launches are observed runs them on one thread. Returns
+ * the observer's slot in `shadows`. There may be EMU_MAX_OBSERVERS. */
+unsigned emu_observe(ptxa_device *device, const emu_observer *observer);
 
 #endif

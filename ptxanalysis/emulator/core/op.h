@@ -1,21 +1,20 @@
-/* A pre-decoded operation, and what its handler sees when it runs.
+/* A pre-decoded operation, and what its handler sees when it runs. ops.def lists the operations.
  *
  * A register holds one value for each of a warp's 32 lanes. Values of up to 32 bits have 32-bit
- * lanes, in which THE BITS ABOVE A NARROW VALUE ARE UNDEFINED: whoever reads one cuts or extends
- * it. 64-bit values have 64-bit lanes, and a predicate is one mask. Immediates, parameters and
+ * lanes, in which THE BITS ABOVE A NARROW VALUE ARE UNDEFINED: a reader must mask or extend
+ * them. 64-bit values have 64-bit lanes, and a predicate is one mask. Immediates, parameters and
  * special registers are registers too, so an operation has one form.
  *
- * A handler runs one operation for a gang: the warps of a block that are there together, each with
- * a mask that is not empty. Guards are already in the masks. The rules for every handler:
+ * A handler runs one operation for the active warps: up to eight warps of a block that have reached
+ * it together, each with a mask that is not empty. Guards are already in the masks. These rules
+ * hold for every handler:
  *   - Lanes outside the mask hold anything. They may be computed, but are never written.
  *   - A destination may be the same register as a source: read all that you need, then write.
- *   - The host rounds to nearest and keeps subnormals. Who changes that puts it back.
- *
- * Few handlers are written by hand. vector.h makes the fast ones from an expression on vectors,
- * and form.h takes plain functions of one lane, or of one warp. */
+ *   - The host rounds to nearest and keeps subnormals. A handler that changes this restores it. */
 #ifndef PTXA_EMULATOR_CORE_OP_H
 #define PTXA_EMULATOR_CORE_OP_H
 
+#include "emulator/core/modifiers.h"
 #include "emulator/core/observer.h"
 #include "emulator/core/type.h"
 
@@ -26,7 +25,8 @@
 #define EMU_INLINE static inline __attribute__((always_inline))
 #endif
 
-enum { EMU_LANES = 32, EMU_SET_WARPS = 8, EMU_MAX_CHOICES = 12 };
+enum { EMU_LANES = 32, EMU_SET_WARPS = 8 };
+enum { EMU_MAX_OPERANDS = 160 }; /* the results, or the sources, of one operation */
 #define EMU_ALL_LANES UINT32_MAX
 
 /* Vector handlers copy up to this many operands, whether they have them or not. */
@@ -40,22 +40,23 @@ typedef struct emu_program emu_program;
 typedef enum { EMU_PREDICATE = 0, EMU_NARROW = 4, EMU_WIDE = 8 } emu_width;
 
 typedef struct {
-    uint32_t offset; /* in the register file; while lowering, the number of a value */
+    uint32_t offset; /* in the register file; in the builder, the number of a value */
     int8_t per_warp; /* all ones, or 0 if the warps of a block share one copy */
     uint8_t width;   /* an emu_width */
 } emu_reg;
 
+/* The warps that run an operation together. */
 typedef struct {
     uint8_t *file; /* the block's registers */
     emu_block *block;
     uint32_t count;
     uint32_t mask[EMU_SET_WARPS];
     uint32_t base[EMU_SET_WARPS]; /* of each warp's own registers in the file */
-    uint32_t warp[EMU_SET_WARPS]; /* its number in the block */
-    bool is_whole;                /* every mask is known to have all lanes */
+    uint32_t warp[EMU_SET_WARPS]; /* each warp's number in the block */
+    bool is_whole;                /* Every mask is known to have all lanes. */
 } emu_active_warps;
 
-/* One warp of a gang. */
+/* One of the active warps. */
 typedef struct {
     uint8_t *file;
     emu_block *block;
@@ -64,70 +65,108 @@ typedef struct {
     uint32_t number;
 } emu_warp;
 
-/* These return false after a fault, and only then. */
+/* Returns false after a fault, and only then. */
 typedef bool emu_handler(const emu_op *op, const emu_active_warps *active);
-typedef bool emu_warp_function(const emu_op *op, const emu_warp *warp);
-
-/* The values are as the lanes hold them, widened with zeros; a predicate is 0 or 1. */
-typedef void emu_lane_function(const emu_op *op, const uint64_t *in, uint64_t *out);
 
 /* With no flag, an operation is pure: each lane's results depend on its own sources alone. So it
  * may be moved, run for more lanes than asked, or dropped if nothing reads its results. */
 enum {
-    EMU_EFFECT = 1 << 0, /* not pure. A warp function has this without saying so. */
+    EMU_EFFECT = 1 << 0, /* It is not pure. The builder adds this to the next six flags. */
     /* The last source is a member mask. The scheduler checks it, and runs the operation only for
-     * lanes whose live members are all there. The lanes of a warp may give different masks. */
+     * lanes whose live members have all arrived. The lanes of a warp may give different masks. */
     EMU_MEMBERS = 1 << 1,
-    EMU_ALIGNED = 1 << 2,  /* .sync.aligned: it runs when all of a warp's live lanes are there */
-    EMU_MAY_POLL = 1 << 3, /* a loop around this may be waiting for another thread */
-    EMU_SERIAL = 1 << 4,   /* results may depend on the order of blocks, so they run in turn */
+    EMU_ALIGNED = 1 << 2,    /* It runs when all the live lanes of a warp have arrived. */
+    EMU_MAY_POLL = 1 << 3,   /* A loop around it may be waiting for another thread. */
+    EMU_SERIAL = 1 << 4,     /* Results may depend on the order of blocks, so they run in turn. */
+    EMU_ONE_THREAD = 1 << 5, /* Its kernel runs on one host thread, even if it may be unordered. */
+    EMU_CONTROL = 1 << 6,    /* The scheduler runs it, and it has no handler. */
+    EMU_ACCESS = 1 << 7, /* It is a load, a store or an atomic, and `data` is an emu_memory_op. */
 
-    /* The rest are the core's. */
+    /* The builder sets the remaining flags. */
     EMU_GUARDED = 1 << 8,
     EMU_GUARD_NEGATED = 1 << 9,
-    EMU_CONTROL = 1 << 10, /* the scheduler runs it: see program.h */
-    EMU_DECIDES_LOOP = 1 << 11,
-    EMU_ORDERS_WARP = 1 << 12,
-    EMU_GUARDS_NEXT = 1 << 13, /* lanes that skip it skip the next operation too */
+    EMU_DECIDES_LOOP = 1 << 10, /* What it reads decides whether a loop goes round again. */
+    EMU_GUARDS_NEXT = 1 << 11,  /* Lanes that skip it skip the next operation too. */
 };
 
 typedef enum {
-    EMU_ROUND_NONE,
-    EMU_ROUND_NEAREST,
-    EMU_ROUND_ZERO,
-    EMU_ROUND_DOWN,
-    EMU_ROUND_UP,
-    EMU_ROUND_AWAY
-} emu_rounding;
+    EMU_OP_NONE, /* marks an operation that a pass has dropped */
+#define OP(id, kind, results, sources, flags) EMU_OP_##id,
+#include "emulator/core/ops.def"
+#undef OP
+    EMU_OP_COUNT
+} emu_op_id;
+
+/* A row of ops.def. */
+typedef struct {
+    const char *name, *results, *sources;
+    uint32_t flags;
+} emu_op_info;
+
+extern const emu_op_info emu_op_table[EMU_OP_COUNT];
 
 struct emu_op {
+    uint16_t id; /* an emu_op_id */
+    uint8_t dst_count;
+    uint8_t src_count;
+    uint32_t flags;
     emu_handler *run;
     emu_reg *dst;
     emu_reg *src;
-    uint32_t flags;
-    bool may_write_all; /* lanes outside the mask may be written all the same */
-    uint8_t dst_count;
-    uint8_t src_count;
 
-    /* From the instruction's modifiers. */
-    uint8_t type[4];  /* each emu_type that it names, in order; then EMU_TYPE_NONE */
-    uint8_t rounding; /* an emu_rounding: .rn and .rni alike, and so on */
-    bool ftz;
-    bool sat;
-    uint8_t choice[EMU_MAX_CHOICES]; /* for each bracket of its form: which word, from 1, or 0 */
+    uint8_t type[4];  /* each an emu_type: the result's, then those of sources that differ */
+    uint8_t rounding; /* an emu_rounding */
+    bool ftz, sat, relu, satfinite;
+    /* The modifiers of single families. Each uint8_t is an enum of modifiers.h or a small count. */
+    union {
+        // clang-format off
+        struct { uint8_t geometry, fetch, channel, boundary, operation, axis; } image;
+        struct { uint8_t kind; bool is_block_wide, is_cluster; } barrier;
+        struct { uint8_t scope; } fence;
+        struct { bool subtracts; } add;
+        struct { bool is_max, keeps_nan, mixes_signs, drops_signs; } min_max;
+        struct { uint8_t element_bits; bool takes_high_half; } dot;
+        struct { bool clamps, is_left; } shift;
+        struct { bool ands_predicate; } logic;
+        struct { bool gives_shift; } find;
+        struct { uint8_t mode; } permute;
+        struct { bool inverts; uint8_t float_class; } compare;
+        struct { bool is_full_range; } division;
+        /* A warp reduction's mode is an emu_atomic_operation. */
+        struct { uint8_t mode; } collective;
+        struct { bool signals_mbarrier; } copy;
+        struct { bool drops, expects_bytes, tests_parity, keeps_count; } mbarrier;
+        struct { uint8_t count; bool transposes, is_a_by_row, is_b_by_row; } matrix;
+        // clang-format on
+    };
+    bool may_write_all; /* Nothing reads the lanes outside the mask, so they may be written too. */
 
-    uint8_t role; /* the core's: an emu_role */
+    uint64_t constant; /* These two mean what the operation's row or its handler says. */
+    const void *data;
     union {
         uint32_t target;      /* of a branch or a call */
         uint32_t cache_index; /* of an access, among its block's emu_access_cache entries */
     };
-    uint64_t constant; /* the form's, unless its lowering sets another */
-    const void *data;  /* likewise */
-    emu_lane_function *lane;
-    emu_warp_function *warp;
     emu_reg guard;
     const emu_code_location *location;
 };
+
+EMU_INLINE bool emu_is_branch(const emu_op *op) {
+    return op->id == EMU_OP_BRANCH || op->id == EMU_OP_BRANCH_TABLE;
+}
+
+EMU_INLINE bool emu_is_call(const emu_op *op) {
+    return op->id == EMU_OP_CALL || op->id == EMU_OP_CALL_INDIRECT;
+}
+
+EMU_INLINE bool emu_is_move(const emu_op *op) {
+    return op->id == EMU_OP_MOVE_PREDICATE || op->id == EMU_OP_MOVE_32 || op->id == EMU_OP_MOVE_64;
+}
+
+/* The `constant` of an operation on a bit field. */
+static inline uint64_t emu_field(unsigned position, unsigned bits) {
+    return position | bits << 8;
+}
 
 EMU_INLINE emu_warp emu_warp_at(const emu_active_warps *active, uint32_t i) {
     return (emu_warp){active->file, active->block, active->base[i], active->mask[i],
@@ -140,7 +179,7 @@ EMU_INLINE unsigned emu_first_lane(uint32_t mask) {
     return (unsigned)__builtin_ctz(mask);
 }
 
-/* Registers, for warp functions. Lanes are aligned to 64 bytes. */
+/* Registers, for handlers that take one warp at a time. Lanes are aligned to 64 bytes. */
 
 typedef uint16_t emu_lane16 __attribute__((may_alias));
 typedef uint32_t emu_lane32 __attribute__((may_alias));
@@ -188,7 +227,7 @@ EMU_INLINE void emu_set(const emu_warp *warp, emu_reg reg, unsigned lane, uint64
     }
 }
 
-/* Memory and faults, for warp functions */
+/* Memory and faults */
 
 /* One lane's access to shared or global memory, at a generic address. */
 typedef struct {
@@ -196,7 +235,7 @@ typedef struct {
     uint32_t size;
     uint32_t alignment; /* a power of two */
     emu_access_kind kind;
-    bool is_unobserved; /* an mbarrier's own word, or a descriptor */
+    bool is_unobserved; /* Observers are not told: it is an mbarrier's word, or a descriptor. */
 } emu_access;
 
 /* Whether a generic address is in shared memory, and if so its offset there. */
@@ -206,7 +245,7 @@ bool emu_shared_offset(const emu_warp *warp, uint64_t address, uint32_t *offset)
 bool emu_raise(const emu_op *op, const emu_warp *warp, unsigned lane, emu_fault_kind kind,
                const char *format, ...) __attribute__((format(printf, 5, 6)));
 
-/* Tells the observer, if there is one. */
+/* Tells the observers that some lanes of a warp synchronise. */
 void emu_report_sync(const emu_op *op, const emu_warp *warp, uint32_t lanes, emu_sync_kind kind,
                      uint32_t object);
 

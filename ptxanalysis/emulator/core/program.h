@@ -1,42 +1,19 @@
-/* A kernel, with all that it calls, as operations. Lowering makes one, and launches only read it.
+/* A kernel, with all that it calls, as operations. The builder makes one, and launches read it.
  *
  * Each function has registers of its own, as it would on a GPU, so a call makes no frame of them:
  * arguments and the return address travel in registers, and a recursive call saves the caller's on
- * the stack. A group of lanes is therefore just a place in `ops` and a mask.
+ * the stack. A group of lanes is therefore just an index into `ops` and a mask.
  *
  * The order of `ops` matters, because the scheduler always runs the group that is furthest behind.
  * A function comes before its callers, a loop is contiguous, and other code comes after all that
- * leads to it. So lanes that have parted meet again as soon as their paths do. */
+ * leads to it. So lanes that have diverged reconverge as soon as their paths meet. */
 #ifndef PTXA_EMULATOR_CORE_PROGRAM_H
 #define PTXA_EMULATOR_CORE_PROGRAM_H
 
 #include "base/arena.h"
 #include "base/array.h"
+#include "base/text.h"
 #include "emulator/core/op.h"
-
-/* What an operation is to the core. From BRANCH on they have EMU_CONTROL, and no handler. */
-typedef enum {
-    EMU_ROLE_NONE,
-    EMU_ROLE_MOVE,
-    EMU_ROLE_MEMORY,        /* `data` is an emu_memory_op */
-    EMU_ROLE_CLEAR,         /* `data` is an emu_reg_list: see lower/registers.c */
-    EMU_ROLE_SPILL,         /* likewise */
-    EMU_ROLE_BRANCH,        /* to `site` */
-    EMU_ROLE_TABLE,         /* to the entry of the emu_jump_table `data` that its source numbers */
-    EMU_ROLE_CALL,          /* to `site`; the destination gets the return address */
-    EMU_ROLE_CALL_INDIRECT, /* likewise, to the entry whose `address` its source holds */
-    EMU_ROLE_RETURN,        /* to the address in its source */
-    EMU_ROLE_EXIT,
-    EMU_ROLE_BARRIER, /* `constant` is an emu_barrier_kind. Sources: number, threads, predicate. */
-} emu_role;
-
-typedef enum {
-    EMU_BARRIER_WAIT,
-    EMU_BARRIER_ARRIVE,
-    EMU_BARRIER_COUNT, /* these three wait, and reduce the predicate */
-    EMU_BARRIER_ALL,
-    EMU_BARRIER_ANY,
-} emu_barrier_kind;
 
 enum { EMU_NAMED_BARRIERS = 16 };
 
@@ -50,19 +27,25 @@ typedef struct {
 
 typedef struct {
     size_t count;
-    emu_jump *jumps; /* for calls, by ascending address */
+    emu_jump *jumps; /* by ascending address */
 } emu_jump_table;
+
+/* Orders jumps by address, for qsort() and bsearch(). */
+static inline int emu_compare_jumps(const void *a, const void *b) {
+    uint64_t first = ((const emu_jump *)a)->address, second = ((const emu_jump *)b)->address;
+    return (first > second) - (first < second);
+}
 
 typedef struct {
     size_t count;
     emu_reg *regs;
 } emu_reg_list;
 
-/* What a value depends on, besides the launch. */
+/* What a value depends on, besides the launch. The bits combine. */
 enum {
     EMU_BY_LAUNCH = 0,
     EMU_BY_BLOCK = 1,
-    EMU_BY_THREAD = 2, /* the thread's place in its block */
+    EMU_BY_THREAD = 2, /* the thread's index in its block */
     EMU_VARYING = 3,
 };
 
@@ -73,10 +56,10 @@ typedef struct {
     emu_reg reg;
     emu_input_kind kind;
     emu_type type;  /* a parameter's */
-    uint64_t value; /* the bits, the offset among the parameters, or the emu_special */
+    uint64_t value; /* the bits, the offset among the parameters, or the emu_special_number() */
 } emu_input;
 
-/* Work that is done ahead, because its results are the same wherever they are used. */
+/* Operations that are hoisted out of the kernel, because their results never change. */
 typedef struct {
     emu_input *inputs;
     emu_op *ops;
@@ -91,8 +74,11 @@ typedef struct {
 
 struct emu_program {
     arena memory;
-    emu_kernel_resources facts;
-    bool fuses; /* as the device's options were */
+    emu_kernel_resources resources;
+
+    /* The device's settings when the program was built. A change makes it be built again. */
+    bool fuses;
+    bool describes_accesses; /* Front ends fill in each location's `usage`. */
 
     emu_op *ops;
     uint32_t op_count, entry;
@@ -101,19 +87,30 @@ struct emu_program {
 
     uint32_t common_bytes; /* the registers that a block's warps share, which come first */
     uint32_t warp_bytes;
-    uint32_t cache_count;                  /* memory operations */
+    uint32_t cache_count;                  /* one for each access */
     uint32_t kernel_frame;                 /* bytes of local memory */
     ARRAY(emu_shared_array) shared_arrays; /* the static ones, by ascending address */
-    emu_shared_array dynamic_shared;       /* whose size is the launch's */
+    emu_shared_array dynamic_shared;       /* Each launch gives it a size. */
     bool names_dynamic_shared, uses_reserved_shared;
-    bool calls_toolkit;    /* functions of the toolkit's headers, as code built with -G does */
-    bool is_serial;        /* its results may depend on the order of blocks */
-    bool polls;            /* global memory */
-    bool needs_one_thread; /* even if unordered: it prints, allocates, or swaps 128 bits */
+    /* It calls functions of the toolkit's headers, as code built with -G does. */
+    bool calls_toolkit;
+    bool is_serial; /* Its results may depend on the order of blocks. */
+    bool polls;     /* It may wait for a change in global memory. */
+    /* It prints, allocates or swaps 128 bits, so it runs on one host thread even if unordered. */
+    bool needs_one_thread;
 
-    /* Launches keep these two. */
-    size_t launch_count;      /* that exist now */
-    uint64_t steps_per_block; /* in the last one */
+    /* Launches update the remaining fields. */
+    size_t launch_count;      /* the launches that exist now */
+    uint64_t steps_per_block; /* in the last launch */
 };
+
+/* Frees what the program owns. */
+static inline void emu_program_free(emu_program *program) {
+    arena_free(&program->memory);
+    array_free(&program->shared_arrays);
+}
+
+/* Lists the operations and their registers, for people who work on the emulator. */
+void emu_dump_program(text *out, const emu_program *program);
 
 #endif

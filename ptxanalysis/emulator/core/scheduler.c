@@ -1,8 +1,8 @@
-/* Running a team: independent thread scheduling, with forward progress.
+/* Runs a warp set, with independent thread scheduling and forward progress.
  *
- * The ready group with the lowest pc runs, until it reaches the pc of another, where the two merge.
+ * The ready group with the lowest pc runs until it reaches the pc of another, where the two merge.
  * That alone would hang on a lock that a later group holds. So a group that goes round a loop while
- * polling memory is made to rest, and all the others run before it does again. */
+ * polling memory is made to yield, and all the others run before it does again. */
 #include "emulator/core/block.h"
 
 #include "base/map.h"
@@ -10,15 +10,17 @@
 
 #include <inttypes.h>
 
-#define MAX_SPINS 3          /* laps of a loop that what it polls decides, with no lane leaving */
-#define MAX_POLLING_LAPS 256 /* laps of any loop that polls */
-#define MAX_LAPS 65536
+/* A group yields after this many iterations of a loop whose exit depends on what it polls, if no
+ * lane leaves. The next two limits are for any loop that polls, and for any loop at all. */
+#define MAX_SPINS 3
+#define MAX_POLLING_ITERATIONS 256
+#define MAX_ITERATIONS 65536
 
 #define SLOW_PATH_FLAGS (EMU_GUARDED | EMU_CONTROL | EMU_MEMBERS | EMU_ALIGNED | EMU_MAY_POLL)
 
-/* Groups and gangs */
+/* Lane groups and active warps */
 
-/* `masks` are by place in the gang. */
+/* `masks` has one mask for each active warp. */
 static void park_lanes(emu_warp_set *set, const emu_active_warps *active, const uint32_t *masks,
                        uint32_t pc, emu_group_state state) {
     emu_lane_group *group = set->groups, *end = group + set->group_count;
@@ -70,7 +72,7 @@ void emu_activate(emu_block *block, const emu_warp_set *set, const uint32_t *mas
     active->count = count;
 }
 
-/* `out` may be the gang itself. */
+/* `out` may be `active` itself. */
 static void select_lanes(const emu_active_warps *active, const uint32_t *chosen, uint32_t flip,
                          emu_active_warps *out) {
     uint32_t count = 0, common = EMU_ALL_LANES;
@@ -93,17 +95,17 @@ void emu_split_active(emu_active_warps *active, const uint32_t *chosen, emu_acti
     select_lanes(active, chosen, EMU_ALL_LANES, active);
 }
 
-/* The gang that is running. */
+/* The lanes that are running. */
 typedef struct {
     emu_block *block;
     emu_warp_set *set;
     const emu_op *ops;
     emu_active_warps active;
     uint32_t pc;
-    uint32_t limit; /* the lowest pc of the team's other ready groups */
+    uint32_t limit; /* the lowest pc of the warp set's other ready groups */
 } runner;
 
-/* Takes the ready groups with the lowest pc out of the team. False if none is ready. */
+/* Takes the ready groups with the lowest pc out of the warp set. False if none is ready. */
 static bool take_lowest(runner *r) {
     emu_warp_set *set = r->set;
     r->pc = r->limit = r->block->program->op_count;
@@ -128,8 +130,8 @@ static bool take_lowest(runner *r) {
     return true;
 }
 
-/* Parks the lanes in `masks`, by place in the gang, which must be some of them and not all. */
-static void leave_behind(runner *r, const uint32_t *masks, uint32_t pc) {
+/* Parks some of the active lanes, but not all. `masks` has one mask for each active warp. */
+static void park_some_lanes(runner *r, const uint32_t *masks, uint32_t pc) {
     park_lanes(r->set, &r->active, masks, pc, EMU_GROUP_READY);
     select_lanes(&r->active, masks, EMU_ALL_LANES, &r->active);
     r->limit = pc < r->limit ? pc : r->limit;
@@ -137,9 +139,10 @@ static void leave_behind(runner *r, const uint32_t *masks, uint32_t pc) {
 
 /* Guards */
 
-typedef enum { PASS_NONE, PASS_SOME, PASS_ALL } passing;
+typedef enum { PASS_NONE, PASS_SOME, PASS_ALL } guard_outcome;
 
-static passing test_guard(const emu_op *op, const emu_active_warps *active, uint32_t *passed) {
+static guard_outcome test_guard(const emu_op *op, const emu_active_warps *active,
+                                uint32_t *passed) {
     uint32_t flip = op->flags & EMU_GUARD_NEGATED ? EMU_ALL_LANES : 0, any = 0, missing = 0;
     const uint8_t *guard = active->file + op->guard.offset;
     uint32_t per_warp = (uint32_t)op->guard.per_warp;
@@ -167,24 +170,25 @@ static void note_poll(runner *r, const emu_op *op, const emu_active_warps *activ
     }
 }
 
-/* Called at each backward branch. */
+/* Counts a backward branch, and returns whether the active lanes should let others run. */
 static bool should_yield(emu_warp_set *set, const emu_active_warps *active) {
     if (set->polls & EMU_DECIDES_LOOP) {
-        uint32_t spinners = 0;
+        uint32_t spin_mask_hash = 0;
         for (uint32_t i = 0; i < active->count; i++)
-            spinners = spinners * 31 + active->mask[i];
-        set->spins = spinners == set->spinners ? set->spins + 1 : 0;
-        set->spinners = spinners;
+            spin_mask_hash = spin_mask_hash * 31 + active->mask[i];
+        set->spins = spin_mask_hash == set->spin_mask_hash ? set->spins + 1 : 0;
+        set->spin_mask_hash = spin_mask_hash;
     }
-    set->polling_laps += set->polls != 0;
+    set->polling_iterations += set->polls != 0;
     set->polls = 0;
-    if (++set->laps < MAX_LAPS && set->polling_laps < MAX_POLLING_LAPS && set->spins < MAX_SPINS)
+    if (++set->iterations < MAX_ITERATIONS && set->polling_iterations < MAX_POLLING_ITERATIONS &&
+        set->spins < MAX_SPINS)
         return false;
-    set->laps = set->polling_laps = set->spins = 0;
+    set->iterations = set->polling_iterations = set->spins = 0;
     return true;
 }
 
-/* Jumps. These return false after a fault, and leave the gang empty if it has stopped. */
+/* Jumps. These return false after a fault, and leave no warp active if the lanes have stopped. */
 
 static bool jump(runner *r, const emu_op *op, uint32_t target) {
     bool is_backward = target <= r->pc;
@@ -196,7 +200,7 @@ static bool jump(runner *r, const emu_op *op, uint32_t target) {
         emu_raise_max_steps(r->block);
         return false;
     }
-    if (op->role <= EMU_ROLE_TABLE && should_yield(r->set, &r->active)) {
+    if (emu_is_branch(op) && should_yield(r->set, &r->active)) {
         emu_park(r->set, &r->active, target, EMU_GROUP_YIELDED);
         r->block->has_yielded = true;
         r->active.count = 0;
@@ -207,27 +211,20 @@ static bool jump(runner *r, const emu_op *op, uint32_t target) {
 static bool find_target(const emu_op *op, const emu_warp *warp, unsigned lane, uint32_t *target) {
     uint64_t value = emu_get(warp, op->src[0], lane);
     const emu_jump_table *table = op->data;
-    if (op->role == EMU_ROLE_RETURN) {
+    if (op->id == EMU_OP_RETURN) {
         *target = (uint32_t)value;
         /* A thread can overwrite a return address that was saved on its stack. */
         const emu_program *program = warp->block->program;
-        emu_role before = value && value < program->op_count ? program->ops[value - 1].role : 0;
-        return before == EMU_ROLE_CALL || before == EMU_ROLE_CALL_INDIRECT ||
+        return (value && value < program->op_count && emu_is_call(&program->ops[value - 1])) ||
                emu_raise(op, warp, lane, EMU_FAULT_INVALID_JUMP, "the return address is damaged");
     }
-    size_t low = 0, high = table->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->jumps[middle].address == value) {
-            *target = table->jumps[middle].target;
-            return true;
-        }
-        if (table->jumps[middle].address < value)
-            low = middle + 1;
-        else
-            high = middle;
+    const emu_jump *found =
+        bsearch(&(emu_jump){value}, table->jumps, table->count, sizeof *found, emu_compare_jumps);
+    if (found) {
+        *target = found->target;
+        return true;
     }
-    if (op->role == EMU_ROLE_TABLE)
+    if (op->id == EMU_OP_BRANCH_TABLE)
         return emu_raise(op, warp, lane, EMU_FAULT_INVALID_JUMP,
                          "jump to entry %" PRIu64 " of a table of %zu", value, table->count);
     return emu_raise(op, warp, lane, EMU_FAULT_INVALID_JUMP,
@@ -250,8 +247,9 @@ static uint32_t lanes_holding(const emu_warp *warp, emu_reg reg, uint64_t value)
     return lanes;
 }
 
-/* Each lane has a target of its own. The last to be sorted out go on, and the rest are parked. */
-static bool scatter(runner *r, const emu_op *op) {
+/* Each lane has a target of its own. The lanes with the last target found go on running, and the
+ * others are parked at theirs. */
+static bool jump_indirect(runner *r, const emu_op *op) {
     for (;;) {
         emu_warp first = emu_warp_at(&r->active, 0);
         unsigned lane = emu_first_lane(first.mask);
@@ -266,7 +264,7 @@ static bool scatter(runner *r, const emu_op *op) {
         }
         if (!others)
             return jump(r, op, target);
-        leave_behind(r, same, target);
+        park_some_lanes(r, same, target);
     }
 }
 
@@ -280,15 +278,15 @@ static void set_return_address(const runner *r, const emu_op *op) {
 }
 
 static bool run_control(runner *r, const emu_op *op) {
-    switch (op->role) {
-    case EMU_ROLE_BRANCH: return jump(r, op, op->target);
-    case EMU_ROLE_CALL: set_return_address(r, op); return jump(r, op, op->target);
-    case EMU_ROLE_CALL_INDIRECT: set_return_address(r, op); return scatter(r, op);
-    case EMU_ROLE_EXIT:
+    switch (op->id) {
+    case EMU_OP_BRANCH: return jump(r, op, op->target);
+    case EMU_OP_CALL: set_return_address(r, op); return jump(r, op, op->target);
+    case EMU_OP_CALL_INDIRECT: set_return_address(r, op); return jump_indirect(r, op);
+    case EMU_OP_EXIT:
         emu_exit(r->set, op, &r->active);
         r->active.count = 0;
         return true;
-    case EMU_ROLE_BARRIER:
+    case EMU_OP_BARRIER:
         if (emu_barrier_is_free(op, &r->active)) {
             r->pc++;
             return true;
@@ -296,17 +294,17 @@ static bool run_control(runner *r, const emu_op *op) {
         bool ok = emu_arrive(r->set, op, &r->active);
         r->active.count = 0;
         return ok;
-    case EMU_ROLE_RETURN:
+    case EMU_OP_RETURN:
         if (r->block->program->calls_toolkit)
             emu_note_return(op, &r->active);
-        return scatter(r, op);
-    default: return scatter(r, op);
+        return jump_indirect(r, op);
+    default: return jump_indirect(r, op);
     }
 }
 
 /* Operations */
 
-static bool run_on(runner *r, const emu_op *op, const emu_active_warps *active) {
+static bool run_handler(runner *r, const emu_op *op, const emu_active_warps *active) {
     r->pc++;
     if (!op->run(op, active))
         return false;
@@ -320,14 +318,14 @@ static bool run_warp_sync(runner *r, const emu_op *op) {
         return false;
     if (!r->active.count)
         return true;
-    if (r->block->observer)
+    if (r->block->reports_sync)
         emu_report_warp_sync(op, &r->active);
-    return run_on(r, op, &r->active);
+    return run_handler(r, op, &r->active);
 }
 
 static bool run_slow_path(runner *r, const emu_op *op) {
     uint32_t passed[EMU_SET_WARPS];
-    passing pass = op->flags & EMU_GUARDED ? test_guard(op, &r->active, passed) : PASS_ALL;
+    guard_outcome pass = op->flags & EMU_GUARDED ? test_guard(op, &r->active, passed) : PASS_ALL;
     emu_active_warps part;
     uint32_t skipped_to = r->pc + (op->flags & EMU_GUARDS_NEXT ? 2 : 1);
     if (pass == PASS_NONE) {
@@ -336,22 +334,22 @@ static bool run_slow_path(runner *r, const emu_op *op) {
     }
     if (pass == PASS_SOME && !(op->flags & (EMU_CONTROL | EMU_MEMBERS | EMU_ALIGNED))) {
         select_lanes(&r->active, passed, 0, &part);
-        return run_on(r, op, &part);
+        return run_handler(r, op, &part);
     }
-    if (pass == PASS_SOME && op->role == EMU_ROLE_BRANCH && op->target > r->pc) {
-        leave_behind(r, passed, op->target);
+    if (pass == PASS_SOME && op->id == EMU_OP_BRANCH && op->target > r->pc) {
+        park_some_lanes(r, passed, op->target);
         r->pc++;
         return true;
     }
     if (pass == PASS_SOME) {
         for (uint32_t i = 0; i < r->active.count; i++)
             passed[i] ^= r->active.mask[i];
-        leave_behind(r, passed, skipped_to);
+        park_some_lanes(r, passed, skipped_to);
     }
     if (op->flags & EMU_CONTROL)
         return run_control(r, op);
     return op->flags & (EMU_MEMBERS | EMU_ALIGNED) ? run_warp_sync(r, op)
-                                                   : run_on(r, op, &r->active);
+                                                   : run_handler(r, op, &r->active);
 }
 
 static bool run_active(runner *r) {

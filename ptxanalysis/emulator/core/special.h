@@ -2,19 +2,64 @@
 #ifndef PTXA_EMULATOR_CORE_SPECIAL_H
 #define PTXA_EMULATOR_CORE_SPECIAL_H
 
-#include "emulator/core/op.h"
+#include "emulator/core/program.h"
 
-typedef struct {
-    uint32_t number;          /* for emu_special_value() */
-    uint8_t level;            /* EMU_BY_* */
-    bool is_uniform;          /* the same in every lane */
-    bool is_reserved_address; /* it is EMU_RESERVED_START */
+typedef enum {
+    EMU_SPECIAL_THREAD,
+    EMU_SPECIAL_BLOCK_SIZE,
+    EMU_SPECIAL_BLOCK,
+    EMU_SPECIAL_GRID_SIZE,
+    EMU_SPECIAL_CLUSTER,
+    EMU_SPECIAL_CLUSTERS,
+    EMU_SPECIAL_CLUSTER_BLOCK,
+    EMU_SPECIAL_CLUSTER_SIZE,
+    EMU_SPECIAL_CLUSTER_RANK,
+    EMU_SPECIAL_CLUSTER_RANKS,
+    EMU_SPECIAL_EXPLICIT_CLUSTER,
+    EMU_SPECIAL_LANE,
+    EMU_SPECIAL_LANE_EQ,
+    EMU_SPECIAL_LANE_LT,
+    EMU_SPECIAL_LANE_LE,
+    EMU_SPECIAL_LANE_GT,
+    EMU_SPECIAL_LANE_GE,
+    EMU_SPECIAL_WARP,
+    EMU_SPECIAL_WARPS,
+    EMU_SPECIAL_SM,
+    EMU_SPECIAL_SMS,
+    EMU_SPECIAL_GRID,
+    EMU_SPECIAL_DYNAMIC_SHARED,
+    EMU_SPECIAL_TOTAL_SHARED,
+    EMU_SPECIAL_ALL_SHARED,
+    EMU_SPECIAL_RESERVED_BEGIN,
+    EMU_SPECIAL_RESERVED_END,
+    EMU_SPECIAL_RESERVED_CAP,
+    EMU_SPECIAL_RESERVED_0,
+    EMU_SPECIAL_RESERVED_1,
+    EMU_SPECIAL_WORKSPACE_HIGH,
+    EMU_SPECIAL_WORKSPACE_LOW,
+    EMU_SPECIAL_ZERO,
 } emu_special;
 
-/* False if there is none of that name. `component` is "x", "y", "z" or "". */
-bool emu_find_special(const char *name, const char *component, emu_special *out);
+enum { EMU_AXES = 3 };
 
-/* Its value for the lanes of one warp. */
+/* Names a special register, or its x, y or z, in one number. */
+static inline uint32_t emu_special_number(emu_special id, uint32_t axis) {
+    return id * EMU_AXES + axis;
+}
+
+static inline bool emu_special_is_by_lane(emu_special id) {
+    return id >= EMU_SPECIAL_LANE && id <= EMU_SPECIAL_LANE_GE;
+}
+
+/* What its value depends on: one of EMU_BY_LAUNCH, EMU_BY_BLOCK and EMU_BY_THREAD. */
+static inline uint8_t emu_special_level(emu_special id) {
+    if (id == EMU_SPECIAL_THREAD || id == EMU_SPECIAL_WARP)
+        return EMU_BY_THREAD;
+    bool is_by_block = id == EMU_SPECIAL_BLOCK || id == EMU_SPECIAL_CLUSTER || id == EMU_SPECIAL_SM;
+    return is_by_block ? EMU_BY_BLOCK : EMU_BY_LAUNCH;
+}
+
+/* Gives the values of a special register, by its number, for the lanes of one warp. */
 void emu_special_values(const emu_block *block, uint32_t number, uint32_t warp, uint32_t *out);
 
 #endif

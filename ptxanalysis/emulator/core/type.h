@@ -1,9 +1,8 @@
-/* The types that instructions name. There are more of them than declarations may have. */
+/* The types of the values that operations work on. */
 #ifndef PTXA_EMULATOR_CORE_TYPE_H
 #define PTXA_EMULATOR_CORE_TYPE_H
 
 #include <stdbool.h>
-#include <stddef.h>
 
 #define EMU_TYPES(X) /* id, spelling, bits, is signed */ \
     X(NONE, "", 0, false)                                \
@@ -61,8 +60,5 @@ static inline bool emu_type_is_signed(emu_type type) {
 static inline bool emu_type_is_integer(emu_type type) {
     return type >= EMU_TYPE_B1 && type <= EMU_TYPE_S64;
 }
-
-/* EMU_TYPE_NONE if the `length` characters at `name` spell no type. */
-emu_type emu_type_named(const char *name, size_t length);
 
 #endif

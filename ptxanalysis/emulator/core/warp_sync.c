@@ -1,7 +1,7 @@
-/* Lanes of a warp meeting: at a shuffle, a vote, a warp barrier, or an aligned instruction. */
+/* Synchronises the lanes of a warp at a shuffle, a vote, a warp barrier or an aligned operation. */
 #include "emulator/core/block.h"
 
-enum { MAX_MOVED_OPERANDS = 8, SLOT_BYTES = EMU_LANES * EMU_WIDE };
+enum { MAX_MERGED_OPERANDS = 8, SLOT_BYTES = EMU_LANES * EMU_WIDE };
 
 static const emu_lane32 *member_masks(const emu_op *op, const emu_warp *warp) {
     return emu_lanes32(warp, op->src[op->src_count - 1]);
@@ -9,15 +9,15 @@ static const emu_lane32 *member_masks(const emu_op *op, const emu_warp *warp) {
 
 /* The lanes among `lanes` that name the same live members as the first. */
 static uint32_t same_members(const emu_lane32 *members, uint32_t lanes, uint32_t live) {
-    uint32_t wanted = members[emu_first_lane(lanes)] & live, participants = 0;
+    uint32_t wanted = members[emu_first_lane(lanes)] & live, alike = 0;
     for (uint32_t rest = lanes; rest; rest &= rest - 1)
-        participants |= (uint32_t)((members[emu_first_lane(rest)] & live) == wanted)
-                        << emu_first_lane(rest);
-    return participants;
+        alike |= (uint32_t)((members[emu_first_lane(rest)] & live) == wanted)
+                 << emu_first_lane(rest);
+    return alike;
 }
 
 /* Finds the lanes of the warp whose members are not all there. */
-static bool find_unready(const emu_op *op, const emu_warp *warp, uint32_t *unready) {
+static bool find_unready_lanes(const emu_op *op, const emu_warp *warp, uint32_t *unready) {
     uint32_t live = warp->block->warps[warp->number].live;
     *unready = 0;
     if (op->flags & EMU_ALIGNED) {
@@ -30,17 +30,17 @@ static bool find_unready(const emu_op *op, const emu_warp *warp, uint32_t *unrea
         differences |= members[lane] ^ members[0];
     if (!differences && (members[0] & live) == warp->mask)
         return true;
-    for (uint32_t rest = warp->mask, participants; rest; rest &= ~participants) {
+    for (uint32_t rest = warp->mask, alike; rest; rest &= ~alike) {
         uint32_t named = members[emu_first_lane(rest)];
-        participants = same_members(members, rest, live);
-        if (participants & ~named) {
-            unsigned lane = emu_first_lane(participants & ~named);
+        alike = same_members(members, rest, live);
+        if (alike & ~named) {
+            unsigned lane = emu_first_lane(alike & ~named);
             return emu_raise(op, warp, lane, EMU_FAULT_WARP_MASK,
                              "lane %u runs %s, but its mask 0x%08x leaves it out", lane,
                              op->location->instruction, members[lane]);
         }
-        if (participants != (named & live))
-            *unready |= participants;
+        if (alike != (named & live))
+            *unready |= alike;
     }
     return true;
 }
@@ -66,7 +66,7 @@ bool emu_sync_warps(emu_warp_set *set, const emu_op *op, emu_active_warps *activ
     merge_waiting(set, pc, active);
     for (uint32_t i = 0; i < active->count; i++) {
         emu_warp warp = emu_warp_at(active, i);
-        if (!find_unready(op, &warp, &unready[i]))
+        if (!find_unready_lanes(op, &warp, &unready[i]))
             return false;
         any |= unready[i];
     }
@@ -79,36 +79,35 @@ bool emu_sync_warps(emu_warp_set *set, const emu_op *op, emu_active_warps *activ
 }
 
 void emu_report_warp_sync(const emu_op *op, const emu_active_warps *active) {
-    emu_sync_kind kind = op->flags & EMU_ORDERS_WARP ? EMU_SYNC_WARP : EMU_SYNC_WARP_EXCHANGE;
+    emu_sync_kind kind = op->id == EMU_OP_WARP_BARRIER ? EMU_SYNC_WARP : EMU_SYNC_WARP_EXCHANGE;
     for (uint32_t i = 0; i < active->count; i++) {
         emu_warp warp = emu_warp_at(active, i);
-        for (uint32_t rest = warp.mask, participants; rest; rest &= ~participants) {
-            participants =
+        for (uint32_t rest = warp.mask, alike; rest; rest &= ~alike) {
+            alike =
                 op->flags & EMU_ALIGNED ? rest : same_members(member_masks(op, &warp), rest, rest);
-            emu_report_sync(op, &warp, participants, kind, 0);
+            emu_report_sync(op, &warp, alike, kind, 0);
         }
     }
 }
 
-/* Meeting across a branch. The lanes' operands are brought together in spare registers, the
- * operation runs there once, and the results are handed back. */
+/* Lanes may also synchronise from different sides of a branch. Their operands are then copied to
+ * spare registers, the operation runs there once, and the results are copied back. */
 
 typedef struct {
     emu_block *block;
     emu_warp_set *set;
-    uint32_t index;   /* of the warp, in the team */
-    const emu_op *op; /* the first of them */
-    uint32_t members; /* the live ones */
+    uint32_t index;   /* of the warp, in its set */
+    const emu_op *op; /* the operation at which the first of them waits */
+    uint32_t members; /* the live lanes that their member mask names */
 } participants;
 
 static bool is_alike(const emu_op *a, const emu_op *b) {
-    return (b->flags & EMU_MEMBERS) && a->run == b->run && a->warp == b->warp &&
-           a->constant == b->constant && a->dst_count == b->dst_count &&
-           a->src_count == b->src_count &&
-           strcmp(a->location->instruction, b->location->instruction) == 0;
+    return (b->flags & EMU_MEMBERS) && a->id == b->id && a->type[0] == b->type[0] &&
+           a->collective.mode == b->collective.mode && a->dst_count == b->dst_count &&
+           a->src_count == b->src_count;
 }
 
-/* The lanes of a group that belong to the party. */
+/* The lanes of a group that are among the participants. */
 static emu_warp lanes_of(const participants *p, const emu_lane_group *group) {
     const emu_op *op = &p->block->program->ops[group->pc];
     emu_warp warp = emu_block_warp(p->block, p->set->first_warp + p->index, 0);
@@ -133,31 +132,32 @@ static void resume_participants(const participants *p, const emu_op *merged,
                                 const emu_warp *spare) {
     for (uint32_t i = p->set->group_count; i-- > 0;) {
         emu_lane_group *group = &p->set->groups[i];
-        emu_warp share = lanes_of(p, group);
-        if (!share.mask)
+        emu_warp waiting_lanes = lanes_of(p, group);
+        if (!waiting_lanes.mask)
             continue;
         uint32_t pc = group->pc, left = 0;
-        copy_operands(&share, p->block->program->ops[pc].dst, spare, merged->dst, merged->dst_count,
-                      share.mask);
-        group->mask[p->index] &= ~share.mask;
+        copy_operands(&waiting_lanes, p->block->program->ops[pc].dst, spare, merged->dst,
+                      merged->dst_count, waiting_lanes.mask);
+        group->mask[p->index] &= ~waiting_lanes.mask;
         for (size_t k = 0; k < EMU_SET_WARPS; k++)
             left |= group->mask[k];
         if (!left)
             emu_remove_group(p->set, i);
-        emu_active_warps active = {.count = 1, .mask = {share.mask}, .warp = {share.number}};
+        emu_active_warps active = {
+            .count = 1, .mask = {waiting_lanes.mask}, .warp = {waiting_lanes.number}};
         emu_park(p->set, &active, pc + 1, EMU_GROUP_READY);
     }
 }
 
 static bool run_merged(const participants *p) {
-    _Alignas(64) uint8_t file[MAX_MOVED_OPERANDS * SLOT_BYTES] = {0};
-    emu_reg regs[MAX_MOVED_OPERANDS + EMU_OPERAND_PADDING] = {0};
+    _Alignas(64) uint8_t file[MAX_MERGED_OPERANDS * SLOT_BYTES] = {0};
+    emu_reg regs[MAX_MERGED_OPERANDS + EMU_OPERAND_PADDING] = {0};
     emu_op merged = *p->op;
     for (unsigned i = 0; i < merged.dst_count + merged.src_count; i++) {
         emu_reg own = i < merged.dst_count ? merged.dst[i] : merged.src[i - merged.dst_count];
         regs[i] = (emu_reg){.offset = i * SLOT_BYTES, .width = own.width};
     }
-    /* What lowering knew of the operands holds only for the first. */
+    /* What the builder knew of the operands holds only for the first operation. */
     merged.flags &= ~(uint32_t)EMU_ALIGNED;
     merged.data = NULL;
     merged.dst = regs;
@@ -167,11 +167,11 @@ static bool run_merged(const participants *p) {
     emu_warp spare = emu_warp_at(&active, 0);
     for (const emu_lane_group *group = p->set->groups; group < p->set->groups + p->set->group_count;
          group++) {
-        emu_warp share = lanes_of(p, group);
-        copy_operands(&spare, merged.src, &share, p->block->program->ops[group->pc].src,
-                      merged.src_count, share.mask);
+        emu_warp waiting_lanes = lanes_of(p, group);
+        copy_operands(&spare, merged.src, &waiting_lanes, p->block->program->ops[group->pc].src,
+                      merged.src_count, waiting_lanes.mask);
     }
-    if (p->block->observer)
+    if (p->block->reports_sync)
         emu_report_warp_sync(&merged, &active);
     if (!merged.run(&merged, &active))
         return false;
@@ -191,7 +191,7 @@ bool emu_sync_across_branches(emu_block *block, emu_warp_set *set, bool *has_syn
          group++) {
         const emu_op *op = &block->program->ops[group->pc];
         if (group->state != EMU_GROUP_AT_WARP_SYNC || !(op->flags & EMU_MEMBERS) ||
-            op->dst_count + op->src_count > MAX_MOVED_OPERANDS)
+            op->dst_count + op->src_count > MAX_MERGED_OPERANDS)
             continue;
         for (uint32_t index = 0; index < set->warp_count; index++) {
             emu_warp warp = emu_block_warp(block, set->first_warp + index, 0);

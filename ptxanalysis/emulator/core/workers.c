@@ -1,5 +1,7 @@
-/* A device's threads stay from launch to launch, since starting one takes longer than many a
- * kernel. Each takes runs of blocks in ascending order. After a fault the lower blocks still
+/* Runs a launch's blocks on several host threads. A device keeps its threads between launches,
+ * because starting one takes longer than many kernels do.
+ *
+ * Each thread takes batches of blocks in ascending order. After a fault the lower blocks still
  * finish, so the fault that is reported is the lowest block's, however the threads were timed. */
 #include "emulator/core/workers.h"
 
@@ -12,49 +14,49 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#define RUNS_PER_THREAD 16
-#define MAX_RUN 256
+#define BATCHES_PER_THREAD 16
+#define MAX_BATCH_SIZE 256
 #define MAX_WAITING_ROUNDS 4096
 
 typedef struct {
     emu_block *block;
-    emu_block_state state; /* of the last that it ran */
-} work_share;
+    emu_block_state state; /* of the last block that it ran */
+} worker_state;
 
 typedef struct {
     emu_launch *launch;
-    uint64_t run_length;
+    uint64_t batch_size;
     _Atomic uint64_t next_block, lowest_fault;
     atomic_bool is_stopping;
-    work_share shares[POOL_MAX_THREADS];
-    unsigned share_count, shares_taken;
+    worker_state states[POOL_MAX_THREADS];
+    unsigned worker_count, workers_started;
 } job;
 
 struct emu_workers {
-    pid_t process; /* a forked child has none of the threads */
+    pid_t process; /* A forked child has none of the threads. */
     pthread_mutex_t lock;
-    pthread_cond_t has_job, is_quiet;
-    job *job; /* NULL once no more may join it */
+    pthread_cond_t has_job, is_idle;
+    job *job; /* NULL once no more threads may join it */
     unsigned busy_count;
     bool is_closing;
-    unsigned count; /* besides the caller's */
+    unsigned count; /* of threads, besides the caller's */
     pthread_t threads[POOL_MAX_THREADS];
 };
 
-/* Returns EMU_BLOCK_YIELDED if the block is given up, or handed back. */
+/* Returns EMU_BLOCK_YIELDED if the block is abandoned, or has waited too long for this thread. */
 static emu_block_state run_block(job *j, emu_block *block) {
-    emu_livelock_detector watch = {0};
+    emu_livelock_detector detector = {0};
     for (;;) {
         emu_block_state state = emu_run_counted(block);
         if (state != EMU_BLOCK_YIELDED || block->view.number > j->lowest_fault)
             return state;
         if (block->polls & EMU_SERIAL) {
-            if (j->is_stopping || ++watch.rounds > MAX_WAITING_ROUNDS)
+            if (j->is_stopping || ++detector.rounds > MAX_WAITING_ROUNDS)
                 return state;
             sched_yield();
         } else if (!block->polls) {
-            watch.rounds = 0;
-        } else if (emu_detect_livelock(&watch, &block, 1)) {
+            detector.rounds = 0;
+        } else if (emu_detect_livelock(&detector, &block, 1)) {
             emu_raise_deadlock(block, 0);
             return EMU_BLOCK_FAULTED;
         }
@@ -67,47 +69,47 @@ static void note_fault(job *j, uint64_t number) {
         continue;
 }
 
-static void work(job *j, work_share *share) {
+static void work(job *j, worker_state *worker) {
     uint64_t count = j->launch->block_count;
     while (!j->is_stopping) {
-        uint64_t first = atomic_fetch_add(&j->next_block, j->run_length);
+        uint64_t first = atomic_fetch_add(&j->next_block, j->batch_size);
         if (first >= count)
             return;
-        for (uint64_t number = first; number < min_u64(first + j->run_length, count); number++) {
+        for (uint64_t number = first; number < min_u64(first + j->batch_size, count); number++) {
             if (number > j->lowest_fault)
                 return;
-            emu_block_start(share->block, number);
+            emu_block_start(worker->block, number);
             if (number == first || j->launch->device->options.max_steps)
-                emu_count_steps(share->block);
-            emu_block_state state = run_block(j, share->block);
+                emu_count_steps(worker->block);
+            emu_block_state state = run_block(j, worker->block);
             if (state == EMU_BLOCK_DONE)
                 continue;
             if (state == EMU_BLOCK_FAULTED)
                 note_fault(j, number);
-            share->state = state;
+            worker->state = state;
             j->is_stopping = true;
             return;
         }
     }
 }
 
-static void *serve(void *argument) {
+static void *worker_main(void *argument) {
     emu_workers *workers = argument;
     (void)fesetenv(FE_DFL_ENV);
     pthread_mutex_lock(&workers->lock);
     while (!workers->is_closing) {
         job *j = workers->job;
-        if (!j || j->shares_taken == j->share_count) {
+        if (!j || j->workers_started == j->worker_count) {
             pthread_cond_wait(&workers->has_job, &workers->lock);
             continue;
         }
-        work_share *share = &j->shares[j->shares_taken++];
+        worker_state *worker = &j->states[j->workers_started++];
         workers->busy_count++;
         pthread_mutex_unlock(&workers->lock);
-        work(j, share);
+        work(j, worker);
         pthread_mutex_lock(&workers->lock);
         if (--workers->busy_count == 0)
-            pthread_cond_signal(&workers->is_quiet);
+            pthread_cond_signal(&workers->is_idle);
     }
     pthread_mutex_unlock(&workers->lock);
     return NULL;
@@ -120,13 +122,13 @@ static emu_workers *create_workers(unsigned wanted) {
     workers->process = getpid();
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->has_job, NULL);
-    pthread_cond_init(&workers->is_quiet, NULL);
+    pthread_cond_init(&workers->is_idle, NULL);
     /* The program's signals are not for these threads. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     while (workers->count + 1 < min_u64(wanted, POOL_MAX_THREADS) &&
-           pthread_create(&workers->threads[workers->count], NULL, serve, workers) == 0)
+           pthread_create(&workers->threads[workers->count], NULL, worker_main, workers) == 0)
         workers->count++;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return workers;
@@ -142,7 +144,7 @@ void emu_workers_destroy(emu_workers *workers) {
             pthread_join(workers->threads[i], NULL);
         pthread_mutex_destroy(&workers->lock);
         pthread_cond_destroy(&workers->has_job);
-        pthread_cond_destroy(&workers->is_quiet);
+        pthread_cond_destroy(&workers->is_idle);
     }
     free(workers);
 }
@@ -150,27 +152,27 @@ void emu_workers_destroy(emu_workers *workers) {
 static void run_job(emu_workers *workers, job *j) {
     pthread_mutex_lock(&workers->lock);
     workers->job = j;
-    j->shares_taken = 1;
+    j->workers_started = 1;
     pthread_cond_broadcast(&workers->has_job);
     pthread_mutex_unlock(&workers->lock);
-    work(j, &j->shares[0]);
+    work(j, &j->states[0]);
     pthread_mutex_lock(&workers->lock);
     workers->job = NULL;
     while (workers->busy_count)
-        pthread_cond_wait(&workers->is_quiet, &workers->lock);
+        pthread_cond_wait(&workers->is_idle, &workers->lock);
     pthread_mutex_unlock(&workers->lock);
 }
 
 static void collect(job *j) {
     emu_launch *launch = j->launch;
     launch->next_block = min_u64(j->next_block, launch->block_count);
-    for (unsigned i = 0; i < j->share_count; i++) {
-        emu_block *block = j->shares[i].block;
+    for (unsigned i = 0; i < j->worker_count; i++) {
+        emu_block *block = j->states[i].block;
         launch->steps += block->own_steps;
         block->own_steps = 0;
-        if (j->shares[i].state == EMU_BLOCK_FAULTED && block->view.number == j->lowest_fault)
+        if (j->states[i].state == EMU_BLOCK_FAULTED && block->view.number == j->lowest_fault)
             emu_propagate_fault(launch, block);
-        if (j->shares[i].state == EMU_BLOCK_YIELDED)
+        if (j->states[i].state == EMU_BLOCK_YIELDED)
             launch->resident.items[launch->resident.count++] = block;
         else
             emu_give_block(launch, block);
@@ -188,16 +190,16 @@ void emu_run_on_threads(emu_launch *launch) {
         return;
     uint64_t left = launch->block_count - launch->next_block;
     job j = {.launch = launch, .next_block = launch->next_block, .lowest_fault = UINT64_MAX};
-    /* Sites remember whether their memory is contended. */
+    /* Access caches remember whether their memory is contended. */
     device->allocations.generation++;
-    for (; j.share_count < min_u64(workers->count + 1, left); j.share_count++)
-        if (!(j.shares[j.share_count].block = emu_take_block(launch)))
+    for (; j.worker_count < min_u64(workers->count + 1, left); j.worker_count++)
+        if (!(j.states[j.worker_count].block = emu_take_block(launch)))
             break;
-    if (!j.share_count)
+    if (!j.worker_count)
         return;
-    /* A block that waits must not hold up the later ones of its run. */
-    uint64_t run_length = left / ((uint64_t)j.share_count * RUNS_PER_THREAD);
-    j.run_length = launch->program->polls ? 1 : min_u64(max_u64(run_length, 1), MAX_RUN);
+    /* A block that waits must not hold up the later blocks of its batch. */
+    uint64_t batch_size = left / ((uint64_t)j.worker_count * BATCHES_PER_THREAD);
+    j.batch_size = launch->program->polls ? 1 : min_u64(max_u64(batch_size, 1), MAX_BATCH_SIZE);
     launch->is_on_threads = true;
     run_job(workers, &j);
     launch->is_on_threads = false;

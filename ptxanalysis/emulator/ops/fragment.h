@@ -10,11 +10,11 @@
 #ifndef PTXA_EMULATOR_OPS_FRAGMENT_H
 #define PTXA_EMULATOR_OPS_FRAGMENT_H
 
-#include "emulator/ptx/form.h"
+#include "emulator/core/type.h"
 
-#include <stdlib.h>
+#include <stdint.h>
 
-enum { BLOCK_ROWS = 8, BLOCK_WORDS = 4, MOST_FRAGMENT_REGISTERS = 8 };
+enum { BLOCK_ROWS = 8, BLOCK_WORDS = 4, MAX_FRAGMENT_REGISTERS = 8 };
 
 typedef struct {
     unsigned m, n, k;
@@ -25,22 +25,8 @@ typedef struct {
     unsigned row_blocks; /* of a tile */
     unsigned depth_blocks;
     bool is_transposed;
-    bool shares_left; /* the tiles lie side by side, and not one above the other */
+    bool shares_left; /* The tiles lie side by side, and not one above the other. */
 } tiling;
-
-/* From the modifier that a row has already matched. */
-static inline matrix_shape shape_of(const ptx_opcode *opcode) {
-    matrix_shape shape = {0};
-    for (uint32_t i = 0; i < opcode->modifier_count && !shape.k; i++) {
-        char *rest = (char *)opcode->modifiers[i];
-        if (rest[0] != 'm' || rest[1] < '0' || rest[1] > '9')
-            continue;
-        shape.m = (unsigned)strtoul(rest + 1, &rest, 10);
-        shape.n = (unsigned)strtoul(rest + 1, &rest, 10);
-        shape.k = (unsigned)strtoul(rest + 1, &rest, 10);
-    }
-    return shape;
-}
 
 /* The bits of a register that holds elements of this type. */
 static inline unsigned word_bits(emu_type element) {
@@ -60,5 +46,35 @@ static inline tiling tiling_of(matrix_shape shape, emu_type factor) {
                     .is_transposed = shape.n > shape.m,
                     .shares_left = shape.n == shape.m};
 }
+
+/* The `data` of an MMA operation. Its sources are, for each tile, the left factor (row blocks
+ * within depth blocks), the right factor and the addend; then a sparse product's metadata. */
+typedef struct {
+    emu_type left, right, addend, result;
+    tiling tiling;
+    unsigned left_count, right_count, addend_count; /* registers of each tile */
+    unsigned blocks_at_once; /* the blocks of depth that are summed between two roundings */
+    bool is_sparse;
+    unsigned selector; /* which lanes of each four hold the metadata */
+    bool is_clamped, is_xor;
+} product_plan;
+
+enum { MAX_MATRIX_BYTES = 1024, MAX_ELEMENTS = 1024 };
+
+/* The `data` of a fragment's load or store. A matrix in memory is `lines` rows or columns of
+ * `line_bytes` each. The fragment's registers, laid end to end, are `count` pieces of
+ * `piece_bytes`. `offsets` gives each piece's offset in the matrix, with its lines laid end to end
+ * too. */
+typedef struct {
+    unsigned lines, line_bytes, element_bits;
+    unsigned count, piece_bytes;
+    uint16_t offsets[MAX_ELEMENTS];
+} fragment_plan;
+
+typedef enum { FRAGMENT_A, FRAGMENT_B, FRAGMENT_ACCUMULATOR } fragment_role;
+
+/* Lays out one of wmma's fragments, and returns how many registers it has. */
+unsigned emu_plan_fragment(fragment_role role, emu_type type, matrix_shape shape, bool is_by_row,
+                           fragment_plan *plan);
 
 #endif

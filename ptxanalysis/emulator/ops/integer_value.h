@@ -22,7 +22,7 @@ EMU_INLINE int64_t clamp_between(int64_t value, int64_t least, int64_t greatest)
     return value < least ? least : value > greatest ? greatest : value;
 }
 
-/* Into the range of an integer of up to 32 bits. */
+/* Clamps a value to the range of an integer of up to 32 bits. */
 EMU_INLINE int64_t clamp_to_bits(int64_t value, unsigned bits, bool is_signed) {
     int64_t greatest = (int64_t)low_bits_mask(bits - is_signed);
     return clamp_between(value, is_signed ? -greatest - 1 : 0, greatest);

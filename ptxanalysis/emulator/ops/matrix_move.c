@@ -1,12 +1,13 @@
-/* Matrices on their way between memory and fragments (see fragment.h). Memory is reached a row at
- * a time, by the lane that has the row's number. */
+/* Moves matrices between memory and fragments (see fragment.h). Memory is accessed a row at a time,
+ * and each access counts as that of the lane with the row's number. */
 #include "emulator/core/block.h"
 #include "emulator/ops/fragment.h"
+#include "emulator/ops/handler.h"
 
 #include <assert.h>
 #include <string.h>
 
-/* ldmatrix, stmatrix and movmatrix, on blocks of 8 by 8 halves */
+/* Loads, stores and transposes of blocks of 8 by 8 halves, as in ldmatrix */
 
 typedef union {
     uint16_t halves[BLOCK_ROWS][BLOCK_ROWS];
@@ -16,7 +17,7 @@ typedef union {
 
 static void transpose(block *matrix) {
     block before = *matrix;
-    /* Three perfect shuffles, each of which compilers make a few vector instructions. */
+    /* This is three perfect shuffles, each of which compiles to a few vector instructions. */
     for (int round = 0; round < 3; round++, before = *matrix) {
         for (unsigned i = 0; i < EMU_LANES; i++)
             matrix->words[i] = before.all[i] | (uint32_t)before.all[EMU_LANES + i] << 16;
@@ -35,7 +36,7 @@ static void set_register(const emu_warp *warp, emu_reg reg, const void *lanes) {
     }
 }
 
-/* Lane 8i + r gives the address of row r of block i. Rows of lanes that are gone are left alone. */
+/* Lane 8i + r gives the address of row r of block i. The rows of inactive lanes are left alone. */
 EMU_INLINE bool move_rows(const emu_op *op, const emu_warp *warp, block *blocks, unsigned count,
                           emu_access_kind kind) {
     const emu_lane64 *addresses = emu_lanes64(warp, op->src[0]);
@@ -56,41 +57,29 @@ EMU_INLINE bool move_rows(const emu_op *op, const emu_warp *warp, block *blocks,
     return true;
 }
 
-/* The choices are (.x1|.x2|.x4)[.trans]. */
-static unsigned block_count(const emu_op *op) {
-    return 1u << (op->choice[0] - 1);
-}
-
-static bool load_blocks(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(LOAD_MATRICES) {
     block blocks[4] = {0};
     if (!move_rows(op, warp, blocks, op->dst_count, EMU_ACCESS_READ))
         return false;
     for (unsigned i = 0; i < op->dst_count; i++) {
-        if (op->choice[1])
+        if (op->matrix.transposes)
             transpose(&blocks[i]);
         set_register(warp, op->dst[i], &blocks[i]);
     }
     return true;
 }
 
-static bool store_blocks(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(STORE_MATRICES) {
     block blocks[4];
-    for (unsigned i = 0; i < block_count(op); i++) {
+    for (unsigned i = 0; i < op->matrix.count; i++) {
         memcpy(&blocks[i], emu_register(warp, op->src[1 + i]), sizeof(block));
-        if (op->choice[1])
+        if (op->matrix.transposes)
             transpose(&blocks[i]);
     }
-    return move_rows(op, warp, blocks, block_count(op), EMU_ACCESS_WRITE);
+    return move_rows(op, warp, blocks, op->matrix.count, EMU_ACCESS_WRITE);
 }
 
-static void lower_blocks(emu_lowering *lowering, const ptx_instruction *instruction) {
-    (void)instruction;
-    const emu_op *op = emu_emit_form(lowering);
-    if (op->dst_count + op->src_count - 1u != block_count(op))
-        emu_reject(lowering, "a register count other than its .x modifier's");
-}
-
-static bool transpose_block(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(TRANSPOSE_MATRIX) {
     block matrix;
     memcpy(&matrix, emu_register(warp, op->src[0]), sizeof matrix);
     transpose(&matrix);
@@ -98,23 +87,14 @@ static bool transpose_block(const emu_op *op, const emu_warp *warp) {
     return true;
 }
 
-/* wmma.load and wmma.store */
-
-enum { MOST_MATRIX_BYTES = 1024, MOST_ELEMENTS = 1024 };
-
-/* A matrix in memory is `lines` (rows or columns) of `line_bytes`. Its registers, laid end to end,
- * are `count` pieces of `piece_bytes`, and `places` says where each is once the lines are too. */
-typedef struct {
-    unsigned lines, line_bytes, element_bits;
-    unsigned count, piece_bytes;
-    uint16_t places[MOST_ELEMENTS];
-} fragment_plan;
+/* Loads and stores of whole wmma fragments */
 
 typedef struct {
     unsigned row, column;
 } position;
 
-/* For A or B, as (row of A or column of B, depth). The f16 fragments repeat themselves. */
+/* Returns where an element of A or B is: its row of A or column of B, and then its depth. An f16
+ * fragment holds its elements more than once. */
 static position factor_position(tiling tiles, bool is_left, unsigned per_word, unsigned reg,
                                 unsigned lane, unsigned element) {
     assert(tiles.tiles && tiles.row_blocks && tiles.depth_blocks);
@@ -134,17 +114,15 @@ static position sum_position(tiling tiles, unsigned index, unsigned lane) {
                           index % 2};
 }
 
-/* The choices are (.a|.b)(.row|.col), unless the constant says that it is C or D. Returns how many
- * registers the fragment has. */
-static unsigned plan_fragment(const emu_op *op, matrix_shape shape, fragment_plan *plan) {
-    bool is_a = !op->constant && op->choice[0] == 1, is_b = !op->constant && !is_a;
-    bool is_by_row = op->choice[1] == 1;
-    unsigned bits = emu_type_bits(op->type[0]), per_word = word_bits(op->type[0]) / bits;
+unsigned emu_plan_fragment(fragment_role role, emu_type type, matrix_shape shape, bool is_by_row,
+                           fragment_plan *plan) {
+    bool is_a = role == FRAGMENT_A, is_b = role == FRAGMENT_B;
+    unsigned bits = emu_type_bits(type), per_word = word_bits(type) / bits;
     unsigned rows = is_b ? shape.k : shape.m, columns = is_a ? shape.k : shape.n;
-    unsigned registers = (is_a || is_b) && op->type[0] == EMU_TYPE_F16
-                             ? MOST_FRAGMENT_REGISTERS
+    unsigned registers = (is_a || is_b) && type == EMU_TYPE_F16
+                             ? MAX_FRAGMENT_REGISTERS
                              : rows * columns / per_word / EMU_LANES;
-    tiling tiles = tiling_of(shape, op->type[0]);
+    tiling tiles = tiling_of(shape, type);
     /* Whether the elements of a word are neighbours in memory, as those under 8 bits always are. */
     bool is_along = is_by_row != (is_b || (!is_a && tiles.is_transposed));
     unsigned per_piece = is_along ? per_word : 1;
@@ -158,13 +136,13 @@ static unsigned plan_fragment(const emu_op *op, matrix_shape shape, fragment_pla
         position at = is_a || is_b ? factor_position(tiles, is_b == tiles.is_transposed, per_word,
                                                      reg, lane, n % per_word)
                                    : sum_position(tiles, reg * per_word + n % per_word, lane);
-        plan->places[i] = (uint16_t)((is_along ? at.row : at.column) * plan->line_bytes +
-                                     (is_along ? at.column : at.row) * bits / 8);
+        plan->offsets[i] = (uint16_t)((is_along ? at.row : at.column) * plan->line_bytes +
+                                      (is_along ? at.column : at.row) * bits / 8);
     }
     return registers;
 }
 
-/* The sources are the address, and the elements from one line to the next. */
+/* The sources are the address, and the stride between lines in elements. */
 static bool move_lines(const emu_op *op, const emu_warp *warp, uint8_t *matrix,
                        emu_access_kind kind) {
     const fragment_plan *plan = op->data;
@@ -184,7 +162,7 @@ static bool move_lines(const emu_op *op, const emu_warp *warp, uint8_t *matrix,
     return true;
 }
 
-/* A size that the compiler can see makes each piece one move. */
+/* Constant sizes let the compiler make each copy one move. */
 EMU_INLINE void copy_piece(uint8_t *to, const uint8_t *from, unsigned size) {
     if (size == 2)
         memcpy(to, from, 2);
@@ -194,79 +172,26 @@ EMU_INLINE void copy_piece(uint8_t *to, const uint8_t *from, unsigned size) {
         memcpy(to, from, size);
 }
 
-static bool load_fragment(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(LOAD_FRAGMENT) {
     const fragment_plan *plan = op->data;
-    uint8_t matrix[MOST_MATRIX_BYTES], registers[MOST_MATRIX_BYTES];
+    uint8_t matrix[MAX_MATRIX_BYTES], registers[MAX_MATRIX_BYTES];
     if (!move_lines(op, warp, matrix, EMU_ACCESS_READ))
         return false;
     for (size_t i = 0, size = plan->piece_bytes; i < plan->count; i++)
-        copy_piece(&registers[i * size], &matrix[plan->places[i]], (unsigned)size);
+        copy_piece(&registers[i * size], &matrix[plan->offsets[i]], (unsigned)size);
     for (size_t i = 0; i < op->dst_count; i++)
         set_register(warp, op->dst[i], &registers[i * EMU_LANES * op->dst[i].width]);
     return true;
 }
 
-static bool store_fragment(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(STORE_FRAGMENT) {
     const fragment_plan *plan = op->data;
-    uint8_t matrix[MOST_MATRIX_BYTES], registers[MOST_MATRIX_BYTES];
+    uint8_t matrix[MAX_MATRIX_BYTES], registers[MAX_MATRIX_BYTES];
     for (size_t i = 2; i < op->src_count; i++) {
         size_t size = (size_t)EMU_LANES * op->src[i].width;
         memcpy(&registers[(i - 2) * size], emu_register(warp, op->src[i]), size);
     }
     for (size_t i = 0, size = plan->piece_bytes; i < plan->count; i++)
-        copy_piece(&matrix[plan->places[i]], &registers[i * size], (unsigned)size);
+        copy_piece(&matrix[plan->offsets[i]], &registers[i * size], (unsigned)size);
     return move_lines(op, warp, matrix, EMU_ACCESS_WRITE);
 }
-
-static void lower_fragment(emu_lowering *lowering, const ptx_instruction *instruction) {
-    fragment_plan *plan = emu_lowering_alloc(lowering, sizeof *plan);
-    if (!plan || !emu_expect_operands(lowering, 2, 3))
-        return;
-    const ptx_operand *operands = instruction->operands;
-    bool is_store = ptx_has_modifier(instruction->opcode, "store");
-    emu_type word = word_type(emu_prototype(lowering)->type[0]);
-    unsigned registers =
-        plan_fragment(emu_prototype(lowering), shape_of(instruction->opcode), plan);
-    emu_reg sources[2 + MOST_FRAGMENT_REGISTERS], results[MOST_FRAGMENT_REGISTERS];
-    sources[0] = emu_generic_address(lowering, &operands[!is_store], emu_named_space(lowering));
-    sources[1] =
-        instruction->operand_count > 2
-            ? emu_source(lowering, &operands[2], EMU_TYPE_S32)
-            : emu_constant(lowering, EMU_NARROW, plan->line_bytes * 8 / plan->element_bits);
-    size_t count =
-        is_store ? emu_sources(lowering, &operands[1], word, sources + 2, MOST_FRAGMENT_REGISTERS)
-                 : emu_destinations(lowering, &operands[0], word, results, MOST_FRAGMENT_REGISTERS);
-    if (count != registers)
-        emu_reject(lowering, "a fragment with the wrong number of registers");
-    emu_op *op =
-        emu_emit(lowering, results, is_store ? 0 : count, sources, is_store ? 2 + count : 2);
-    op->data = plan;
-    op->warp = is_store ? store_fragment : load_fragment;
-}
-
-#define BLOCKS "(.x1|.x2|.x4)[.trans].sync.aligned.m8n8[.shared|.shared::cta].b16"
-#define FACTOR "wmma.load(.a|.b)(.row|.col).sync[.aligned][.global|.shared|.shared::cta]"
-#define SUM "wmma(.c|.d)(.row|.col)(.load|.store).sync[.aligned][.global|.shared|.shared::cta]"
-#define K16 "(.m16n16k16|.m8n32k16|.m32n8k16)"
-#define FRAGMENT(is_sum) \
-    .warp = load_fragment, .lower = lower_fragment, .flags = EMU_ALIGNED, .constant = (is_sum)
-
-static const emu_form forms[] = {
-    {"ldmatrix" BLOCKS, "{b32} = @", .warp = load_blocks, .lower = lower_blocks,
-     .flags = EMU_ALIGNED},
-    {"stmatrix" BLOCKS, "@ {b32}", .warp = store_blocks, .lower = lower_blocks,
-     .flags = EMU_ALIGNED},
-    {"movmatrix.sync.aligned.m8n8.trans.b16", "b32 = b32", .warp = transpose_block,
-     .flags = EMU_ALIGNED},
-    {FACTOR K16 "(.f16|.bf16|.s8|.u8)", FRAGMENT(false)},
-    {FACTOR ".m16n16k8.tf32", FRAGMENT(false)},
-    {FACTOR ".m8n8k4.f64", FRAGMENT(false)},
-    {FACTOR ".m8n8k32(.s4|.u4)", FRAGMENT(false)},
-    {FACTOR ".m8n8k128.b1", FRAGMENT(false)},
-    {SUM K16 "(.f16|.f32|.s32)", FRAGMENT(true)},
-    {SUM ".m16n16k8.f32", FRAGMENT(true)},
-    {SUM ".m8n8k4.f64", FRAGMENT(true)},
-    {SUM "(.m8n8k32|.m8n8k128).s32", FRAGMENT(true)},
-};
-
-EMU_FAMILY(matrix_move, "Matrix loads and stores", forms);

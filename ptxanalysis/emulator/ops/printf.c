@@ -44,7 +44,7 @@ static uint64_t next_argument(argument_reader *reader, uint32_t size) {
 
 typedef struct {
     char flags[8];
-    int width, precision; /* a negative precision is none */
+    int width, precision; /* A negative precision means that there is none. */
     unsigned bits;        /* of an integer */
     char conversion;
 } specification;
@@ -113,7 +113,7 @@ static void print_string(text *out, const specification *spec, argument_reader *
     text_free(&string);
 }
 
-/* False if the conversion is none that a GPU knows. */
+/* Prints one conversion. Returns false if a GPU does not know it. */
 static bool convert(text *out, const specification *spec, argument_reader *reader) {
     char conversion = spec->conversion;
     if (conversion == '%')

@@ -1,7 +1,8 @@
-/* mma.m8n8k4 on f16, Volta's shape: four products at once, each by lanes 4i to 4i + 3 and the four
- * that are 16 above them. An H100 has no such instruction, and computes it with f32 arithmetic. */
+/* Volta's matrix product of f16 values, with the shape m8n8k4. A warp computes four at once, each
+ * in lanes 4i to 4i + 3 and the four lanes that are 16 above them. An H100 has no such instruction,
+ * and uses f32 arithmetic. */
 #include "emulator/core/float_format.h"
-#include "emulator/ptx/form.h"
+#include "emulator/ops/handler.h"
 
 #include <math.h>
 
@@ -12,7 +13,7 @@ static float half_in(const emu_warp *warp, const emu_reg *fragment, unsigned lan
     return f32_value((uint32_t)float_convert(EMU_TYPE_F32, EMU_TYPE_F16, word >> 16 * (index % 2)));
 }
 
-/* The lane of `member`'s product that is `number`th among its eight. */
+/* Returns lane `number` of the eight that work on the same product as the lane `member`. */
 static unsigned lane_of(unsigned member, unsigned number) {
     return (member & 12) + number % 4 + number / 4 * 16;
 }
@@ -42,13 +43,12 @@ static float addend(const emu_op *op, const emu_warp *warp, unsigned lane, unsig
     return f32_value(emu_lanes32(warp, op->src[FIRST_C + index])[lane]);
 }
 
-/* The choices are the layouts of A and B. */
 static uint32_t one_result(const emu_op *op, const emu_warp *warp, unsigned lane, unsigned index) {
     position at = position_of(op->type[0], lane, index);
     float products[DEPTH];
     for (unsigned k = 0; k < DEPTH; k++)
-        products[k] = factor(warp, op->src + FIRST_A, op->choice[0] == 1, lane, at.row, k) *
-                      factor(warp, op->src + FIRST_B, op->choice[1] == 2, lane, at.column, k);
+        products[k] = factor(warp, op->src + FIRST_A, op->matrix.is_a_by_row, lane, at.row, k) *
+                      factor(warp, op->src + FIRST_B, !op->matrix.is_b_by_row, lane, at.column, k);
     /* The order of the additions depends on the result's type. */
     float c = addend(op, warp, lane, index, at);
     if (op->type[0] == EMU_TYPE_F32) {
@@ -60,7 +60,7 @@ static uint32_t one_result(const emu_op *op, const emu_warp *warp, unsigned lane
                       : (uint32_t)float_convert(EMU_TYPE_F16, EMU_TYPE_F32, f32_bits(sum));
 }
 
-static bool multiply(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(QUAD_MMA) {
     uint32_t results[SIDE][EMU_LANES] = {0};
     unsigned per_word = SIDE / op->dst_count;
     for (unsigned lane = 0; lane < EMU_LANES; lane++)
@@ -71,22 +71,3 @@ static bool multiply(const emu_op *op, const emu_warp *warp) {
             emu_set(warp, op->dst[i], emu_first_lane(rest), results[i][emu_first_lane(rest)]);
     return true;
 }
-
-static void lower_product(emu_lowering *lowering, const ptx_instruction *instruction) {
-    (void)instruction;
-    const emu_op *op = emu_emit_form(lowering);
-    if (op->dst_count != emu_type_bits(op->type[0]) / 4 ||
-        op->src_count != FIRST_C + emu_type_bits(op->type[3]) / 4)
-        emu_reject(lowering, "a fragment with the wrong number of registers");
-}
-
-#define QUADS "mma.sync.aligned.m8n8k4(.row|.col)(.row|.col)"
-#define PRODUCT \
-    "{b32} = {b32} {b32} {b32}", .warp = multiply, .lower = lower_product, .flags = EMU_ALIGNED
-
-static const emu_form forms[] = {
-    {QUADS ".f16.f16.f16.f16", PRODUCT},
-    {QUADS ".f32.f16.f16(.f16|.f32)", PRODUCT},
-};
-
-EMU_FAMILY(quad_mma, "Matrix products of Volta's shape", forms);

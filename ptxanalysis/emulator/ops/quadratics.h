@@ -18,7 +18,7 @@ typedef struct {
 
 extern const emu_quadratic emu_reciprocal_segments[128];      /* 1 / x on [1, 2) */
 extern const emu_quadratic emu_reciprocal_root_segments[128]; /* on [1, 2), then on [2, 4) */
-extern const emu_quadratic emu_root_segments[128];            /* likewise */
+extern const emu_quadratic emu_root_segments[128];            /* on [1, 2), then on [2, 4) */
 extern const emu_quadratic emu_power_segments[64];            /* 2^x on [0, 1) */
 extern const emu_quadratic emu_logarithm_segments[64];        /* log2 x on [1, 2) */
 extern const emu_quadratic emu_sine_segments[64];             /* on a quarter of a turn */

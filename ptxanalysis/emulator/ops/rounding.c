@@ -1,4 +1,4 @@
-/* Directed rounding and flushing to zero, by the host's own modes. */
+/* Rounds and flushes to zero with the host's own floating-point modes. */
 #include "emulator/ops/rounding.h"
 
 #include <fenv.h>
@@ -8,8 +8,8 @@
 
 enum { SUBNORMALS_ARE_ZERO = 0x40 };
 
-/* fesetround() would set the x87 unit too, which takes a hundred times as long. Nobody reads the
- * flags of exceptions, and raising one that is clear is slow, so they are all set. */
+/* fesetround() would set the x87 unit too, which takes a hundred times as long. Nothing reads the
+ * exception flags, and raising one that is clear is slow, so they are all set. */
 static void set_host_mode(emu_rounding rounding, bool flushes) {
     static const unsigned modes[EMU_ROUND_AWAY + 1] = {[EMU_ROUND_ZERO] = _MM_ROUND_TOWARD_ZERO,
                                                        [EMU_ROUND_DOWN] = _MM_ROUND_DOWN,
@@ -33,7 +33,7 @@ bool emu_run_in_mode(const emu_op *op, const emu_active_warps *active, emu_handl
                      bool flushes) {
     if (op->rounding <= EMU_ROUND_NEAREST && !flushes)
         return handler(op, active);
-    /* Compilers move arithmetic across a change of mode, unless they cannot see it. */
+    /* Compilers move arithmetic across a change of mode, so the handler is hidden from them. */
     emu_handler *volatile opaque = handler;
     set_host_mode(op->rounding, flushes);
     bool is_done = opaque(op, active);

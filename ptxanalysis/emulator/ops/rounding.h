@@ -1,18 +1,18 @@
-/* Running a handler with the host rounding, and flushing, as its instruction asks. */
+/* Runs a handler with the host set to round and flush as the operation asks. */
 #ifndef PTXA_EMULATOR_OPS_ROUNDING_H
 #define PTXA_EMULATOR_OPS_ROUNDING_H
 
-#include "emulator/core/op.h"
+#include "emulator/ops/handler.h"
 
-/* Only x86 may be asked to flush. Its rule for one operation is that of .ftz. */
+/* Only an x86 host may be asked to flush. For a single arithmetic step, it flushes as a GPU
+ * does. */
 bool emu_run_in_mode(const emu_op *op, const emu_active_warps *active, emu_handler *handler,
                      bool flushes);
 
-/* Defines the handler `handler`_rounded. */
-#define EMU_ROUNDED_HANDLER(handler)                                                  \
-    static bool handler##_rounded(const emu_op *op, const emu_active_warps *active) { \
-        return emu_run_in_mode(op, active, handler, false);                           \
-    }                                                                                 \
-    static emu_handler handler##_rounded
+/* Defines the handler of operation `id` as that of `inner`, run with the operation's rounding. */
+#define EMU_ROUNDED_HANDLER(id, inner)                                    \
+    EMU_HANDLER(id) {                                                     \
+        return emu_run_in_mode(op, active, EMU_HANDLER_OF(inner), false); \
+    }
 
 #endif

@@ -1,8 +1,7 @@
-/* A function's frame and parameters, and the convention for calls.
+/* Where a function's .local and .param variables live, and how arguments cross a call.
  *
  * A .param variable lives in values, unless its address is taken: one wide value if it has 8 bytes,
- * else a narrow one for each word. A caller moves these chunks into transfer values, which all
- * functions share, and the callee moves them out again. Results come back the same way. */
+ * and otherwise a narrow one for each word. These chunks are what a call transfers. */
 #include "emulator/ptx/lowering.h"
 
 #include "emulator/core/stack.h"
@@ -19,13 +18,13 @@ static uint32_t chunk_count(const ptx_variable *variable) {
     return (uint32_t)(align_up(min_u64(variable->size, MAX_PARAMETER_BYTES), width) / width);
 }
 
-static variable_storage *storage_of(const emu_lowering *lowering, const ptx_variable *variable) {
+static variable_storage *storage_of(const ptx_lowering *lowering, const ptx_variable *variable) {
     return &lowering->function.storage[variable->scope][variable->index];
 }
 
-/* Homes */
+/* Storage */
 
-static void note_address_taken(const emu_lowering *lowering, const ptx_operand *operand) {
+static void note_address_taken(const ptx_lowering *lowering, const ptx_operand *operand) {
     if (operand->kind == PTX_OPERAND_ADDRESS && operand->count &&
         operand->elements[0].kind == PTX_OPERAND_INDEXED)
         operand = operand->elements;
@@ -36,8 +35,8 @@ static void note_address_taken(const emu_lowering *lowering, const ptx_operand *
         storage_of(lowering, operand->variable)->is_in_frame = true;
 }
 
-static void place_in_frame(emu_lowering *lowering, const ptx_variable *variable) {
-    emu_function_state *function = &lowering->function;
+static void place_in_frame(ptx_lowering *lowering, const ptx_variable *variable) {
+    ptx_function_state *function = &lowering->function;
     uint64_t alignment = min_u64(
         max_u64(variable->alignment, variable->space == PTX_SPACE_PARAM ? EMU_WIDE : EMU_NARROW),
         EMU_MAX_STACK);
@@ -52,7 +51,7 @@ static void place_in_frame(emu_lowering *lowering, const ptx_variable *variable)
     function->frame_alignment = (uint32_t)max_u64(function->frame_alignment, alignment);
 }
 
-static void place_parameters(emu_lowering *lowering, const ptx_variable *const *variables,
+static void place_parameters(ptx_lowering *lowering, const ptx_variable *const *variables,
                              uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         const ptx_variable *variable = variables[i];
@@ -63,14 +62,14 @@ static void place_parameters(emu_lowering *lowering, const ptx_variable *const *
             place_in_frame(lowering, variable);
             continue;
         }
-        storage->first_value = (uint32_t)lowering->values.count;
+        storage->first_value = (uint32_t)lowering->builder->values.count;
         for (uint32_t k = 0; k < chunk_count(variable); k++)
-            emu_new_value(lowering, chunk_width(variable));
+            emu_new_value(lowering->builder, chunk_width(variable));
     }
 }
 
 /* A formal parameter that is never stored to keeps the value that it came with. */
-static void note_store(const emu_lowering *lowering, const ptx_instruction *instruction) {
+static void note_store(const ptx_lowering *lowering, const ptx_instruction *instruction) {
     const ptx_operand *target = instruction->operands;
     if (!instruction->operand_count ||
         (target->kind != PTX_OPERAND_ADDRESS && target->kind != PTX_OPERAND_LIST))
@@ -81,28 +80,28 @@ static void note_store(const emu_lowering *lowering, const ptx_instruction *inst
             storage_of(lowering, target->elements[i].variable)->is_stored_to = true;
 }
 
-static bool assign_storage(emu_lowering *lowering) {
-    emu_function_state *function = &lowering->function;
+static bool assign_storage(ptx_lowering *lowering) {
+    ptx_function_state *function = &lowering->function;
     const ptx_function *syntax = function->syntax;
     function->storage[PTX_SCOPE_PARAMETER] =
-        emu_scratch_alloc(lowering, syntax->parameter_count, sizeof(variable_storage));
+        emu_scratch_alloc(lowering->builder, syntax->parameter_count, sizeof(variable_storage));
     function->storage[PTX_SCOPE_RESULT] =
-        emu_scratch_alloc(lowering, syntax->result_count, sizeof(variable_storage));
+        emu_scratch_alloc(lowering->builder, syntax->result_count, sizeof(variable_storage));
     function->storage[PTX_SCOPE_BODY] =
-        emu_scratch_alloc(lowering, syntax->variable_count, sizeof(variable_storage));
-    if (lowering->is_out_of_memory)
+        emu_scratch_alloc(lowering->builder, syntax->variable_count, sizeof(variable_storage));
+    if (lowering->builder->is_out_of_memory)
         return false;
     for (uint32_t i = 0; i < syntax->instruction_count; i++) {
         const ptx_instruction *instruction = &syntax->instructions[i];
         for (uint32_t k = 0; k < instruction->operand_count; k++)
             note_address_taken(lowering, &instruction->operands[k]);
         note_store(lowering, instruction);
-        function->has_frame |= strcmp(instruction->opcode->name, "alloca") == 0;
+        function->has_alloca |= ptx_is_named(instruction, "alloca");
     }
     for (uint32_t i = 0; i < syntax->register_count; i++) {
         const ptx_variable *variable = syntax->registers[i].variable;
         if (variable->scope == PTX_SCOPE_PARAMETER || variable->scope == PTX_SCOPE_RESULT)
-            emu_register_values(lowering, i, &storage_of(lowering, variable)->first_value);
+            ptx_register_values(lowering, i, &storage_of(lowering, variable)->first_value);
     }
     if (!syntax->is_kernel)
         place_parameters(lowering, syntax->parameters, syntax->parameter_count);
@@ -112,65 +111,68 @@ static bool assign_storage(emu_lowering *lowering) {
     for (uint32_t i = 0; i < syntax->variable_count; i++)
         if (syntax->variables[i]->space == PTX_SPACE_LOCAL)
             place_in_frame(lowering, syntax->variables[i]);
-    return !lowering->is_out_of_memory;
+    return !lowering->builder->is_out_of_memory;
 }
 
 /* Reading and writing parameters */
 
-static bool fits(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+static bool fits(ptx_lowering *lowering, const ptx_variable *variable, uint64_t offset,
                  emu_type type) {
     uint64_t size = emu_type_bits(type) / 8;
     uint64_t room = align_up(variable->size, EMU_NARROW);
     bool ok = variable->scope != PTX_SCOPE_MODULE && room <= MAX_PARAMETER_BYTES &&
               offset <= room && size <= room - offset;
     if (!ok)
-        emu_reject(lowering, "an offset that does not fit %s", variable->name);
-    return ok && !lowering->is_out_of_memory;
+        emu_reject(lowering->builder, "an offset that does not fit %s", variable->name);
+    return ok && !lowering->builder->is_out_of_memory;
 }
 
-static void access_frame(emu_lowering *lowering, emu_access_kind kind, uint64_t offset,
+static void access_frame(ptx_lowering *lowering, emu_access_kind kind, uint64_t offset,
                          emu_type type, emu_reg value) {
     emu_memory_op access = {.kind = kind, .type = type, .parts = 1};
     bool is_read = kind == EMU_ACCESS_READ;
-    emu_emit_access(lowering, access, emu_frame_address(lowering, (uint32_t)offset), &value,
-                    is_read, &value, !is_read);
+    emu_emit_access(lowering->builder, access,
+                    emu_frame_address(lowering->builder, (uint32_t)offset), &value, is_read, &value,
+                    !is_read);
 }
 
 /* The word of a variable in values that holds the byte at `offset`. */
-static emu_reg word_at(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset) {
+static emu_reg word_at(ptx_lowering *lowering, const ptx_variable *variable, uint64_t offset) {
     uint32_t first = storage_of(lowering, variable)->first_value;
     if (chunk_width(variable) == EMU_NARROW)
-        return emu_reg_of(lowering, first + (uint32_t)offset / EMU_NARROW);
-    emu_primitive half = offset < EMU_NARROW ? EMU_LOW_HALF : EMU_HIGH_HALF;
-    return emu_emit_step(lowering, (emu_step){half, .a = emu_reg_of(lowering, first)});
+        return emu_reg_of(lowering->builder, first + (uint32_t)offset / EMU_NARROW);
+    emu_op_id half = offset < EMU_NARROW ? EMU_OP_LOW_HALF : EMU_OP_HIGH_HALF;
+    return emu_emit_step(lowering->builder,
+                         (emu_step){half, .a = emu_reg_of(lowering->builder, first)});
 }
 
-static void set_word_at(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+static void set_word_at(ptx_lowering *lowering, const ptx_variable *variable, uint64_t offset,
                         emu_reg word) {
     if (chunk_width(variable) == EMU_NARROW) {
-        emu_emit_move(lowering, word_at(lowering, variable, offset), word);
+        emu_emit_move(lowering->builder, word_at(lowering, variable, offset), word);
         return;
     }
-    emu_reg whole = emu_reg_of(lowering, storage_of(lowering, variable)->first_value);
+    emu_reg whole = emu_reg_of(lowering->builder, storage_of(lowering, variable)->first_value);
     bool is_low = offset < EMU_NARROW;
     emu_reg other = word_at(lowering, variable, is_low ? EMU_NARROW : 0);
-    emu_emit_step(lowering,
-                  (emu_step){EMU_JOIN_HALVES, whole, is_low ? word : other, is_low ? other : word});
+    emu_emit_step(lowering->builder, (emu_step){EMU_OP_JOIN_HALVES, whole, is_low ? word : other,
+                                                is_low ? other : word});
 }
 
-static void read_kernel_parameter(emu_lowering *lowering, uint64_t offset, emu_type type,
+static void read_kernel_parameter(ptx_lowering *lowering, uint64_t offset, emu_type type,
                                   emu_reg to) {
     uint64_t room = align_up(lowering->function.syntax->parameter_bytes, EMU_PARAMETER_PADDING);
     if (offset > room || emu_type_bits(type) / 8 > room - offset) {
-        emu_reject(lowering, "an offset beyond the kernel's parameters");
+        emu_reject(lowering->builder, "an offset beyond the kernel's parameters");
         return;
     }
-    emu_input input = {to, EMU_INPUT_PARAMETER, type, offset};
-    emu_emit_move(lowering, to, emu_input_value(lowering, input, EMU_BY_LAUNCH));
+
+    emu_emit_move(lowering->builder, to,
+                  emu_parameter_value(lowering->builder, to.width, type, offset));
 }
 
 /* A member of a packed struct may lie anywhere, and a wide one may be held in two words. */
-static bool goes_in_halves(const emu_lowering *lowering, const ptx_variable *variable,
+static bool goes_in_halves(const ptx_lowering *lowering, const ptx_variable *variable,
                            uint64_t offset, emu_type type) {
     return offset % (emu_type_bits(type) / 8) != 0 ||
            (!storage_of(lowering, variable)->is_in_frame &&
@@ -182,34 +184,36 @@ static emu_type half_of(emu_type type) {
     return bits == 64 ? EMU_TYPE_B32 : bits == 32 ? EMU_TYPE_B16 : EMU_TYPE_B8;
 }
 
-static void read_halves(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+static void read_halves(ptx_lowering *lowering, const ptx_variable *variable, uint64_t offset,
                         emu_type type, emu_reg to) {
     unsigned bits = emu_type_bits(half_of(type));
     emu_reg halves[2];
     for (unsigned i = 0; i < 2; i++) {
-        halves[i] = emu_temporary(lowering, EMU_NARROW);
-        emu_read_parameter(lowering, variable, offset + i * bits / 8, half_of(type), halves[i]);
+        halves[i] = emu_temporary(lowering->builder, EMU_NARROW);
+        ptx_load_parameter(lowering, variable, offset + i * bits / 8, half_of(type), halves[i]);
     }
     if (to.width == EMU_WIDE)
-        emu_emit_step(lowering, (emu_step){EMU_JOIN_HALVES, to, halves[0], halves[1]});
+        emu_emit_step(lowering->builder, (emu_step){EMU_OP_JOIN_HALVES, to, halves[0], halves[1]});
     else
-        emu_unpack_field(lowering, to, emu_pack_word(lowering, halves, 2, bits), 0, type);
+        emu_unpack_field(lowering->builder, to, emu_pack_word(lowering->builder, halves, 2, bits),
+                         0, type);
 }
 
-static void write_halves(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+static void write_halves(ptx_lowering *lowering, const ptx_variable *variable, uint64_t offset,
                          emu_type type, emu_reg from) {
     unsigned bits = emu_type_bits(half_of(type));
     for (unsigned i = 0; i < 2; i++) {
-        emu_reg half = emu_temporary(lowering, EMU_NARROW);
+        emu_reg half = emu_temporary(lowering->builder, EMU_NARROW);
         if (from.width == EMU_WIDE)
-            emu_emit_step(lowering, (emu_step){i ? EMU_HIGH_HALF : EMU_LOW_HALF, half, from});
+            emu_emit_step(lowering->builder,
+                          (emu_step){i ? EMU_OP_HIGH_HALF : EMU_OP_LOW_HALF, half, from});
         else
-            emu_unpack_field(lowering, half, from, i * bits, half_of(type));
-        emu_write_parameter(lowering, variable, offset + i * bits / 8, half_of(type), half);
+            emu_unpack_field(lowering->builder, half, from, i * bits, half_of(type));
+        ptx_store_parameter(lowering, variable, offset + i * bits / 8, half_of(type), half);
     }
 }
 
-void emu_read_parameter(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+void ptx_load_parameter(ptx_lowering *lowering, const ptx_variable *variable, uint64_t offset,
                         emu_type type, emu_reg to) {
     if (variable->scope == PTX_SCOPE_PARAMETER && lowering->function.syntax->is_kernel) {
         read_kernel_parameter(lowering, variable->offset + offset, type, to);
@@ -223,19 +227,19 @@ void emu_read_parameter(emu_lowering *lowering, const ptx_variable *variable, ui
     } else if (storage->is_in_frame) {
         access_frame(lowering, EMU_ACCESS_READ, storage->offset + offset, type, to);
     } else if (emu_type_bits(type) < 32) {
-        emu_unpack_field(lowering, to, word_at(lowering, variable, offset), offset % EMU_NARROW * 8,
-                         type);
+        emu_unpack_field(lowering->builder, to, word_at(lowering, variable, offset),
+                         offset % EMU_NARROW * 8, type);
     } else if (to.width == EMU_NARROW) {
-        emu_emit_move(lowering, to, word_at(lowering, variable, offset));
+        emu_emit_move(lowering->builder, to, word_at(lowering, variable, offset));
     } else {
-        emu_emit_move(lowering, to, emu_reg_of(lowering, storage->first_value));
+        emu_emit_move(lowering->builder, to, emu_reg_of(lowering->builder, storage->first_value));
     }
 }
 
-void emu_write_parameter(emu_lowering *lowering, const ptx_variable *variable, uint64_t offset,
+void ptx_store_parameter(ptx_lowering *lowering, const ptx_variable *variable, uint64_t offset,
                          emu_type type, emu_reg from) {
     if (variable->scope == PTX_SCOPE_PARAMETER && lowering->function.syntax->is_kernel) {
-        emu_reject(lowering, "a kernel's parameter as its destination");
+        emu_reject(lowering->builder, "a kernel's parameter as its destination");
         return;
     }
     if (!fits(lowering, variable, offset, type))
@@ -246,39 +250,17 @@ void emu_write_parameter(emu_lowering *lowering, const ptx_variable *variable, u
     } else if (storage->is_in_frame) {
         access_frame(lowering, EMU_ACCESS_WRITE, storage->offset + offset, type, from);
     } else if (emu_type_bits(type) < 32) {
-        emu_step insert = {EMU_INSERT_FIELD, .a = word_at(lowering, variable, offset), .b = from,
+        emu_step insert = {EMU_OP_SET_FIELD, .a = word_at(lowering, variable, offset), .b = from,
                            .constant = emu_field(offset % EMU_NARROW * 8, emu_type_bits(type))};
-        set_word_at(lowering, variable, offset, emu_emit_step(lowering, insert));
+        set_word_at(lowering, variable, offset, emu_emit_step(lowering->builder, insert));
     } else if (from.width == EMU_NARROW) {
         set_word_at(lowering, variable, offset, from);
     } else {
-        emu_emit_move(lowering, emu_reg_of(lowering, storage->first_value), from);
+        emu_emit_move(lowering->builder, emu_reg_of(lowering->builder, storage->first_value), from);
     }
 }
 
 /* Transfers */
-
-static emu_reg new_transfer(emu_lowering *lowering, emu_width width) {
-    emu_reg reg = emu_new_value(lowering, width);
-    emu_value_of(lowering, reg)->is_transfer = true;
-    return reg;
-}
-
-static emu_reg transfer_value(emu_lowering *lowering, emu_width width, size_t number) {
-    __typeof__(*lowering->transfers) *list = &lowering->transfers[width / EMU_NARROW];
-    while (list->count <= number)
-        if (!emu_check_memory(lowering, array_push(list, EMU_NO_VALUE)))
-            return emu_temporary(lowering, width);
-    if (list->items[number] == EMU_NO_VALUE)
-        list->items[number] = new_transfer(lowering, width).offset;
-    return emu_reg_of(lowering, list->items[number]);
-}
-
-emu_reg emu_return_transfer(emu_lowering *lowering) {
-    if (lowering->return_transfer.offset == EMU_NO_VALUE)
-        lowering->return_transfer = new_transfer(lowering, EMU_NARROW);
-    return lowering->return_transfer;
-}
 
 /* Which way chunks move, and the number of the next. */
 typedef struct {
@@ -286,17 +268,18 @@ typedef struct {
     size_t next;
 } transfer;
 
-static void transfer_values(emu_lowering *lowering, transfer *t, uint32_t first, uint32_t count) {
+static void transfer_values(ptx_lowering *lowering, transfer *t, uint32_t first, uint32_t count) {
     for (uint32_t i = 0; i < count; i++, t->next++) {
         if (first == EMU_NO_VALUE)
             continue;
-        emu_reg own = emu_reg_of(lowering, first + i);
-        emu_reg shared = transfer_value(lowering, own.width, t->next);
-        emu_emit_move(lowering, t->is_sending ? shared : own, t->is_sending ? own : shared);
+        emu_reg own = emu_reg_of(lowering->builder, first + i);
+        emu_reg shared = emu_transfer_value(lowering->builder, own.width, t->next);
+        emu_emit_move(lowering->builder, t->is_sending ? shared : own,
+                      t->is_sending ? own : shared);
     }
 }
 
-static void transfer_variable(emu_lowering *lowering, transfer *t, const ptx_variable *variable) {
+static void transfer_variable(ptx_lowering *lowering, transfer *t, const ptx_variable *variable) {
     if (variable->space == PTX_SPACE_REG) {
         uint32_t count = variable->vector_length * (variable->type == PTX_TYPE_B128 ? 2 : 1);
         transfer_values(lowering, t, storage_of(lowering, variable)->first_value, count);
@@ -304,12 +287,13 @@ static void transfer_variable(emu_lowering *lowering, transfer *t, const ptx_var
     }
     emu_width width = chunk_width(variable);
     emu_type type = width == EMU_WIDE ? EMU_TYPE_B64 : EMU_TYPE_B32;
-    for (uint64_t i = 0; i < chunk_count(variable) && !lowering->rejection; i++)
-        (t->is_sending ? emu_read_parameter : emu_write_parameter)(
-            lowering, variable, i * width, type, transfer_value(lowering, width, t->next++));
+    for (uint64_t i = 0; i < chunk_count(variable) && !lowering->builder->rejection; i++)
+        (t->is_sending ? ptx_load_parameter : ptx_store_parameter)(
+            lowering, variable, i * width, type,
+            emu_transfer_value(lowering->builder, width, t->next++));
 }
 
-static void transfer_list(emu_lowering *lowering, const ptx_operand *list, bool is_sending) {
+static void transfer_list(ptx_lowering *lowering, const ptx_operand *list, bool is_sending) {
     transfer t = {is_sending, 0};
     for (uint32_t i = 0; i < list->count; i++) {
         const ptx_operand *operand = &list->elements[i];
@@ -317,52 +301,33 @@ static void transfer_list(emu_lowering *lowering, const ptx_operand *list, bool 
         if (operand->kind == PTX_OPERAND_VARIABLE && operand->variable->space == PTX_SPACE_PARAM) {
             transfer_variable(lowering, &t, operand->variable);
         } else if (operand->kind == PTX_OPERAND_REGISTER) {
-            uint32_t count = emu_register_values(lowering, operand->reg, &first);
+            uint32_t count = ptx_register_values(lowering, operand->reg, &first);
             transfer_values(lowering, &t, first, count);
         } else if (is_sending) {
             /* An immediate has no size, so the callee finds it at either. */
-            emu_emit_move(lowering, transfer_value(lowering, EMU_NARROW, t.next),
-                          emu_source(lowering, operand, EMU_TYPE_B32));
-            emu_emit_move(lowering, transfer_value(lowering, EMU_WIDE, t.next++),
-                          emu_source(lowering, operand, EMU_TYPE_B64));
+            emu_emit_move(lowering->builder,
+                          emu_transfer_value(lowering->builder, EMU_NARROW, t.next),
+                          ptx_source(lowering, operand, EMU_TYPE_B32));
+            emu_emit_move(lowering->builder,
+                          emu_transfer_value(lowering->builder, EMU_WIDE, t.next++),
+                          ptx_source(lowering, operand, EMU_TYPE_B64));
         } else {
             t.next++;
         }
     }
 }
 
-void emu_send(emu_lowering *lowering, const ptx_operand *list) {
+void ptx_send(ptx_lowering *lowering, const ptx_operand *list) {
     transfer_list(lowering, list, true);
 }
 
-void emu_receive(emu_lowering *lowering, const ptx_operand *list) {
+void ptx_receive(ptx_lowering *lowering, const ptx_operand *list) {
     transfer_list(lowering, list, false);
 }
 
 /* Entering and leaving */
 
-static void emit_with_list(emu_lowering *lowering, emu_role role, emu_stack_function function,
-                           emu_reg_list **list) {
-    if (!*list)
-        *list = emu_lowering_alloc(lowering, sizeof **list);
-    emu_emit_core(lowering,
-                  (emu_op){.role = role, .warp = emu_on_stack(lowering, function), .data = *list},
-                  NULL, 0, NULL, 0);
-}
-
-void emu_emit_spill(emu_lowering *lowering, bool is_restore) {
-    emit_with_list(lowering, EMU_ROLE_SPILL,
-                   is_restore ? EMU_RESTORE_REGISTERS : EMU_SAVE_REGISTERS,
-                   &lowering->function.function->spilled);
-}
-
-static emu_reg single_value(emu_lowering *lowering) {
-    emu_reg reg = emu_new_value(lowering, EMU_NARROW);
-    emu_value_of(lowering, reg)->is_written_once = true;
-    return reg;
-}
-
-static void receive_parameters(emu_lowering *lowering) {
+static void receive_parameters(ptx_lowering *lowering) {
     const ptx_function *syntax = lowering->function.syntax;
     transfer t = {false, 0};
     for (uint32_t i = 0; i < syntax->parameter_count; i++) {
@@ -372,48 +337,24 @@ static void receive_parameters(emu_lowering *lowering) {
         if (variable->space != PTX_SPACE_PARAM || storage->is_in_frame || storage->is_stored_to)
             continue;
         for (uint32_t k = 0; k < chunk_count(variable); k++)
-            lowering->values.items[storage->first_value + k].is_written_once = true;
+            lowering->builder->values.items[storage->first_value + k].is_written_once = true;
     }
 }
 
-void emu_enter_function(emu_lowering *lowering) {
-    emu_function_state *function = &lowering->function;
+void ptx_enter_function(ptx_lowering *lowering) {
+    const ptx_function_state *function = &lowering->function;
     if (!assign_storage(lowering))
         return;
-    function->function->stack_bytes = function->frame_bytes;
-    emit_with_list(lowering, EMU_ROLE_CLEAR, EMU_CLEAR_REGISTERS, &function->function->cleared);
-    if (function->syntax->is_kernel) {
-        lowering->program->kernel_frame = function->frame_bytes;
-        return;
-    }
-    function->has_frame |= function->frame_bytes != 0;
-    if (function->has_frame) {
-        function->frame = single_value(lowering);
-        function->caller_top = single_value(lowering);
-        emu_reg results[] = {function->frame, function->caller_top};
-        emu_reg size = emu_constant(lowering, EMU_NARROW, function->frame_bytes);
-        emu_op enter = {.warp = emu_on_stack(lowering, EMU_PUSH_FRAME),
-                        .constant = max_u64(function->frame_alignment, 1)};
-        emu_emit_core(lowering, enter, results, COUNT_OF(results), &size, 1);
-        function->function->stack_bytes += function->frame_alignment;
-    }
-    function->return_address = single_value(lowering);
-    emu_emit_move(lowering, function->return_address, emu_return_transfer(lowering));
-    receive_parameters(lowering);
+    emu_emit_entry(lowering->builder, function->frame_bytes, function->frame_alignment,
+                   function->has_alloca);
+    if (!function->syntax->is_kernel)
+        receive_parameters(lowering);
 }
 
-void emu_emit_return(emu_lowering *lowering) {
-    const emu_function_state *function = &lowering->function;
-    if (function->syntax->is_kernel) {
-        emu_emit_core(lowering, (emu_op){.role = EMU_ROLE_EXIT}, NULL, 0, NULL, 0);
-        return;
-    }
+void ptx_emit_return(ptx_lowering *lowering) {
+    const ptx_function *syntax = lowering->function.syntax;
     transfer t = {true, 0};
-    for (uint32_t i = 0; i < function->syntax->result_count; i++)
-        transfer_variable(lowering, &t, function->syntax->results[i]);
-    if (function->has_frame)
-        emu_emit_core(lowering, (emu_op){.warp = emu_on_stack(lowering, EMU_POP_FRAME)}, NULL, 0,
-                      &function->caller_top, 1);
-    emu_emit_core(lowering, (emu_op){.role = EMU_ROLE_RETURN}, NULL, 0, &function->return_address,
-                  1);
+    for (uint32_t i = 0; i < syntax->result_count; i++)
+        transfer_variable(lowering, &t, syntax->results[i]);
+    emu_emit_return(lowering->builder);
 }

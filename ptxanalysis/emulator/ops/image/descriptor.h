@@ -38,8 +38,8 @@ typedef enum {
     TEXTURE_CUBEMAP = 1 << 6,
     TEXTURE_SEAMLESS_CUBEMAP = 1 << 7,
     TEXTURE_LINEAR_MEMORY =
-        1 << 8, /* a resource of type "linear": no filter, and zero out of range */
-    TEXTURE_EXACT_TRILINEAR = 1 << 9, /* the "trilinear optimization" is disabled */
+        1 << 8, /* A resource of type "linear" is not filtered, and reads as zero out of range. */
+    TEXTURE_EXACT_TRILINEAR = 1 << 9, /* The "trilinear optimization" is disabled. */
 } texture_flag;
 
 /* Texel (x, y, z) is at address + (z * height + y) * pitch + x * channels * channel_bytes.

@@ -1,5 +1,5 @@
-/* The texture unit's addressing. Places become fixed point: a normalised coordinate keeps 21 bits
- * or so of fraction, and a place among texels or levels keeps 8. */
+/* The texture unit's addressing. Coordinates become fixed-point numbers. A normalised one keeps
+ * about 21 bits of fraction, and a position among texels or levels keeps 8. */
 #include "emulator/ops/image/sampler.h"
 
 #include "emulator/ops/integer_value.h"
@@ -16,28 +16,27 @@ static double steps_in_one(int axis, int64_t extent) {
     return extent > (axis == 2 ? 2048 : 8192) ? 0x1p22 : NORMALISED_ONE;
 }
 
-/* A fetch within one level. A texture of one dimension is one of two, read at y = 0, unless
- * it has layers. */
+/* A fetch within one level. A 1D texture is read as a 2D one at y = 0, unless it has layers. */
 typedef struct {
     const image_access *at;
     const texture_level *level;
     int64_t extent[3];
     texture_addressing addressing[3];
-    int64_t slice;   /* the layer or the face; a third axis adds to it */
-    double place[3]; /* in texels */
+    int64_t slice;      /* the layer or the face; a third axis adds to it */
+    double position[3]; /* in texels */
     bool is_volume, is_seamless;
 } level_view;
 
 /* Cubemaps */
 
-/* For each face, the axes of a direction that are its s, its t and its own, with their signs. */
+/* For each face, the axes of a direction that give s, t and the major axis, with their signs. */
 static const struct {
     int axis[3], sign[3];
 } faces[CUBE_FACES] = {{{2, 1, 0}, {-1, -1, 1}}, {{2, 1, 0}, {1, -1, -1}},
                        {{0, 2, 1}, {1, 1, 1}},   {{0, 2, 1}, {1, -1, -1}},
                        {{0, 1, 2}, {1, -1, 1}},  {{0, 1, 2}, {-1, -1, -1}}};
 
-/* Returns the face that a direction meets, and where on it. A NaN is never the longest. */
+/* Returns the face that a direction points to, and where on it. A NaN is never the major axis. */
 static int project(const double direction[3], double on_face[2]) {
     double x = fmax(fabs(direction[0]), -1), y = fmax(fabs(direction[1]), -1),
            z = fmax(fabs(direction[2]), -1);
@@ -61,16 +60,16 @@ static void cross_edge(const level_view *view, int64_t index[3]) {
 
 /* Addressing */
 
-static double plain_number(float coordinate) {
+static double flushed_coordinate(float coordinate) {
     return fabsf(coordinate) >= FLT_MIN ? coordinate : 0;
 }
 
-static double normalised_place(double coordinate, double steps, texture_addressing addressing) {
+static double normalised_position(double coordinate, double steps, texture_addressing addressing) {
     bool repeats = addressing == TEXTURE_WRAP || addressing == TEXTURE_MIRROR;
     if (fabs(coordinate) > 0x1p24)
         return repeats ? 0 : copysign(0x1p24, coordinate);
-    double place = floor(coordinate * steps) / steps;
-    return repeats ? place - 2 * floor(place / 2) : place;
+    double position = floor(coordinate * steps) / steps;
+    return repeats ? position - 2 * floor(position / 2) : position;
 }
 
 static level_view view_of(const image_access *at, const sample_point *point, unsigned number) {
@@ -83,35 +82,37 @@ static level_view view_of(const image_access *at, const sample_point *point, uns
                        {level->width, level->height, level->depth},
                        .is_volume = point->geometry.axes == 3 && !is_cube,
                        .is_seamless = is_cube && object->flags & TEXTURE_SEAMLESS_CUBEMAP};
-    double place[3] = {plain_number(point->place[0]), plain_number(point->place[1]),
-                       plain_number(point->place[2])};
+    double position[3] = {flushed_coordinate(point->coordinates[0]),
+                          flushed_coordinate(point->coordinates[1]),
+                          flushed_coordinate(point->coordinates[2])};
     int64_t per_layer = is_cube ? CUBE_FACES : 1,
             layers = level->depth < per_layer ? 1 : level->depth / per_layer;
     view.slice = clamp_between(point->layer, 0, layers - 1) * per_layer;
     if (is_cube) {
         double on_face[2];
-        view.slice +=
-            project((const double[]){point->place[0], point->place[1], point->place[2]}, on_face);
+        view.slice += project(
+            (const double[]){point->coordinates[0], point->coordinates[1], point->coordinates[2]},
+            on_face);
         double last = view.is_seamless ? 1 - 1 / NORMALISED_ONE : 1;
         for (int i = 0; i < 2; i++)
-            place[i] = fmin(fmax(normalised_place(plain_number((float)on_face[i]) / 2,
-                                                  NORMALISED_ONE, TEXTURE_CLAMP) +
-                                     0.5,
-                                 0),
-                            last);
+            position[i] = fmin(fmax(normalised_position(flushed_coordinate((float)on_face[i]) / 2,
+                                                        NORMALISED_ONE, TEXTURE_CLAMP) +
+                                        0.5,
+                                    0),
+                               last);
     }
     for (int axis = 0; axis < 3; axis++) {
         texture_addressing mode = object->addressing[axis] & 3;
         view.addressing[axis] = is_normalised || mode == TEXTURE_BORDER ? mode : TEXTURE_CLAMP;
-        view.place[axis] =
+        view.position[axis] =
             point->offset[axis] +
-            (is_normalised
-                 ? normalised_place(place[axis], steps_in_one(axis, view.extent[axis]), mode) *
-                       (double)view.extent[axis]
-                 : fmin(fmax(place[axis], -0x1p32), 0x1p32));
+            (is_normalised ? normalised_position(position[axis],
+                                                 steps_in_one(axis, view.extent[axis]), mode) *
+                                 (double)view.extent[axis]
+                           : fmin(fmax(position[axis], -0x1p32), 0x1p32));
     }
     if (point->geometry.axes == 1 && point->geometry.has_layer)
-        view.place[1] = 0.5;
+        view.position[1] = 0.5;
     return view;
 }
 
@@ -160,27 +161,27 @@ typedef struct {
 } footprint;
 
 static footprint footprint_of(const level_view *view, bool is_linear, bool is_gather) {
-    footprint print = {0};
+    footprint area = {0};
     for (int axis = 0; axis < 2 + view->is_volume; axis++) {
         if (!is_linear) {
-            print.first[axis] = (int64_t)floor(view->place[axis]);
+            area.first[axis] = (int64_t)floor(view->position[axis]);
             continue;
         }
-        int64_t fixed = (int64_t)floor((view->place[axis] - 0.5) * WEIGHT_ONE + 0.5);
+        int64_t fixed = (int64_t)floor((view->position[axis] - 0.5) * WEIGHT_ONE + 0.5);
         if (view->addressing[axis] == TEXTURE_CLAMP && !view->is_seamless && !is_gather)
             fixed = clamp_between(fixed, 0, (view->extent[axis] - 1) * WEIGHT_ONE);
-        print.fraction[axis] = (int)(fixed & (WEIGHT_ONE - 1));
-        print.first[axis] = (fixed - print.fraction[axis]) / WEIGHT_ONE;
+        area.fraction[axis] = (int)(fixed & (WEIGHT_ONE - 1));
+        area.first[axis] = (fixed - area.fraction[axis]) / WEIGHT_ONE;
     }
-    return print;
+    return area;
 }
 
-static int share(int weight, int fraction) {
+static int scale_weight(int weight, int fraction) {
     return (weight * fraction + WEIGHT_ONE / 2) / WEIGHT_ONE;
 }
 
 /* A cube has no texel past a corner, so the other three share its weight. */
-static void spare_corner(texel_quad *quad, int corner) {
+static void redistribute_corner(texel_quad *quad, int corner) {
     int third = (quad->weights[corner] + 1) / 3;
     for (int i = 0; i < 4; i++)
         quad->weights[i] += third;
@@ -189,20 +190,20 @@ static void spare_corner(texel_quad *quad, int corner) {
 }
 
 /* The weight is split along x and then along y, so that the parts always add up. */
-static bool read_quad(const level_view *view, const footprint *print, int slice, int weight,
+static bool read_quad(const level_view *view, const footprint *area, int slice, int weight,
                       texel_quad *quad) {
-    int right = share(weight, print->fraction[0]), left = weight - right;
-    int first = share(left, WEIGHT_ONE - print->fraction[1]),
-        last = share(right, print->fraction[1]);
+    int right = scale_weight(weight, area->fraction[0]), left = weight - right;
+    int first = scale_weight(left, WEIGHT_ONE - area->fraction[1]),
+        last = scale_weight(right, area->fraction[1]);
     *quad = (texel_quad){.weights = {first, right - last, left - first, last}};
     for (int i = 0; i < 4; i++) {
-        const int64_t index[3] = {print->first[0] + i % 2, print->first[1] + i / 2,
-                                  print->first[2] + slice};
+        const int64_t index[3] = {area->first[0] + i % 2, area->first[1] + i / 2,
+                                  area->first[2] + slice};
         if (view->is_seamless && is_outside(view, index, 0) && is_outside(view, index, 1)) {
-            spare_corner(quad, i);
+            redistribute_corner(quad, i);
             continue;
         }
-        quad->is_used[i] = (i % 2 == 0 || print->fraction[0]) && (i / 2 == 0 || print->fraction[1]);
+        quad->is_used[i] = (i % 2 == 0 || area->fraction[0]) && (i / 2 == 0 || area->fraction[1]);
         if (quad->is_used[i] && !read_texel(view, index, &quad->texels[i]))
             return false;
     }
@@ -211,16 +212,16 @@ static bool read_quad(const level_view *view, const footprint *print, int slice,
 
 /* Appends one quad, or two from a volume. */
 static bool read_level(const level_view *view, int weight, texel_quad *quads, unsigned *count) {
-    footprint print = footprint_of(view, view->at->object.flags & TEXTURE_FILTER_LINEAR, false);
-    int further = weight - share(weight, WEIGHT_ONE - print.fraction[2]);
-    return read_quad(view, &print, 0, weight - further, &quads[(*count)++]) &&
-           (!print.fraction[2] || read_quad(view, &print, 1, further, &quads[(*count)++]));
+    footprint area = footprint_of(view, view->at->object.flags & TEXTURE_FILTER_LINEAR, false);
+    int further = weight - scale_weight(weight, WEIGHT_ONE - area.fraction[2]);
+    return read_quad(view, &area, 0, weight - further, &quads[(*count)++]) &&
+           (!area.fraction[2] || read_quad(view, &area, 1, further, &quads[(*count)++]));
 }
 
 /* Levels */
 
 static int64_t fixed_level(float level) {
-    return (int64_t)(fmin(fmax(plain_number(level), -64), 64) * WEIGHT_ONE);
+    return (int64_t)(fmin(fmax(flushed_coordinate(level), -64), 64) * WEIGHT_ONE);
 }
 
 static int64_t chosen_level(const texture_descriptor *object, float wanted) {
@@ -239,7 +240,7 @@ static double rough_length(double x, double y, double z) {
     return longest + (fabs(x) + fabs(y) + fabs(z) - longest - shortest) * (11. / 32) + shortest / 4;
 }
 
-/* The longest of the two gradients and their two diagonals counts. */
+/* The level follows from the longest of the two gradients and their two diagonals. */
 float sampler_level(const image_access *at, const float gradients[2][3]) {
     static const double mixes[][2] = {{1, 0}, {0, 1}, {11. / 16, 11. / 16}, {11. / 16, -11. / 16}};
     const texture_level *base = &at->object.levels[0];
@@ -257,7 +258,7 @@ float sampler_level(const image_access *at, const float gradients[2][3]) {
 
 /* Fetches */
 
-static void give_texel(const texture_descriptor *object, const texel *value, uint32_t *results) {
+static void write_results(const texture_descriptor *object, const texel *value, uint32_t *results) {
     for (unsigned channel = 0; channel < object->channels; channel++)
         results[channel] = texel_result(object, value, channel);
 }
@@ -273,7 +274,7 @@ bool sampler_filter(const image_access *at, const sample_point *point, uint32_t 
         return true;
     int64_t level = chosen_level(&at->object, point->level);
     int coarser = (int)(level % WEIGHT_ONE);
-    texel_quad quads[MOST_QUADS];
+    texel_quad quads[MAX_QUADS];
     unsigned count = 0;
     for (int i = 0; i < 1 + (coarser != 0); i++) {
         level_view view = view_of(at, point, (unsigned)(level / WEIGHT_ONE + i));
@@ -281,7 +282,7 @@ bool sampler_filter(const image_access *at, const sample_point *point, uint32_t 
             return false;
     }
     if (!is_filtered(&at->object)) {
-        give_texel(&at->object, &quads[0].texels[0], results);
+        write_results(&at->object, &quads[0].texels[0], results);
         return true;
     }
     for (unsigned channel = 0; channel < at->object.channels; channel++)
@@ -293,9 +294,9 @@ bool sampler_gather(const image_access *at, const sample_point *point, unsigned 
                     uint32_t *results) {
     static const int corners[4][2] = {{0, 1}, {1, 1}, {1, 0}, {0, 0}};
     level_view view = view_of(at, point, 0);
-    footprint print = footprint_of(&view, true, true);
+    footprint area = footprint_of(&view, true, true);
     for (int i = 0; i < 4; i++) {
-        const int64_t index[3] = {print.first[0] + corners[i][0], print.first[1] + corners[i][1]};
+        const int64_t index[3] = {area.first[0] + corners[i][0], area.first[1] + corners[i][1]};
         texel value;
         if (!read_texel(&view, index, &value))
             return false;
@@ -324,6 +325,6 @@ bool sampler_load(const image_access *at, const sample_point *point, const int32
     texel value;
     if (!read_texel(&view, wanted, &value))
         return false;
-    give_texel(&at->object, &value, results);
+    write_results(&at->object, &value, results);
     return true;
 }

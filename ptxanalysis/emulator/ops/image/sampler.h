@@ -7,23 +7,23 @@
 
 typedef struct {
     image_geometry geometry;
-    float place[3]; /* for a cubemap, a direction whose largest component is about 1 */
+    float coordinates[3]; /* for a cubemap, a direction whose largest component is about 1 */
     int32_t offset[3];
     uint32_t layer;
     float level;
-    bool clamps_indices; /* as a load does if it names a level */
+    bool clamps_indices; /* A load does this if it names a level. */
 } sample_point;
 
-/* Each is given four results that are zero, and returns false after a fault. */
+/* Each of the next three is given four zeroed results, and returns false after a fault. */
 
 bool sampler_filter(const image_access *at, const sample_point *point, uint32_t *results);
 
-/* One channel of the four texels that a linear filter would read. */
+/* Gives one channel of each of the four texels that a linear filter would read. */
 bool sampler_gather(const image_access *at, const sample_point *point, unsigned channel,
                     uint32_t *results);
 
-/* The texel with these indices, instead of the point's place and level. Out of range, it is zero.
- */
+/* Reads the texel with these indices, whatever the point's coordinates and level are. A texel that
+ * is out of range is zero. */
 bool sampler_load(const image_access *at, const sample_point *point, const int32_t index[3],
                   uint32_t level, uint32_t *results);
 

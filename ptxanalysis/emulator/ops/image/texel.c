@@ -1,4 +1,4 @@
-/* From stored texels to results: formats, border colours and weighted sums. */
+/* Turns stored texels into results: formats, border colours and weighted sums. */
 #include "emulator/ops/image/texel.h"
 
 #include "emulator/core/float_format.h"
@@ -51,7 +51,7 @@ static float full_scale(const texture_descriptor *object, unsigned bytes) {
     return (float)low_bits_mask(8 * bytes - (object->kind == TEXEL_SIGNED));
 }
 
-/* Unlike cvt, this keeps a NaN as it is. */
+/* Unlike a conversion operation, this keeps a NaN's sign and payload. */
 static uint32_t widen_half(uint32_t half) {
     if ((half & 0x7c00) == 0x7c00)
         return (half & 0x8000) << 16 | F32_INFINITY | (half & 0x3ff) << 13;

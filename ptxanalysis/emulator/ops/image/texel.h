@@ -9,7 +9,7 @@
 enum {
     TEXEL_CHANNELS = 4,
     WEIGHT_ONE = 256, /* weights have eight bits of fraction */
-    MOST_QUADS = 4,   /* two slices of two levels */
+    MAX_QUADS = 4,    /* two slices of two levels */
 };
 
 /* Each channel as it is stored, in the low bits. */
@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     texel texels[4];
     int weights[4];
-    bool is_used[4]; /* a weight may have been rounded to zero, and a NaN still shows */
+    bool is_used[4]; /* A texel whose weight was rounded to zero still passes a NaN on. */
 } texel_quad;
 
 texel texel_from_bytes(const texture_descriptor *object, const uint8_t *bytes);

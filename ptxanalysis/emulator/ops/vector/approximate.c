@@ -1,9 +1,8 @@
-/* The approximate instructions, with an H100's own errors. First comes the special function unit,
- * which takes subnormals for zeros and gives none (see quadratics.h). The instructions are then the
- * few steps that the compiler puts around it. */
+/* The approximate functions, with an H100's own errors. The first part models the special function
+ * unit, MUFU, which flushes subnormal operands and results to zero (see quadratics.h). The handlers
+ * then add the few steps that NVIDIA's compiler puts around it. */
 #include "emulator/ops/quadratics.h"
 #include "emulator/ops/vector/float_lanes.h"
-#include "emulator/ptx/compose.h"
 
 enum { X_BITS = 17, X_MASK = (1 << X_BITS) - 1 };
 
@@ -15,7 +14,7 @@ typedef struct {
     vf64 halves[2];
 } doubles;
 
-/* Cut toward zero to f32. */
+/* Converts to f32, and rounds toward zero. */
 EMU_INLINE vf32 truncated(doubles x) {
     halved result;
     for (int half = 0; half < 2; half++) {
@@ -25,13 +24,13 @@ EMU_INLINE vf32 truncated(doubles x) {
     return (vf32)result.whole;
 }
 
-/* x² in units of 2^-15, from those products of two bits that are worth that much. */
+/* Returns x² in units of 2^-15. It leaves out the products of two bits that are worth less. */
 EMU_INLINE vu32 short_square(vu32 x) {
     vu32 square = {0};
 #pragma GCC unroll 7
-    for (int place = 1; place <= 7; place++) {
-        vu32 from_here = x << (32 - X_BITS - 1 + place);
-        vu32 row = (from_here - (1u << 30)) >> (15 + 2 * place);
+    for (int position = 1; position <= 7; position++) {
+        vu32 from_here = x << (32 - X_BITS - 1 + position);
+        vu32 row = (from_here - (1u << 30)) >> (15 + 2 * position);
         square += (vu32)((vs32)from_here >> 31) & row;
     }
     return square;
@@ -78,11 +77,11 @@ EMU_INLINE void look_up(const emu_quadratic *table, vu32 segment, vu32 columns[3
 #endif
 }
 
-/* `place` is a segment's number, and then X_BITS bits within it. Each function has a small bias,
- * in units of 2^-41. */
-EMU_INLINE doubles interpolate(const emu_quadratic *table, vu32 place, double bias) {
-    vu32 columns[3], x = place & X_MASK, square = short_square(x) * 4;
-    look_up(table, place >> X_BITS, columns);
+/* `position` is a segment's number, followed by X_BITS bits within the segment. Each function has a
+ * small bias, in units of 2^-41. */
+EMU_INLINE doubles interpolate(const emu_quadratic *table, vu32 position, double bias) {
+    vu32 columns[3], x = position & X_MASK, square = short_square(x) * 4;
+    look_up(table, position >> X_BITS, columns);
     doubles y;
 #pragma GCC unroll 2
     for (int half = 0; half < 2; half++)
@@ -93,18 +92,19 @@ EMU_INLINE doubles interpolate(const emu_quadratic *table, vu32 place, double bi
     return y;
 }
 
-/* The same, cut to f32, for the functions whose results lie in one binade: [1, 2), or with an
- * exponent of -1 [1/2, 1). They are the most used, and their sums can be done in two words. */
-EMU_INLINE vf32 interpolate_in_binade(const emu_quadratic *table, vu32 place, int bias,
+/* Interpolates and truncates to f32, for the functions whose results lie in one binade: [1, 2), or
+ * [1/2, 1) if `exponent` is -1. These are the most used, and their sums fit in two words. */
+EMU_INLINE vf32 interpolate_in_binade(const emu_quadratic *table, vu32 position, int bias,
                                       int exponent) {
-    vu32 columns[3], x = place & X_MASK, square = short_square(x) * 4;
-    look_up(table, place >> X_BITS, columns);
+    vu32 columns[3], x = position & X_MASK, square = short_square(x) * 4;
+    look_up(table, position >> X_BITS, columns);
     vs32 low = (vs32)(columns[1] * (x & 0x7ff) + columns[2] * square) + bias;
     vu32 sum = (columns[0] << 3) + columns[1] * (x >> 11) + (vu32)(low >> 11);
     return (vf32)((sum >> (7 + exponent)) + ((uint32_t)(126 + exponent) << 23));
 }
 
-/* The unit. Reciprocals also take the upper word of a double, whose fraction has 20 bits. */
+/* The special function unit. Its reciprocal and reciprocal root also take the upper word of a
+ * double, whose fraction has 20 bits. */
 
 typedef struct {
     int fraction_bits;
@@ -138,11 +138,11 @@ EMU_INLINE vu32 reciprocal_word(word_format format, vu32 x) {
 
 EMU_INLINE vu32 root_word(word_format format, vu32 x, bool is_reciprocal) {
     vu32 above_one = x - format.one;
-    vu32 place = above_one << (23 - format.fraction_bits) & (2 * F32_FRACTION + 1);
+    vu32 position = above_one << (23 - format.fraction_bits) & (2 * F32_FRACTION + 1);
     vf32 y = interpolate_in_binade(is_reciprocal ? emu_reciprocal_root_segments : emu_root_segments,
-                                   place, -2, -is_reciprocal);
+                                   position, -2, -is_reciprocal);
     vu32 scale = (vu32)((vs32)above_one >> (format.fraction_bits + 1)) << format.fraction_bits;
-    vu32 root = in_format(format, select_f32(place == 0, all_f32(1), y));
+    vu32 root = in_format(format, select_f32(position == 0, all_f32(1), y));
     root += is_reciprocal ? -scale : +scale;
     if (__builtin_expect(!bits_32(x - (1u << format.fraction_bits) >=
                                   format.infinity - (1u << format.fraction_bits)),
@@ -154,14 +154,14 @@ EMU_INLINE vu32 root_word(word_format format, vu32 x, bool is_reciprocal) {
                      root);
 }
 
-EMU_INLINE vf32 unit_reciprocal(vf32 x) {
+EMU_INLINE vf32 mufu_reciprocal(vf32 x) {
     return (vf32)reciprocal_word(single, (vu32)x);
 }
 
-EMU_INLINE vf32 unit_power(vf32 x) {
+EMU_INLINE vf32 mufu_exp2(vf32 x) {
     vf32 size = (vf32)least_s32((vs32)magnitude_f32(x), (vs32)all_f32(130));
     vu32 fixed = (vu32) __builtin_convertvector(size * 0x1p23f, vs32);
-    /* A negative fraction is complemented, and so comes out one place too low. */
+    /* A negative fraction is complemented, and so comes out one unit too low. */
     fixed = select_32(x < 0, ~fixed - (vu32)((fixed & F32_FRACTION) == 0), fixed);
     vu32 y = (vu32)interpolate_in_binade(emu_power_segments, fixed & F32_FRACTION, -240, 0);
     vs32 exponent = (vs32)fixed >> 23;
@@ -169,7 +169,7 @@ EMU_INLINE vf32 unit_power(vf32 x) {
     return (vf32)((y & (vu32)(exponent >= -126)) | (vu32)is_nan_f32(x));
 }
 
-EMU_OUTLINE vf32 unit_logarithm(vf32 x) {
+EMU_OUTLINE vf32 mufu_log2(vf32 x) {
     doubles y = interpolate(emu_logarithm_segments, (vu32)x & F32_FRACTION, 6696);
     vu32 exponent = ((vu32)x >> 23 & 0xff) - 127;
     for (int half = 0; half < 2; half++) {
@@ -183,21 +183,21 @@ EMU_OUTLINE vf32 unit_logarithm(vf32 x) {
     return select_f32(is_zero(single, (vu32)x), all_f32(-INFINITY), logarithm);
 }
 
-/* The angle is first made turns, by a multiplication that rounds toward zero. */
-EMU_OUTLINE vf32 unit_sine(vf32 x, bool is_cosine) {
+/* The angle is first converted to turns, by a multiplication that rounds toward zero. */
+EMU_OUTLINE vf32 mufu_sine(vf32 x, bool is_cosine) {
     halved size = {(vu32)least_s32((vs32)magnitude_f32(x), (vs32)all_f32(0x1p28f))};
     vf32 turns = truncated((doubles){
         {f64_of_f32(size.halves[0]) * 0x1.45f306p-3, f64_of_f32(size.halves[1]) * 0x1.45f306p-3}});
     turns -= __builtin_convertvector(__builtin_convertvector(turns, vs32), vf32);
     vu32 phase =
         (vu32) __builtin_convertvector(turns * 0x1p25f, vs32) + ((uint32_t)is_cosine << 23);
-    vu32 place = (phase ^ (vu32)((vs32)(phase << 8) >> 31)) & F32_FRACTION;
+    vu32 position = (phase ^ (vu32)((vs32)(phase << 8) >> 31)) & F32_FRACTION;
     vu32 sign = (phase << 7 ^ ((vu32)x & (is_cosine ? 0 : SIGN_32))) & SIGN_32;
-    vu32 y = (vu32)truncated(interpolate(emu_sine_segments, place, 0)) | sign;
+    vu32 y = (vu32)truncated(interpolate(emu_sine_segments, position, 0)) | sign;
     return (vf32)(y | (vu32)(((vu32)x & F32_INFINITY) == F32_INFINITY));
 }
 
-EMU_OUTLINE vf32 unit_tangent(vf32 x) {
+EMU_OUTLINE vf32 mufu_tanh(vf32 x) {
     /* For each binade from 2^-8 up: its first segment, and the bits that number its segments. */
     static const struct {
         uint8_t first, bits;
@@ -205,16 +205,17 @@ EMU_OUTLINE vf32 unit_tangent(vf32 x) {
                    {11, 2}, {15, 2}, {19, 3}, {27, 4}, {43, 3}};
     vf32 size = magnitude_f32(x);
     vs32 is_tabulated = (size >= 0x1p-8f) & (size < 8);
-    vu32 place = ((vu32)size - f32_bits(0x1p-8f)) & (vu32)is_tabulated;
+    vu32 position = ((vu32)size - f32_bits(0x1p-8f)) & (vu32)is_tabulated;
     for (int i = 0; i < EMU_NARROW_LANES; i++)
-        place[i] = ((uint32_t)binades[place[i] >> 23].first << X_BITS) +
-                   ((place[i] & F32_FRACTION) >> (23 - X_BITS - binades[place[i] >> 23].bits));
-    vf32 y = select_f32(is_tabulated, truncated(interpolate(emu_tangent_segments, place, 0)),
+        position[i] =
+            ((uint32_t)binades[position[i] >> 23].first << X_BITS) +
+            ((position[i] & F32_FRACTION) >> (23 - X_BITS - binades[position[i] >> 23].bits));
+    vf32 y = select_f32(is_tabulated, truncated(interpolate(emu_tangent_segments, position, 0)),
                         select_f32(size >= 8, all_f32(1), size));
     return (vf32)((vu32)y | sign_f32(x));
 }
 
-/* f32. Without .ftz, what is too small for the unit is scaled on the way in and out. */
+/* f32. Without `ftz`, a value that is too small for the unit is scaled on the way in and out. */
 
 EMU_INLINE vs32 is_scaled(const emu_op *op, vf32 x) {
     return (magnitude_f32(x) < FLT_MIN) & (op->ftz ? 0 : -1);
@@ -230,106 +231,73 @@ EMU_INLINE vf32 divisor_scale(const emu_op *op, vf32 b, bool is_full) {
            factor(magnitude_f32(b) > (is_full ? 0x1p126f : INFINITY), 0.25f);
 }
 
-EMU_NARROW_HANDLER(scale_for_division) {
-    put_u32(at, 0, (vu32)divisor_scale(at->op, get_f32(at, 0), at->op->constant));
+EMU_NARROW_HANDLER(DIVISOR_SCALE) {
+    put_u32(at, 0, (vu32)divisor_scale(at->op, get_f32(at, 0), at->op->division.is_full_range));
 }
 
-EMU_NARROW_HANDLER(flushed_reciprocal) {
-    put_u32(at, 0, (vu32)unit_reciprocal(get_f32(at, 0)));
+EMU_NARROW_HANDLER(MUFU_RECIPROCAL) {
+    put_u32(at, 0, (vu32)mufu_reciprocal(get_f32(at, 0)));
 }
 
-EMU_NARROW_HANDLER(reciprocal) {
+EMU_NARROW_HANDLER(APPROXIMATE_RECIPROCAL) {
     vf32 scale = divisor_scale(at->op, get_f32(at, 0), true);
-    put_u32(at, 0, canonical_f32(scale * unit_reciprocal(get_f32(at, 0) * scale)));
+    put_u32(at, 0, canonical_f32(scale * mufu_reciprocal(get_f32(at, 0) * scale)));
 }
-
-static const char *multiplication(const emu_lowering *lowering) {
-    return emu_prototype(lowering)->ftz ? "mul.rn.ftz.f32" : "mul.rn.f32";
-}
-
-/* The compiler itself takes the reciprocal of a constant, and so more exactly. */
-static void make_factors(emu_lowering *lowering, emu_reg operands[2]) {
-    uint64_t bits = 0;
-    (void)emu_is_constant(lowering, operands[1], &bits);
-    float divisor = f32_value((uint32_t)bits);
-    if (fabsf(divisor) >= FLT_MIN && fabsf(divisor) <= 0x1p126f) {
-        /* The caller of the library may have another rounding mode in force. */
-        uint64_t inverse = float_convert(EMU_TYPE_F32, EMU_TYPE_F64, f64_bits(1.0 / divisor));
-        operands[1] = emu_constant(lowering, EMU_NARROW, inverse);
-        return;
-    }
-    if (!emu_prototype(lowering)->ftz || emu_prototype(lowering)->constant) {
-        emu_reg scale = emu_temporary(lowering, EMU_NARROW);
-        emu_emit_handler(lowering, scale_for_division, scale, &operands[1], 1);
-        for (int i = 0; i < 2; i++)
-            operands[i] = emu_compute(lowering, multiplication(lowering), EMU_NARROW,
-                                      EMU_REGISTERS(operands[i], scale));
-    }
-    operands[1] = emu_compute(lowering, "rcp.approx.ftz.f32", EMU_NARROW, &operands[1], 1);
-}
-
-static void lower_division(emu_lowering *lowering, const ptx_instruction *instruction) {
-    if (!emu_expect_operands(lowering, 3, 3))
-        return;
-    emu_reg operands[3];
-    for (int i = 1; i < 3; i++)
-        operands[i] = emu_source(lowering, &instruction->operands[i], EMU_TYPE_F32);
-    make_factors(lowering, &operands[1]);
-    operands[0] = emu_destination(lowering, &instruction->operands[0], EMU_TYPE_F32);
-    emu_emit_as(lowering, multiplication(lowering), operands, 3);
-}
-
-static const emu_quotient quotient = {make_factors};
 
 EMU_INLINE vu32 scaled_root(const emu_op *op, vf32 x, bool is_reciprocal) {
-    vs32 is_small = is_scaled(op, x);
-    bool has_small = __builtin_expect(bits_32(is_small), 0);
-    if (has_small)
-        x *= factor(is_small, 0x1p24f);
+    vs32 needs_scaling = is_scaled(op, x);
+    bool any_needs_scaling = __builtin_expect(bits_32(needs_scaling), 0);
+    if (any_needs_scaling)
+        x *= factor(needs_scaling, 0x1p24f);
     vu32 root = root_word(single, (vu32)x, is_reciprocal);
-    if (has_small)
-        root = canonical_f32((vf32)root * factor(is_small, is_reciprocal ? 0x1p12f : 0x1p-12f));
+    if (any_needs_scaling)
+        root =
+            canonical_f32((vf32)root * factor(needs_scaling, is_reciprocal ? 0x1p12f : 0x1p-12f));
     return root;
 }
 
-EMU_NARROW_HANDLER(square_root) {
+EMU_NARROW_HANDLER(APPROXIMATE_SQRT) {
     put_u32(at, 0, scaled_root(at->op, get_f32(at, 0), false));
 }
 
-EMU_NARROW_HANDLER(reciprocal_root) {
+EMU_NARROW_HANDLER(APPROXIMATE_RSQRT) {
     put_u32(at, 0, scaled_root(at->op, get_f32(at, 0), true));
 }
 
-EMU_NARROW_HANDLER(logarithm) {
-    vs32 is_small = is_scaled(at->op, get_f32(at, 0));
-    vf32 y = unit_logarithm(get_f32(at, 0) * factor(is_small, 0x1p24f));
-    put_u32(at, 0, canonical_f32(select_f32(is_small, y - 24, y)));
+EMU_NARROW_HANDLER(APPROXIMATE_LOG2) {
+    vs32 needs_scaling = is_scaled(at->op, get_f32(at, 0));
+    vf32 y = mufu_log2(get_f32(at, 0) * factor(needs_scaling, 0x1p24f));
+    put_u32(at, 0, canonical_f32(select_f32(needs_scaling, y - 24, y)));
 }
 
-EMU_NARROW_HANDLER(flushed_power) {
-    put_u32(at, 0, canonical_f32(unit_power(get_f32(at, 0))));
+EMU_NARROW_HANDLER(MUFU_EXP2) {
+    put_u32(at, 0, canonical_f32(mufu_exp2(get_f32(at, 0))));
 }
 
-EMU_NARROW_HANDLER(power) {
-    vs32 is_small = get_f32(at, 0) < -126;
-    vf32 y = unit_power(get_f32(at, 0) * factor(is_small, 0.5f));
-    put_u32(at, 0, canonical_f32(y * select_f32(is_small, y, all_f32(1))));
+EMU_NARROW_HANDLER(APPROXIMATE_EXP2) {
+    vs32 needs_scaling = get_f32(at, 0) < -126;
+    vf32 y = mufu_exp2(get_f32(at, 0) * factor(needs_scaling, 0.5f));
+    put_u32(at, 0, canonical_f32(y * select_f32(needs_scaling, y, all_f32(1))));
 }
 
-EMU_NARROW_HANDLER(sine) {
-    put_u32(at, 0, canonical_f32(unit_sine(get_f32(at, 0), at->op->constant)));
+EMU_NARROW_HANDLER(APPROXIMATE_SINE) {
+    put_u32(at, 0, canonical_f32(mufu_sine(get_f32(at, 0), false)));
 }
 
-EMU_NARROW_HANDLER(tangent) {
-    put_u32(at, 0, canonical_f32(unit_tangent(get_f32(at, 0))));
+EMU_NARROW_HANDLER(APPROXIMATE_COSINE) {
+    put_u32(at, 0, canonical_f32(mufu_sine(get_f32(at, 0), true)));
 }
 
-/* f16 and bf16 cut the f32 result short. The constant chooses tanh over ex2. */
+EMU_NARROW_HANDLER(APPROXIMATE_TANH) {
+    put_u32(at, 0, canonical_f32(mufu_tanh(get_f32(at, 0))));
+}
 
-EMU_OUTLINE vu32 half_function(const emu_op *op, vu32 bits) {
+/* f16 and bf16. Their results are the f32 results, truncated. */
+
+EMU_OUTLINE vu32 half_function(const emu_op *op, vu32 bits, bool is_tanh) {
     bool is_bf16 = op->type[0] == EMU_TYPE_BF16 || op->type[0] == EMU_TYPE_BF16X2;
     vf32 x = is_bf16 ? f32_of_bf16(bits) : f32_of_f16(bits);
-    vf32 y = (vf32)canonical_f32(op->constant ? unit_tangent(x) : unit_power(x));
+    vf32 y = (vf32)canonical_f32(is_tanh ? mufu_tanh(x) : mufu_exp2(x));
     if (is_bf16)
         return (vu32)y >> 16;
     vu32 nearest = f16_of_f32(y);
@@ -337,60 +305,49 @@ EMU_OUTLINE vu32 half_function(const emu_op *op, vu32 bits) {
            (vu32)((magnitude_f32(f32_of_f16(nearest)) > magnitude_f32(y)) & (y < 0x1p16f));
 }
 
-EMU_NARROW_HANDLER(on_halves) {
-    vu32 result = half_function(at->op, get_u32(at, 0));
+EMU_INLINE vu32 on_halves(const emu_slice *at, bool is_tanh) {
+    vu32 result = half_function(at->op, get_u32(at, 0), is_tanh);
     if (emu_type_bits(at->op->type[0]) == 32)
-        result |= half_function(at->op, get_u32(at, 0) >> 16) << 16;
-    put_u32(at, 0, result);
+        result |= half_function(at->op, get_u32(at, 0) >> 16, is_tanh) << 16;
+    return result;
+}
+
+EMU_NARROW_HANDLER(APPROXIMATE_EXP2_HALF) {
+    put_u32(at, 0, on_halves(at, false));
+}
+
+EMU_NARROW_HANDLER(APPROXIMATE_TANH_HALF) {
+    put_u32(at, 0, on_halves(at, true));
 }
 
 /* f64. The unit reads and writes only the upper word. */
 
-EMU_OUTLINE vu64 unit_double(vu64 x, bool is_root) {
+EMU_OUTLINE vu64 mufu_f64(vu64 x, bool is_root) {
     vu32 words =
         is_root ? root_word(upper_word, (vu32)x, true) : reciprocal_word(upper_word, (vu32)x);
     return (vu64)words >> 32 << 32;
 }
 
-EMU_WIDE_HANDLER(rough_double) {
-    put_u64(at, 0, unit_double(get_u64(at, 0), at->op->constant));
+EMU_WIDE_HANDLER(MUFU_RECIPROCAL_F64) {
+    put_u64(at, 0, mufu_f64(get_u64(at, 0), false));
 }
 
-/* One step of third order from the unit's estimate. */
+EMU_WIDE_HANDLER(MUFU_RSQRT_F64) {
+    put_u64(at, 0, mufu_f64(get_u64(at, 0), true));
+}
+
+/* Refines the unit's estimate by one step of third order. */
 EMU_OUTLINE vu64 refined_root_of(vf64 x) {
     const vf64 zero = {0};
-    vs64 is_small = x < DBL_MIN;
-    vf64 scaled = x * select_f64(is_small, zero + 0x1p54, zero + 1);
-    vf64 y = (vf64)unit_double((vu64)scaled, true);
+    vs64 needs_scaling = x < DBL_MIN;
+    vf64 scaled = x * select_f64(needs_scaling, zero + 0x1p54, zero + 1);
+    vf64 y = (vf64)mufu_f64((vu64)scaled, true);
     vf64 error = (vf64)fused_f64(scaled, -(y * y), zero + 1);
     vf64 series = (vf64)fused_f64(error, zero + 0.375, zero + 0.5);
-    y = (vf64)fused_f64(series, y * error, y) * select_f64(is_small, zero + 0x1p27, zero + 1);
+    y = (vf64)fused_f64(series, y * error, y) * select_f64(needs_scaling, zero + 0x1p27, zero + 1);
     return with_nan_of(select_f64((x == 0) | (x == INFINITY), 1 / x, y), x, x, x);
 }
 
-EMU_WIDE_HANDLER(refined_root) {
+EMU_WIDE_HANDLER(APPROXIMATE_RSQRT_F64) {
     put_u64(at, 0, refined_root_of(get_f64(at, 0)));
 }
-
-static const emu_form forms[] = {
-    {"div.approx[.ftz].f32", .lower = lower_division, .data = &quotient},
-    {"div.full[.ftz].f32", .lower = lower_division, .data = &quotient, .constant = true},
-    {"rcp.approx.f32", "T = T", .run = reciprocal},
-    {"rcp.approx.ftz.f32", "T = T", .run = flushed_reciprocal},
-    {"sqrt.approx[.ftz].f32", "T = T", .run = square_root},
-    {"rsqrt.approx[.ftz].f32", "T = T", .run = reciprocal_root},
-    {"lg2.approx[.ftz].f32", "T = T", .run = logarithm},
-    {"ex2.approx.f32", "T = T", .run = power},
-    {"ex2.approx.ftz.f32", "T = T", .run = flushed_power},
-    {"sin.approx[.ftz].f32", "T = T", .run = sine},
-    {"cos.approx[.ftz].f32", "T = T", .run = sine, .constant = true},
-    {"tanh.approx.f32", "T = T", .run = tangent},
-    {"ex2.approx(.f16|.f16x2)", "T = T", .run = on_halves},
-    {"ex2.approx.ftz(.bf16|.bf16x2)", "T = T", .run = on_halves},
-    {"tanh.approx(.f16|.f16x2|.bf16|.bf16x2)", "T = T", .run = on_halves, .constant = true},
-    {"rcp.approx.ftz.f64", "T = T", .run = rough_double},
-    {"rsqrt.approx.ftz.f64", "T = T", .run = rough_double, .constant = true},
-    {"rsqrt.approx.f64", "T = T", .run = refined_root},
-};
-
-EMU_FAMILY(approximate, "Approximate functions", forms);

@@ -40,7 +40,7 @@ EMU_INLINE vs32 is_unordered_f32(vf32 a, vf32 b) {
 #endif
 }
 
-/* Arithmetic gives one NaN only. */
+/* Replaces every NaN with the canonical one, as the GPU's f32 arithmetic does. */
 EMU_INLINE vu32 canonical_f32(vf32 x) {
 #if defined(EMU_AVX512)
     return (vu32)_mm512_mask_mov_epi32((__m512i)x, _mm512_cmp_ps_mask(x, x, _CMP_UNORD_Q),
@@ -53,7 +53,7 @@ EMU_INLINE vu32 canonical_f32(vf32 x) {
 #endif
 }
 
-/* What is smaller than `least` becomes a zero of its sign. */
+/* Turns a value whose magnitude is below `least` into a zero of the same sign. */
 EMU_INLINE vf32 flush_below(vf32 x, float least) {
     return (vf32)((vu32)x & ~((vu32)(magnitude_f32(x) < least) >> 1));
 }
@@ -62,11 +62,12 @@ EMU_INLINE vf32 flush_f32(vf32 x) {
     return flush_below(x, FLT_MIN);
 }
 
-/* Those of fewer operands ignore the rest. */
+/* An operation with fewer than three operands ignores the rest. */
 typedef vf32 f32_operation(vf32 a, vf32 b, vf32 c);
 
-/* .ftz flushes a result that is tiny once rounded with an unbounded exponent, though as a subnormal
- * it may have been rounded up to the least normal value. Doubling shows which it was. */
+/* `ftz` flushes a result that is tiny once rounded with an unbounded exponent. As a subnormal, such
+ * a result may have been rounded up to the least normal value. Computing twice the result shows
+ * whether it was. */
 EMU_INLINE vf32 flushed_result(f32_operation *compute, bool can_underflow, vf32 a, vf32 b, vf32 c) {
     vf32 result = compute(a, b, c);
     vs32 is_least = magnitude_f32(result) == FLT_MIN;
@@ -77,7 +78,7 @@ EMU_INLINE vf32 flushed_result(f32_operation *compute, bool can_underflow, vf32 
     return flush_f32(result);
 }
 
-/* Into [+0, 1]; NaN becomes +0. */
+/* Clamps to [+0, 1]. A NaN becomes +0. */
 EMU_INLINE vf32 saturate_f32(vf32 x) {
     return (vf32)least_s32((vs32)x & (x > 0), (vs32)all_f32(1));
 }
@@ -104,7 +105,7 @@ EMU_INLINE vf32 fused_f32(vf32 a, vf32 b, vf32 c) {
 #endif
 }
 
-/* min or max of numbers, with -0 below +0. */
+/* Returns the minimum or maximum of values that are not NaNs, with -0 below +0. */
 EMU_INLINE vf32 ordered_extreme_f32(vf32 a, vf32 b, bool is_max) {
     vs32 least = least_s32((vs32)a, (vs32)b), greatest = greatest_s32((vs32)a, (vs32)b);
     vs32 is_reversed = ((vs32)a & (vs32)b) >> 31;
@@ -112,22 +113,20 @@ EMU_INLINE vf32 ordered_extreme_f32(vf32 a, vf32 b, bool is_max) {
                          : select_32(is_reversed, (vu32)greatest, (vu32)least));
 }
 
-/* They prefer a number to a NaN. */
+/* Returns the minimum or maximum, and prefers a number to a NaN. */
 EMU_INLINE vf32 extreme_f32(vf32 a, vf32 b, bool is_max) {
     return select_f32(is_nan_f32(a), b,
                       select_f32(is_nan_f32(b), a, ordered_extreme_f32(a, b, is_max)));
 }
 
-/* The same with modifiers. Rows give `constant` for max, and these as their first brackets. */
-#define EXTREME_MODIFIERS "[.NaN][.xorsign][.abs]"
-
+/* The minimum or maximum, as the operation's modifiers ask. */
 EMU_INLINE vf32 modified_extreme_f32(const emu_op *op, vf32 a, vf32 b) {
-    bool keeps_nan = op->choice[0], mixes_signs = op->choice[1], drops_signs = op->choice[2];
-    vf32 extreme = drops_signs ? extreme_f32(magnitude_f32(a), magnitude_f32(b), op->constant)
-                               : extreme_f32(a, b, op->constant);
-    if (mixes_signs)
+    bool is_max = op->min_max.is_max;
+    vf32 extreme = op->min_max.drops_signs ? extreme_f32(magnitude_f32(a), magnitude_f32(b), is_max)
+                                           : extreme_f32(a, b, is_max);
+    if (op->min_max.mixes_signs)
         extreme = (vf32)((vu32)extreme | (sign_f32(a) ^ sign_f32(b)));
-    return keeps_nan ? (vf32)((vs32)extreme | is_nan_f32(a) | is_nan_f32(b)) : extreme;
+    return op->min_max.keeps_nan ? (vf32)((vs32)extreme | is_nan_f32(a) | is_nan_f32(b)) : extreme;
 }
 
 /* f64 */
@@ -152,7 +151,7 @@ EMU_INLINE bool has_nan_f64(vf64 x) {
 #endif
 }
 
-/* A NaN result is the first NaN among these operands, quieted, or else the invalid operation's. */
+/* Replaces a NaN result with the first NaN among these operands, quieted, or else with F64_NAN. */
 EMU_INLINE vu64 with_nan_of(vf64 result, vf64 first, vf64 second, vf64 third) {
     if (__builtin_expect(!has_nan_f64(result), 1))
         return (vu64)result;
@@ -203,7 +202,7 @@ EMU_INLINE vf64 half_as_f64(vu32 integers, int half) {
     return f64_of_s32((halved){integers}.halves[half]);
 }
 
-/* Toward zero, for values that fit. */
+/* Rounds toward zero. The values must fit. */
 EMU_INLINE hu32 s32_of_f64(vf64 x) {
     return (hu32) __builtin_convertvector(x, hs32);
 }

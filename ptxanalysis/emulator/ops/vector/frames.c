@@ -7,7 +7,7 @@ static emu_stack *stack_of(const emu_warp *warp) {
 }
 
 /* The lanes of the mask whose stacks are as deep as that of the first. Usually that is all. */
-EMU_INLINE uint32_t level_lanes(const emu_stack *stack, uint32_t mask) {
+EMU_INLINE uint32_t lanes_at_same_depth(const emu_stack *stack, uint32_t mask) {
     return mask & lanes_equal_to(stack->top, stack->top[emu_first_lane(mask)]);
 }
 
@@ -31,13 +31,13 @@ static bool grow(const emu_op *op, const emu_warp *warp, uint32_t lanes, uint64_
     return true;
 }
 
-static bool push_frame(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(PUSH_FRAME) {
     const emu_stack *stack = stack_of(warp);
     bool is_alloca = op->src[0].per_warp || op->dst[0].width == EMU_WIDE;
     copy_lanes(emu_lanes32(warp, op->dst[1]), stack->top, warp->mask);
     for (uint32_t rest = warp->mask, lanes; rest; rest &= ~lanes) {
         unsigned first = emu_first_lane(rest);
-        lanes = is_alloca ? 1u << first : level_lanes(stack, rest);
+        lanes = is_alloca ? 1u << first : lanes_at_same_depth(stack, rest);
         uint64_t frame = (stack->top[first] + op->constant - 1) & ~(op->constant - 1);
         uint64_t size = min_u64(emu_get(warp, op->src[0], first), EMU_MAX_STACK + 1);
         if (!grow(op, warp, lanes, frame + size))
@@ -50,7 +50,7 @@ static bool push_frame(const emu_op *op, const emu_warp *warp) {
     return true;
 }
 
-static bool pop_frame(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(POP_FRAME) {
     emu_stack *stack = stack_of(warp);
     if (op->src[0].width == EMU_NARROW) {
         const vu32 *wanted = emu_register(warp, op->src[0]);
@@ -68,7 +68,7 @@ static bool pop_frame(const emu_op *op, const emu_warp *warp) {
     return true;
 }
 
-static bool read_stack_top(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(READ_STACK_TOP) {
     for (uint32_t rest = warp->mask; rest; rest &= rest - 1)
         emu_set(warp, op->dst[0], emu_first_lane(rest), stack_of(warp)->top[emu_first_lane(rest)]);
     return true;
@@ -93,8 +93,8 @@ EMU_INLINE uint32_t own_bits(const vu32 *row) {
 }
 
 /* A wide register takes two rows, as a wide variable does. */
-EMU_INLINE void exchange(const emu_op *op, const emu_warp *warp, uint32_t lanes, uint32_t from,
-                         bool is_saving) {
+EMU_INLINE void copy_registers(const emu_op *op, const emu_warp *warp, uint32_t lanes,
+                               uint32_t from, bool is_saving) {
     const emu_reg_list *list = op->data;
     vu32 *row = (vu32 *)emu_stack_byte(stack_of(warp), 0, (uint32_t)align_up(from, EMU_NARROW));
     for (const emu_reg *reg = list->regs; reg < list->regs + list->count; reg++) {
@@ -113,34 +113,34 @@ EMU_INLINE void exchange(const emu_op *op, const emu_warp *warp, uint32_t lanes,
     }
 }
 
-static bool save_registers(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(SAVE_REGISTERS) {
     uint32_t bytes = saved_bytes(op->data);
     for (uint32_t rest = warp->mask, lanes; rest; rest &= ~lanes) {
-        lanes = level_lanes(stack_of(warp), rest);
+        lanes = lanes_at_same_depth(stack_of(warp), rest);
         uint32_t top = stack_of(warp)->top[emu_first_lane(lanes)];
         if (!grow(op, warp, lanes, (uint64_t)top + bytes))
             return false;
-        exchange(op, warp, lanes, top, true);
+        copy_registers(op, warp, lanes, top, true);
     }
     return true;
 }
 
-static bool restore_registers(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(RESTORE_REGISTERS) {
     emu_stack *stack = stack_of(warp);
     uint32_t bytes = saved_bytes(op->data);
     for (uint32_t rest = warp->mask, lanes; rest; rest &= ~lanes) {
-        lanes = level_lanes(stack, rest);
+        lanes = lanes_at_same_depth(stack, rest);
         uint32_t top = stack->top[emu_first_lane(lanes)];
         if (top < bytes)
             return emu_raise(op, warp, emu_first_lane(lanes), EMU_FAULT_LOCAL_BOUNDS,
                              "the callee has given up its caller's part of the stack");
-        exchange(op, warp, lanes, top - bytes, false);
+        copy_registers(op, warp, lanes, top - bytes, false);
         fill_lanes(stack->top, lanes, top - bytes);
     }
     return true;
 }
 
-static bool clear_registers(const emu_op *op, const emu_warp *warp) {
+EMU_WARP_HANDLER(CLEAR_REGISTERS) {
     const emu_reg_list *list = op->data;
     for (size_t i = 0; i < list->count; i++) {
         emu_reg reg = list->regs[i];
@@ -154,12 +154,3 @@ static bool clear_registers(const emu_op *op, const emu_warp *warp) {
     }
     return true;
 }
-
-emu_stack_table EMU_VARIANT(emu_stack_functions) = {
-    [EMU_PUSH_FRAME] = push_frame,
-    [EMU_POP_FRAME] = pop_frame,
-    [EMU_READ_STACK_TOP] = read_stack_top,
-    [EMU_SAVE_REGISTERS] = save_registers,
-    [EMU_RESTORE_REGISTERS] = restore_registers,
-    [EMU_CLEAR_REGISTERS] = clear_registers,
-};

@@ -1,13 +1,12 @@
 /* f16 and bf16, alone or in pairs. They are computed in f32, which is precise enough that rounding
  * twice cannot change a sum or a product. A fused multiply-add needs more care. */
 #include "emulator/ops/vector/float_lanes.h"
-#include "emulator/ptx/compose.h"
 
 #define F16_LEAST_NORMAL 0x1p-14f
 
 typedef vf32 operation(const emu_op *op, bool is_bf16, vf32 a, vf32 b, vf32 c);
 
-/* Which of the handlers of an operation this is. The first two take no modifiers. */
+/* Which of an operation's three handlers is being compiled. The plain ones take no modifiers. */
 typedef enum { PLAIN_F16, PLAIN_BF16, MODIFIED } variant;
 
 /* Both halves of every lane, in whatever order is quickest. */
@@ -46,12 +45,12 @@ EMU_INLINE vu32 pack(vf32 first, vf32 second, bool is_bf16) {
 }
 
 EMU_INLINE vf32 modified(const emu_op *op, vf32 value) {
-    if (op->ftz) /* what stays below the least normal value when rounded to eleven bits */
+    if (op->ftz) /* This flushes what stays subnormal when it is rounded to eleven bits. */
         value = flush_below(value, F16_LEAST_NORMAL * (1 - 0x1p-12f));
     return op->sat ? saturate_f32(value) : value;
 }
 
-/* A lone value is computed as a pair, since the bits above it may be anything. */
+/* A single value is computed as a pair, since the bits above it are undefined anyway. */
 EMU_INLINE vu32 on_halves(const emu_op *op, variant which, operation *compute, vu32 a, vu32 b,
                           vu32 c) {
     bool is_bf16 = which == MODIFIED
@@ -78,15 +77,15 @@ EMU_INLINE vu32 on_halves(const emu_op *op, variant which, operation *compute, v
     EMU_OUTLINE vu32 name##_halves(const emu_op *op, vu32 a, vu32 b, vu32 c) {          \
         return on_halves(op, MODIFIED, name##_of, a, b, c);                             \
     }                                                                                   \
-    EMU_NARROW_HANDLER(name) {                                                          \
+    EMU_NARROW_HANDLER(name##_HALF) {                                                   \
         put_u32(at, 0, name##_halves(at->op, OPERANDS(count)));                         \
     }
 
 #define PLAIN_HANDLERS(name, count)                                                \
-    EMU_NARROW_HANDLER(name##_f16) {                                               \
+    EMU_NARROW_HANDLER(name##_F16_PLAIN) {                                         \
         put_u32(at, 0, on_halves(at->op, PLAIN_F16, name##_of, OPERANDS(count)));  \
     }                                                                              \
-    EMU_NARROW_HANDLER(name##_bf16) {                                              \
+    EMU_NARROW_HANDLER(name##_BF16_PLAIN) {                                        \
         put_u32(at, 0, on_halves(at->op, PLAIN_BF16, name##_of, OPERANDS(count))); \
     }
 
@@ -110,7 +109,6 @@ EMU_OUTLINE float fused_bf16_at_limits(float a, float b, float c) {
     return f32_value((uint32_t)float_convert(EMU_TYPE_BF16, EMU_TYPE_F64, bits) << 16);
 }
 
-/* The first choice is .relu. */
 EMU_INLINE vf32 fused(const emu_op *op, bool is_bf16, vf32 a, vf32 b, vf32 c) {
     vf32 product = a * b, sum = sum_to_odd(product, c);
     if (is_bf16) {
@@ -122,46 +120,18 @@ EMU_INLINE vf32 fused(const emu_op *op, bool is_bf16, vf32 a, vf32 b, vf32 c) {
             sum[i] = fused_bf16_at_limits(a[i], b[i], c[i]);
         }
     }
-    return op->choice[0] ? (vf32)((vs32)sum & ~(sum <= 0)) : sum;
+    return op->relu ? (vf32)((vs32)sum & ~(sum <= 0)) : sum;
 }
 
-HALF_HANDLER(add, 2, a + b)
-HALF_HANDLER(subtract, 2, a - b)
-HALF_HANDLER(multiply, 2, a *b)
-HALF_HANDLER(multiply_add, 3, fused(op, is_bf16, a, b, c))
-HALF_HANDLER(absolute, 1, magnitude_f32(a))
-HALF_HANDLER(negate, 1, -a)
-HALF_HANDLER(extreme, 2, modified_extreme_f32(op, a, b))
+HALF_HANDLER(ADD, 2, a + b)
+HALF_HANDLER(SUBTRACT, 2, a - b)
+HALF_HANDLER(MULTIPLY, 2, a *b)
+HALF_HANDLER(MULTIPLY_ADD, 3, fused(op, is_bf16, a, b, c))
+HALF_HANDLER(ABSOLUTE, 1, magnitude_f32(a))
+HALF_HANDLER(NEGATE, 1, -a)
+HALF_HANDLER(MIN_MAX, 2, modified_extreme_f32(op, a, b))
 
-PLAIN_HANDLERS(add, 2)
-PLAIN_HANDLERS(subtract, 2)
-PLAIN_HANDLERS(multiply, 2)
-PLAIN_HANDLERS(multiply_add, 3)
-
-#define F16 "[.ftz](.f16|.f16x2)"
-#define BF16 "(.bf16|.bf16x2)"
-
-static const emu_form forms[] = {
-    {"add[.rn](.f16|.f16x2)", "T = T T", .run = add_f16},
-    {"add[.rn][.sat]" F16, "T = T T", .run = add},
-    {"add[.rn]" BF16, "T = T T", .run = add_bf16},
-    {"sub[.rn](.f16|.f16x2)", "T = T T", .run = subtract_f16},
-    {"sub[.rn][.sat]" F16, "T = T T", .run = subtract},
-    {"sub[.rn]" BF16, "T = T T", .run = subtract_bf16},
-    {"mul[.rn](.f16|.f16x2)", "T = T T", .run = multiply_f16},
-    {"mul[.rn][.sat]" F16, "T = T T", .run = multiply},
-    {"mul[.rn]" BF16, "T = T T", .run = multiply_bf16},
-    {"fma.rn[.relu](.f16|.f16x2)", "T = T T T", .run = multiply_add_f16},
-    {"fma.rn[.relu][.sat]" F16, "T = T T T", .run = multiply_add},
-    {"fma.rn[.relu]" BF16, "T = T T T", .run = multiply_add_bf16},
-    {"abs" F16, "T = T", .run = absolute},
-    {"abs" BF16, "T = T", .run = absolute},
-    {"neg" F16, "T = T", .run = negate},
-    {"neg" BF16, "T = T", .run = negate},
-    {"min" EXTREME_MODIFIERS F16, "T = T T", .run = extreme},
-    {"min" EXTREME_MODIFIERS BF16, "T = T T", .run = extreme},
-    {"max" EXTREME_MODIFIERS F16, "T = T T", .run = extreme, .constant = true},
-    {"max" EXTREME_MODIFIERS BF16, "T = T T", .run = extreme, .constant = true},
-};
-
-EMU_FAMILY(half, "Half precision", forms);
+PLAIN_HANDLERS(ADD, 2)
+PLAIN_HANDLERS(SUBTRACT, 2)
+PLAIN_HANDLERS(MULTIPLY, 2)
+PLAIN_HANDLERS(MULTIPLY_ADD, 3)

@@ -21,7 +21,7 @@ typedef __m128i x86_integers;
 #define EMU_AVX 1
 #endif
 
-/* For a meaning that is too long to be copied into every slice of its handler. */
+/* For a computation that is too long to be inlined into every slice of its handler. */
 #define EMU_OUTLINE static __attribute__((noinline))
 
 #define SIGN_32 UINT32_C(0x80000000)
@@ -121,7 +121,7 @@ EMU_INLINE vu32 permute_32(vu32 values, vu32 index) {
 #endif
 }
 
-/* The same from the 32 lanes of a register. Indices are below 32. */
+/* Like permute_32(), but picks from the 32 lanes of a register. Indices must be below 32. */
 EMU_INLINE vu32 pick_lanes(const emu_lane32 *lanes, vu32 index) {
 #if defined(EMU_AVX512)
     const __m512i *halves = (const __m512i *)lanes;

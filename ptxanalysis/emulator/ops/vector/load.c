@@ -23,7 +23,7 @@ EMU_INLINE vu32 read_small(const uint8_t *from, emu_shape shape) {
 #endif
 }
 
-/* Half a warp's accesses lie one after another. */
+/* Loads for half a warp whose accesses are contiguous in memory. */
 EMU_INLINE void load_adjacent(parts to, unsigned half, uint8_t *from, emu_shape shape) {
     unsigned count = part_count(shape), vectors = HALF_VECTORS * part_width(shape) / EMU_NARROW;
     UNROLLED
@@ -55,14 +55,14 @@ EMU_INLINE void load_same(parts to, unsigned half, uint32_t mask, const uint8_t 
         uint64_t value = read_part(from + (size_t)k * part_size(shape), shape);
         UNROLLED
         for (unsigned i = 0; i < vectors; i++) {
-            vu32 *place = (vu32 *)to.part[k] + (half * vectors + i);
+            vu32 *destination = (vu32 *)to.part[k] + (half * vectors + i);
             if (mask == WHOLE_HALF)
-                *place =
+                *destination =
                     part_width(shape) == EMU_WIDE ? (vu32)all_64(value) : all_32((uint32_t)value);
             else if (part_width(shape) == EMU_WIDE)
-                store_masked_64(place, all_64(value), mask, i * lanes);
+                store_masked_64(destination, all_64(value), mask, i * lanes);
             else
-                store_masked_32(place, all_32((uint32_t)value), mask, i * lanes);
+                store_masked_32(destination, all_32((uint32_t)value), mask, i * lanes);
         }
     }
 }
@@ -111,7 +111,7 @@ EMU_INLINE void load_masked(uint8_t *to, uint32_t mask, const uint8_t *origin,
     }
 }
 
-/* False if it is best done lane by lane. */
+/* Loads for a warp with many of its lanes active. False if that is better done lane by lane. */
 EMU_INLINE bool load_many(parts to, uint32_t mask, const uint8_t *origin, const warp_words *offsets,
                           emu_shape shape) {
     uint32_t first = offsets->lanes[emu_first_lane(mask)];
@@ -178,11 +178,8 @@ EMU_INLINE uint32_t load_regular(const emu_op *op, const emu_active_warps *activ
         return run_access(op, active, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, \
                           load_warp);                                                         \
     }                                                                                         \
-    static bool load_##shape(const emu_op *op, const emu_active_warps *active) {              \
+    EMU_HANDLER(LOAD_##shape) {                                                               \
         uint32_t done = load_regular(op, active, EMU_SHAPE_##shape);                          \
         return done == active->count || load_any_##shape(op, active, done);                   \
     }
-EACH_SHAPE(DEFINE_LOAD)
-
-#define LOAD_ROW(shape) [EMU_SHAPE_##shape] = load_##shape,
-emu_handler_table EMU_VARIANT(emu_loads) = {EACH_SHAPE(LOAD_ROW)};
+EACH_LOAD_SHAPE(DEFINE_LOAD)

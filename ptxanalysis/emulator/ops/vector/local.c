@@ -1,5 +1,5 @@
-/* Fast loads and stores on the stack. Lanes' words are interleaved there, so when all lanes use one
- * address, as they mostly do, a word is a whole register to copy. */
+/* Fast loads and stores on the stack. The lanes' words are interleaved there. So when all lanes use
+ * one address, as they mostly do, a word can be copied as a whole register. */
 #include "emulator/ops/vector/memory_lanes.h"
 
 /* False unless all active lanes are within their stacks, and aligned. */
@@ -55,7 +55,7 @@ EMU_INLINE void move_lane(parts regs, unsigned lane, uint8_t *word, bool is_load
 
 EMU_INLINE void move_scattered(parts regs, uint32_t mask, uint8_t *rows, warp_words *offsets,
                                bool is_load, emu_shape shape) {
-    /* As emu_stack_byte() finds them. */
+    /* This turns each offset into that of its byte in `rows`, as emu_stack_byte() does. */
     UNROLLED
     for (unsigned i = 0; i < WARP_VECTORS; i++)
         offsets->vectors[i] = (offsets->vectors[i] & ~3u) * EMU_LANES + (offsets->vectors[i] & 3) +
@@ -133,37 +133,37 @@ EMU_INLINE bool access_local(const emu_op *op, const emu_active_warps *active, b
     return true;
 }
 
-#define DEFINE_LOCAL(shape)                                                       \
-    static bool load_##shape(const emu_op *op, const emu_active_warps *active) {  \
-        return access_local(op, active, true, EMU_SHAPE_##shape);                 \
-    }                                                                             \
-    static bool store_##shape(const emu_op *op, const emu_active_warps *active) { \
-        return access_local(op, active, false, EMU_SHAPE_##shape);                \
+#define DEFINE_LOAD(shape)                                        \
+    EMU_HANDLER(LOCAL_LOAD_##shape) {                             \
+        return access_local(op, active, true, EMU_SHAPE_##shape); \
     }
-EACH_SHAPE(DEFINE_LOCAL)
+#define DEFINE_STORE(shape)                                        \
+    EMU_HANDLER(LOCAL_STORE_##shape) {                             \
+        return access_local(op, active, false, EMU_SHAPE_##shape); \
+    }
+EACH_LOAD_SHAPE(DEFINE_LOAD)
+EACH_STORE_SHAPE(DEFINE_STORE)
 
-#define LOAD_ROW(shape) [EMU_SHAPE_##shape] = load_##shape,
-#define STORE_ROW(shape) [EMU_SHAPE_##shape] = store_##shape,
-emu_handler_table EMU_VARIANT(emu_local_loads) = {EACH_SHAPE(LOAD_ROW)};
-emu_handler_table EMU_VARIANT(emu_local_stores) = {EACH_SHAPE(STORE_ROW)};
-
-/* Narrow pointers are cut to 32 bits above, so each must be seen to be in the window first. */
+/* The handlers above truncate the address of a narrow pointer to 32 bits, so each lane must be
+ * checked to be in the local window first. They check wide pointers themselves. */
 static bool is_all_local(const emu_op *op, const emu_warp *warp) {
     bool is_wide = op->src[EMU_POINTER].width == EMU_WIDE;
     for (uint32_t rest = is_wide ? warp->mask & -warp->mask : warp->mask; rest; rest &= rest - 1)
-        if (emu_space_of(emu_lane_address(op, warp, emu_first_lane(rest))) != PTX_SPACE_LOCAL)
+        if (emu_space_of(emu_lane_address(op, warp, emu_first_lane(rest))) != EMU_SPACE_LOCAL)
             return false;
     return true;
 }
 
-bool EMU_VARIANT(emu_access_elsewhere)(const emu_op *op, const emu_warp *warp) {
+bool EMU_VARIANT(emu_access_uncached)(const emu_op *op, const emu_warp *warp) {
     const emu_memory_op *access = emu_memory_of(op);
-    if (access->space != PTX_SPACE_GENERIC || access->kind == EMU_ACCESS_ATOMIC ||
+    if (access->space != EMU_SPACE_GENERIC || access->kind == EMU_ACCESS_ATOMIC ||
         !is_all_local(op, warp))
         return emu_access_lanes(op, warp);
     emu_active_warps alone = {warp->file,   warp->block,  1,
                               {warp->mask}, {warp->base}, {warp->number}};
-    return (access->kind == EMU_ACCESS_READ
-                ? EMU_VARIANT(emu_local_loads)
-                : EMU_VARIANT(emu_local_stores))[access->shape](op, &alone);
+#define LOAD_ROW(shape) [EMU_SHAPE_##shape] = EMU_HANDLER_OF(LOCAL_LOAD_##shape),
+#define STORE_ROW(shape) [EMU_SHAPE_##shape] = EMU_HANDLER_OF(LOCAL_STORE_##shape),
+    static emu_handler *const loads[] = {EACH_LOAD_SHAPE(LOAD_ROW)};
+    static emu_handler *const stores[] = {EACH_STORE_SHAPE(STORE_ROW)};
+    return (access->kind == EMU_ACCESS_READ ? loads : stores)[access->shape](op, &alone);
 }

@@ -48,7 +48,7 @@ typedef uint32_t loose_vector __attribute__((vector_size(EMU_VECTOR_BYTES), may_
 #define LOW_PAIRS_ZIPPED(i) ((i) / 4 * 2 + (i) % 2 + (i) / 2 % 2 * EMU_NARROW_LANES)
 #define HIGH_PAIRS_ZIPPED(i) (LOW_PAIRS_ZIPPED(i) + EMU_NARROW_LANES / 2)
 
-/* Parts the even elements of a and b from the odd ones. Elements are words, or pairs of words. */
+/* Separates the even elements of a and b from the odd ones. An element is one word or two. */
 EMU_INLINE void unzip(vu32 *a, vu32 *b, bool is_wide) {
 #if defined(EMU_AVX2)
     if (!is_wide) { /* gcc would cross the halves of the vectors twice as often */
@@ -81,7 +81,7 @@ EMU_INLINE bool has_bits(vu32 value, uint32_t bits) {
 #endif
 }
 
-/* Shapes. These fold, since a handler's shape is a constant. */
+/* Shapes. These fold to constants, since each handler is compiled for one shape. */
 
 EMU_INLINE unsigned part_count(emu_shape shape) {
     return shape == EMU_SHAPE_4_WORDS                                ? 4
@@ -128,10 +128,10 @@ EMU_INLINE parts parts_of(const emu_warp *warp, const emu_reg *regs) {
     return p;
 }
 
-/* Regular accesses: in each half of each warp, the lanes use adjacent places, or all use one. The
- * first lane's bounds then speak for the rest. */
+/* Regular accesses. In each half of each warp, the lanes use adjacent addresses, or all use the
+ * same one. Checking the first lane's bounds then checks the rest. */
 
-typedef void half_function(parts regs, unsigned half, uint8_t *place, emu_shape shape);
+typedef void half_function(parts regs, unsigned half, uint8_t *address, emu_shape shape);
 
 /* Whether the pointers in each half of a warp go up from its first by `step`. */
 EMU_INLINE bool has_step(const void *pointers, bool is_wide, uint32_t step) {
@@ -151,16 +151,17 @@ EMU_INLINE bool has_step(const void *pointers, bool is_wide, uint32_t step) {
     return !has_bits(differences, UINT32_MAX);
 }
 
-/* How far an operation has moved on since it last ran. It is likely to do the same again, and the
- * host's own prefetcher cannot see that through the other operations between. */
+/* Returns how far an operation's address has moved since it last ran. It is likely to move as far
+ * again, and the host's prefetcher cannot see that pattern among the accesses of other
+ * operations. */
 EMU_INLINE uintptr_t stride_of(emu_access_cache *cache, uint64_t offset) {
-    uintptr_t place = (uintptr_t)cache->origin + offset;
-    uintptr_t stride = place - cache->latest;
-    cache->latest = place;
+    uintptr_t address = (uintptr_t)cache->origin + offset;
+    uintptr_t stride = address - cache->latest;
+    cache->latest = address;
     return stride;
 }
 
-/* An operation's registers and its site, where the compiler can keep them in registers. */
+/* An operation's operands and its cache, copied so that they can stay in the host's registers. */
 typedef struct {
     const uint8_t *pointers;
     size_t per_warp;
@@ -171,7 +172,7 @@ typedef struct {
     unsigned shift;
 } stream;
 
-/* Which of its forms a loop is for. All are constants. */
+/* The case that a loop is specialised for. Every member is a compile-time constant. */
 typedef struct {
     emu_shape shape;
     bool is_load, is_wide, is_adjacent;
@@ -193,7 +194,7 @@ EMU_INLINE stream stream_of(const emu_op *op, const emu_active_warps *active,
     return s;
 }
 
-/* How far the first lane of a half is from the site's first pointer. */
+/* How far the first lane of a half is from the cache's first pointer. */
 EMU_INLINE uint64_t start_of(const stream *s, size_t base, size_t half, regular_form form) {
     const void *pointers = s->pointers + (base & s->per_warp);
     return form.is_wide ? ((const emu_lane64 *)pointers)[half * HALF_LANES] - s->first
@@ -210,13 +211,14 @@ EMU_INLINE void transfer_halves(const stream *s, size_t base, uint8_t *low, uint
     transfer(regs, 1, high, form.shape);
 }
 
-/* The warps from the gang's first to its last. */
+/* A mask of the warps from the first active one to the last. */
 EMU_INLINE uint32_t span_of_warps(const emu_active_warps *active) {
     return (uint32_t)((UINT64_C(2) << active->warp[active->count - 1]) -
                       (UINT64_C(1) << active->warp[0]));
 }
 
-/* Returns how many of the gang's warps it has done. */
+/* Runs the active warps for as long as their accesses are regular and in bounds. Returns how many
+ * it ran. */
 EMU_INLINE uint32_t check_and_run(const emu_active_warps *active, emu_access_cache *cache,
                                   const stream *s, regular_form form, half_function *transfer) {
     uint32_t step = form.is_adjacent ? shape_size(form.shape) >> s->shift : 0;
@@ -276,10 +278,10 @@ EMU_INLINE bool is_filled_for(const emu_op *op, const emu_active_warps *active,
            cache->base == *(const emu_lane64 *)(active->file + op->src[EMU_BASE].offset);
 }
 
-/* The site of an operation that may be regular, or NULL. */
+/* The operation's cache, filled in, if the access may be regular; else NULL. */
 EMU_INLINE emu_access_cache *regular_cache(const emu_op *op, const emu_active_warps *active) {
     emu_access_cache *cache = &active->block->caches[op->cache_index];
-    if (active->mask[0] != EMU_ALL_LANES || active->block->observer)
+    if (active->mask[0] != EMU_ALL_LANES || active->block->reports_accesses)
         return NULL;
     if (is_filled_for(op, active, cache))
         return cache;
@@ -287,15 +289,14 @@ EMU_INLINE emu_access_cache *regular_cache(const emu_op *op, const emu_active_wa
     return emu_fill_cache(op, &first, cache) ? cache : NULL;
 }
 
-/* Any accesses */
+/* Accesses with any pattern */
 
 typedef union {
     vu32 vectors[WARP_VECTORS];
     uint32_t lanes[EMU_LANES];
 } warp_words;
 
-/* What the check needs of an operation and its site, where the compiler can keep it in registers.
- */
+/* What the check needs of an operation and its cache, copied so that it stays in registers. */
 typedef struct {
     emu_reg pointer;
     uint8_t *origin;
@@ -308,7 +309,8 @@ EMU_INLINE bounds bounds_of(const emu_op *op, const emu_access_cache *cache) {
                     all_32(emu_memory_of(op)->shift)};
 }
 
-/* False unless all active lanes are within the site, and aligned. The others get the offset 0. */
+/* False unless all active lanes are within the cached range, and aligned. The others get the offset
+ * 0. */
 EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t size,
                              warp_words *out) {
     const vu32 *pointers = emu_register(warp, b->pointer);
@@ -343,8 +345,8 @@ EMU_INLINE bool find_offsets(const bounds *b, const emu_warp *warp, uint32_t siz
     return !has_bits((outside & SIGN_32) | (joined & (size - 1)), UINT32_MAX);
 }
 
-/* A loop over the lanes of a mask ends where the host cannot foresee. So unless they are few, it is
- * quicker to do all 32, and have those outside the mask repeat what one inside does. */
+/* The host cannot predict where a loop over the lanes of a mask ends. So unless they are few, it is
+ * quicker to do all 32, and have the inactive lanes repeat what an active one does. */
 EMU_INLINE bool has_few_lanes(uint32_t mask) {
     return __builtin_popcount(mask) <= FEW_LANES;
 }
@@ -359,16 +361,16 @@ EMU_INLINE void fill_outside(uint32_t mask, const void *lanes, uint32_t value, w
 typedef void transfer_function(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                                const warp_words *offsets, emu_shape shape);
 
-/* Does a generic access that has turned out to be to the stack, or else one that needs every check.
- */
-bool EMU_VARIANT(emu_access_elsewhere)(const emu_op *op, const emu_warp *warp);
+/* Runs an access that its cache does not cover: a generic one that turns out to be to the stack, or
+ * one that needs every check. */
+bool EMU_VARIANT(emu_access_uncached)(const emu_op *op, const emu_warp *warp);
 
-/* Runs the gang's warps from number `done` on. */
+/* Runs the active warps from number `done` on. */
 EMU_INLINE bool run_access(const emu_op *op, const emu_active_warps *active, uint32_t done,
                            uint32_t size, emu_shape shape, transfer_function *transfer) {
     emu_access_cache *cache = &active->block->caches[op->cache_index];
     uint32_t filled_at = UINT32_MAX;
-    bool is_observed = active->block->observer;
+    bool is_observed = active->block->reports_accesses;
     for (;;) {
         bounds b = bounds_of(op, cache);
         for (uint32_t count = is_filled_for(op, active, cache) ? active->count : 0; done < count;
@@ -388,7 +390,7 @@ EMU_INLINE bool run_access(const emu_op *op, const emu_active_warps *active, uin
         emu_warp missed = emu_warp_at(active, done);
         if (filled_at != done && emu_fill_cache(op, &missed, cache))
             filled_at = done;
-        else if (EMU_VARIANT(emu_access_elsewhere)(op, &missed))
+        else if (EMU_VARIANT(emu_access_uncached)(op, &missed))
             done++;
         else
             return false;
@@ -437,6 +439,8 @@ EMU_INLINE void store_rows(const uint8_t *reg, vu32 *row, uint32_t offset, uint3
     }
 }
 
-#define EACH_SHAPE(X) X(U8) X(S8) X(U16) X(S16) X(WORD) X(2_WORDS) X(4_WORDS) X(WIDE) X(2_WIDE)
+/* A store does not care about signs, so it has fewer shapes than a load. */
+#define EACH_STORE_SHAPE(X) X(U8) X(U16) X(WORD) X(2_WORDS) X(4_WORDS) X(WIDE) X(2_WIDE)
+#define EACH_LOAD_SHAPE(X) EACH_STORE_SHAPE(X) X(S8) X(S16)
 
 #endif

@@ -1,31 +1,18 @@
-/* Matrix products on the tensor cores: mma, mma.sp and wmma.mma. fragment.h has the layout.
+/* Dense and sparse matrix products on the tensor cores. fragment.h has the layout.
  *
- * Each result is a sum over the depth, for which the factors are first spread so that every lane
- * has those of its own row and column. */
+ * Each result is a sum over the depth. The factors are first spread, so that every lane has those
+ * of its own row and column. */
 #include "emulator/ops/fragment.h"
 #include "emulator/ops/vector/float_lanes.h"
-#include "emulator/ptx/compose.h"
 
 enum {
     SLICES = EMU_LANES / EMU_NARROW_LANES,
-    MOST_TILES = 2,
-    MOST_DEPTH = 64,     /* in elements of 4 bits or more */
+    MAX_TILES = 2,
+    MAX_DEPTH = 64,      /* in elements of 4 bits or more */
     FRACTION_BITS = 25,  /* of the fixed-point sum, below the largest exponent */
     NO_EXPONENT = -1000, /* a zero's, which never counts as the largest */
     LEAST_EXPONENT = -133,
 };
-
-/* An operation's sources are, for each tile, the left factor (row blocks within depth blocks), the
- * right factor and the addend; then a sparse product's metadata. */
-typedef struct {
-    emu_type left, right, addend, result;
-    tiling tiling;
-    unsigned left_count, right_count, addend_count; /* registers of each tile */
-    unsigned blocks_at_once;                        /* of depth, between two roundings */
-    bool is_sparse;
-    unsigned selector; /* which lanes of each four hold the metadata */
-    bool is_clamped, is_xor;
-} product_plan;
 
 typedef struct {
     const product_plan *plan;
@@ -34,7 +21,7 @@ typedef struct {
     emu_reg metadata;
 } tile;
 
-/* By row block and column, as a lane holds them. */
+/* A tile's results, indexed by row block and then by column, as each lane holds them. */
 typedef struct {
     union {
         vu32 narrow[SLICES];
@@ -92,7 +79,7 @@ EMU_INLINE vu32 own_column(unsigned column, unsigned word) {
     return ((lane_numbers_32() & 3) * 2 + column) * BLOCK_WORDS + word;
 }
 
-/* Both spread their factors in the order of depth, and this one returns the depth. */
+/* Spreads a row's factors in the order of depth, and returns the depth. */
 EMU_INLINE unsigned spread_row(const tile *t, emu_type type, unsigned row_block, unsigned slice,
                                factor *row) {
     const tiling *tiles = &t->plan->tiling;
@@ -121,14 +108,15 @@ EMU_INLINE void spread_column(const tile *t, emu_type type, unsigned column, fac
     }
 }
 
-/* Where the `index`th kept element of a row is in the full depth. Each has two bits that place it
- * in a group of four; a tf32 has four bits, and is in a group of two. */
+/* Returns where the `index`th stored element of a sparse row is in the full depth. Two bits of
+ * metadata give each element's position in a group of four. A tf32 has four bits, and is in a group
+ * of two. */
 static unsigned sparse_depth(const tile *t, unsigned lane, unsigned row_block, unsigned index) {
     unsigned bits = emu_type_bits(t->plan->left), entry = bits == 32 ? 2 * index : index;
     unsigned holder = bits == 8 ? entry / 16 * 2 + row_block : entry / 8;
-    unsigned place = bits == 8 ? entry % 16 : entry % 8 + 8 * row_block;
+    unsigned field = bits == 8 ? entry % 16 : entry % 8 + 8 * row_block;
     holder += t->plan->selector * t->plan->tiling.depth_blocks * (bits == 8 ? 2 : 1);
-    unsigned within = emu_lanes32(t->warp, t->metadata)[(lane & ~3u) + holder % 4] >> 2 * place & 3;
+    unsigned within = emu_lanes32(t->warp, t->metadata)[(lane & ~3u) + holder % 4] >> 2 * field & 3;
     return bits == 32 ? index * 2 + within / 2 : index / 2 * 4 + within;
 }
 
@@ -193,8 +181,8 @@ EMU_OUTLINE vf32 tensor_sum(const factor *row, const factor *column, unsigned co
     for (unsigned i = 0; i < count; i++)
         largest = greatest_s32(largest, row[i].exponent + column[i].exponent);
     vs32 lift = 127 + FRACTION_BITS - largest;
-    vu32 sums[2] = {aligned(c.significand, c.exponent, lift)}; /* one could overflow */
-    vf32 rough[2] = {c.significand};                           /* finite unless a term is not */
+    vu32 sums[2] = {aligned(c.significand, c.exponent, lift)}; /* One sum could overflow. */
+    vf32 rough[2] = {c.significand}; /* These are finite if all the terms are. */
     for (unsigned i = 0; i < count; i += 2) {
 #pragma GCC unroll 2
         for (unsigned j = 0; j < 2; j++) {
@@ -208,15 +196,16 @@ EMU_OUTLINE vf32 tensor_sum(const factor *row, const factor *column, unsigned co
         select_f32(magnitude_f32(special) < INFINITY, normalised(sums, largest, is_f16), special);
     if (is_f16)
         sum = f32_of_f16(f16_of_f32(sum));
-    return sum + 0.0f; /* which is never -0 */
+    return sum + 0.0f; /* Adding zero turns -0 into +0. */
 }
 
-/* The low halves of the words are one product from zero, and the high halves another. */
+/* Sums the products in the low halves of the words, starting from zero, and then those in the high
+ * halves. The addend comes last. */
 static vf32 fp8_sum(const factor *row, const factor *column, unsigned depth, vf32 addend,
                     bool is_f16) {
     vf32 sum = {0};
     for (unsigned half = 0; half < 2; half++) {
-        factor left[MOST_DEPTH / 2], right[MOST_DEPTH / 2];
+        factor left[MAX_DEPTH / 2], right[MAX_DEPTH / 2];
         for (unsigned i = 0; i < depth / 2; i++) {
             left[i] = row[i / 2 * 4 + 2 * half + i % 2];
             right[i] = column[i / 2 * 4 + 2 * half + i % 2];
@@ -241,7 +230,7 @@ static vu32 integer_sum(const product_plan *plan, const factor *row, const facto
     return select_32(overflows, INT32_MAX + (addend >> 31), sum);
 }
 
-/* An f16 comes as an f32. */
+/* An f16 addend is returned as an f32. */
 EMU_INLINE vu32 get_addend(const tile *t, unsigned row_block, unsigned column, unsigned slice) {
     if (t->plan->addend != EMU_TYPE_F16)
         return ((const vu32 *)emu_register(t->warp, t->addend[2 * row_block + column]))[slice];
@@ -267,10 +256,10 @@ static vu32 one_result(const product_plan *plan, const factor *row, const factor
 
 /* Tiles */
 
-/* The types are the plan's. A caller that names them gets a copy of these loops for them alone. */
+/* `left` and `right` are the plan's types. Passing constants gives loops specialised for them. */
 EMU_INLINE void multiply_factors(const tile *t, emu_type left, emu_type right,
                                  tile_result *result) {
-    factor row[MOST_DEPTH], columns[2][MOST_DEPTH];
+    factor row[MAX_DEPTH], columns[2][MAX_DEPTH];
     for (unsigned column = 0; column < 2 && !t->plan->is_sparse; column++)
         spread_column(t, right, column, columns[column]);
     for (unsigned n = 0; n < t->plan->tiling.row_blocks * SLICES; n++) {
@@ -349,7 +338,7 @@ static const emu_reg *store_result(const product_plan *plan, const emu_warp *war
 
 static void multiply_in_warp(const emu_op *op, const emu_warp *warp) {
     const product_plan *plan = op->data;
-    tile_result results[MOST_TILES];
+    tile_result results[MAX_TILES];
     const emu_reg *sources = op->src, *destinations = op->dst;
     for (unsigned i = 0; i < plan->tiling.tiles; i++) {
         tile t = {plan,
@@ -374,7 +363,7 @@ static void multiply_in_warp(const emu_op *op, const emu_warp *warp) {
         destinations = store_result(plan, warp, &results[i], destinations);
 }
 
-static bool multiply(const emu_op *op, const emu_active_warps *active) {
+EMU_HANDLER(MMA_NEAREST) {
     for (uint32_t i = 0; i < active->count; i++) {
         emu_warp warp = emu_warp_at(active, i);
         multiply_in_warp(op, &warp);
@@ -382,118 +371,4 @@ static bool multiply(const emu_op *op, const emu_active_warps *active) {
     return true;
 }
 
-EMU_ROUNDED_HANDLER(multiply);
-
-/* Lowering */
-
-enum { IS_WMMA = 1, IS_SPARSE = 2 };
-
-static product_plan plan_of(const emu_op *op, const ptx_opcode *opcode) {
-    /* wmma names only the types of D and C if the factors are f16. */
-    product_plan plan = {.result = op->type[0],
-                         .left = op->type[2] ? op->type[1] : EMU_TYPE_F16,
-                         .right = op->type[2] ? op->type[2] : EMU_TYPE_F16,
-                         .addend = op->type[2] ? op->type[3] : op->type[1],
-                         .is_sparse = op->constant & IS_SPARSE,
-                         .is_clamped = ptx_has_modifier(opcode, "satfinite"),
-                         .is_xor = ptx_has_modifier(opcode, "xor")};
-    matrix_shape shape = shape_of(opcode);
-    shape.k >>= plan.is_sparse;
-    plan.tiling = tiling_of(shape, plan.left);
-    if (plan.tiling.is_transposed) {
-        emu_type left = plan.left;
-        plan.left = plan.right;
-        plan.right = left;
-    }
-    plan.left_count = plan.tiling.row_blocks * plan.tiling.depth_blocks;
-    plan.right_count = plan.tiling.depth_blocks << plan.is_sparse;
-    plan.addend_count = plan.tiling.row_blocks * (plan.addend == EMU_TYPE_F16 ? 1 : 2);
-    bool is_stepwise = op->constant & IS_WMMA && plan.left == EMU_TYPE_TF32;
-    plan.blocks_at_once = is_stepwise ? 1 : plan.tiling.depth_blocks;
-    return plan;
-}
-
-/* Appends `count` registers of a fragment, from `first`. */
-static void add_sources(emu_lowering *lowering, const ptx_operand *fragment, emu_type element,
-                        unsigned first, unsigned count, emu_reg *sources, size_t *used) {
-    emu_reg all[MOST_FRAGMENT_REGISTERS] = {0};
-    if (emu_sources(lowering, fragment, word_type(element), all, MOST_FRAGMENT_REGISTERS) <
-        first + count) {
-        emu_reject(lowering, "a fragment with too few registers");
-        return;
-    }
-    memcpy(sources + *used, all + first, count * sizeof *all);
-    *used += count;
-}
-
-static void lower_product(emu_lowering *lowering, const ptx_instruction *instruction) {
-    product_plan *plan = emu_lowering_alloc(lowering, sizeof *plan);
-    if (!plan)
-        return;
-    *plan = plan_of(emu_prototype(lowering), instruction->opcode);
-    if (!emu_expect_operands(lowering, plan->is_sparse ? 6 : 4, plan->is_sparse ? 6 : 4))
-        return;
-    const ptx_operand *operands = instruction->operands;
-    const tiling *tiles = &plan->tiling;
-    emu_reg sources[EMU_MAX_OPERANDS], results[MOST_FRAGMENT_REGISTERS];
-    size_t used = 0;
-    for (unsigned i = 0; i < tiles->tiles; i++) {
-        add_sources(lowering, &operands[1 + tiles->is_transposed], plan->left,
-                    tiles->shares_left ? 0 : i * plan->left_count, plan->left_count, sources,
-                    &used);
-        add_sources(lowering, &operands[2 - tiles->is_transposed], plan->right,
-                    tiles->shares_left ? i * plan->right_count : 0, plan->right_count, sources,
-                    &used);
-        add_sources(lowering, &operands[3], plan->addend, i * plan->addend_count,
-                    plan->addend_count, sources, &used);
-    }
-    if (plan->is_sparse) {
-        sources[used++] = emu_source(lowering, &operands[4], EMU_TYPE_B32);
-        plan->selector = operands[5].kind == PTX_OPERAND_INTEGER ? operands[5].bits & 3 : 0;
-    }
-    size_t count = emu_destinations(lowering, &operands[0], word_type(plan->result), results,
-                                    MOST_FRAGMENT_REGISTERS);
-    if (count != (size_t)tiles->tiles * tiles->row_blocks * (plan->result == EMU_TYPE_F16 ? 1 : 2))
-        emu_reject(lowering, "a result with the wrong number of registers");
-    emu_emit(lowering, results, count, sources, used)->data = plan;
-}
-
-#define PRODUCT(kind)                                                                   \
-    .run = multiply_rounded, .lower = lower_product, .flags = EMU_EFFECT | EMU_ALIGNED, \
-    .constant = (kind)
-#define MMA "mma.sync.aligned.row.col"
-#define SPARSE "mma(.sp|.sp::ordered_metadata).sync.aligned.row.col"
-#define WMMA "wmma.mma.sync[.aligned](.row|.col)(.row|.col)"
-#define WMMA_K16 WMMA "(.m16n16k16|.m8n32k16|.m32n8k16)"
-#define F16 "(.f16|.f32).f16.f16(.f16|.f32)"
-#define BF16 ".f32.bf16.bf16.f32"
-#define TF32 ".f32.tf32.tf32.f32"
-#define FP8 "(.f16|.f32)(.e4m3|.e5m2)(.e4m3|.e5m2)(.f16|.f32)"
-#define F64 ANY_ROUNDING ".f64.f64.f64.f64"
-#define INT8 "[.satfinite].s32(.s8|.u8)(.s8|.u8).s32"
-#define INT4 "[.satfinite].s32(.s4|.u4)(.s4|.u4).s32"
-#define BITS "(.and|.xor).popc.s32.b1.b1.s32"
-
-static const emu_form forms[] = {
-    {MMA "(.m16n8k8|.m16n8k16)" F16, PRODUCT(0)},
-    {MMA "(.m16n8k8|.m16n8k16)" BF16, PRODUCT(0)},
-    {MMA "(.m16n8k4|.m16n8k8)" TF32, PRODUCT(0)},
-    {MMA "(.m16n8k16|.m16n8k32)" FP8, PRODUCT(0)},
-    {MMA "(.m8n8k4|.m16n8k4|.m16n8k8|.m16n8k16)" F64, PRODUCT(0)},
-    {MMA "(.m8n8k16|.m16n8k16|.m16n8k32)" INT8, PRODUCT(0)},
-    {MMA "(.m8n8k32|.m16n8k32|.m16n8k64)" INT4, PRODUCT(0)},
-    {MMA "(.m8n8k128|.m16n8k128|.m16n8k256)" BITS, PRODUCT(0)},
-    {SPARSE "(.m16n8k16|.m16n8k32)" F16, PRODUCT(IS_SPARSE)},
-    {SPARSE "(.m16n8k16|.m16n8k32)" BF16, PRODUCT(IS_SPARSE)},
-    {SPARSE "(.m16n8k8|.m16n8k16)" TF32, PRODUCT(IS_SPARSE)},
-    {SPARSE "(.m16n8k32|.m16n8k64)" INT8, PRODUCT(IS_SPARSE)},
-    {WMMA_K16 "(.f16|.f32)(.f16|.f32)", PRODUCT(IS_WMMA)},
-    {WMMA_K16 BF16, PRODUCT(IS_WMMA)},
-    {WMMA_K16 INT8, PRODUCT(IS_WMMA)},
-    {WMMA ".m16n16k8" TF32, PRODUCT(IS_WMMA)},
-    {WMMA ".m8n8k4" F64, PRODUCT(IS_WMMA)},
-    {WMMA ".m8n8k32" INT4, PRODUCT(IS_WMMA)},
-    {WMMA ".m8n8k128" BITS, PRODUCT(IS_WMMA)},
-};
-
-EMU_FAMILY(mma, "Matrix products", forms);
+EMU_ROUNDED_HANDLER(MMA, MMA_NEAREST)

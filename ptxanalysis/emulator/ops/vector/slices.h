@@ -1,6 +1,6 @@
 /* Fast handlers from one expression on vectors, for the files in vector/.
  *
- *     EMU_NARROW_HANDLER(add_32) {
+ *     EMU_NARROW_HANDLER(ADD_32) {
  *         put_u32(at, 0, get_u32(at, 0) + get_u32(at, 1));
  *     }
  *
@@ -15,7 +15,7 @@
 #ifndef PTXA_EMULATOR_OPS_VECTOR_SLICES_H
 #define PTXA_EMULATOR_OPS_VECTOR_SLICES_H
 
-#include "emulator/ptx/form.h"
+#include "emulator/ops/handler.h"
 
 #if defined(__AVX512F__)
 #define EMU_AVX512 1
@@ -118,7 +118,7 @@ EMU_INLINE uint32_t bits_64(vs64 condition) {
 #endif
 }
 
-/* The same for a whole warp's conditions. */
+/* Like bits_32(), for the conditions of a whole warp. */
 EMU_INLINE uint32_t warp_bits_32(const vs32 *conditions) {
     uint32_t bits = 0;
 #if defined(EMU_AVX2)
@@ -142,7 +142,8 @@ EMU_INLINE uint32_t warp_bits_32(const vs32 *conditions) {
     return bits;
 }
 
-/* `yes` in the lanes that the mask names, from its lane `first` on. */
+/* Gives `yes` in the lanes of the mask and `no` in the others. The vectors start at lane
+ * `first`. */
 EMU_INLINE vu32 blend_32(uint32_t mask, unsigned first, vu32 yes, vu32 no) {
 #if defined(EMU_AVX512)
     return (vu32)_mm512_mask_mov_epi32((__m512i)no, (__mmask16)(mask >> first), (__m512i)yes);
@@ -163,7 +164,7 @@ EMU_INLINE vu64 blend_64(uint32_t mask, unsigned first, vu64 yes, vu64 no) {
 #endif
 }
 
-/* Stores those lanes into a register. */
+/* Stores the lanes of the mask into a register. The vector starts at lane `first`. */
 EMU_INLINE void store_masked_32(void *to, vu32 value, uint32_t mask, unsigned first) {
     if (__builtin_constant_p(mask) && mask == EMU_ALL_LANES) {
         *(vu32 *)to = value;
@@ -207,7 +208,7 @@ typedef struct {
     uint32_t mask;
     unsigned lane; /* the slice's first */
     bool is_masked;
-    const uint8_t *src[EMU_SLICE_SOURCES]; /* but for the base */
+    const uint8_t *src[EMU_SLICE_SOURCES]; /* without the warp's base */
     size_t per_warp[EMU_SLICE_SOURCES];
     uint8_t *dst[EMU_SLICE_DESTINATIONS];
     uint32_t predicate[EMU_SLICE_DESTINATIONS]; /* gathered, and written after the last slice */
@@ -281,7 +282,7 @@ EMU_INLINE void put_half(emu_slice *at, int destination, hu32 value) {
         *(hu32 *)to = value;
 }
 
-/* A predicate, from bits_32() or bits_64(): no bit beyond the slice may be set. */
+/* Writes a predicate's bits, from bits_32() or bits_64(). No bit beyond the slice may be set. */
 EMU_INLINE void put_bits(emu_slice *at, int destination, uint32_t bits) {
     at->predicate[destination] |= bits << at->lane;
     at->has_predicate[destination] = true;
@@ -316,8 +317,7 @@ EMU_INLINE void emu_run_warp_slices(emu_slice *at, unsigned step, emu_slice_func
 }
 
 /* The operation and its operands are copied first, or each store would make the compiler load them
- * again. Their arrays are padded for that, and the copies that the body does not use cost nothing.
- */
+ * again. Their arrays are padded for that. A copy that the body does not use costs nothing. */
 EMU_INLINE bool emu_run_slices(const emu_op *op, const emu_active_warps *active, unsigned step,
                                emu_slice_function *body) {
     const emu_op own = *op;
@@ -347,15 +347,15 @@ EMU_INLINE bool emu_run_slices(const emu_op *op, const emu_active_warps *active,
     return true;
 }
 
-/* Defines the handler `name`, whose body follows. A step of EMU_LANES suits predicate logic. */
-#define EMU_SLICE_HANDLER(name, step)                                    \
-    EMU_INLINE void name##_slice(emu_slice *at);                         \
-    static bool name(const emu_op *op, const emu_active_warps *active) { \
-        return emu_run_slices(op, active, step, name##_slice);           \
-    }                                                                    \
-    EMU_INLINE void name##_slice(emu_slice *at)
+/* Defines the handler of an operation, whose body follows. A step of EMU_LANES suits predicates. */
+#define EMU_SLICE_HANDLER(id, step)                          \
+    EMU_INLINE void id##_slice(emu_slice *at);               \
+    EMU_HANDLER(id) {                                        \
+        return emu_run_slices(op, active, step, id##_slice); \
+    }                                                        \
+    EMU_INLINE void id##_slice(emu_slice *at)
 
-#define EMU_NARROW_HANDLER(name) EMU_SLICE_HANDLER(name, EMU_NARROW_LANES)
-#define EMU_WIDE_HANDLER(name) EMU_SLICE_HANDLER(name, EMU_WIDE_LANES)
+#define EMU_NARROW_HANDLER(id) EMU_SLICE_HANDLER(id, EMU_NARROW_LANES)
+#define EMU_WIDE_HANDLER(id) EMU_SLICE_HANDLER(id, EMU_WIDE_LANES)
 
 #endif

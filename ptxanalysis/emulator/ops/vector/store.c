@@ -105,21 +105,11 @@ EMU_INLINE uint32_t store_regular(const emu_op *op, const emu_active_warps *acti
         return run_access(op, active, done, shape_size(EMU_SHAPE_##shape), EMU_SHAPE_##shape, \
                           store_warp);                                                        \
     }                                                                                         \
-    static bool store_##shape(const emu_op *op, const emu_active_warps *active) {             \
+    EMU_HANDLER(STORE_##shape) {                                                              \
         uint32_t done = store_regular(op, active, EMU_SHAPE_##shape);                         \
         return done == active->count || store_any_##shape(op, active, done);                  \
     }
-DEFINE_STORE(U8)
-DEFINE_STORE(U16)
-DEFINE_STORE(WORD)
-DEFINE_STORE(2_WORDS)
-DEFINE_STORE(4_WORDS)
-DEFINE_STORE(WIDE)
-DEFINE_STORE(2_WIDE)
-
-emu_handler_table EMU_VARIANT(emu_stores) = {store_U8,      store_U8,   store_U16,
-                                             store_U16,     store_WORD, store_2_WORDS,
-                                             store_4_WORDS, store_WIDE, store_2_WIDE};
+EACH_STORE_SHAPE(DEFINE_STORE)
 
 EMU_INLINE void update_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
                             const warp_words *offsets, emu_shape shape) {
@@ -129,9 +119,9 @@ EMU_INLINE void update_warp(const emu_op *op, const emu_warp *warp, uint8_t *ori
                      offsets->lanes);
 }
 
-/* The commonest of all, as in a histogram. */
-EMU_INLINE void count_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
-                           const warp_words *offsets, emu_shape shape) {
+/* Adds 32-bit integers, which is the commonest atomic, as in a histogram. */
+EMU_INLINE void add_words_in_warp(const emu_op *op, const emu_warp *warp, uint8_t *origin,
+                                  const warp_words *offsets, emu_shape shape) {
     if (warp->block->caches[op->cache_index].region.is_contended) {
         update_warp(op, warp, origin, offsets, shape);
         return;
@@ -154,12 +144,14 @@ EMU_INLINE void count_warp(const emu_op *op, const emu_warp *warp, uint8_t *orig
     }
 }
 
-static bool update(const emu_op *op, const emu_active_warps *active) {
+EMU_HANDLER(ATOMIC) {
     const emu_memory_op *access = emu_memory_of(op);
     if (access->operation == EMU_ATOMIC_ADD && access->size == EMU_NARROW &&
         emu_type_is_integer(access->type))
-        return run_access(op, active, 0, EMU_NARROW, EMU_SHAPE_WORD, count_warp);
+        return run_access(op, active, 0, EMU_NARROW, EMU_SHAPE_WORD, add_words_in_warp);
     return run_access(op, active, 0, access->size, EMU_SHAPE_COUNT, update_warp);
 }
 
-emu_handler_table EMU_VARIANT(emu_atomics) = {update};
+EMU_HANDLER(ACCESS_BY_LANE) {
+    return emu_run_warps(op, active, emu_access_lanes);
+}

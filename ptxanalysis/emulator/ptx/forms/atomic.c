@@ -1,48 +1,46 @@
-/* Lowering atom and red. What they compute is in ../atomics.c. */
+/* atom and red. What they compute is in core/atomics.c. */
 #include "emulator/ptx/lowering.h"
 
-enum { MAX_PARTS = 8 };
-
-static size_t read_values(emu_lowering *lowering, const ptx_operand *operand,
+static size_t read_values(ptx_lowering *lowering, const ptx_operand *operand,
                           const emu_memory_op *access, bool is_destination, emu_reg *out) {
-    size_t count = (is_destination ? emu_destinations : emu_sources)(
+    size_t count = (is_destination ? ptx_destinations : ptx_sources)(
         lowering, operand, access->type, out, access->parts);
     if (count != access->parts && !(is_destination && operand->kind == PTX_OPERAND_SINK))
-        emu_reject(lowering, "a vector of %zu elements", count);
+        emu_reject(lowering->builder, "a vector of %zu elements", count);
     return count == access->parts ? count : 0;
 }
 
-static void lower_atomic(emu_lowering *lowering, const ptx_instruction *instruction) {
-    emu_type type = emu_prototype(lowering)->type[0];
+static void lower_atomic(ptx_lowering *lowering, const ptx_instruction *instruction) {
+    emu_type type = ptx_prototype(lowering)->type[0];
     emu_memory_op access = {.kind = EMU_ACCESS_ATOMIC,
                             .order = EMU_ORDER_RELAXED,
-                            .operation = emu_prototype(lowering)->constant,
+                            .operation = lowering->match->form->argument,
                             .type = type,
-                            .parts = (uint8_t)emu_vector_length(lowering)};
+                            .parts = (uint8_t)ptx_vector_length(lowering)};
     if (type == EMU_TYPE_B128) {
         access.type = EMU_TYPE_B64;
         access.parts = 2;
-        lowering->program->needs_one_thread = true;
+        lowering->builder->program->needs_one_thread = true;
     }
-    emu_decode_order(lowering, &access);
+    ptx_decode_order(lowering, &access);
     uint32_t has_result = strcmp(instruction->opcode->name, "atom") == 0;
     uint32_t value_operands = access.operation == EMU_ATOMIC_SWAP_IF_EQUAL ? 2 : 1;
     uint32_t needed = has_result + 1 + value_operands;
     if (emu_type_bits(access.type) * access.parts > 128)
-        emu_reject(lowering, "more than 128 bits");
-    if (!emu_expect_operands(lowering, needed, needed + 1) || lowering->rejection)
+        emu_reject(lowering->builder, "more than 128 bits");
+    if (!ptx_expect_operands(lowering, needed, needed + 1) || lowering->builder->rejection)
         return;
 
     const ptx_operand *operands = instruction->operands + has_result;
-    emu_address address = emu_address_of(lowering, &operands[0], emu_named_space(lowering));
-    emu_reg values[MAX_PARTS], results[MAX_PARTS];
+    emu_address address = ptx_address_of(lowering, &operands[0], lowering->match->space);
+    emu_reg values[EMU_MAX_PARTS], results[EMU_MAX_PARTS];
     size_t value_count = 0;
     for (uint32_t i = 0; i < value_operands; i++)
         value_count +=
             read_values(lowering, &operands[1 + i], &access, false, values + value_count);
     size_t result_count =
         has_result ? read_values(lowering, instruction->operands, &access, true, results) : 0;
-    emu_emit_access(lowering, access, address, results, result_count, values, value_count);
+    emu_emit_access(lowering->builder, access, address, results, result_count, values, value_count);
 }
 
 #define QUALIFIERS                                                   \
@@ -51,12 +49,12 @@ static void lower_atomic(emu_lowering *lowering, const ptx_instruction *instruct
 #define HALVES ".noftz[.v2|.v4|.v8](.f16|.f16x2|.bf16|.bf16x2)"
 
 #define ATOM(rest, operation) \
-    { "atom" QUALIFIERS rest, .lower = lower_atomic, .constant = (operation) }
+    { "atom" QUALIFIERS rest, .lower = lower_atomic, .argument = (operation) }
 #define RED(rest, operation) \
-    { "red" QUALIFIERS rest, .lower = lower_atomic, .constant = (operation) }
+    { "red" QUALIFIERS rest, .lower = lower_atomic, .argument = (operation) }
 #define BOTH(rest, operation) ATOM(rest, operation), RED(rest, operation)
 
-static const emu_form forms[] = {
+static const ptx_form forms[] = {
     BOTH(".add(.u32|.s32|.u64|.s64|.f64)", EMU_ATOMIC_ADD),
     BOTH(".add[.v2|.v4].f32", EMU_ATOMIC_ADD),
     BOTH(".add" HALVES, EMU_ATOMIC_ADD),
@@ -73,4 +71,4 @@ static const emu_form forms[] = {
     ATOM(".cas(.b16|.b32|.b64|.b128)", EMU_ATOMIC_SWAP_IF_EQUAL),
 };
 
-EMU_FAMILY(atomic, "Atomics", forms);
+PTX_FAMILY(atomic, "Atomics", forms, NULL);

@@ -1,5 +1,6 @@
 /* Loads PTX, and carries out a launch that is given as data. */
 #include "commands/run/program.h"
+#include "emulator/ptx/front_end.h"
 
 #include <inttypes.h>
 
@@ -107,7 +108,7 @@ static fatbin_error *load(program *p, const image_list *images,
     checker_options options = {settings->checks, p, keep_finding, find_site};
     error = checker_create(p->device, &options, &p->checker);
     return error ? error
-                 : emu_module_link(p->device, (const ptx_module *const *)p->trees.items,
+                 : ptx_module_link(p->device, (const ptx_module *const *)p->trees.items,
                                    p->trees.count, &p->module);
 }
 
@@ -282,7 +283,7 @@ static bool collect(program *p, const spec_launch *launch, const uint64_t *addre
 
 static fatbin_error *execute(program *p, ptxa_kernel *kernel, const spec_launch *launch,
                              outcome *out) {
-    const ptx_function *declaration = emu_kernel_declaration(kernel);
+    const ptx_function *declaration = ptx_kernel_syntax(kernel);
     uint64_t *addresses = arena_alloc(p->results, launch->value_count, sizeof *addresses);
     uint8_t *parameters = arena_alloc(p->results, declaration->parameter_bytes, 1);
     if (!addresses || !parameters)
@@ -303,7 +304,7 @@ static fatbin_error *execute(program *p, ptxa_kernel *kernel, const spec_launch 
 fatbin_error *program_run(program *p, ptxa_kernel *kernel, const spec_launch *launch, arena *a,
                           outcome *out) {
     *out = (outcome){0};
-    fatbin_error *error = check_arguments(emu_kernel_declaration(kernel), launch);
+    fatbin_error *error = check_arguments(ptx_kernel_syntax(kernel), launch);
     if (!error && !p->has_run)
         error = save_variables(p);
     if (error)

@@ -6,6 +6,7 @@
 #include "commands/run/catalogue.h"
 #include "commands/run/results.h"
 #include "compat/run_plan.h"
+#include "emulator/ptx/front_end.h"
 #include "output/shorten.h"
 
 enum { FILE_OPERAND, KERNEL_OPERAND, FIRST_ARGUMENT, MOST_KERNELS_SHOWN = 20 };
@@ -49,7 +50,7 @@ static void warn_of_types(const spec_launch *launch, const ptx_function *kernel,
 
 static void launch_kernel(invocation *in, binary *b, const request *r, program *p,
                           ptxa_kernel *kernel) {
-    const ptx_function *declaration = emu_kernel_declaration(kernel);
+    const ptx_function *declaration = ptx_kernel_syntax(kernel);
     spec_launch launch = {.entry = declaration->name, .shape = r->shape};
     if (!option_given(in, "block"))
         memcpy(launch.shape.block, declaration->directives.required_threads,

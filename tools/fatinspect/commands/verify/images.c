@@ -2,6 +2,7 @@
  * The host passes one set of arguments, whichever image the driver picks. */
 #include "commands/verify/unit.h"
 #include "contents/contents.h"
+#include "emulator/ptx/front_end.h"
 
 typedef struct {
     verify_plan *plan;
@@ -77,10 +78,10 @@ static void compare_kernels(const image_check *c, const fatbin_image *image,
         if (!same)
             report_missing(c, is_source, k->name, cubin_name, ptx_name.text);
         else if (plan_keeps_kernel(c->plan, k->name))
-            compare_parameters(c, cubin_name, ptx_name.text, k, emu_kernel_declaration(same));
+            compare_parameters(c, cubin_name, ptx_name.text, k, ptx_kernel_syntax(same));
     }
     for (size_t i = 0; i < emu_kernel_count(module); i++) {
-        const char *name = emu_kernel_declaration(emu_kernel_at(module, i))->name;
+        const char *name = ptx_kernel_syntax(emu_kernel_at(module, i))->name;
         if (!map_find(&compiled, name, strlen(name)))
             report_missing(c, is_source, name, ptx_name.text, cubin_name);
     }

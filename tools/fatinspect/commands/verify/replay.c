@@ -4,6 +4,7 @@
 #include "cli/progress.h"
 #include "commands/run/catalogue.h"
 #include "compat/target_set.h"
+#include "emulator/ptx/front_end.h"
 #include "spec/signature.h"
 
 typedef struct {
@@ -47,9 +48,9 @@ static const target_programs *targets_of(binary_replay *r, const load_unit *unit
 
 static fatbin_error *with_parameters(fatbin_error *error, const ptxa_kernel *kernel, arena *a) {
     signature types;
-    fatbin_error *unread = signature_read(a, emu_kernel_declaration(kernel), &types);
+    fatbin_error *unread = signature_read(a, ptx_kernel_syntax(kernel), &types);
     text list = {0};
-    for (uint32_t i = 0; !unread && i < emu_kernel_declaration(kernel)->parameter_count; i++)
+    for (uint32_t i = 0; !unread && i < ptx_kernel_syntax(kernel)->parameter_count; i++)
         text_printf(&list, "%s%s", i ? ", " : "", types.spellings[i]);
     error = error_wrap(error, "the kernel takes (%s)", text_string(&list));
     fatbin_error_free(unread);

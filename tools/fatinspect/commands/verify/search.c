@@ -1,6 +1,7 @@
 /* Looks among made-up launches for one that suits a kernel. */
 #include "commands/verify/guess.h"
 #include "commands/verify/trial.h"
+#include "emulator/ptx/front_end.h"
 #include "spec/spec.h"
 
 /* Warp instructions, unless --max-steps says otherwise. A wrong guess can mean an endless loop. */
@@ -75,7 +76,7 @@ static fatbin_error *start_search(search *s, const target_programs *targets, con
     size_t newest = 0;
     s->kernel = trial_find(targets, name, &newest);
     s->program = targets->items[newest].program;
-    s->subject.kernel = emu_kernel_declaration(s->kernel);
+    s->subject.kernel = ptx_kernel_syntax(s->kernel);
     const emu_kernel_resources *facts;
     fatbin_error *error = emu_kernel_lower(s->kernel, &facts);
     if (error)

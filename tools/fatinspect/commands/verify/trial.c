@@ -3,6 +3,7 @@
 #include "commands/verify/trial.h"
 
 #include "commands/verify/compare.h"
+#include "emulator/ptx/front_end.h"
 #include "spec/signature.h"
 
 enum { MOST_LACKS_NAMED = 3 };
@@ -41,7 +42,7 @@ static fatbin_error *list_lacks(verdicts *v, ptxa_kernel *kernel, text *out) {
         const char *what = arena_strdup(&v->arena, lack->what);
         v->failed |= !what || !array_push(&v->lacks, what);
         if (i < MOST_LACKS_NAMED)
-            text_printf(out, "%s%s (PTX line %u)", i ? ", " : "needs ", lack->what, lack->ptx_line);
+            text_printf(out, "%s%s (PTX line %u)", i ? ", " : "needs ", lack->what, lack->location.position);
         else if (i == MOST_LACKS_NAMED)
             text_printf(out, " and %zu more", count - i);
     }
@@ -142,8 +143,7 @@ static uint32_t static_shared_of(ptxa_kernel *kernel) {
 
 /* Code that is tuned for each target, as CUB's is, needs a launch to match. */
 static bool is_tuned_alike(ptxa_kernel *a, ptxa_kernel *b) {
-    return ptx_max_threads(emu_kernel_declaration(a)) ==
-               ptx_max_threads(emu_kernel_declaration(b)) &&
+    return ptx_max_threads(ptx_kernel_syntax(a)) == ptx_max_threads(ptx_kernel_syntax(b)) &&
            static_shared_of(a) == static_shared_of(b);
 }
 
@@ -211,7 +211,7 @@ fatbin_error *trial_launch(verdicts *v, const target_programs *targets, const sp
     ptxa_kernel *kernel;
     for (size_t t = 0; !error && (kernel = trial_find(targets, launch->entry, &t)); t++) {
         signature types;
-        error = signature_read(&c.arena, emu_kernel_declaration(kernel), &types);
+        error = signature_read(&c.arena, ptx_kernel_syntax(kernel), &types);
         c.is_repeatable &= !error && !types.reads_clock;
         run_verdict run = {targets->items[t].target, launch->entry, index, .executed = true};
         if (!error)

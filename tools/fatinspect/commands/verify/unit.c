@@ -3,6 +3,7 @@
 
 #include "base/demangle.h"
 #include "compat/run_plan.h"
+#include "emulator/ptx/front_end.h"
 
 bool plan_keeps_target(verify_plan *plan, target t) {
     pthread_mutex_lock(&plan->filter_lock);
@@ -93,7 +94,7 @@ static void verify_kernels(verify_plan *plan, const target_programs *targets, ve
     for (size_t t = 0; t < targets->count; t++) {
         ptxa_module *module = program_module(targets->items[t].program);
         for (size_t k = 0; k < emu_kernel_count(module) && !v->failed; k++) {
-            const char *name = emu_kernel_declaration(emu_kernel_at(module, k))->name;
+            const char *name = ptx_kernel_syntax(emu_kernel_at(module, k))->name;
             size_t newest = 0;
             if (trial_find(targets, name, &newest) && newest == t && plan_keeps_kernel(plan, name))
                 verify_kernel(plan, targets, v, name);

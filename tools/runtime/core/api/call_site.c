@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/demangle.h"
 #include "base/map.h"
+#include "base/source.h"
 #include "patch/symbols.h"
 
 #include <dwarf.h>

@@ -7,6 +7,7 @@
 #include "core/device/device.h"
 #include "core/memory/memory.h"
 #include "core/streams/queue.h"
+#include "emulator/ptx/front_end.h"
 
 #include <stdio.h>
 
@@ -337,7 +338,7 @@ static CUresult place(CUmodule module, CUcontext context) {
     placed->module = module;
     module->placement = placed;
     fatbin_error *error =
-        emu_module_link(emulator(), (const ptx_module *const *)module->trees.items,
+        ptx_module_link(emulator(), (const ptx_module *const *)module->trees.items,
                         module->trees.count, &placed->linked);
     CUresult status = error ? report_failure(error) : CUDA_SUCCESS;
     for (size_t i = 0; i < module->trees.count && !status; i++)

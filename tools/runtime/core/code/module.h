@@ -9,6 +9,7 @@
 #include "compat/run_plan.h"
 #include "core/api/object.h"
 #include "emulator/core/emulator.h"
+#include "emulator/ptx/front_end.h"
 #include "occupancy/occupancy.h"
 
 typedef struct {

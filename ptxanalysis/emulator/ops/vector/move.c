@@ -1,49 +1,36 @@
-/* The small operations from which the core builds moves, packing and addresses. */
-#include "emulator/ops/primitives.h"
+/* The small operations from which moves, packing and addresses are built. */
 #include "emulator/core/address_space.h"
 #include "emulator/ops/vector/integer_lanes.h"
 
-EMU_SLICE_HANDLER(move_predicate, EMU_LANES) {
+EMU_SLICE_HANDLER(MOVE_PREDICATE, EMU_LANES) {
     put_bits(at, 0, get_bits(at, 0));
 }
 
-EMU_SLICE_HANDLER(not_predicate, EMU_LANES) {
-    put_bits(at, 0, ~get_bits(at, 0));
-}
-
-EMU_NARROW_HANDLER(move_narrow) {
+EMU_NARROW_HANDLER(MOVE_32) {
     put_u32(at, 0, get_u32(at, 0));
 }
 
-EMU_WIDE_HANDLER(move_wide) {
+EMU_WIDE_HANDLER(MOVE_64) {
     put_u64(at, 0, get_u64(at, 0));
 }
 
-EMU_NARROW_HANDLER(add_narrow) {
-    put_u32(at, 0, get_u32(at, 0) + get_u32(at, 1));
-}
-
-EMU_WIDE_HANDLER(add_wide) {
-    put_u64(at, 0, get_u64(at, 0) + get_u64(at, 1));
-}
-
-EMU_WIDE_HANDLER(low_half) {
+EMU_WIDE_HANDLER(LOW_HALF) {
     put_half(at, 0, low_words(get_u64(at, 0)));
 }
 
-EMU_WIDE_HANDLER(high_half) {
+EMU_WIDE_HANDLER(HIGH_HALF) {
     put_half(at, 0, low_words(get_u64(at, 0) >> 32));
 }
 
-EMU_WIDE_HANDLER(join_halves) {
+EMU_WIDE_HANDLER(JOIN_HALVES) {
     put_u64(at, 0, widen_unsigned(get_half(at, 0)) | widen_unsigned(get_half(at, 1)) << 32);
 }
 
-EMU_WIDE_HANDLER(widen_with_zeros) {
+EMU_WIDE_HANDLER(WIDEN_UNSIGNED) {
     put_u64(at, 0, widen_unsigned(get_half(at, 0)));
 }
 
-EMU_WIDE_HANDLER(widen_with_sign) {
+EMU_WIDE_HANDLER(WIDEN_SIGNED) {
     put_u64(at, 0, widen_signed(get_half(at, 0)));
 }
 
@@ -55,41 +42,23 @@ EMU_INLINE unsigned field_bits(const emu_slice *at) {
     return at->op->constant >> 8 & 0xff;
 }
 
-EMU_NARROW_HANDLER(field_unsigned) {
+EMU_NARROW_HANDLER(FIELD_UNSIGNED) {
     put_u32(at, 0, extend_32(get_u32(at, 0) >> field_position(at), field_bits(at), false));
 }
 
-EMU_NARROW_HANDLER(field_signed) {
+EMU_NARROW_HANDLER(FIELD_SIGNED) {
     put_u32(at, 0, extend_32(get_u32(at, 0) >> field_position(at), field_bits(at), true));
 }
 
-EMU_NARROW_HANDLER(insert_field) {
+EMU_NARROW_HANDLER(SET_FIELD) {
     uint32_t field = ((1u << field_bits(at)) - 1) << field_position(at);
     put_u32(at, 0, (get_u32(at, 0) & ~field) | (get_u32(at, 1) << field_position(at) & field));
 }
 
 /* Global memory is all that is in no window but that of the parameters. */
-EMU_WIDE_HANDLER(is_in_window) {
+EMU_WIDE_HANDLER(IS_IN_WINDOW) {
     vu64 window = get_u64(at, 0) & ~(EMU_WINDOW_SIZE - 1);
     vs64 is_global = (window != EMU_SHARED_WINDOW) & (window != EMU_LOCAL_WINDOW) &
                      (window != EMU_CONSTANT_WINDOW);
     put_bits(at, 0, bits_64(at->op->constant ? (vs64)(window == at->op->constant) : is_global));
 }
-
-emu_handler_table EMU_VARIANT(emu_primitives) = {
-    [EMU_MOVE_PREDICATE] = move_predicate,
-    [EMU_MOVE_NARROW] = move_narrow,
-    [EMU_MOVE_WIDE] = move_wide,
-    [EMU_NOT_PREDICATE] = not_predicate,
-    [EMU_ADD_NARROW] = add_narrow,
-    [EMU_ADD_WIDE] = add_wide,
-    [EMU_LOW_HALF] = low_half,
-    [EMU_HIGH_HALF] = high_half,
-    [EMU_JOIN_HALVES] = join_halves,
-    [EMU_WIDEN_UNSIGNED] = widen_with_zeros,
-    [EMU_WIDEN_SIGNED] = widen_with_sign,
-    [EMU_FIELD_UNSIGNED] = field_unsigned,
-    [EMU_FIELD_SIGNED] = field_signed,
-    [EMU_INSERT_FIELD] = insert_field,
-    [EMU_IS_IN_WINDOW] = is_in_window,
-};

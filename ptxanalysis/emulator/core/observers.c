@@ -1,0 +1,68 @@
+/* Keeps a device's list of observers, and passes events on to them. */
+#include "emulator/core/launch.h"
+
+#include <assert.h>
+
+/* Calls one hook of every observer that has it. */
+#define NOTIFY(device, hook, ...)                                                                \
+    for (const emu_observer *o = (device)->observers.list, *end = o + (device)->observers.count; \
+         o < end; o++)                                                                           \
+    (o->hook ? o->hook(o->context, __VA_ARGS__) : (void)0)
+
+unsigned emu_observe(ptxa_device *device, const emu_observer *observer) {
+    emu_observers *all = &device->observers;
+    assert(all->count < EMU_MAX_OBSERVERS);
+    all->list[all->count] = *observer;
+    all->want_accesses |= observer->accessed != NULL;
+    all->want_sync |= observer->synchronised != NULL;
+    all->want_blocks |= observer->block_started || observer->block_ended;
+    return all->count++;
+}
+
+void emu_report_allocation(const ptxa_device *device, emu_allocation *allocation) {
+    NOTIFY(device, allocated, allocation);
+}
+
+void emu_report_free(const ptxa_device *device, emu_allocation *allocation) {
+    NOTIFY(device, freed, allocation);
+}
+
+void emu_report_host_access(const ptxa_device *device, emu_allocation *allocation, uint64_t offset,
+                            uint64_t size, bool is_write) {
+    NOTIFY(device, host_access, allocation, offset, size, is_write);
+}
+
+void emu_report_launch_start(emu_launch *launch) {
+    NOTIFY(launch->device, launch_started, &launch->view);
+}
+
+void emu_report_launch_end(emu_launch *launch) {
+    NOTIFY(launch->device, launch_ended, &launch->view);
+}
+
+void emu_report_block_start(emu_block *block) {
+    memset((void *)block->view.shadows, 0, sizeof block->view.shadows);
+    NOTIFY(block->launch->device, block_started, &block->view);
+}
+
+void emu_report_block_end(emu_block *block) {
+    NOTIFY(block->launch->device, block_ended, &block->view);
+}
+
+void emu_report_access(const emu_block *block, const emu_access_event *event) {
+    NOTIFY(block->launch->device, accessed, event);
+}
+
+void emu_report_sync(const emu_op *op, const emu_warp *warp, uint32_t lanes, emu_sync_kind kind,
+                     uint32_t object) {
+    if (!warp->block->reports_sync)
+        return;
+    bool is_barrier = op->id == EMU_OP_BARRIER;
+    emu_sync_event event = {.actor = {&warp->block->view, op->location, warp->number, lanes},
+                            .kind = kind,
+                            .scope = kind == EMU_SYNC_FENCE ? op->fence.scope : EMU_SCOPE_BLOCK,
+                            .object = object,
+                            .waits = is_barrier && op->barrier.kind != EMU_BARRIER_ARRIVE,
+                            .is_block_wide = is_barrier && op->barrier.is_block_wide};
+    NOTIFY(warp->block->launch->device, synchronised, &event);
+}

@@ -1,0 +1,14 @@
+/* The shape of a launch: its grid, its blocks, and how many of those may be resident. */
+#ifndef PTXA_EMULATOR_CORE_SHAPE_H
+#define PTXA_EMULATOR_CORE_SHAPE_H
+
+#include "emulator/core/launch.h"
+
+/* Blocks that poll may wait for earlier ones, so they are shuffled only in groups of this many. At
+ * least one such group can always be resident. */
+#define EMU_SHUFFLE_WINDOW 8
+
+/* Checks that the launch's kernel can run with this shape, and records the shape in the launch. */
+fatbin_error *emu_set_launch_shape(emu_launch *launch, const ptxa_launch_opts *opts);
+
+#endif
