@@ -279,3 +279,18 @@ void cubin_close(cubin *c) {
     arena_free(&c->arena);
     *c = (cubin){0};
 }
+
+span cubin_branch_targets(const cubin_function *function, uint64_t offset) {
+    attribute record;
+    for (cursor c = cursor_at(function->attributes, 0); attribute_next(&c, &record);) {
+        cursor data = cursor_at(record.id == ATTRIBUTE_BRANCH_TARGETS ? record.data : (span){0}, 0);
+        while (cursor_left(&data)) {
+            uint32_t branch = cursor_u32(&data);
+            cursor_skip(&data, sizeof(uint32_t));
+            span targets = cursor_bytes(&data, sizeof(uint32_t) * (uint64_t)cursor_u32(&data));
+            if (branch == offset)
+                return targets;
+        }
+    }
+    return (span){0};
+}

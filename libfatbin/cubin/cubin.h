@@ -67,6 +67,7 @@ enum {
     ATTRIBUTE_MIN_STACK_SIZE = 0x12,
     ATTRIBUTE_PARAMETER = 0x17,
     ATTRIBUTE_REGISTER_CAP = 0x1b,
+    ATTRIBUTE_WARP_SYNCS = 0x28,
     ATTRIBUTE_REGISTERS = 0x2f,
     ATTRIBUTE_BRANCH_TARGETS = 0x34,
     ATTRIBUTE_TOOLKIT = 0x37,
@@ -89,5 +90,9 @@ typedef struct {
 /* Reads the next record. Returns false at the end, and for a record that is cut short, which leaves
  * `c` overrun. */
 bool attribute_next(cursor *c, attribute *out);
+
+/* Returns the targets that the cubin lists for the indirect branch at an offset of a function. They
+ * are offsets of 32 bits. */
+span cubin_branch_targets(const cubin_function *function, uint64_t offset);
 
 #endif

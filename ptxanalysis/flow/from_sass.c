@@ -6,12 +6,6 @@
 #define STACK_POINTER (FIRST_R + 1)
 #define MAX_FOLLOWED_FRAME (16 * KIB)
 
-/* The targets of one BRX, as offsets of 32 bits. */
-typedef struct {
-    uint32_t offset;
-    span targets;
-} jump_table;
-
 typedef struct {
     const machine_code *code;
     const cubin_function *function;
@@ -20,8 +14,8 @@ typedef struct {
     size_t helper_count;
     register_set *overwritten; /* by helper */
     convention convention;
-    bool *is_label;           /* by instruction */
-    ARRAY(jump_table) tables; /* by offset */
+    bool *is_label; /* by instruction */
+
     arena arena;
 } translator;
 
@@ -90,34 +84,9 @@ static void add_call(translator *t, size_t helper) {
             flow_add_access(t->program, reg, SASS_WRITE, FLOW_VIEW_EXACT);
 }
 
-static int compare_tables(const void *left, const void *right) {
-    const jump_table *a = left;
-    const jump_table *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
-static bool read_jump_tables(translator *t) {
-    attribute record;
-    for (cursor c = cursor_at(t->function->attributes, 0); attribute_next(&c, &record);) {
-        cursor data = cursor_at(record.id == ATTRIBUTE_BRANCH_TARGETS ? record.data : (span){0}, 0);
-        while (cursor_left(&data)) {
-            jump_table table = {.offset = cursor_u32(&data)};
-            cursor_skip(&data, sizeof(uint32_t));
-            table.targets = cursor_bytes(&data, sizeof(uint32_t) * (uint64_t)cursor_u32(&data));
-            if (!array_push(&t->tables, table))
-                return false;
-        }
-    }
-    array_sort(&t->tables, compare_tables);
-    return true;
-}
-
-static void add_jump_table(translator *t, flow_insn *insn) {
-    jump_table wanted = {.offset = (uint32_t)insn->position};
-    const jump_table *table = t->tables.count ? bsearch(&wanted, t->tables.items, t->tables.count,
-                                                        sizeof wanted, compare_tables)
-                                              : NULL;
-    for (cursor c = cursor_at(table ? table->targets : (span){0}, 0); cursor_left(&c);)
+static void add_jump_table(translator *t, const flow_insn *insn) {
+    for (cursor c = cursor_at(cubin_branch_targets(t->function, insn->position), 0);
+         cursor_left(&c);)
         flow_add_target(t->program, cursor_u32(&c) / SASS_WORD_BYTES);
 }
 
@@ -302,7 +271,7 @@ static bool translate_function(translator *t, const cubin_lines *lines) {
     const bool *is_spill = find_spills(t);
     t->is_label = arena_alloc(&t->arena, size / SASS_WORD_BYTES + 1, sizeof *t->is_label);
     if (!accesses || !is_spill || !t->is_label || !make_registers(t->program) ||
-        !read_jump_tables(t) || !find_all_helper_writes(t, accesses))
+        !find_all_helper_writes(t, accesses))
         return false;
     for (uint64_t offset = 0; offset < size; offset += SASS_WORD_BYTES) {
         flow_insn *insn = flow_add_insn(t->program, offset);
@@ -339,7 +308,7 @@ fatbin_error *flow_from_sass(const machine_code *code, const cubin_function *fun
     if (!translate_function(&t, lines))
         out->failed = true;
     error = out->failed ? NULL : convention_add_returns(&t.convention);
-    array_free(&t.tables);
+
     arena_free(&t.arena);
     if (!error)
         return flow_program_finish(out);

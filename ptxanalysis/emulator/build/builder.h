@@ -62,6 +62,11 @@ typedef struct {
     uint32_t original; /* of a copy */
     emu_address_sum sum;
     uint64_t bits;
+    /* With the value `high`, as of that one's write `high_written`, it makes up the value `wide`.
+     */
+    struct {
+        uint32_t wide, high, high_written;
+    } pair;
 
     /* The final passes fill in the remaining fields. */
     uint32_t read_count;
@@ -185,6 +190,18 @@ emu_jump_table *emu_new_jump_table(emu_builder *builder, size_t capacity);
 void emu_emit_call(emu_builder *builder, uint32_t function);
 void emu_emit_indirect_call(emu_builder *builder, emu_reg pointer, emu_jump_table *table);
 
+/* A function that the driver provides to kernels, such as vprintf. */
+enum { EMU_MAX_SYSTEM_ARGUMENTS = 5 };
+typedef struct {
+    const char *name;
+    emu_op_id id;
+    emu_type result;
+    emu_type arguments[EMU_MAX_SYSTEM_ARGUMENTS];
+} emu_system_call;
+
+/* NULL if the driver has no function of that name. */
+const emu_system_call *emu_find_system_call(const char *name);
+
 /* values.c */
 
 static inline emu_value *emu_value_of(const emu_builder *builder, emu_reg reg) {
@@ -237,6 +254,15 @@ emu_op *emu_emit(emu_builder *builder, emu_op op, const emu_reg *results, size_t
 /* Emits an operation whose one result has a fixed width, and returns the temporary that holds it.
  */
 emu_reg emu_compute(emu_builder *builder, emu_op op, const emu_reg *sources, size_t count);
+
+/* Like emu_compute(), for a step that only prepares an operand and cannot fault. It runs whatever
+ * the guard is, it is hoisted by itself, and later instructions may use its result. */
+emu_reg emu_prepare(emu_builder *builder, emu_op op, const emu_reg *sources, size_t count);
+
+/* These convert between a wide value and its two words. A join that undoes a split, or repeats
+ * another join, emits nothing. */
+emu_reg emu_join(emu_builder *builder, emu_reg low, emu_reg high);
+void emu_split(emu_builder *builder, emu_reg low, emu_reg high, emu_reg wide);
 
 /* A shorthand for an operation with one result and no modifiers. With no `to`, the result is a
  * temporary. `b` and `c` may be absent. */

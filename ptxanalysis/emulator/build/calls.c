@@ -102,3 +102,21 @@ void emu_emit_indirect_call(emu_builder *builder, emu_reg pointer, emu_jump_tabl
     emit_call(builder, (emu_op){EMU_OP_CALL_INDIRECT, .data = table}, &pointer,
               builder->function->cycle != 0);
 }
+
+const emu_system_call *emu_find_system_call(const char *name) {
+#define POINTER EMU_TYPE_U64
+    static const emu_system_call calls[] = {
+        {"vprintf", EMU_OP_PRINTF, EMU_TYPE_S32, {POINTER, POINTER}},
+        {"__assertfail",
+         EMU_OP_FAIL_ASSERTION,
+         EMU_TYPE_NONE,
+         {POINTER, POINTER, EMU_TYPE_U32, POINTER, EMU_TYPE_U64}},
+        {"malloc", EMU_OP_MALLOC, POINTER, {EMU_TYPE_U64}},
+        {"__cuda_syscall_aligned_malloc", EMU_OP_MALLOC, POINTER, {EMU_TYPE_U64, EMU_TYPE_U64}},
+        {"free", EMU_OP_FREE, EMU_TYPE_NONE, {POINTER}},
+    };
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (strcmp(name, calls[i].name) == 0)
+            return &calls[i];
+    return NULL;
+}

@@ -23,6 +23,7 @@ static void note_write(emu_builder *builder, emu_reg reg) {
     value->is_in_loop = builder->blocks.items[value->block].is_in_loop;
     value->fact = EMU_FACT_NONE;
     value->is_zero_extended = false;
+    value->pair.wide = EMU_NO_VALUE;
 }
 
 emu_op *emu_emit(emu_builder *builder, emu_op op, const emu_reg *results, size_t result_count,
@@ -62,6 +63,18 @@ static emu_reg temporary_result(emu_builder *builder, emu_op_id id) {
 emu_reg emu_compute(emu_builder *builder, emu_op op, const emu_reg *sources, size_t count) {
     emu_reg result = temporary_result(builder, op.id);
     emu_emit(builder, op, &result, 1, sources, count);
+    return result;
+}
+
+emu_reg emu_prepare(emu_builder *builder, emu_op op, const emu_reg *sources, size_t count) {
+    emu_reg result =
+        emu_new_value_written_once(builder, width_of_letter(emu_op_table[op.id].results[0]));
+    size_t first_op = builder->ops.count;
+    uint32_t guard_flags = builder->guard_flags;
+    builder->guard_flags = 0;
+    emu_emit(builder, op, &result, 1, sources, count);
+    builder->guard_flags = guard_flags;
+    emu_hoist(builder, first_op);
     return result;
 }
 

@@ -103,12 +103,13 @@ struct emu_block {
     uint64_t steps, step_limit, counted_steps, idle_cycles;
     uint64_t own_steps; /* counted on a worker thread, and not yet added to the launch's */
     uint64_t random;
-    bool has_yielded, has_opened;       /* A group has yielded, or a barrier opened, this round. */
-    uint32_t polls;                     /* the flags of the polling operations in this run */
-    bool is_watched;                    /* The livelock detector looks at this run. */
-    uint64_t seen;                      /* while it is watched, a hash of what the polls read */
-    bool waits_on_memory;               /* Its polls read memory when it was last watched. */
-    bool is_clock_stopped;              /* The clock stands still during this run. */
+    bool has_yielded, has_opened; /* A group has yielded, or a barrier opened, this round. */
+    bool lanes_may_pass;   /* The running lanes have run YIELD since their last backward branch. */
+    uint32_t polls;        /* the flags of the polling operations in this run */
+    bool is_watched;       /* The livelock detector looks at this run. */
+    uint64_t seen;         /* while it is watched, a hash of what the polls read */
+    bool waits_on_memory;  /* Its polls read memory when it was last watched. */
+    bool is_clock_stopped; /* The clock stands still during this run. */
     uint64_t wait_began, stopped_clock; /* readings of its clock */
 
     /* If the program calls the toolkit's functions: for each thread, the return address of its

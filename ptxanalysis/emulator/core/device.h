@@ -45,7 +45,7 @@ struct ptxa_device {
     emu_simd simd;
     emu_allocation_table allocations;
     ARRAY(ptxa_module *) modules;
-    uint64_t function_count; /* of all modules ever linked, so that no two share an address */
+    uint64_t code_bytes; /* the addresses that emu_new_code_address() has given out */
     uint64_t launch_count;
     emu_stream output, assertions;
     ARRAY(emu_block *) spare_blocks; /* kept from earlier launches, with their memory */

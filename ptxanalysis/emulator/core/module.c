@@ -24,8 +24,10 @@ ptxa_kernel *emu_add_kernel(ptxa_module *module, const emu_kernel_info *info, co
     return kernel && array_push(&module->kernels, kernel) ? kernel : NULL;
 }
 
-uint64_t emu_new_function_address(ptxa_device *device) {
-    return EMU_FUNCTION_WINDOW + ++device->function_count * FUNCTION_SPACING % EMU_WINDOW_SIZE;
+uint64_t emu_new_code_address(ptxa_device *device, uint64_t size) {
+    uint64_t address = EMU_FUNCTION_WINDOW + device->code_bytes + FUNCTION_SPACING;
+    device->code_bytes += align_up(max_u64(size, 1), FUNCTION_SPACING);
+    return address;
 }
 
 void ptxa_module_unload(ptxa_module *module) {
@@ -78,10 +80,12 @@ const emu_kernel_info *emu_kernel_describe(const ptxa_kernel *kernel) {
 fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_resources **out) {
     const ptxa_device *device = kernel->module->device;
     emu_program wanted = {.fuses = !(device->options.flags & PTXA_DEVICE_NO_FUSE),
-                          .describes_accesses = device->observers.want_accesses};
+                          .describes_accesses = device->observers.want_accesses,
+                          .stack_bytes = device->limits.stack_bytes};
     const emu_program *old = kernel->program;
     if (old && !old->launch_count &&
-        (old->fuses != wanted.fuses || old->describes_accesses != wanted.describes_accesses))
+        (old->fuses != wanted.fuses || old->stack_bytes != wanted.stack_bytes ||
+         old->describes_accesses != wanted.describes_accesses))
         emu_kernel_forget(kernel);
     *out = NULL;
     if (!kernel->program) {

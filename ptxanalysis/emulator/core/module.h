@@ -41,7 +41,7 @@ ptxa_module *emu_module_create(ptxa_device *device, const emu_front_end *front_e
 /* Adds a kernel, and borrows what `info` points to. NULL if memory ran out. */
 ptxa_kernel *emu_add_kernel(ptxa_module *module, const emu_kernel_info *info, const void *code);
 
-/* Returns an address for a function, which no other function on the device has. */
-uint64_t emu_new_function_address(ptxa_device *device);
+/* Returns an address for `size` bytes of code, which no other code on the device has. */
+uint64_t emu_new_code_address(ptxa_device *device, uint64_t size);
 
 #endif

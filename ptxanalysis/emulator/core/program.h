@@ -80,6 +80,13 @@ struct emu_program {
     bool fuses;
     bool describes_accesses; /* Front ends fill in each location's `usage`. */
 
+    uint32_t stack_bytes; /* the device's limit, for code whose stack is one fixed frame */
+
+    /* The code assumes that lanes which have diverged are together again where their paths meet,
+     * unless some ran YIELD on the way. So no lanes may pass others of their warp that are just
+     * slow. */
+    bool keeps_convergence;
+
     emu_op *ops;
     uint32_t op_count, entry;
     emu_prologue per_launch; /* EMU_BY_LAUNCH and EMU_BY_THREAD */

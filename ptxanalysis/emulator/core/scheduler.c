@@ -188,6 +188,27 @@ static bool should_yield(emu_warp_set *set, const emu_active_warps *active) {
     return true;
 }
 
+/* Makes the other ready lanes of the active warps yield too, so that they do not get ahead. */
+static void hold_warps(emu_warp_set *set, const emu_active_warps *active) {
+    for (uint32_t index = set->group_count; index-- > 0;) {
+        emu_lane_group *group = &set->groups[index];
+        if (group->state != EMU_GROUP_READY)
+            continue;
+        uint32_t pc = group->pc, held[EMU_SET_WARPS] = {0}, any = 0, left = 0;
+        for (uint32_t i = 0; i < active->count; i++) {
+            uint32_t *mask = &group->mask[active->warp[i] - set->first_warp];
+            any |= held[i] = *mask;
+            *mask = 0;
+        }
+        for (size_t k = 0; k < EMU_SET_WARPS; k++)
+            left |= group->mask[k];
+        if (!left)
+            emu_remove_group(set, index);
+        if (any)
+            park_lanes(set, active, held, pc, EMU_GROUP_YIELDED);
+    }
+}
+
 /* Jumps. These return false after a fault, and leave no warp active if the lanes have stopped. */
 
 static bool jump(runner *r, const emu_op *op, uint32_t target) {
@@ -200,7 +221,11 @@ static bool jump(runner *r, const emu_op *op, uint32_t target) {
         emu_raise_max_steps(r->block);
         return false;
     }
+    bool holds_warps = r->block->program->keeps_convergence && !r->block->lanes_may_pass;
+    r->block->lanes_may_pass = false;
     if (emu_is_branch(op) && should_yield(r->set, &r->active)) {
+        if (holds_warps)
+            hold_warps(r->set, &r->active);
         emu_park(r->set, &r->active, target, EMU_GROUP_YIELDED);
         r->block->has_yielded = true;
         r->active.count = 0;
@@ -316,8 +341,11 @@ static bool run_handler(runner *r, const emu_op *op, const emu_active_warps *act
 static bool run_warp_sync(runner *r, const emu_op *op) {
     if (!emu_sync_warps(r->set, op, &r->active))
         return false;
+    /* Lanes that can meet across a branch do so now, before later lanes get ahead of them. */
+    bool has_synced = false;
     if (!r->active.count)
-        return true;
+        return !r->block->program->keeps_convergence ||
+               emu_sync_across_branches(r->block, r->set, &has_synced);
     if (r->block->reports_sync)
         emu_report_warp_sync(op, &r->active);
     return run_handler(r, op, &r->active);

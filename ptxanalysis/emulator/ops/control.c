@@ -28,3 +28,28 @@ EMU_WARP_HANDLER(UNSUPPORTED) {
     return emu_raise(op, warp, emu_first_lane(warp->mask), EMU_FAULT_UNSUPPORTED,
                      "cannot emulate %s", (const char *)op->data);
 }
+
+EMU_WARP_HANDLER(IS_DIVERGED) {
+    uint32_t absent = warp->block->warps[warp->number].live & ~warp->mask, diverged = 0;
+    for (uint32_t rest = absent ? warp->mask : 0; rest; rest &= rest - 1)
+        if (emu_lanes32(warp, op->src[0])[emu_first_lane(rest)] & absent)
+            diverged |= rest & -rest;
+    emu_set_predicate(warp, op->dst[0], diverged);
+    return true;
+}
+
+EMU_HANDLER(YIELD) {
+    (void)op;
+    active->block->lanes_may_pass = true;
+    return true;
+}
+
+EMU_WARP_HANDLER(CHECK_RETURN) {
+    const emu_lane32 *actual = emu_lanes32(warp, op->src[0]),
+                     *expected = emu_lanes32(warp, op->src[1]);
+    for (unsigned lane = 0; lane < EMU_LANES; lane++)
+        if (actual[lane] != expected[lane] && (warp->mask >> lane & 1))
+            return emu_raise(op, warp, lane, EMU_FAULT_INVALID_JUMP,
+                             "the return address is damaged");
+    return true;
+}

@@ -83,3 +83,16 @@ EMU_LANE_HANDLER(FIND_NTH_BIT) {
         if ((in[0] >> bit & 1) && --left == 0)
             out[0] = bit;
 }
+
+EMU_HANDLER(LOGIC_3_PREDICATE) {
+    for (uint32_t i = 0; i < active->count; i++) {
+        emu_warp warp = emu_warp_at(active, i);
+        uint32_t a = emu_predicate(&warp, op->src[0]), b = emu_predicate(&warp, op->src[1]),
+                 c = emu_predicate(&warp, op->src[2]), result = 0;
+        for (unsigned entry = 0; entry < 8; entry++)
+            if (op->constant >> entry & 1)
+                result |= (entry & 4 ? a : ~a) & (entry & 2 ? b : ~b) & (entry & 1 ? c : ~c);
+        emu_set_predicate(&warp, op->dst[0], result);
+    }
+    return true;
+}

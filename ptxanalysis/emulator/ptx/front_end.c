@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "emulator/ptx/lowering.h"
+#include "emulator/sass/front_end.h"
 
 static fatbin_error *start_lowering(ptx_lowering *lowering, emu_builder *builder,
                                     const ptxa_kernel *kernel, emu_program *program) {
@@ -115,6 +116,8 @@ fatbin_error *ptx_module_link(ptxa_device *device, const ptx_module *const *unit
 fatbin_error *ptxa_module_load(ptxa_device *device, const char *ptx, size_t size,
                                ptxa_module **out) {
     *out = NULL;
+    if (cubin_has_header((span){(const uint8_t *)ptx, size}))
+        return sass_module_load(device, (span){(const uint8_t *)ptx, size}, out);
     ptx_module *syntax = NULL;
     fatbin_error *error = ptx_parse(ptx, size, PTX_PARSE_ALL, &syntax);
     const ptx_module *unit = syntax;

@@ -36,7 +36,7 @@ static bool declare_functions(linked_module *module, linked_unit *unit) {
         unit->functions[i] =
             (linked_function){.syntax = syntax,
                               .unit = unit,
-                              .address = emu_new_function_address(module->core->device)};
+                              .address = emu_new_code_address(module->core->device, 0)};
         if (!defines_function(syntax))
             continue;
         map_entry *entry = map_insert(&module->functions, syntax->name, strlen(syntax->name), NULL);
