@@ -1,7 +1,7 @@
 /* The rules of nvcc and of the driver, against their recorded answers. */
 #include "compat/arch_list.h"
 #include "compat/nvcc_build.h"
-#include "compat/run_plan.h"
+#include "loader/loader.h"
 #include "support.h"
 
 #include <ptxa/compat.h>

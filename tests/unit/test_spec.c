@@ -3,7 +3,7 @@
 #include "support.h"
 
 #include "base/common.h"
-#include "spec/signature.h"
+#include "runner/signature.h"
 #include "spec/spec.h"
 
 #include <ftw.h>

@@ -1,4 +1,4 @@
-# Launches as data: specs, .npy files, and recording. The command and the stand-ins share it.
+# Reads, writes and records spec files and .npy files. The command and the stand-ins share it.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 
 add_library(spec STATIC ${sources})

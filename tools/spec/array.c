@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static const char npy_magic[] = "\x93NUMPY";
 enum { MAGIC_SIZE = sizeof npy_magic - 1, HEADER_ALIGNMENT = 64, MAX_SHAPE_LENGTH = 1024 };
@@ -22,24 +21,6 @@ typedef struct {
     unsigned long_dimensions; /* those of more than one element */
     const char *shape;
 } npy_header;
-
-/* A launch's buffers are kept as they were, on the device, and as each of two runs left them. The
- * system would promise that memory, and kill the process when it came to be used. */
-static uint64_t room_for_buffers(void) {
-    enum { COPIES = 4 };
-    long pages = sysconf(_SC_PHYS_PAGES);
-    return pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) / COPIES : UINT64_MAX;
-}
-
-fatbin_error *array_create(arena *a, const element_type *type, uint64_t count, element_array *out) {
-    if (count > ARRAY_MAX_BYTES / type->size)
-        return error_new(FATBIN_ERR_LIMIT, "a buffer may hold at most 16 GiB");
-    if (count * type->size > MIB && a->total + count * type->size > room_for_buffers())
-        return error_new(FATBIN_ERR_LIMIT,
-                         "a launch's buffers may take at most a quarter of this machine's memory");
-    *out = (element_array){type, arena_alloc(a, count, type->size), count * type->size};
-    return out->bytes ? NULL : error_no_memory();
-}
 
 /* What follows `'key':` in the header, or "". */
 static const char *value_of(const char *header, const char *key) {

@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
-#include "spec/signature.h"
+#include "runner/signature.h"
 #include "spec/spec.h"
 
 #include <errno.h>

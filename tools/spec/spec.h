@@ -2,7 +2,8 @@
 #ifndef SPEC_SPEC_H
 #define SPEC_SPEC_H
 
-#include "spec/launch.h"
+#include "runner/launch.h"
+#include "spec/array.h"
 
 #include <jansson.h>
 

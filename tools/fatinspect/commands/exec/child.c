@@ -1,7 +1,8 @@
 /* Finds, inspects and runs the program. */
 #include "commands/exec/child.h"
 
-#include "compat/run_plan.h"
+#include "compat/load.h"
+#include "contents/contents.h"
 #include "patch/libraries.h"
 #include "patch/symbols.h"
 

@@ -2,6 +2,7 @@
 #include "commands/run/arguments.h"
 
 #include "base/array.h"
+#include "spec/array.h"
 
 #include <inttypes.h>
 

@@ -2,8 +2,8 @@
 #ifndef FATINSPECT_COMMANDS_RUN_ARGUMENTS_H
 #define FATINSPECT_COMMANDS_RUN_ARGUMENTS_H
 
-#include "spec/launch.h"
-#include "spec/signature.h"
+#include "runner/launch.h"
+#include "runner/signature.h"
 
 /* Fills in the launch's values, in the arena. */
 MUST_USE fatbin_error *arguments_parse(arena *a, const ptx_function *kernel, const signature *types,

@@ -4,6 +4,7 @@
 #include "cli/destination.h"
 #include "output/cells.h"
 #include "output/escape.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #define FATINSPECT_COMMANDS_RUN_RESULTS_H
 
 #include "cli/inputs.h"
-#include "commands/run/program.h"
+#include "runner/runner.h"
 
 /* The kernel's printf output, then the buffers that changed, then the findings. */
 void results_show(invocation *in, const binary *b, const spec_launch *launch, const outcome *o);

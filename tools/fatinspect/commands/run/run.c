@@ -1,11 +1,12 @@
 /* fatinspect run: one launch of one kernel, on the emulator. */
 #include "base/demangle.h"
+#include "cli/catalogue.h"
 #include "cli/selection.h"
+#include "cli/settings.h"
 #include "commands/commands.h"
 #include "commands/run/arguments.h"
-#include "commands/run/catalogue.h"
 #include "commands/run/results.h"
-#include "compat/run_plan.h"
+#include "loader/loader.h"
 #include "output/shorten.h"
 
 enum { FILE_OPERAND, KERNEL_OPERAND, FIRST_ARGUMENT, MOST_KERNELS_SHOWN = 20 };

@@ -2,7 +2,7 @@
 #ifndef FATINSPECT_COMMANDS_VERIFY_COMPARE_H
 #define FATINSPECT_COMMANDS_VERIFY_COMPARE_H
 
-#include "commands/run/program.h"
+#include "runner/runner.h"
 
 bool launch_has_expectation(const spec_launch *launch);
 /* Whether the run printed or changed anything: only then does agreeing with another mean much. */

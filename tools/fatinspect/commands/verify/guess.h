@@ -2,8 +2,8 @@
 #ifndef FATINSPECT_COMMANDS_VERIFY_GUESS_H
 #define FATINSPECT_COMMANDS_VERIFY_GUESS_H
 
-#include "spec/launch.h"
-#include "spec/signature.h"
+#include "runner/launch.h"
+#include "runner/signature.h"
 
 /* A guess is one of the styles of data with one of the shapes of block. The likeliest are first. */
 enum { GUESS_STYLES = 3, GUESS_SHAPES = 7 };

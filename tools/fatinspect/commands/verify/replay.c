@@ -1,10 +1,10 @@
 /* Finds each launch's kernel in a binary, and tries the launch on every copy of it. */
 #include "commands/verify/replay.h"
 
+#include "cli/catalogue.h"
 #include "cli/progress.h"
-#include "commands/run/catalogue.h"
 #include "compat/target_set.h"
-#include "spec/signature.h"
+#include "runner/signature.h"
 
 typedef struct {
     bool is_open;

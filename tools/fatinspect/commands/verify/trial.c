@@ -3,7 +3,7 @@
 #include "commands/verify/trial.h"
 
 #include "commands/verify/compare.h"
-#include "spec/signature.h"
+#include "runner/signature.h"
 
 enum { MOST_LACKS_NAMED = 3 };
 

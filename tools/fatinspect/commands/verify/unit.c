@@ -2,7 +2,7 @@
 #include "commands/verify/unit.h"
 
 #include "base/demangle.h"
-#include "compat/run_plan.h"
+#include "loader/loader.h"
 
 bool plan_keeps_target(verify_plan *plan, target t) {
     pthread_mutex_lock(&plan->filter_lock);

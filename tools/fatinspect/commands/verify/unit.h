@@ -2,6 +2,7 @@
 #ifndef FATINSPECT_COMMANDS_VERIFY_UNIT_H
 #define FATINSPECT_COMMANDS_VERIFY_UNIT_H
 
+#include "cli/filter.h"
 #include "commands/verify/trial.h"
 
 #include <pthread.h>

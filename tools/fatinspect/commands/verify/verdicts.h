@@ -4,7 +4,8 @@
 #ifndef FATINSPECT_COMMANDS_VERIFY_VERDICTS_H
 #define FATINSPECT_COMMANDS_VERIFY_VERDICTS_H
 
-#include "commands/run/program.h"
+#include "cli/settings.h"
+#include "runner/runner.h"
 
 #include <jansson.h>
 

@@ -6,9 +6,9 @@
 #define RUNTIME_CORE_CODE_MODULE_H
 
 #include "base/map.h"
-#include "compat/run_plan.h"
 #include "core/api/object.h"
 #include "emulator/core/emulator.h"
+#include "loader/loader.h"
 #include "occupancy/occupancy.h"
 
 typedef struct {

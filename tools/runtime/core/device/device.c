@@ -1,13 +1,13 @@
 /* Chooses the GPU, and answers questions about it. */
 #include "core/device/device.h"
 
-#include "compat/run_plan.h"
 #include "core/api/call.h"
 #include "core/api/call_site.h"
 #include "core/api/report.h"
 #include "core/code/registry.h"
 #include "core/device/state.h"
 #include "core/streams/queue.h"
+#include "loader/loader.h"
 
 #include <stdio.h>
 

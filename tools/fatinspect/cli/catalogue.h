@@ -1,6 +1,6 @@
 /* The kernels of a binary, to be found by name. */
-#ifndef FATINSPECT_COMMANDS_RUN_CATALOGUE_H
-#define FATINSPECT_COMMANDS_RUN_CATALOGUE_H
+#ifndef FATINSPECT_CLI_CATALOGUE_H
+#define FATINSPECT_CLI_CATALOGUE_H
 
 #include "cli/inputs.h"
 #include "compat/load.h"

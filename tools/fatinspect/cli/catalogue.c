@@ -1,7 +1,7 @@
 /* Lists a binary's kernels from as few images as will tell. */
-#include "commands/run/catalogue.h"
+#include "cli/catalogue.h"
 
-#include "compat/run_plan.h"
+#include "contents/contents.h"
 #include "output/shorten.h"
 
 enum { MOST_NAMES_SHOWN = 12 };

@@ -1,9 +1,9 @@
 /* One launch as data: a kernel, its shape, its inputs, and what it should leave behind. It comes
  * from a spec, from the command line, from a guess or from a recording, and lives in an arena. */
-#ifndef SPEC_LAUNCH_H
-#define SPEC_LAUNCH_H
+#ifndef PTXA_RUNNER_LAUNCH_H
+#define PTXA_RUNNER_LAUNCH_H
 
-#include "spec/array.h"
+#include "runner/element.h"
 
 #include <ptxa/emulator.h>
 

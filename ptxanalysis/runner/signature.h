@@ -1,11 +1,11 @@
 /* What a kernel's parameters hold. PTX gives only their sizes, so this reads the C++ name where
  * there is one, and follows how the code uses each value. */
-#ifndef SPEC_SIGNATURE_H
-#define SPEC_SIGNATURE_H
+#ifndef PTXA_RUNNER_SIGNATURE_H
+#define PTXA_RUNNER_SIGNATURE_H
 
 #include "base/arena.h"
 #include "ptx/tree.h"
-#include "spec/element.h"
+#include "runner/element.h"
 
 /* A scalar parameter, or a member that the code loads from a struct. */
 typedef struct {

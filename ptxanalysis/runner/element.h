@@ -1,7 +1,8 @@
 /* The types of a buffer's elements, and their values as people write them. */
-#ifndef SPEC_ELEMENT_H
-#define SPEC_ELEMENT_H
+#ifndef PTXA_RUNNER_ELEMENT_H
+#define PTXA_RUNNER_ELEMENT_H
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "emulator/core/type.h"
@@ -44,5 +45,18 @@ void element_spell(text *out, const element_type *type, uint64_t bits);
 /* Fills with "iota" (0, 1, 2, ...), "random" (the same for the same seed), or one value. */
 MUST_USE fatbin_error *element_fill(const element_type *type, const char *fill, uint64_t seed,
                                     uint8_t *elements, uint64_t count);
+
+#define ARRAY_MAX_BYTES ((uint64_t)16 << 30)
+
+typedef struct {
+    const element_type *type;
+    uint8_t *bytes;
+    uint64_t size;
+    const char *shape; /* "(3, 4)" for a .npy file's; else NULL, which means one dimension */
+} element_array;
+
+/* `count` zeros, in the arena. */
+MUST_USE fatbin_error *array_create(arena *a, const element_type *type, uint64_t count,
+                                    element_array *out);
 
 #endif

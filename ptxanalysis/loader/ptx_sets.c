@@ -1,6 +1,6 @@
 /* Sorts a unit's PTX by target. */
-#include "commands/run/program.h"
 #include "compat/target_set.h"
+#include "runner/runner.h"
 
 /* The module's PTX for that target. A link input that lacks it gives its nearest older one. */
 static const fatbin_image *nearest_ptx(const fatbin_module *module, target wanted) {

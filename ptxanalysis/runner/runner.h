@@ -1,11 +1,12 @@
 /* The PTX of one module, linked on a device of its own, where launches are tried one by one. */
-#ifndef FATINSPECT_COMMANDS_RUN_PROGRAM_H
-#define FATINSPECT_COMMANDS_RUN_PROGRAM_H
+#ifndef PTXA_RUNNER_RUNNER_H
+#define PTXA_RUNNER_RUNNER_H
 
-#include "cli/settings.h"
+#include "checkers/checker.h"
 #include "compat/load.h"
 #include "container/reader.h"
-#include "spec/launch.h"
+#include "gpus/gpu.h"
+#include "runner/launch.h"
 
 /* The PTX images that link into a module for one target: one, unless the code is relocatable. */
 typedef struct {
@@ -20,6 +21,12 @@ MUST_USE fatbin_error *ptx_sets_of(const load_unit *unit, ptx_set_list *out);
 void ptx_sets_free(ptx_set_list *sets);
 
 bool unit_has_ptx(const load_unit *unit);
+
+typedef struct {
+    gpu_choice gpu;          /* its `gpu` is NULL without --gpu */
+    unsigned checks;         /* a check_set */
+    ptxa_device_opts device; /* with --threads too */
+} emulation_settings;
 
 typedef struct program program;
 

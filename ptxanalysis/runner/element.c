@@ -1,5 +1,5 @@
 /* Element types, and the spelling and conversion of their values. */
-#include "spec/element.h"
+#include "runner/element.h"
 
 #include "base/cursor.h"
 #include "emulator/core/float_format.h"
@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { RANDOM_INTEGERS = 100, MOST_DIGITS = 17 };
 
@@ -195,4 +196,22 @@ fatbin_error *element_fill(const element_type *type, const char *fill, uint64_t 
         element_store(type, elements, i, bits);
     }
     return error;
+}
+
+/* A launch's buffers are kept as they were, on the device, and as each of two runs left them. The
+ * system would promise that memory, and kill the process when it came to be used. */
+static uint64_t room_for_buffers(void) {
+    enum { COPIES = 4 };
+    long pages = sysconf(_SC_PHYS_PAGES);
+    return pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) / COPIES : UINT64_MAX;
+}
+
+fatbin_error *array_create(arena *a, const element_type *type, uint64_t count, element_array *out) {
+    if (count > ARRAY_MAX_BYTES / type->size)
+        return error_new(FATBIN_ERR_LIMIT, "a buffer may hold at most 16 GiB");
+    if (count * type->size > MIB && a->total + count * type->size > room_for_buffers())
+        return error_new(FATBIN_ERR_LIMIT,
+                         "a launch's buffers may take at most a quarter of this machine's memory");
+    *out = (element_array){type, arena_alloc(a, count, type->size), count * type->size};
+    return out->bytes ? NULL : error_no_memory();
 }

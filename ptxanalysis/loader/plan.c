@@ -1,5 +1,5 @@
 /* Picks the PTX that stands for the image that the driver would load. */
-#include "compat/run_plan.h"
+#include "loader/loader.h"
 
 #include "compat/target_set.h"
 

@@ -1,6 +1,6 @@
 /* Infers a kernel's signature. One pass follows each loaded parameter through copies and address
  * arithmetic, and notes whether it ends up as an address or as a number. */
-#include "spec/signature.h"
+#include "runner/signature.h"
 
 #include "base/array.h"
 #include "base/demangle.h"

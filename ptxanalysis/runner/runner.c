@@ -1,5 +1,5 @@
 /* Loads PTX, and carries out a launch that is given as data. */
-#include "commands/run/program.h"
+#include "runner/runner.h"
 
 #include <inttypes.h>
 
