@@ -12,7 +12,7 @@ def ptx(names):
     return PTX_START + "".join(f".visible .entry {name}()\n{{\n\tret;\n}}\n" for name in names)
 
 
-def cubin(names):
+def cubin(names, registers=8):
     """For sm_80, with an empty kernel for each name. Equal names share one string."""
     strings = bytearray(b"\0")
     places = {}
@@ -34,7 +34,7 @@ def cubin(names):
     sections = [bytes(64), section(0, 3, strings_at, len(strings))]
     sections += [section(0, 2, symbols_at, len(symbols), link=1)]
     sections += [
-        section(places[name], 1, 64 + len(EXIT) * i, len(EXIT), 2, 8 << 24 | i + 1)
+        section(places[name], 1, 64 + len(EXIT) * i, len(EXIT), 2, registers << 24 | i + 1)
         for i, name in enumerate(names)
     ]
     header = b"\x7fELF\2\1\1\x33\7".ljust(16, b"\0") + struct.pack(

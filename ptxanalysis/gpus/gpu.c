@@ -122,6 +122,11 @@ const gpu *gpu_default(void) {
     return gpu_find(DEFAULT_GPU_NUMBER);
 }
 
+const gpu *gpu_with_limits(uint32_t number) {
+    const gpu *own = gpu_find(number);
+    return own && own->limits ? own : gpu_default();
+}
+
 target_spelling gpu_name(const gpu *g) {
     return target_name((target){FATBIN_CUBIN, g->number, 0});
 }

@@ -68,6 +68,8 @@ const gpu *gpu_at(size_t index);
 const gpu *gpu_find(uint32_t number);
 /* Returns the row of DEFAULT_GPU_NUMBER, which has limits. */
 const gpu *gpu_default(void);
+/* Returns the row of that GPU if its limits are known, and else the default GPU's. */
+const gpu *gpu_with_limits(uint32_t number);
 /* "sm_89". */
 target_spelling gpu_name(const gpu *g);
 /* An error that says so if we lack the GPU's limits; else NULL. */

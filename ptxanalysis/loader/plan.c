@@ -1,105 +1,109 @@
-/* Picks the PTX that stands for the image that the driver would load. */
+/* Picks the PTX to run, and the cubin that tells what its kernels need of the GPU. */
+#include "compat/target_set.h"
 #include "loader/loader.h"
 
-#include "compat/target_set.h"
-
-#define H100 90
-
-/* The PTX with the cubin's virtual number, and with its suffix if there is a choice. */
-static const fatbin_image *source_of(const fatbin_module *module, target source, uint32_t gpu) {
-    const fatbin_image *found = NULL;
-    for (size_t i = 0; i < module->image_count; i++) {
-        const fatbin_image *image = &module->images[i];
-        target t = image->target;
-        if (t.kind != FATBIN_PTX || t.number != source.number || !target_runs_on(t, gpu))
-            continue;
-        if (t.suffix == source.suffix)
-            return image;
-        if (!found || !t.suffix)
-            found = image;
-    }
-    return found;
+bool unit_has_ptx(const load_unit *unit) {
+    target_set targets = unit_targets(unit);
+    return target_set_first(&targets, FATBIN_PTX) != NULL;
 }
 
-static fatbin_error *read_source_target(const fatbin_image *cubin, target *out) {
-    fatbin_kernels *contents = NULL;
-    fatbin_error *err = fatbin_kernels_read(cubin, &contents);
-    if (err)
-        return err;
-    *out = (target){FATBIN_PTX, contents->virtual_number, cubin->target.suffix};
-    fatbin_kernels_free(contents);
+/* Fills in the plan's cubins. The GPU never reads a cubin that only serves as an estimate, so it is
+ * no error if that one is damaged. */
+static fatbin_error *read_cubin(const load_unit *unit, load_plan *plan) {
+    if (plan->choice.outcome == LOAD_NATIVE && plan->choice.image->module == unit->module)
+        plan->cubin = plan->choice.image;
+    const fatbin_image *image =
+        plan->cubin ? plan->cubin : nearest_older_cubin(unit->module, plan->gpu);
+    image_reader reader = {0};
+    fatbin_error *error = image ? contents_read(&reader, image, 0, &plan->compiled) : NULL;
+    image_reader_free(&reader);
+    plan->compiled_image = error ? NULL : image;
+    if (plan->cubin)
+        return error;
+    fatbin_error_free(error);
     return NULL;
 }
 
-static fatbin_error *add_ptx_of(const fatbin_module *module, uint32_t gpu, run_plan *plan,
-                                target source) {
-    const fatbin_image *ptx = plan->cubin ? source_of(module, source, gpu) : NULL;
+/* Finds the PTX that the plan's cubin was built from. Of several images with that number, it
+ * prefers the one with the cubin's suffix, and then the one with none. */
+static const fatbin_image *find_source_ptx(const fatbin_module *module, const load_plan *plan) {
+    const fatbin_image *best = NULL;
+    for (size_t i = 0; i < module->image_count; i++) {
+        const fatbin_image *image = &module->images[i];
+        target t = image->target;
+        if (t.kind != FATBIN_PTX || t.number != plan->compiled->virtual_number ||
+            !target_runs_on(t, plan->gpu))
+            continue;
+        if (t.suffix == plan->cubin->target.suffix)
+            return image;
+        if (!best || !t.suffix)
+            best = image;
+    }
+    return best;
+}
+
+/* Adds the cubin's own PTX, or else the PTX that the driver would compile. False without memory. */
+static bool add_ptx(const fatbin_module *module, load_plan *plan) {
+    const fatbin_image *ptx = plan->cubin ? find_source_ptx(module, plan) : NULL;
     if (!ptx) {
-        ptx = load_module(module, (platform){.gpu = gpu, .force_jit = true}).image;
-        plan->substitute |= ptx && plan->cubin;
+        ptx = load_module(module, (platform){.gpu = plan->gpu, .force_jit = true}).image;
+        plan->is_substitute |= ptx && plan->cubin;
     }
-    return !ptx || array_push(&plan->ptx, ptx) ? NULL : error_no_memory();
+    return !ptx || array_push(&plan->ptx, ptx);
 }
 
-fatbin_error *run_plan_make(const load_unit *unit, platform on, run_plan *out) {
-    *out = (run_plan){.load = load_linked(unit, on)};
-    if (!load_works(out->load))
+fatbin_error *loader_plan(const load_unit *unit, platform on, load_plan *out) {
+    *out = (load_plan){on.gpu, load_linked(unit, on)};
+    if (!load_works(out->choice))
         return NULL;
-    if (out->load.outcome == LOAD_NATIVE && out->load.image->module == unit->module)
-        out->cubin = out->load.image;
+    fatbin_error *error = read_cubin(unit, out);
+    if (error)
+        return error;
+    bool has_memory = add_ptx(unit->module, out);
+    bool uses_inputs = out->ptx.count == 0;
+    for (size_t i = 0; has_memory && uses_inputs && i < unit->inputs.count; i++)
+        has_memory = add_ptx(unit->inputs.items[i], out);
+    return has_memory ? NULL : error_no_memory();
+}
 
-    target source = {0};
-    target_set targets = unit_targets(unit);
-    fatbin_error *err = NULL;
-    if (out->cubin && target_set_first(&targets, FATBIN_PTX))
-        err = read_source_target(out->cubin, &source);
-    if (!err)
-        err = add_ptx_of(unit->module, on.gpu, out, source);
-    if (!err && out->ptx.count == 0) {
-        for (size_t i = 0; !err && i < unit->inputs.count; i++)
-            err = add_ptx_of(unit->inputs.items[i], on.gpu, out, source);
-        out->without_ptx = unit->inputs.count - out->ptx.count;
+/* Finds the module's PTX for the wanted target, or else its nearest older PTX. */
+static const fatbin_image *find_nearest_ptx(const fatbin_module *module, target wanted) {
+    const fatbin_image *best = NULL;
+    for (size_t i = 0; i < module->image_count; i++) {
+        const fatbin_image *image = &module->images[i];
+        if (image->target.kind == FATBIN_PTX && target_compare(image->target, wanted) <= 0 &&
+            (!best || target_compare(image->target, best->target) > 0))
+            best = image;
     }
-    if (err)
-        run_plan_free(out);
-    return err;
+    return best;
 }
 
-void run_plan_free(run_plan *plan) {
-    array_free(&plan->ptx);
-}
-
-/* What cannot be read is taken to have kernels; whoever loads it reports the damage. */
-static bool has_kernels(const load_unit *unit) {
-    const fatbin_image *image = smallest_readable_image(unit->module);
-    if (!image)
-        return false;
-    fatbin_kernels *contents = NULL;
-    fatbin_error *err = fatbin_kernels_read(image, &contents);
-    bool found = err || contents->count > 0;
-    fatbin_error_free(err);
-    fatbin_kernels_free(contents);
-    return found;
-}
-
-static bool all_load_on(const load_unit *units, size_t count, uint32_t gpu) {
-    for (size_t i = 0; i < count; i++)
-        if (!load_works(load_linked(&units[i], (platform){.gpu = gpu})) && has_kernels(&units[i]))
+/* Adds the module's own PTX for the target, or else that of its link inputs. */
+static bool add_target_ptx(const load_unit *unit, target ptx, load_plan *plan) {
+    const fatbin_image *own = find_nearest_ptx(unit->module, ptx);
+    if (own && target_equal(own->target, ptx))
+        return array_push(&plan->ptx, own);
+    for (size_t i = 0; i < unit->inputs.count; i++) {
+        const fatbin_image *image = find_nearest_ptx(unit->inputs.items[i], ptx);
+        if (image && !array_push(&plan->ptx, image))
             return false;
+    }
     return true;
 }
 
-uint32_t default_emulated_gpu(const load_unit *units, size_t count) {
-    if (all_load_on(units, count, H100))
-        return H100;
-    target_set gpus = {0};
-    for (size_t i = 0; i < count; i++) {
-        target_set targets = has_kernels(&units[i]) ? unit_targets(&units[i]) : (target_set){0};
-        for (size_t j = 0; j < targets.count; j++)
-            target_set_add(&gpus, (target){FATBIN_CUBIN, targets.items[j].number, 0});
-    }
-    for (size_t i = gpus.count; i-- > 0;)
-        if (all_load_on(units, count, gpus.items[i].number))
-            return gpus.items[i].number;
-    return gpus.count ? gpus.items[gpus.count - 1].number : H100;
+fatbin_error *loader_plan_target(const load_unit *unit, target ptx, const gpu *named,
+                                 load_plan *out) {
+    uint32_t unnamed = target_runs_on(ptx, DEFAULT_GPU_NUMBER) ? DEFAULT_GPU_NUMBER : ptx.number;
+    platform on = {named ? named->number : unnamed};
+    *out = (load_plan){on.gpu, load_linked(unit, on)};
+    /* This PTX runs even if the cubin is damaged. A cubin from other PTX is only an estimate. */
+    fatbin_error_free(read_cubin(unit, out));
+    if (!out->compiled || out->compiled->virtual_number != ptx.number)
+        out->cubin = NULL;
+    return add_target_ptx(unit, ptx, out) ? NULL : error_no_memory();
+}
+
+void load_plan_free(load_plan *plan) {
+    array_free(&plan->ptx);
+    fatbin_kernels_free(plan->compiled);
 }

@@ -1,4 +1,4 @@
-/* Element types, and the spelling and conversion of their values. */
+/* Parses, prints, converts and generates the elements of buffers. */
 #include "runner/element.h"
 
 #include "base/cursor.h"
@@ -104,7 +104,7 @@ static bool parse_integer(const element_type *type, const char *spelling, double
     char *end;
     errno = 0;
     uint64_t magnitude = strtoull(digits, &end, is_hex ? 16 : 10);
-    if (*end) /* 1e6 or 3.0 */
+    if (*end) /* It is written as a float, such as 1e6 or 3.0. */
         return integer_from_double(type, value, bits);
     bool fits = integer_from_parts(type, is_negative, magnitude, bits);
     return errno == 0 && (fits || (is_hex && !is_negative && magnitude <= all_bits(type)));
@@ -198,16 +198,17 @@ fatbin_error *element_fill(const element_type *type, const char *fill, uint64_t 
     return error;
 }
 
-/* A launch's buffers are kept as they were, on the device, and as each of two runs left them. The
- * system would promise that memory, and kill the process when it came to be used. */
+/* A buffer may exist four times: as the input, on the device, and as the results of two runs. Linux
+ * overcommits memory, so without this limit the process would be killed when it touched them. */
 static uint64_t room_for_buffers(void) {
     enum { COPIES = 4 };
     long pages = sysconf(_SC_PHYS_PAGES);
     return pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) / COPIES : UINT64_MAX;
 }
 
-fatbin_error *array_create(arena *a, const element_type *type, uint64_t count, element_array *out) {
-    if (count > ARRAY_MAX_BYTES / type->size)
+fatbin_error *element_array_create(arena *a, const element_type *type, uint64_t count,
+                                   element_array *out) {
+    if (count > MAX_BUFFER_BYTES / type->size)
         return error_new(FATBIN_ERR_LIMIT, "a buffer may hold at most 16 GiB");
     if (count * type->size > MIB && a->total + count * type->size > room_for_buffers())
         return error_new(FATBIN_ERR_LIMIT,

@@ -1,4 +1,4 @@
-/* The types of a buffer's elements, and their values as people write them. */
+/* The types of a buffer's elements, how their values are parsed and printed, and arrays of them. */
 #ifndef PTXA_RUNNER_ELEMENT_H
 #define PTXA_RUNNER_ELEMENT_H
 
@@ -9,7 +9,7 @@
 
 typedef enum { ELEMENT_UNSIGNED, ELEMENT_SIGNED, ELEMENT_FLOAT } element_class;
 
-/* There is one for each type, so pointers may be compared. */
+/* There is one instance for each type, so types may be compared by address. */
 typedef struct {
     const char *name; /* "f32" */
     uint32_t size;
@@ -19,11 +19,11 @@ typedef struct {
 
 #define ELEMENT_TYPE_NAMES "u8, s8, u16, s16, u32, s32, u64, s64, f16, bf16, f32 and f64"
 
-/* "i32" is s32 too, and "b32" is u32. NULL if there is no such type. */
+/* Returns NULL if there is no such type. It also takes "i32" for s32, and "b32" for u32. */
 const element_type *element_type_named(const char *name, size_t length);
-/* f16 for a float of two bytes. NULL if there is no such type. */
+/* Returns NULL if there is no such type. A float of two bytes is f16. */
 const element_type *element_type_of(element_class kind, uint64_t size);
-/* u64. */
+/* Returns the type of an address, which is u64. */
 const element_type *element_address(void);
 
 /* Elements are little-endian, and need no alignment. */
@@ -39,24 +39,24 @@ MUST_USE fatbin_error *element_parse(const element_type *type, const char *spell
 MUST_USE fatbin_error *element_convert(const element_type *to, const element_type *from,
                                        uint64_t *bits);
 
-/* The shortest spelling that reads back as the same value. */
+/* Adds the shortest text that parses back to the same value. */
 void element_spell(text *out, const element_type *type, uint64_t bits);
 
 /* Fills with "iota" (0, 1, 2, ...), "random" (the same for the same seed), or one value. */
 MUST_USE fatbin_error *element_fill(const element_type *type, const char *fill, uint64_t seed,
                                     uint8_t *elements, uint64_t count);
 
-#define ARRAY_MAX_BYTES ((uint64_t)16 << 30)
+#define MAX_BUFFER_BYTES ((uint64_t)16 << 30)
 
 typedef struct {
     const element_type *type;
     uint8_t *bytes;
     uint64_t size;
-    const char *shape; /* "(3, 4)" for a .npy file's; else NULL, which means one dimension */
+    const char *shape; /* as a .npy file gives it, such as "(3, 4)"; NULL for one dimension */
 } element_array;
 
-/* `count` zeros, in the arena. */
-MUST_USE fatbin_error *array_create(arena *a, const element_type *type, uint64_t count,
-                                    element_array *out);
+/* Makes an array of `count` zeros in the arena. */
+MUST_USE fatbin_error *element_array_create(arena *a, const element_type *type, uint64_t count,
+                                            element_array *out);
 
 #endif

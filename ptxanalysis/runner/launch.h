@@ -1,5 +1,5 @@
-/* One launch as data: a kernel, its shape, its inputs, and what it should leave behind. It comes
- * from a spec, from the command line, from a guess or from a recording, and lives in an arena. */
+/* One launch as data: a kernel, its shape, its inputs, and its expected outputs. It comes from a
+ * spec file, the command line, a guess or a recording, and it lives in an arena. */
 #ifndef PTXA_RUNNER_LAUNCH_H
 #define PTXA_RUNNER_LAUNCH_H
 
@@ -13,7 +13,7 @@ typedef enum {
     VALUE_VARIABLE, /* the module's variable of that name */
 } value_role;
 
-/* Eight bytes inside a value that hold an address in another. */
+/* A pointer inside a value: the eight bytes at `at` point `offset` bytes into another value. */
 typedef struct {
     uint64_t at;
     size_t target; /* an index into the launch's values */
@@ -24,24 +24,24 @@ typedef struct {
     const char *name;
     value_role role;
     element_array contents;
-    const char *fill;     /* how the contents were made, if by element_fill(); else NULL */
-    bool is_undefined;    /* the init check counts the contents as never written */
-    bool is_heap;         /* it came from malloc in a kernel, so a kernel may free it */
-    bool is_guess;        /* its size is, so it grows on demand */
-    bool may_hold_halves; /* though its type is an integer */
-    bool is_written;      /* the kernel is known to change it */
+    const char *fill;     /* what element_fill() was given to make the contents, or NULL */
+    bool is_undefined;    /* The init check counts the contents as never written. */
+    bool is_heap;         /* It came from malloc in a kernel, so a kernel may free it. */
+    bool is_guess;        /* Its size and type are guessed, so it grows on demand. */
+    bool may_hold_halves; /* Its integers may really be packed f16 or bf16 values. */
+    bool is_written;      /* The kernel is known to change it. */
     value_pointer *pointers;
     size_t pointer_count;
 
-    uint8_t *expected; /* as many bytes as the contents; NULL for no expectation */
-    double absolute, relative;
-    bool expects_addresses; /* which differ from run to run, so any device address will do */
+    uint8_t *expected;         /* as many bytes as the contents; NULL for no expectation */
+    double absolute, relative; /* tolerances */
+    bool expects_addresses;    /* Any device address matches another, as they vary between runs. */
 } launch_value;
 
 typedef struct {
-    const char *entry;
+    const char *entry; /* the kernel's name */
     ptxa_launch_opts shape;
-    launch_value *values; /* the arguments in order, then other buffers, and variables */
+    launch_value *values; /* the arguments in order, and then other buffers and variables */
     size_t argument_count;
     size_t value_count;
 } spec_launch;

@@ -1,9 +1,8 @@
-/* Loads PTX, and carries out a launch that is given as data. */
+/* Sets up a launch's memory and parameters, runs it, and collects what it left behind. */
 #include "runner/runner.h"
 
 #include <inttypes.h>
 
-enum { H100 = 90 };
 #define GUESS_GROWTH_LIMIT (64 * MIB)
 
 typedef struct {
@@ -11,174 +10,126 @@ typedef struct {
     const uint8_t *initial;
 } saved_variable;
 
-struct program {
-    ARRAY(ptx_module *) trees;
+struct loaded_module {
+    module_code code;
     ptxa_device *device;
     checker *checker;
     ptxa_module *module;
 
     bool has_run;
     ARRAY(saved_variable) variables;
-    arena arena; /* their first values, and the tags that name buffers */
+    arena arena; /* holds the variables' initial values, and the tags that name buffers */
 
-    /* The launch that is under way. */
+    /* These belong to the launch that is under way. */
     arena *results;
-    const found **last_finding;
-    bool lost_finding;
+    ARRAY(verify_finding) findings;
+    bool is_out_of_memory;
 };
 
-static const char *keep_string(program *p, const char *string) {
-    const char *copy = string ? arena_strdup(p->results, string) : NULL;
-    p->lost_finding |= string && !copy;
+static const char *keep_string(loaded_module *m, const char *string) {
+    const char *copy = string ? arena_strdup(m->results, string) : NULL;
+    m->is_out_of_memory |= string && !copy;
     return copy;
 }
 
 static void keep_finding(void *context, const verify_finding *finding) {
-    program *p = context;
-    found *kept = p->results ? arena_alloc(p->results, 1, sizeof *kept) : NULL;
-    if (!kept) {
-        p->lost_finding = true;
+    loaded_module *m = context;
+    if (!m->results)
         return;
-    }
-    kept->finding = *finding;
-    kept->finding.message = keep_string(p, finding->message);
-    kept->finding.kernel = keep_string(p, finding->kernel);
-    kept->finding.source = keep_string(p, finding->source);
-    kept->finding.other_source = keep_string(p, finding->other_source);
-    *p->last_finding = kept;
-    p->last_finding = (const found **)&kept->next;
+    verify_finding kept = *finding;
+    kept.message = keep_string(m, finding->message);
+    kept.kernel = keep_string(m, finding->kernel);
+    kept.source = keep_string(m, finding->source);
+    kept.other_source = keep_string(m, finding->other_source);
+    m->is_out_of_memory |= !array_push(&m->findings, kept);
 }
 
-static host_site find_site(void *context, void *tag) {
+/* A buffer's tag is its name. */
+static host_site describe_tag(void *context, void *tag) {
     (void)context;
     return (host_site){.description = tag};
 }
 
-static uint32_t gpu_for(const image_list *images, const emulation_settings *settings) {
-    if (settings->gpu.gpu)
-        return settings->gpu.gpu->number;
-    for (size_t i = 0; i < images->count; i++) {
-        if (!target_runs_on(images->items[i]->target, H100))
-            return images->items[i]->target.number;
-    }
-    return H100;
-}
-
-/* What we do not know of a GPU stays as an H100 has it. */
-static void apply_limits(ptxa_device *device, uint32_t number) {
-    emu_limits *limits = emu_device_limits(device);
-    const gpu *known = gpu_find(number);
-    limits->sm = number;
-    if (!known || !known->limits)
-        return;
-    limits->threads_per_sm = known->limits->threads_per_sm;
-    limits->blocks_per_sm = known->limits->blocks_per_sm;
-    limits->shared_per_block = known->limits->shared_opt_in;
-}
-
-static fatbin_error *parse_image(program *p, image_reader *reader, const fatbin_image *image) {
-    span source;
-    fatbin_error *error = image_load(reader, image, &source);
-    if (error)
-        return error;
-    ptx_module *tree;
-    error = ptx_parse(source.data, source.size, PTX_PARSE_ALL, &tree);
-    image_release(image);
-    if (error)
-        return image_error(image, error);
-    if (array_push(&p->trees, tree))
-        return NULL;
-    ptx_module_free(tree);
-    return error_no_memory();
-}
-
-static fatbin_error *load(program *p, const image_list *images,
-                          const emulation_settings *settings) {
-    image_reader reader = {0};
-    fatbin_error *error = NULL;
-    for (size_t i = 0; i < images->count && !error; i++)
-        error = parse_image(p, &reader, images->items[i]);
-    image_reader_free(&reader);
+static fatbin_error *load(loaded_module *m, load_plan *plan, const emulation_settings *settings) {
+    fatbin_error *error = loader_load(plan, &m->code);
     if (!error)
-        error = ptxa_device_create(&settings->device, &p->device);
+        error = ptxa_device_create(&settings->device, &m->device);
     if (error)
         return error;
-    apply_limits(p->device, gpu_for(images, settings));
-    checker_options options = {settings->checks, p, keep_finding, find_site};
-    error = checker_create(p->device, &options, &p->checker);
-    return error ? error
-                 : emu_module_link(p->device, (const ptx_module *const *)p->trees.items,
-                                   p->trees.count, &p->module);
+    loader_set_limits(emu_device_limits(m->device), plan->gpu);
+    checker_options options = {settings->checks, m, keep_finding, describe_tag};
+    error = checker_create(m->device, &options, &m->checker);
+    return error ? error : loader_link(&m->code, m->device, &m->module);
 }
 
-fatbin_error *program_open(const image_list *images, const emulation_settings *settings,
-                           program **out) {
-    program *p = calloc(1, sizeof *p);
-    fatbin_error *error = p ? load(p, images, settings) : error_no_memory();
+fatbin_error *runner_open(load_plan *plan, const emulation_settings *settings,
+                          loaded_module **out) {
+    loaded_module *m = calloc(1, sizeof *m);
+    fatbin_error *error = m ? load(m, plan, settings) : error_no_memory();
     if (error)
-        program_close(p);
-    *out = error ? NULL : p;
+        runner_close(m);
+    *out = error ? NULL : m;
     return error;
 }
 
-void program_close(program *p) {
-    if (!p)
+void runner_close(loaded_module *m) {
+    if (!m)
         return;
-    ptxa_device_destroy(p->device);
-    checker_destroy(p->checker);
-    for (size_t i = 0; i < p->trees.count; i++)
-        ptx_module_free(p->trees.items[i]);
-    array_free(&p->trees);
-    array_free(&p->variables);
-    arena_free(&p->arena);
-    free(p);
+    ptxa_device_destroy(m->device);
+    checker_destroy(m->checker);
+    module_code_free(&m->code);
+    array_free(&m->variables);
+    array_free(&m->findings);
+    arena_free(&m->arena);
+    free(m);
 }
 
-ptxa_module *program_module(const program *p) {
-    return p->module;
+ptxa_module *runner_module(const loaded_module *m) {
+    return m->module;
 }
 
-ptxa_device_opts *program_options(const program *p) {
-    return emu_device_options(p->device);
+ptxa_device_opts *runner_options(const loaded_module *m) {
+    return emu_device_options(m->device);
 }
 
-static fatbin_error *save_variables(program *p) {
-    for (const emu_allocation *a = emu_next_allocation(p->device, 0); a;
-         a = emu_next_allocation(p->device, a->address)) {
-        const uint8_t *initial = arena_copy(&p->arena, a->bytes, a->size, 1);
-        if (!initial || !array_push(&p->variables, (saved_variable){a, initial}))
+static fatbin_error *save_variables(loaded_module *m) {
+    for (const emu_allocation *a = emu_next_allocation(m->device, 0); a;
+         a = emu_next_allocation(m->device, a->address)) {
+        const uint8_t *initial = arena_copy(&m->arena, a->bytes, a->size, 1);
+        if (!initial || !array_push(&m->variables, (saved_variable){a, initial}))
             return error_no_memory();
     }
-    p->has_run = true;
+    m->has_run = true;
     return NULL;
 }
 
-/* The launch's own buffers have tags, and blocks from malloc in the kernel have none. */
-static void free_buffers(program *p, bool frees_heap) {
-    for (emu_allocation *a = emu_next_allocation(p->device, 0); a;) {
+/* Frees the launch's buffers, which have tags. Blocks from malloc in the kernel have none. */
+static void free_buffers(loaded_module *m, bool frees_heap) {
+    for (emu_allocation *a = emu_next_allocation(m->device, 0); a;) {
         uint64_t address = a->address;
         if (a->tag || (frees_heap && a->kind == EMU_MEMORY_HEAP))
-            emu_free(p->device, a, NULL);
-        a = emu_next_allocation(p->device, address);
+            emu_free(m->device, a, NULL);
+        a = emu_next_allocation(m->device, address);
     }
 }
 
-/* Leaves the device as it was after linking. What the kernel has not freed is a leak. */
-static void clean_up(program *p, bool finished) {
-    free_buffers(p, false);
+/* Reports the heap blocks that the kernel leaked, and restores the device to its linked state. */
+static void clean_up(loaded_module *m, bool finished) {
+    free_buffers(m, false);
     if (finished)
-        checker_report_leaks(p->checker);
-    free_buffers(p, true);
-    for (size_t i = 0; i < p->variables.count; i++) {
-        const saved_variable *saved = &p->variables.items[i];
+        checker_report_leaks(m->checker);
+    free_buffers(m, true);
+    for (size_t i = 0; i < m->variables.count; i++) {
+        const saved_variable *saved = &m->variables.items[i];
         if (saved->allocation->size)
             memcpy(saved->allocation->bytes, saved->initial, saved->allocation->size);
     }
-    checker_forget_reports(p->checker);
+    checker_forget_reports(m->checker);
 }
 
-static fatbin_error *find_variable(program *p, const launch_value *value, emu_allocation **out) {
-    *out = emu_find_variable(p->module, value->name);
+static fatbin_error *find_variable(loaded_module *m, const launch_value *value,
+                                   emu_allocation **out) {
+    *out = emu_find_variable(m->module, value->name);
     if (!*out)
         return error_new(FATBIN_ERR_NOT_FOUND, "the module has no variable %s", value->name);
     if (value->contents.size > (*out)->size)
@@ -187,31 +138,33 @@ static fatbin_error *find_variable(program *p, const launch_value *value, emu_al
     return NULL;
 }
 
-static fatbin_error *allocate(program *p, const spec_launch *launch, size_t index,
+static fatbin_error *allocate(loaded_module *m, const spec_launch *launch, size_t index,
                               emu_allocation **out) {
     const launch_value *value = &launch->values[index];
     if (value->role != VALUE_BUFFER)
-        return value->role == VALUE_VARIABLE ? find_variable(p, value, out) : NULL;
+        return value->role == VALUE_VARIABLE ? find_variable(m, value, out) : NULL;
     emu_allocation_request request = {
         .kind = value->is_heap ? EMU_MEMORY_HEAP : EMU_MEMORY_DEVICE,
         .size = value->contents.size,
-        .tag = index < launch->argument_count ? arena_printf(&p->arena, "argument %zu", index)
-                                              : arena_strdup(&p->arena, value->name),
+        .tag = index < launch->argument_count ? arena_printf(&m->arena, "argument %zu", index)
+                                              : arena_strdup(&m->arena, value->name),
         .growth_limit = value->is_guess ? GUESS_GROWTH_LIMIT : 0,
     };
-    return request.tag ? emu_allocate(p->device, &request, out) : error_no_memory();
+    return request.tag ? emu_allocate(m->device, &request, out) : error_no_memory();
 }
 
 static void store_address(uint8_t *at, uint64_t address) {
     element_store(element_address(), at, 0, address);
 }
 
-/* Copies a value, with the addresses that it holds. */
-static void place_value(uint8_t *to, const launch_value *value, const uint64_t *addresses) {
+/* Copies a value, and fills in the pointers that it holds. */
+static void copy_value(uint8_t *to, const launch_value *value, const uint64_t *addresses) {
     if (value->contents.size)
         memcpy(to, value->contents.bytes, value->contents.size);
-    for (const value_pointer *p = value->pointers; p < value->pointers + value->pointer_count; p++)
-        store_address(to + p->at, addresses[p->target] + p->offset);
+    for (size_t i = 0; i < value->pointer_count; i++) {
+        const value_pointer *pointer = &value->pointers[i];
+        store_address(to + pointer->at, addresses[pointer->target] + pointer->offset);
+    }
 }
 
 static fatbin_error *check_arguments(const ptx_function *kernel, const spec_launch *launch) {
@@ -232,11 +185,12 @@ static fatbin_error *check_arguments(const ptx_function *kernel, const spec_laun
     return NULL;
 }
 
-static fatbin_error *set_up(program *p, const ptx_function *kernel, const spec_launch *launch,
-                            uint64_t *addresses, uint8_t *parameters) {
+static fatbin_error *set_up_memory(loaded_module *m, const ptx_function *kernel,
+                                   const spec_launch *launch, uint64_t *addresses,
+                                   uint8_t *parameters) {
     for (size_t i = 0; i < launch->value_count; i++) {
         emu_allocation *allocation = NULL;
-        fatbin_error *error = allocate(p, launch, i, &allocation);
+        fatbin_error *error = allocate(m, launch, i, &allocation);
         if (error)
             return error;
         addresses[i] = allocation ? allocation->address : 0;
@@ -246,80 +200,107 @@ static fatbin_error *set_up(program *p, const ptx_function *kernel, const spec_l
         uint8_t *parameter =
             i < launch->argument_count ? parameters + kernel->parameters[i]->offset : NULL;
         if (!addresses[i] && parameter)
-            place_value(parameter, value, addresses);
+            copy_value(parameter, value, addresses);
         else if (parameter)
             store_address(parameter, addresses[i]);
         if (addresses[i] && value->contents.size && !value->is_undefined)
-            place_value(emu_host_access(p->device, addresses[i], value->contents.size, true), value,
-                        addresses);
+            copy_value(emu_host_access(m->device, addresses[i], value->contents.size, true), value,
+                       addresses);
     }
     return NULL;
 }
 
-static bool collect(program *p, const spec_launch *launch, const uint64_t *addresses,
-                    outcome *out) {
+static bool collect_results(loaded_module *m, const spec_launch *launch, const uint64_t *addresses,
+                            launch_result *out) {
     size_t size;
-    const char *printed = ptxa_take_output(p->device, &size);
-    out->output = (span){arena_copy(p->results, printed, size, 1), size};
-    out->assertions = arena_strdup(p->results, emu_take_assertions(p->device, &size));
-    out->results = arena_alloc(p->results, launch->value_count, sizeof *out->results);
-    if (!out->output.data || !out->assertions || !out->results)
+    const char *printed = ptxa_take_output(m->device, &size);
+    out->output = (span){arena_copy(m->results, printed, size, 1), size};
+    out->assertions = arena_strdup(m->results, emu_take_assertions(m->device, &size));
+    out->values = arena_alloc(m->results, launch->value_count, sizeof *out->values);
+    if (!out->output.data || !out->assertions || !out->values)
         return false;
     for (size_t i = 0; i < launch->value_count; i++) {
-        element_array *result = &out->results[i];
+        element_array *result = &out->values[i];
         *result = launch->values[i].contents;
-        const emu_allocation *allocation = emu_find_allocation(p->device, addresses[i]);
+        const emu_allocation *allocation = emu_find_allocation(m->device, addresses[i]);
         if (!allocation || allocation->is_freed)
             continue;
         if (launch->values[i].is_guess)
             result->size = allocation->size - allocation->size % result->type->size;
-        result->bytes = arena_copy(p->results, allocation->bytes, result->size, 1);
+        result->bytes = arena_copy(m->results, allocation->bytes, result->size, 1);
         if (!result->bytes)
             return false;
     }
     return true;
 }
 
-static fatbin_error *execute(program *p, ptxa_kernel *kernel, const spec_launch *launch,
-                             outcome *out) {
+/* A refusal that rests on an estimate becomes a warning, and the launch goes ahead. */
+static fatbin_error *check_launch(loaded_module *m, const char *name, const ptxa_launch_opts *shape,
+                                  launch_result *out) {
+    kernel_code kernel;
+    fatbin_error *error = loader_find_kernel(&m->code, name, &kernel);
+    if (error)
+        return error;
+    launch_refusal reason;
+    error = loader_check_launch(&kernel, shape, &reason);
+    if (!error || m->code.is_usage_exact)
+        return error;
+    out->warning = arena_printf(
+        m->results, "sm_%u may refuse this launch: %s; that is an estimate from the %s%s",
+        m->code.gpu, fatbin_error_message(error),
+        kernel.compiled ? m->code.compiled_image->target_name.text : "PTX",
+        kernel.compiled ? " cubin" : "");
+    fatbin_error_free(error);
+    return out->warning ? NULL : error_no_memory();
+}
+
+static fatbin_error *execute(loaded_module *m, ptxa_kernel *kernel, const spec_launch *launch,
+                             launch_result *out) {
     const ptx_function *declaration = emu_kernel_declaration(kernel);
-    uint64_t *addresses = arena_alloc(p->results, launch->value_count, sizeof *addresses);
-    uint8_t *parameters = arena_alloc(p->results, declaration->parameter_bytes, 1);
+    uint64_t *addresses = arena_alloc(m->results, launch->value_count, sizeof *addresses);
+    uint8_t *parameters = arena_alloc(m->results, declaration->parameter_bytes, 1);
     if (!addresses || !parameters)
         return error_no_memory();
     emu_launch *running = NULL;
-    fatbin_error *error = set_up(p, declaration, launch, addresses, parameters);
+    fatbin_error *error = set_up_memory(m, declaration, launch, addresses, parameters);
     if (!error)
         error = emu_launch_create(kernel, &launch->shape, parameters, &running);
-    if (error)
+    if (!error)
+        error = check_launch(m, declaration->name, &launch->shape, out);
+    if (error) {
+        emu_launch_destroy(running);
         return error;
+    }
     out->finished = emu_launch_finish(running) == EMU_LAUNCH_DONE;
     if (emu_launch_fault(running))
-        checker_report_fault(p->checker, emu_launch_fault(running));
+        checker_report_fault(m->checker, emu_launch_fault(running));
     emu_launch_destroy(running);
-    return collect(p, launch, addresses, out) ? NULL : error_no_memory();
+    return collect_results(m, launch, addresses, out) ? NULL : error_no_memory();
 }
 
-fatbin_error *program_run(program *p, ptxa_kernel *kernel, const spec_launch *launch, arena *a,
-                          outcome *out) {
-    *out = (outcome){0};
+fatbin_error *runner_launch(loaded_module *m, ptxa_kernel *kernel, const spec_launch *launch,
+                            arena *a, launch_result *out) {
+    *out = (launch_result){0};
     fatbin_error *error = check_arguments(emu_kernel_declaration(kernel), launch);
-    if (!error && !p->has_run)
-        error = save_variables(p);
+    if (!error && !m->has_run)
+        error = save_variables(m);
     if (error)
         return error;
-    p->results = a;
-    p->last_finding = &out->findings;
-    p->lost_finding = false;
-    error = execute(p, kernel, launch, out);
-    clean_up(p, out->finished);
-    p->results = NULL;
-    return !error && p->lost_finding ? error_no_memory() : error;
+    m->results = a;
+    m->findings.count = 0;
+    m->is_out_of_memory = false;
+    error = execute(m, kernel, launch, out);
+    clean_up(m, out->finished);
+    m->results = NULL;
+    out->findings.items =
+        arena_copy(a, m->findings.items, m->findings.count, sizeof(verify_finding));
+    out->findings.count = out->findings.items ? m->findings.count : 0;
+    return !error && (m->is_out_of_memory || !out->findings.items) ? error_no_memory() : error;
 }
 
-bool outcome_changed(const outcome *o, const spec_launch *launch, size_t index) {
+bool result_changed(const launch_result *result, const spec_launch *launch, size_t index) {
     const element_array *before = &launch->values[index].contents;
-    const element_array *after = &o->results[index];
+    const element_array *after = &result->values[index];
     if (before->size && memcmp(before->bytes, after->bytes, before->size) != 0)
         return true;
     for (uint64_t i = before->size; i < after->size; i++) {
@@ -329,10 +310,10 @@ bool outcome_changed(const outcome *o, const spec_launch *launch, size_t index) 
     return false;
 }
 
-const verify_finding *outcome_first(const outcome *o, verify_verdict verdict) {
-    for (const found *f = o->findings; f; f = f->next) {
-        if (f->finding.verdict == verdict)
-            return &f->finding;
+const verify_finding *result_first_finding(const launch_result *result, verify_verdict verdict) {
+    for (size_t i = 0; i < result->findings.count; i++) {
+        if (result->findings.items[i].verdict == verdict)
+            return &result->findings.items[i];
     }
     return NULL;
 }

@@ -1,65 +1,51 @@
-/* The PTX of one module, linked on a device of its own, where launches are tried one by one. */
+/* Runs launches that are given as data. Each module gets a device of its own, and each launch
+ * starts from the same state, so that launches are independent experiments. */
 #ifndef PTXA_RUNNER_RUNNER_H
 #define PTXA_RUNNER_RUNNER_H
 
 #include "checkers/checker.h"
-#include "compat/load.h"
-#include "container/reader.h"
-#include "gpus/gpu.h"
+#include "loader/loader.h"
 #include "runner/launch.h"
 
-/* The PTX images that link into a module for one target: one, unless the code is relocatable. */
 typedef struct {
-    target target;
-    image_list images;
-} ptx_set;
-
-typedef ARRAY(ptx_set) ptx_set_list;
-
-/* One for each PTX target of the unit, the newest first. For ptx_sets_free(), even on failure. */
-MUST_USE fatbin_error *ptx_sets_of(const load_unit *unit, ptx_set_list *out);
-void ptx_sets_free(ptx_set_list *sets);
-
-bool unit_has_ptx(const load_unit *unit);
-
-typedef struct {
-    gpu_choice gpu;          /* its `gpu` is NULL without --gpu */
-    unsigned checks;         /* a check_set */
-    ptxa_device_opts device; /* with --threads too */
+    gpu_choice gpu;  /* Its `gpu` is NULL if the user named none. */
+    unsigned checks; /* a check_set */
+    ptxa_device_opts device;
 } emulation_settings;
 
-typedef struct program program;
+typedef struct loaded_module loaded_module;
 
-/* Without --gpu it emulates an H100 if `images` run there, else their own target. */
-MUST_USE fatbin_error *program_open(const image_list *images, const emulation_settings *settings,
-                                    program **out);
-void program_close(program *p); /* takes NULL too */
+/* Loads the plan's PTX on a new device with the limits of the plan's GPU. */
+MUST_USE fatbin_error *runner_open(load_plan *plan, const emulation_settings *settings,
+                                   loaded_module **out);
+void runner_close(loaded_module *m); /* takes NULL too */
 
-ptxa_module *program_module(const program *p);
-ptxa_device_opts *program_options(const program *p);
+ptxa_module *runner_module(const loaded_module *m);
+/* The device's options, which may be changed between launches. */
+ptxa_device_opts *runner_options(const loaded_module *m);
 
-typedef struct found {
-    verify_finding finding;
-    struct found *next;
-} found;
-
-/* What a launch did. */
 typedef struct {
-    bool finished;          /* no fault ended it */
-    const found *findings;  /* in order */
-    element_array *results; /* by value; a guessed buffer may have grown */
-    span output;            /* of printf */
+    const verify_finding *items;
+    size_t count;
+} finding_list;
+
+typedef struct {
+    bool finished; /* No fault ended the launch. */
+    finding_list findings;
+    element_array *values; /* what each of the launch's values holds now; a buffer may have grown */
+    span output;           /* of printf */
     const char *assertions;
-} outcome;
+    const char *warning; /* why, by an estimate, a GPU would refuse the launch; else NULL */
+} launch_result;
 
-/* Runs the launch on fresh memory, and puts the module's variables back afterwards. The outcome
- * lives in the arena. An error means that the launch does not suit the kernel or the GPU. */
-MUST_USE fatbin_error *program_run(program *p, ptxa_kernel *kernel, const spec_launch *launch,
-                                   arena *a, outcome *out);
+/* Runs the launch on fresh memory, and restores the module's variables afterwards. The result lives
+ * in the arena. An error means that the launch does not suit the kernel or the GPU. */
+MUST_USE fatbin_error *runner_launch(loaded_module *m, ptxa_kernel *kernel,
+                                     const spec_launch *launch, arena *a, launch_result *out);
 
-/* Whether the launch changed that value. */
-bool outcome_changed(const outcome *o, const spec_launch *launch, size_t index);
-/* Its first finding with that verdict, or NULL. */
-const verify_finding *outcome_first(const outcome *o, verify_verdict verdict);
+/* Whether the launch changed the value with that index. */
+bool result_changed(const launch_result *result, const spec_launch *launch, size_t index);
+/* Returns the first finding with that verdict, or NULL. */
+const verify_finding *result_first_finding(const launch_result *result, verify_verdict verdict);
 
 #endif

@@ -9,16 +9,16 @@
 typedef struct {
     uint32_t parameter;
     uint32_t offset;
-} field_place;
+} field_key;
 
 typedef struct {
-    field_place place;
+    field_key key;
     signature_field field;
     const element_type *pointee;
     bool is_address, is_number;
 } field_uses;
 
-/* What a register holds: something made from a field, or something loaded through one. */
+/* A register's value may be computed from a field, or loaded from the address in one. */
 typedef struct {
     field_uses *derived_from;
     field_uses *loaded_through;
@@ -28,7 +28,7 @@ typedef struct {
     arena *arena;
     const ptx_function *kernel;
     signature *signature;
-    map by_place;
+    map by_key;
     ARRAY(field_uses *) fields;
     register_origin *registers;
     bool failed;
@@ -38,7 +38,7 @@ static const element_type *type_named(const char *name) {
     return element_type_named(name, strlen(name));
 }
 
-/* The last type that an opcode names. A packed pair counts as its element. */
+/* Returns the last type that an opcode names. A packed pair counts as its element. */
 static const element_type *type_of_opcode(const ptx_opcode *opcode) {
     for (uint32_t i = opcode->modifier_count; i-- > 0;) {
         const char *name = opcode->modifiers[i];
@@ -55,14 +55,14 @@ static bool is_among(const char *name, const char *const *names) {
     return *names != NULL;
 }
 
-static field_uses *field_at(inference *in, field_place place, const element_type *type) {
-    const map_entry *found = map_find(&in->by_place, &place, sizeof place);
+static field_uses *field_at(inference *in, field_key key, const element_type *type) {
+    const map_entry *found = map_find(&in->by_key, &key, sizeof key);
     if (found)
         return found->pointer;
     field_uses *uses = arena_alloc(in->arena, 1, sizeof *uses);
     if (uses)
-        *uses = (field_uses){place, {place.parameter, place.offset, type->size, .type = type}};
-    map_entry *entry = uses ? map_insert(&in->by_place, &uses->place, sizeof place, NULL) : NULL;
+        *uses = (field_uses){key, {key.parameter, key.offset, type->size, .type = type}};
+    map_entry *entry = uses ? map_insert(&in->by_key, &uses->key, sizeof key, NULL) : NULL;
     if (!entry || !array_push(&in->fields, uses)) {
         in->failed = true;
         return NULL;
@@ -80,7 +80,7 @@ static field_uses *source_of(const inference *in, const ptx_operand *operand) {
     return origin ? origin->derived_from : NULL;
 }
 
-/* A vector's elements, or else the operand itself. */
+/* Returns a vector's elements, or else the operand itself. */
 static const ptx_operand *parts_of(const ptx_operand *operand, uint32_t *count) {
     bool is_vector = operand->kind == PTX_OPERAND_VECTOR;
     *count = is_vector ? operand->count : 1;
@@ -95,7 +95,7 @@ static void load_parameter(inference *in, const ptx_instruction *load, const ptx
         uint64_t offset = (uint64_t)load->operands[1].offset + (uint64_t)i * type->size;
         register_origin *origin = origin_of(in, &parts[i]);
         if (origin && span_holds((span){NULL, from->size}, offset, type->size))
-            origin->derived_from = field_at(in, (field_place){from->index, (uint32_t)offset}, type);
+            origin->derived_from = field_at(in, (field_key){from->index, (uint32_t)offset}, type);
     }
 }
 
@@ -165,7 +165,7 @@ static void note_special(signature *s, const ptx_operand *operand) {
         starts_with(operand->special, "%clock") || starts_with(operand->special, "%globaltimer");
 }
 
-static void follow(inference *in, const ptx_instruction *instruction) {
+static void follow_instruction(inference *in, const ptx_instruction *instruction) {
     static const char *const copies[] = {"mov", "cvta", "add", "selp", NULL};
     static const char *const numeric[] = {"mul", "shl", "div", "rem", "min", "max", "neg", NULL};
     const char *name = instruction->opcode->name;
@@ -221,7 +221,7 @@ static const element_type *type_of_cpp(const char *spelling) {
     return NULL;
 }
 
-/* Cuts a demangled name's parameter list at its commas. False unless it has `count` items. */
+/* Splits a demangled name's parameter list at its commas. Fails unless it has `count` items. */
 static bool split_parameters(arena *a, const char *demangled, const char **out, uint32_t count) {
     const char *end = demangled + strlen(demangled);
     if (end == demangled || *--end != ')')
@@ -262,7 +262,7 @@ static void declare_parameter(inference *in, const ptx_variable *parameter, bool
     if (is_cpp && !type)
         type = type_of_cpp(*spelling);
     field_uses *uses = type && type->size == parameter->size
-                           ? field_at(in, (field_place){parameter->index, 0}, type)
+                           ? field_at(in, (field_key){parameter->index, 0}, type)
                            : NULL;
     if (uses && is_cpp)
         apply_declaration(uses, *spelling);
@@ -284,7 +284,7 @@ static int compare_fields(const void *left, const void *right) {
 }
 
 /* Eight bytes that are never used as a number are most likely an address. */
-static signature_field conclude(const field_uses *uses) {
+static signature_field resolve_field(const field_uses *uses) {
     signature_field field = uses->field;
     field.is_pointer = field.size == sizeof(uint64_t) && field.type->kind != ELEMENT_FLOAT &&
                        (uses->is_address || !uses->is_number);
@@ -299,7 +299,7 @@ static void infer(inference *in, bool is_cpp) {
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         declare_parameter(in, kernel->parameters[i], is_cpp);
     for (uint32_t i = 0; i < kernel->instruction_count; i++)
-        follow(in, &kernel->instructions[i]);
+        follow_instruction(in, &kernel->instructions[i]);
     for (uint32_t i = 0; i < kernel->used_variable_count; i++) {
         const ptx_variable *variable = kernel->used_variables[i];
         s->uses_dynamic_shared |= variable->space == PTX_SPACE_SHARED && variable->size == 0;
@@ -307,7 +307,7 @@ static void infer(inference *in, bool is_cpp) {
     s->fields = arena_alloc(in->arena, in->fields.count, sizeof *s->fields);
     in->failed |= !s->fields;
     for (size_t i = 0; i < in->fields.count && !in->failed; i++)
-        s->fields[s->field_count++] = conclude(in->fields.items[i]);
+        s->fields[s->field_count++] = resolve_field(in->fields.items[i]);
     if (s->fields)
         qsort(s->fields, s->field_count, sizeof *s->fields, compare_fields);
 }
@@ -322,7 +322,7 @@ fatbin_error *signature_read(arena *a, const ptx_function *kernel, signature *ou
     if (!in.failed)
         infer(&in, split_parameters(a, demangled, out->spellings, kernel->parameter_count));
     free(in.registers);
-    map_free(&in.by_place);
+    map_free(&in.by_key);
     array_free(&in.fields);
     return in.failed ? error_no_memory() : NULL;
 }

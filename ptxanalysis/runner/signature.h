@@ -13,26 +13,26 @@ typedef struct {
     uint64_t offset; /* in the parameter */
     uint32_t size;
     bool is_pointer;
-    const element_type *type; /* its own; for a pointer, that of what it points to */
-    bool is_declared;         /* the C++ name gives the type, so it is no inference */
+    const element_type *type; /* for a pointer, the type that it points to */
+    bool is_declared;         /* The type comes from the C++ name, and is not inferred. */
 } signature_field;
 
 typedef struct {
-    signature_field *fields; /* by parameter, then by offset */
+    signature_field *fields; /* sorted by parameter, and then by offset */
     size_t field_count;
     const char **spellings; /* for each parameter, its C++ type or else its PTX one */
 
-    /* How many dimensions of threads and of blocks the kernel's own code asks about. */
+    /* How many dimensions of threadIdx and of blockIdx the kernel's own code reads. */
     uint32_t block_rank, grid_rank;
     bool uses_dynamic_shared;
-    bool needs_cooperation; /* it looks for the workspace of a cooperative launch */
+    bool needs_cooperation; /* It reads the address of a cooperative launch's workspace. */
     bool reads_clock;
     bool uses_halves; /* f16 or bf16 */
 } signature;
 
 MUST_USE fatbin_error *signature_read(arena *a, const ptx_function *kernel, signature *out);
 
-/* The field that is the whole of that parameter, or NULL. */
+/* Returns the field that covers the whole of that parameter, or NULL. */
 const signature_field *signature_whole(const signature *s, const ptx_function *kernel,
                                        uint32_t parameter);
 

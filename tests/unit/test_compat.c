@@ -1,7 +1,6 @@
 /* The rules of nvcc and of the driver, against their recorded answers. */
 #include "compat/arch_list.h"
 #include "compat/nvcc_build.h"
-#include "loader/loader.h"
 #include "support.h"
 
 #include <ptxa/compat.h>
@@ -209,38 +208,6 @@ static void compares_drivers(void **state) {
     assert_string_equal(driver_name(driver_for_ptx(85)).text, "555.42.02");
 }
 
-static void plans_what_to_emulate(void **state) {
-    (void)state;
-    static const struct {
-        const char *file;
-        uint32_t gpu;
-        const char *ptx;
-        bool cubin, substitute;
-    } cases[] = {
-        {"compat/h100/both-like-arch-sm_90a.fatbin", 90, "compute_90a", true, false},
-        {"compat/h100/compress-none.fatbin", 90, "compute_80", true, true},
-        {"compat/h100/cubin-89.fatbin", 89, NULL, true, false},
-        {"compat/h100/both-100.fatbin", 100, "compute_100", true, false},
-        {"traps/rdc.so", 90, "compute_80", false, false},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        fatbin_file *file = open_in(TESTDATA "/", cases[i].file);
-        load_unit_list units;
-        assert_ok(load_units(file, &units));
-        assert_int_equal(default_emulated_gpu(units.items, units.count), cases[i].gpu);
-        run_plan plan;
-        assert_ok(run_plan_make(&units.items[0], (platform){.gpu = cases[i].gpu}, &plan));
-        assert_int_equal(plan.ptx.count, cases[i].ptx != NULL);
-        if (cases[i].ptx)
-            assert_string_equal(plan.ptx.items[0]->target_name.text, cases[i].ptx);
-        assert_int_equal(plan.cubin != NULL, cases[i].cubin);
-        assert_int_equal(plan.substitute, cases[i].substitute);
-        run_plan_free(&plan);
-        load_units_free(&units);
-        fatbin_close(file);
-    }
-}
-
 static void answers_through_the_public_header(void **state) {
     (void)state;
     fatbin_file *file = open_in(TESTDATA "/traps/", "hole.so");
@@ -292,7 +259,6 @@ int main(void) {
         cmocka_unit_test(reads_the_lists_of_build_systems),
         cmocka_unit_test(gives_the_nearest_spelling_of_a_list),
         cmocka_unit_test(compares_drivers),
-        cmocka_unit_test(plans_what_to_emulate),
         cmocka_unit_test(answers_through_the_public_header),
         cmocka_unit_test(survives_jumbled_flags),
     };

@@ -65,7 +65,7 @@ static uint64_t below(uint64_t *seed, uint64_t limit) {
 /* Zeros, short lists and long ones are each written in their own way. */
 static element_array random_array(uint64_t *seed, const element_type *of, uint64_t count) {
     element_array array;
-    assert_ok(array_create(&memory, of, count, &array));
+    assert_ok(element_array_create(&memory, of, count, &array));
     for (uint64_t i = below(seed, 4) ? 0 : count; i < count; i++) {
         uint64_t edges[] = {0, UINT64_MAX, (uint64_t)1 << (8 * of->size - 1)};
         element_store(of, array.bytes, i, below(seed, 8) ? next_random(seed) : edges[i % 3]);

@@ -1,5 +1,5 @@
 /* Reads and writes .npy files. Such a file is a magic string, a version, the length of a header
- * that spells a Python dictionary, and then the elements. */
+ * that is a Python dictionary, and then the elements. */
 #include "spec/array.h"
 
 #include "base/cursor.h"
@@ -18,11 +18,11 @@ typedef struct {
     const element_type *type;
     bool is_big_endian;
     uint64_t count;
-    unsigned long_dimensions; /* those of more than one element */
+    unsigned long_dimensions; /* how many dimensions have more than one element */
     const char *shape;
 } npy_header;
 
-/* What follows `'key':` in the header, or "". */
+/* Returns what follows `'key':` in the header, or "". */
 static const char *value_of(const char *header, const char *key) {
     const char *at = strstr(header, key);
     return at ? at + strlen(key) + strspn(at + strlen(key), "'\": ") : "";
@@ -36,7 +36,7 @@ static fatbin_error *read_descriptor(const char *descriptor, npy_header *out) {
     const element_type *type = NULL;
     if (letter)
         type = element_type_of((element_class)(letter - class_letters), size);
-    else if (*code == 'V' && size == 2) /* how ml_dtypes' bfloat16 is saved */
+    else if (*code == 'V' && size == 2) /* NumPy saves ml_dtypes' bfloat16 like this. */
         type = element_type_named("bf16", strlen("bf16"));
     if (type) {
         out->type = type;
@@ -67,10 +67,10 @@ static fatbin_error *read_shape(arena *a, const char *shape, npy_header *out) {
 static fatbin_error *read_header(arena *a, cursor *c, npy_header *out) {
     uint8_t major = cursor_u8(c);
     cursor_skip(c, 1);
-    span spelt = cursor_bytes(c, major == 1 ? cursor_u16(c) : cursor_u32(c));
+    span raw_header = cursor_bytes(c, major == 1 ? cursor_u16(c) : cursor_u32(c));
     if (c->overrun)
         return error_new(FATBIN_ERR_TRUNCATED, "its .npy header is cut short");
-    const char *header = arena_strndup(a, (const char *)spelt.data, spelt.size);
+    const char *header = arena_strndup(a, (const char *)raw_header.data, raw_header.size);
     if (!header)
         return error_no_memory();
     fatbin_error *error = read_descriptor(value_of(header, "descr"), out);
@@ -92,7 +92,7 @@ static fatbin_error *read_npy(arena *a, span file, const element_type *type, ele
         return error;
     if (header.count > cursor_left(&c) / header.type->size)
         return error_new(FATBIN_ERR_TRUNCATED, "it is cut short: its shape is %s", header.shape);
-    error = array_create(a, type ? type : header.type, header.count, out);
+    error = element_array_create(a, type ? type : header.type, header.count, out);
     out->shape = header.shape;
     for (uint64_t i = 0; i < header.count && !error; i++) {
         uint64_t bits = cursor_le(&c, header.type->size);
@@ -109,7 +109,7 @@ static fatbin_error *read_raw(arena *a, span file, const element_type *type, ele
     if (file.size % type->size != 0)
         return error_new(FATBIN_ERR_ARGUMENT, "its %zu bytes are no whole number of %s elements",
                          file.size, type->name);
-    fatbin_error *error = array_create(a, type, file.size / type->size, out);
+    fatbin_error *error = element_array_create(a, type, file.size / type->size, out);
     if (!error && file.size)
         memcpy(out->bytes, file.data, file.size);
     return error;

@@ -1,4 +1,4 @@
-/* Arrays in files: NumPy's .npy, or raw little-endian elements. */
+/* Reads and writes arrays in files, either as NumPy's .npy or as raw little-endian elements. */
 #ifndef SPEC_ARRAY_H
 #define SPEC_ARRAY_H
 
@@ -6,8 +6,8 @@
 
 #include <stdio.h>
 
-/* Tells a .npy file by its content, and converts its values to `type`; with NULL it keeps its own.
- * Any other file is raw elements of `type`, or bytes. Errors name the path. */
+/* Recognises a .npy file by its content, and converts its values to `type` unless that is NULL. Any
+ * other file holds raw elements of `type`, or bytes if that is NULL. Errors name the path. */
 MUST_USE fatbin_error *array_read_file(arena *a, const char *path, const element_type *type,
                                        element_array *out);
 

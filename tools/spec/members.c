@@ -1,4 +1,4 @@
-/* Takes typed members out of a spec's JSON objects. */
+/* Reads and type-checks the members of a spec's JSON objects. */
 #include "spec/reading.h"
 
 #include "base/spelling.h"

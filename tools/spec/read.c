@@ -48,7 +48,7 @@ fatbin_error *spec_launch_read(const spec *s, size_t index, arena *a, spec_launc
     return error ? error : spec_read_values(s, object, a, out);
 }
 
-/* Python writes these bare, though JSON does not allow it. */
+/* Python writes these values without quotes, though our JSON parser does not accept that. */
 static const char *hint_for(const char *problem) {
     return strstr(problem, "NaN") || strstr(problem, "Infinity") ||
                    strstr(problem, "too big integer")

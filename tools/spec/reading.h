@@ -8,14 +8,14 @@
 
 MAKES_ERROR PRINTF_LIKE(1, 2) fatbin_error *spec_invalid(const char *format, ...);
 
-/* A key that is not `known`, which ends in NULL, is an error, because a misspelt "expected" would
- * otherwise check nothing. */
+/* Fails on a key that is not in `known`, because a misspelt "expected" would otherwise check
+ * nothing. The list ends in NULL. */
 MUST_USE fatbin_error *spec_check_keys(json_t *object, const char *const *known);
 
 /* A key whose value is null counts as absent. */
 json_t *spec_member(const json_t *object, const char *key);
 
-/* A number, or a string for one that JSON cannot spell: "nan", "18446744073709551615". */
+/* Reads a number, or a string for one that JSON cannot hold: "nan", "18446744073709551615". */
 MUST_USE fatbin_error *spec_read_element(const json_t *item, const element_type *type,
                                          uint64_t *bits);
 
@@ -25,7 +25,7 @@ MUST_USE fatbin_error *spec_read_whole(const json_t *object, const char *key, si
 MUST_USE fatbin_error *spec_read_flag(const json_t *object, const char *key, bool *out);
 MUST_USE fatbin_error *spec_read_string(const json_t *object, const char *key, const char **out);
 
-/* The path of a file that the spec names, in the arena. */
+/* Returns the path of a file that the spec names, in the arena. */
 const char *spec_path_beside(const spec *s, const char *name, arena *a);
 
 /* values.c */

@@ -15,7 +15,7 @@
 struct spec_recorder {
     char *path;
     json_t *launches;
-    pid_t process; /* a forked child inherits the launches, and must not write them again */
+    pid_t process; /* A forked child inherits the launches, and must not write them again. */
 };
 
 /* Where a value's bytes are on the device. */
@@ -30,7 +30,7 @@ struct spec_recording {
     ptxa_device *device;
     ptxa_module *module;
     spec_launch launch;
-    uint64_t lowest, highest; /* of all the device's addresses, to pass over other words quickly */
+    uint64_t lowest, highest; /* Words outside this range cannot be addresses of allocations. */
     arena arena;
     ARRAY(launch_value) values;
     ARRAY(recorded_memory *) memories;
@@ -42,15 +42,16 @@ static fatbin_error *write_launches(int descriptor, const char *path, const json
     int copy = ftruncate(descriptor, 0) == 0 ? dup(descriptor) : -1;
     FILE *stream = copy < 0 ? NULL : fdopen(copy, "w");
     fatbin_error *error = stream ? spec_print(stream, launches) : NULL;
-    bool is_sound = stream && !ferror(stream);
+    bool succeeded = stream && !ferror(stream);
     if (stream)
-        is_sound &= fclose(stream) == 0;
+        succeeded &= fclose(stream) == 0;
     else if (copy >= 0)
         (void)close(copy);
-    return error || is_sound ? error : error_from_errno(errno, "cannot write %s", path);
+    return error || succeeded ? error : error_from_errno(errno, "cannot write %s", path);
 }
 
-/* With `added` NULL it empties the spec. Either way, a file that is no spec is left alone. */
+/* Appends the launches, or empties the spec if `added` is NULL. It never overwrites a file that is
+ * not a spec. */
 static fatbin_error *update_locked(int descriptor, const char *path, json_t *added) {
     struct stat status;
     if (flock(descriptor, LOCK_EX) != 0 || fstat(descriptor, &status) != 0)
@@ -102,15 +103,15 @@ fatbin_error *spec_recorder_open(const char *path, spec_recorder **out) {
 fatbin_error *spec_recorder_close(spec_recorder *recorder) {
     if (!recorder)
         return NULL;
-    bool has_news = json_array_size(recorder->launches) > 0 && recorder->process == getpid();
-    fatbin_error *error = has_news ? update(recorder->path, recorder->launches) : NULL;
+    bool has_launches = json_array_size(recorder->launches) > 0 && recorder->process == getpid();
+    fatbin_error *error = has_launches ? update(recorder->path, recorder->launches) : NULL;
     json_decref(recorder->launches);
     free(recorder->path);
     free(recorder);
     return error;
 }
 
-/* Without a type that divides the bytes, they are words if they can be. */
+/* If `type` is NULL or does not divide the size, the copy has u32 elements, or else u8 ones. */
 static element_array copy_bytes(spec_recording *r, const element_type *type, span bytes) {
     if (!type || bytes.size % type->size != 0)
         type = element_type_of(ELEMENT_UNSIGNED, bytes.size % 4 ? 1 : 4);
@@ -153,7 +154,8 @@ static recorded_memory *add_memory(spec_recording *r, const emu_allocation *allo
     return memory;
 }
 
-/* An address just past the end counts, as iterators hold those. */
+/* Finds the live allocation at an address. One just past the end counts, as iterators hold those.
+ */
 static const emu_allocation *allocation_at(const spec_recording *r, uint64_t address) {
     if (address < r->lowest || address > r->highest)
         return NULL;
@@ -163,7 +165,7 @@ static const emu_allocation *allocation_at(const spec_recording *r, uint64_t add
     return found && !found->is_freed ? found : NULL;
 }
 
-/* Lists the addresses inside a value, and adds what they lead to. */
+/* Lists the pointers inside a value, and adds the allocations that they point to. */
 static void follow_pointers(spec_recording *r, size_t index, const element_type *pointee) {
     const element_type *word = element_address();
     element_array contents = r->values.items[index].contents;
@@ -186,8 +188,8 @@ static void follow_pointers(spec_recording *r, size_t index, const element_type 
     array_free(&pointers);
 }
 
-/* A pointer to the start of a buffer that no earlier argument has is that buffer. Any other
- * argument is passed by value, with its addresses listed. */
+/* An argument that points to the start of a buffer is recorded as that buffer, unless an earlier
+ * argument already is. Any other argument is recorded by value, with its pointers listed. */
 static void add_argument(spec_recording *r, span bytes, const signature_field *field) {
     const element_type *word = element_address();
     uint64_t address = bytes.size == word->size ? element_load(word, bytes.data, 0) : 0;
@@ -207,7 +209,7 @@ static void add_argument(spec_recording *r, span bytes, const signature_field *f
     r->failed |= !value.name || !array_push(&r->values, value);
 }
 
-/* The compiler's string constants never change. */
+/* The compiler's string constants never change, so they are left out. */
 static bool is_worth_recording(const spec_recording *r, const emu_allocation *allocation) {
     return is_own_variable(r, allocation) && !starts_with(allocation->name, "$str") &&
            !starts_with(allocation->name, "__unnamed_") && !find_memory(r, allocation);
@@ -267,7 +269,7 @@ fatbin_error *spec_record_begin(spec_recorder *recorder, ptxa_device *device, pt
     return error;
 }
 
-/* One that the launch has freed counts too. */
+/* Whether any word in `holder` is the address of an allocation, even of one that was freed. */
 static bool holds_address(const spec_recording *r, const emu_allocation *holder) {
     for (uint64_t at = 0; at + sizeof(uint64_t) <= holder->size; at += sizeof(uint64_t)) {
         uint64_t word = element_load(element_address(), holder->bytes + at, 0);

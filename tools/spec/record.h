@@ -13,7 +13,7 @@ typedef struct spec_recording spec_recording; /* a launch that is under way */
 /* Starts the file afresh, with no launches. Call it once, before any recorder is opened. */
 MUST_USE fatbin_error *spec_record_start(const char *path);
 
-/* One for each process. Several may add to one file, so give an absolute path. */
+/* Each process opens one recorder. Several may add to one file, so give an absolute path. */
 MUST_USE fatbin_error *spec_recorder_open(const char *path, spec_recorder **out);
 /* Adds the recorded launches to the file, and frees the recorder. Takes NULL too. */
 MUST_USE fatbin_error *spec_recorder_close(spec_recorder *recorder);
@@ -23,8 +23,8 @@ MUST_USE fatbin_error *spec_record_begin(spec_recorder *recorder, ptxa_device *d
                                          ptxa_module *module, const ptxa_kernel *kernel,
                                          const ptxa_launch_opts *shape, const void *parameters,
                                          spec_recording **out);
-/* Call it when the launch has ended. What a launch that `finished` changed becomes its expected
- * output; one that faulted is recorded with its inputs alone. Frees the recording. */
+/* Call it when the launch has ended. If it `finished`, the buffers that it changed become its
+ * expected outputs. Otherwise only its inputs are recorded. This frees the recording. */
 MUST_USE fatbin_error *spec_record_end(spec_recording *recording, bool finished);
 
 #endif

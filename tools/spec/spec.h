@@ -19,23 +19,23 @@ typedef struct {
 
 /* Borrows `path`. Checks the version, and that each launch names a kernel. */
 MUST_USE fatbin_error *spec_open(const char *path, spec *out);
-/* Accepts a zeroed one. */
+/* The spec may be all zeros. */
 void spec_close(spec *s);
 
 size_t spec_launch_count(const spec *s);
 const char *spec_launch_entry(const spec *s, size_t index);
-/* The module that it names, or -1. */
+/* Returns the index of the module that the launch names, or -1. */
 int64_t spec_launch_module(const spec *s, size_t index);
-/* The path of the PTX file that it names, in the arena; NULL if it names none. */
+/* Returns the path of the PTX file that the launch names, in the arena, or NULL. */
 const char *spec_launch_ptx(const spec *s, size_t index, arena *a);
 
 MUST_USE fatbin_error *spec_launch_read(const spec *s, size_t index, arena *a, spec_launch *out);
 
-/* Makes a launch's JSON, for the spec at `path`. Data of any size goes into files, in a folder
- * beside the spec; with a NULL path it is all spelt out. */
+/* Makes a launch's JSON, for the spec at `path`. Large data goes into files in a folder beside the
+ * spec. If `path` is NULL, all the data is written in the JSON. */
 MUST_USE fatbin_error *spec_launch_write(const spec_launch *launch, const char *path, json_t **out);
 
-/* A whole spec, with a line for each argument. The stream keeps its own errors. */
+/* Prints a whole spec, with a line for each argument. The caller checks the stream for errors. */
 MUST_USE fatbin_error *spec_print(FILE *stream, const json_t *launches);
 
 #endif

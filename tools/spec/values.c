@@ -18,9 +18,9 @@ typedef struct {
     arena *arena;
     spec_launch *launch;
     map index_by_name;
-} reading;
+} value_reader;
 
-/* Lists may be nested, as rows are. With `elements` NULL it only counts. */
+/* Reads a list, which may be nested, in row-major order. If `elements` is NULL, it only counts. */
 static fatbin_error *read_list(const json_t *item, const element_type *type, uint8_t *elements,
                                uint64_t *count) {
     fatbin_error *error = NULL;
@@ -39,17 +39,17 @@ static fatbin_error *read_list(const json_t *item, const element_type *type, uin
     return NULL;
 }
 
-static fatbin_error *read_listed(reading *r, const json_t *list, const element_type *type,
+static fatbin_error *read_listed(value_reader *r, const json_t *list, const element_type *type,
                                  element_array *out) {
     uint64_t count = 0;
     fatbin_error *error = read_list(list, type, NULL, &count);
     if (!error)
-        error = array_create(r->arena, type, count, out);
+        error = element_array_create(r->arena, type, count, out);
     count = 0;
     return error ? error : read_list(list, type, out->bytes, &count);
 }
 
-static fatbin_error *read_file(reading *r, const json_t *name, const element_type *type,
+static fatbin_error *read_file(value_reader *r, const json_t *name, const element_type *type,
                                element_array *out) {
     if (!json_is_string(name))
         return spec_invalid("\"file\" must be a string");
@@ -61,12 +61,12 @@ static bool is_word(const json_t *item, const char *word) {
     return json_is_string(item) && strcmp(json_string_value(item), word) == 0;
 }
 
-static fatbin_error *read_fill(reading *r, const json_t *fill, const element_type *type,
+static fatbin_error *read_fill(value_reader *r, const json_t *fill, const element_type *type,
                                uint64_t count, element_array *out) {
     if (count == NO_COUNT)
         return spec_invalid(
             "its size is missing: give \"count\", \"shape\", \"values\" or \"file\"");
-    fatbin_error *error = array_create(r->arena, type, count, out);
+    fatbin_error *error = element_array_create(r->arena, type, count, out);
     if (error || !fill || is_word(fill, "undefined"))
         return error;
     if (json_is_string(fill))
@@ -88,8 +88,9 @@ static bool is_undefined(const json_t *object) {
     return is_word(spec_member(object, "fill"), "undefined");
 }
 
-/* The elements that an object gives; zeros if it gives none. `type` and `count` may be unknown. */
-static fatbin_error *read_data(reading *r, const json_t *object, const element_type *type,
+/* Reads the elements that an object gives, or zeros if it gives none. `type` may be NULL, and
+ * `count` may be NO_COUNT. */
+static fatbin_error *read_data(value_reader *r, const json_t *object, const element_type *type,
                                uint64_t count, element_array *out) {
     const json_t *values = spec_member(object, spec_member(object, "value") ? "value" : "values");
     fatbin_error *error;
@@ -147,7 +148,7 @@ static fatbin_error *read_count(const json_t *object, const element_type *type, 
 }
 
 /* "expected" is a list of values, a file's name, or an object such as {"fill": 0}. */
-static fatbin_error *read_expected(reading *r, json_t *given, const element_type *type,
+static fatbin_error *read_expected(value_reader *r, json_t *given, const element_type *type,
                                    uint64_t count, element_array *out) {
     json_t *object = json_is_object(given)
                          ? json_incref(given)
@@ -161,8 +162,8 @@ static fatbin_error *read_expected(reading *r, json_t *given, const element_type
     return error ? error_wrap(error, "\"expected\"") : NULL;
 }
 
-/* An output's own data is what it should hold afterwards. It starts as zeros. */
-static fatbin_error *read_output(reading *r, const json_t *object, const element_type *type,
+/* An output starts as zeros, and any data that it is given is what it should hold afterwards. */
+static fatbin_error *read_output(value_reader *r, const json_t *object, const element_type *type,
                                  uint64_t count, launch_value *value) {
     json_t *given = spec_member(object, "expected");
     if ((given && count_sources(object) > 0) || is_undefined(object))
@@ -174,11 +175,11 @@ static fatbin_error *read_output(reading *r, const json_t *object, const element
     if (error)
         return error;
     value->expected = given || count_sources(object) > 0 ? expected.bytes : NULL;
-    return array_create(r->arena, expected.type, expected.size / expected.type->size,
-                        &value->contents);
+    return element_array_create(r->arena, expected.type, expected.size / expected.type->size,
+                                &value->contents);
 }
 
-static fatbin_error *read_input(reading *r, const json_t *object, const element_type *type,
+static fatbin_error *read_input(value_reader *r, const json_t *object, const element_type *type,
                                 uint64_t count, launch_value *value) {
     json_t *given = spec_member(object, "expected");
     if (value->role == VALUE_BY_VALUE && (given || count_sources(object) == 0))
@@ -202,7 +203,7 @@ static fatbin_error *read_tolerance(const json_t *object, const char *key, doubl
                : spec_invalid("\"%s\" must be a number from 0", key);
 }
 
-static fatbin_error *read_contents(reading *r, const json_t *object, bool is_output,
+static fatbin_error *read_contents(value_reader *r, const json_t *object, bool is_output,
                                    launch_value *value) {
     const json_t *named = spec_member(object, "type");
     const element_type *type = json_is_string(named) ? element_type_named(json_string_value(named),
@@ -221,7 +222,7 @@ static fatbin_error *read_contents(reading *r, const json_t *object, bool is_out
     return error;
 }
 
-static fatbin_error *read_name(reading *r, const json_t *object, bool is_argument,
+static fatbin_error *read_name(value_reader *r, const json_t *object, bool is_argument,
                                launch_value *value) {
     fatbin_error *error = spec_read_string(object, "name", &value->name);
     if (!error && !value->name && !is_argument)
@@ -236,8 +237,8 @@ static fatbin_error *read_name(reading *r, const json_t *object, bool is_argumen
     return is_new ? NULL : spec_invalid("an earlier value is named \"%s\" too", value->name);
 }
 
-/* `role` is the one that the value has unless it says that it is a scalar. */
-static fatbin_error *read_value(reading *r, json_t *object, value_role role, bool is_argument,
+/* The value gets `role`, unless the spec says that it is a scalar. */
+static fatbin_error *read_value(value_reader *r, json_t *object, value_role role, bool is_argument,
                                 launch_value *value) {
     fatbin_error *error = spec_check_keys(object, value_keys);
     if (error)
@@ -257,7 +258,7 @@ static fatbin_error *read_value(reading *r, json_t *object, value_role role, boo
     return error ? error : read_contents(r, object, is_word(kind, "output"), value);
 }
 
-static fatbin_error *read_pointer(reading *r, json_t *object, const launch_value *holder,
+static fatbin_error *read_pointer(value_reader *r, json_t *object, const launch_value *holder,
                                   value_pointer *out) {
     fatbin_error *error = spec_check_keys(object, pointer_keys);
     if (!error)
@@ -276,7 +277,7 @@ static fatbin_error *read_pointer(reading *r, json_t *object, const launch_value
     return NULL;
 }
 
-static fatbin_error *read_pointers(reading *r, const json_t *object, launch_value *value) {
+static fatbin_error *read_pointers(value_reader *r, const json_t *object, launch_value *value) {
     const json_t *list = spec_member(object, "pointers");
     if (list && !json_is_array(list))
         return spec_invalid("\"pointers\" must be a list");
@@ -299,8 +300,8 @@ static const struct {
     {"variables", "variable", VALUE_VARIABLE},
 };
 
-/* Pointers are read on a second pass, since they may lead to a later value. */
-static fatbin_error *read_value_lists(reading *r, const json_t *object, bool reads_pointers) {
+/* Pointers are read on a second pass, since they may point to a later value. */
+static fatbin_error *read_value_lists(value_reader *r, const json_t *object, bool reads_pointers) {
     spec_launch *launch = r->launch;
     launch->value_count = 0;
     for (size_t l = 0; l < COUNT_OF(value_lists); l++) {
@@ -328,7 +329,7 @@ fatbin_error *spec_read_values(const spec *s, const json_t *object, arena *a, sp
     launch->values = arena_alloc(a, total, sizeof *launch->values);
     if (!launch->values)
         return error_no_memory();
-    reading r = {s, a, launch};
+    value_reader r = {s, a, launch};
     fatbin_error *error = read_value_lists(&r, object, false);
     if (!error)
         error = read_value_lists(&r, object, true);

@@ -4,27 +4,31 @@
 #include "base/error.h"
 #include "emulator/core/block.h"
 #include "emulator/core/workers.h"
+#include "gpus/gpu.h"
 
 #define KNOWN_FLAGS (PTXA_DEVICE_UNORDERED | PTXA_DEVICE_NO_FUSE | PTXA_DEVICE_SHUFFLE)
 
-static const emu_limits h100_limits = {
-    .sm = 90,
-    .multiprocessors = 132,
-    .threads_per_sm = 2048,
-    .blocks_per_sm = 32,
-    .shared_per_block = 227 * KIB,
-    .stack_bytes = KIB,
-    .memory_bytes = 80 * GIB,
-    .heap_bytes = 8 * MIB,
-    .output_bytes = 256 * MIB,
-};
+static emu_limits default_limits(void) {
+    const gpu_limits *row = gpu_default()->limits;
+    return (emu_limits){
+        .sm = DEFAULT_GPU_NUMBER,
+        .multiprocessors = DEFAULT_GPU_MULTIPROCESSORS,
+        .threads_per_sm = row->threads_per_sm,
+        .blocks_per_sm = row->blocks_per_sm,
+        .shared_per_block = row->shared_opt_in,
+        .stack_bytes = KIB,
+        .memory_bytes = DEFAULT_GPU_MEMORY,
+        .heap_bytes = 8 * MIB,
+        .output_bytes = 256 * MIB,
+    };
+}
 
 fatbin_error *ptxa_device_create(const ptxa_device_opts *opts, ptxa_device **out) {
     *out = NULL;
     ptxa_device *device = calloc(1, sizeof *device);
     if (!device)
         return error_no_memory();
-    device->limits = h100_limits;
+    device->limits = default_limits();
     fatbin_error *error = options_copy(&device->options, sizeof device->options, opts);
     if (!error && (device->options.flags & ~(uint32_t)KNOWN_FLAGS))
         error = error_new(FATBIN_ERR_ARGUMENT, "unknown device flags 0x%x", device->options.flags);

@@ -25,7 +25,7 @@ static fatbin_error *parse_list(arena *a, const element_type *type, const char *
     char *item = arena_strdup(a, list);
     if (!item)
         return error_no_memory();
-    fatbin_error *error = array_create(a, type, count, out);
+    fatbin_error *error = element_array_create(a, type, count, out);
     for (uint64_t i = 0; i < count && !error; i++) {
         item += strspn(item, " ");
         size_t length = strcspn(item, ",");
@@ -52,7 +52,7 @@ static fatbin_error *parse_size(arena *a, const element_type *type, char *size,
             count = UINT64_MAX;
         text_printf(&shape, "%s%" PRIu64, shape.size ? ", " : "", value);
     }
-    error = error ? error_wrap(error, "its length") : array_create(a, type, count, out);
+    error = error ? error_wrap(error, "its length") : element_array_create(a, type, count, out);
     if (!error && !is_flat && shape.size < KIB / 2)
         out->shape = arena_printf(a, "(%s)", text_string(&shape));
     text_free(&shape);
@@ -156,7 +156,7 @@ static fatbin_error *parse_scalar(arena *a, char *word, const ptx_variable *para
     if (!error && field && field->is_pointer && field->is_declared && bits && !is_explicit)
         error = error_new(FATBIN_ERR_ARGUMENT, "the kernel takes a pointer here, so give a buffer");
     if (!error)
-        error = array_create(a, type, 1, &value->contents);
+        error = element_array_create(a, type, 1, &value->contents);
     if (!error)
         element_store(type, value->contents.bytes, 0, bits);
     return error;
@@ -196,8 +196,8 @@ static fatbin_error *parse_struct(parsing *p, char *word, const ptx_variable *pa
     word[length - 1] = '\0';
     value->pointers = arena_alloc(p->arena, length, sizeof *value->pointers);
     fatbin_error *error = value->pointers
-                              ? array_create(p->arena, element_type_of(ELEMENT_UNSIGNED, 1),
-                                             parameter->size, &value->contents)
+                              ? element_array_create(p->arena, element_type_of(ELEMENT_UNSIGNED, 1),
+                                                     parameter->size, &value->contents)
                               : error_no_memory();
     uint64_t end = 0;
     char *rest = word + 1;

@@ -126,11 +126,11 @@ static void show_output(invocation *in, span output) {
     text_free(&copy);
 }
 
-static void show_findings(invocation *in, const binary *b, const outcome *o) {
+static void show_findings(invocation *in, const binary *b, const launch_result *result) {
     text lines = {0};
-    escape_lines(&lines, (span){(const uint8_t *)o->assertions, strlen(o->assertions)});
-    for (const found *f = o->findings; f; f = f->next) {
-        const verify_finding *finding = &f->finding;
+    escape_lines(&lines, (span){(const uint8_t *)result->assertions, strlen(result->assertions)});
+    for (size_t i = 0; i < result->findings.count; i++) {
+        const verify_finding *finding = &result->findings.items[i];
         bool is_fault = finding->verdict == VERIFY_FAULT;
         text_add(&lines, "fatinspect: ");
         verify_finding_describe(&lines, finding);
@@ -143,24 +143,25 @@ static void show_findings(invocation *in, const binary *b, const outcome *o) {
     finish_text(&lines, stderr);
 }
 
-void results_show(invocation *in, const binary *b, const spec_launch *launch, const outcome *o) {
+void results_show(invocation *in, const binary *b, const spec_launch *launch,
+                  const launch_result *result) {
     document *d = &in->document;
     table *t = document_table(d, "buffers", buffer_columns, COUNT_OF(buffer_columns), FOR_PROGRAMS);
-    show_output(in, o->output);
+    show_output(in, result->output);
     bool is_for_people = in->output.format == OUTPUT_TEXT || in->output.format == OUTPUT_MARKDOWN;
     size_t changed = 0;
-    for (size_t i = 0; i < launch->value_count && o->finished; i++) {
-        if (!outcome_changed(o, launch, i))
+    for (size_t i = 0; i < launch->value_count && result->finished; i++) {
+        if (!result_changed(result, launch, i))
             continue;
         changed++;
         if (is_for_people)
-            describe_buffer(d, launch->values[i].name, &o->results[i]);
+            describe_buffer(d, launch->values[i].name, &result->values[i]);
         else
-            add_row(t, launch, i, &o->results[i]);
+            add_row(t, launch, i, &result->values[i]);
     }
-    if (o->finished && !changed && !o->output.size)
+    if (result->finished && !changed && !result->output.size)
         note("the kernel printed nothing, and changed no buffer");
-    show_findings(in, b, o);
+    show_findings(in, b, result);
 }
 
 static bool is_an_input(const invocation *in, const char *path) {
@@ -184,7 +185,8 @@ static fatbin_error *save_buffer(const invocation *in, const char *path,
     return destination_commit(&file);
 }
 
-void results_save(invocation *in, const char *folder, const spec_launch *launch, const outcome *o) {
+void results_save(invocation *in, const char *folder, const spec_launch *launch,
+                  const launch_result *result) {
     fatbin_error *error = make_folders(folder);
     text path = {0};
     for (size_t i = 0; i < launch->value_count && !error; i++) {
@@ -196,7 +198,7 @@ void results_save(invocation *in, const char *folder, const spec_launch *launch,
         if (offset >= 0)
             text_printf(&path, "+%" PRId64, offset);
         text_add(&path, ".npy");
-        error = path.failed ? error_no_memory() : save_buffer(in, path.data, &o->results[i]);
+        error = path.failed ? error_no_memory() : save_buffer(in, path.data, &result->values[i]);
     }
     text_free(&path);
     if (error)

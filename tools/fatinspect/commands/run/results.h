@@ -6,9 +6,11 @@
 #include "runner/runner.h"
 
 /* The kernel's printf output, then the buffers that changed, then the findings. */
-void results_show(invocation *in, const binary *b, const spec_launch *launch, const outcome *o);
+void results_show(invocation *in, const binary *b, const spec_launch *launch,
+                  const launch_result *result);
 
 /* Writes each buffer to the folder, as argN.npy. */
-void results_save(invocation *in, const char *folder, const spec_launch *launch, const outcome *o);
+void results_save(invocation *in, const char *folder, const spec_launch *launch,
+                  const launch_result *result);
 
 #endif

@@ -6,7 +6,7 @@
 #include "commands/commands.h"
 #include "commands/run/arguments.h"
 #include "commands/run/results.h"
-#include "loader/loader.h"
+#include "compat/target_set.h"
 #include "output/shorten.h"
 
 enum { FILE_OPERAND, KERNEL_OPERAND, FIRST_ARGUMENT, MOST_KERNELS_SHOWN = 20 };
@@ -48,7 +48,7 @@ static void warn_of_types(const spec_launch *launch, const ptx_function *kernel,
     }
 }
 
-static void launch_kernel(invocation *in, binary *b, const request *r, program *p,
+static void launch_kernel(invocation *in, binary *b, const request *r, loaded_module *m,
                           ptxa_kernel *kernel) {
     const ptx_function *declaration = emu_kernel_declaration(kernel);
     spec_launch launch = {.entry = declaration->name, .shape = r->shape};
@@ -70,57 +70,63 @@ static void launch_kernel(invocation *in, binary *b, const request *r, program *
     warn_of_types(&launch, declaration, &types);
     if (types.block_rank && !launch.shape.block[0] && !option_given(in, "grid"))
         note("one thread runs, as there is no --block or --grid");
-    outcome result;
-    error = program_run(p, kernel, &launch, &b->arena, &result);
+    launch_result result;
+    error = runner_launch(m, kernel, &launch, &b->arena, &result);
     if (error) {
         fail_with(in, STATUS_ERROR, error_wrap(error, "the launch is refused"));
         return;
     }
+    if (result.warning)
+        note("warning: %s", result.warning);
     results_show(in, b, &launch, &result);
     if (option_given(in, "save") && result.finished)
         results_save(in, option_value(in, "save"), &launch, &result);
 }
 
 static void load_and_launch(invocation *in, binary *b, const request *r,
-                            const catalogue_entry *entry, const image_list *ptx) {
-    program *p;
-    fatbin_error *error = program_open(ptx, &r->settings, &p);
+                            const catalogue_entry *entry, load_plan *plan) {
+    loaded_module *m;
+    fatbin_error *error = runner_open(plan, &r->settings, &m);
     if (error && fatbin_error_code(error) == FATBIN_ERR_UNSUPPORTED) {
         fail_with(in, STATUS_UNJUDGED, error_wrap(error, "%s", b->label));
     } else if (error) {
         binary_fail(in, b, error);
-    } else if (!emu_find_kernel(program_module(p), entry->name)) {
+    } else if (!emu_find_kernel(runner_module(m), entry->name)) {
         fail(in, STATUS_UNJUDGED, "%s: %s is in a cubin, and not in the PTX for %s", b->label,
-             entry->demangled, ptx->items[0]->target_name.text);
+             entry->demangled, plan->ptx.items[0]->target_name.text);
     } else {
-        launch_kernel(in, b, r, p, emu_find_kernel(program_module(p), entry->name));
+        launch_kernel(in, b, r, m, emu_find_kernel(runner_module(m), entry->name));
     }
-    program_close(p);
+    runner_close(m);
 }
 
-/* With --target, the newest PTX that it keeps is run, whatever a driver would pick. */
+/* With --target, the newest PTX that matches is run, whatever a driver would pick. */
 static fatbin_error *run_chosen_target(invocation *in, binary *b, const request *r,
                                        const catalogue_entry *entry) {
-    ptx_set_list sets;
-    fatbin_error *error = ptx_sets_of(entry->unit, &sets);
-    const ptx_set *chosen = NULL;
-    for (size_t i = 0; !error && i < sets.count; i++) {
-        if (filter_keeps_target(&in->filter, sets.items[i].target) && !chosen)
-            chosen = &sets.items[i];
+    target_set targets = unit_targets(entry->unit);
+    const target *chosen = NULL;
+    for (size_t i = targets.count; i-- > 0;) {
+        const target *t = &targets.items[i];
+        if (t->kind == FATBIN_PTX && filter_keeps_target(&in->filter, *t) && !chosen)
+            chosen = t;
     }
-    if (chosen)
-        load_and_launch(in, b, r, entry, &chosen->images);
-    ptx_sets_free(&sets);
+    if (!chosen)
+        return NULL;
+    load_plan plan;
+    fatbin_error *error = loader_plan_target(entry->unit, *chosen, r->settings.gpu.gpu, &plan);
+    if (!error)
+        load_and_launch(in, b, r, entry, &plan);
+    load_plan_free(&plan);
     return error;
 }
 
 static void explain_no_run(invocation *in, const binary *b, const load_unit *unit, platform on,
-                           const run_plan *plan) {
+                           const load_plan *plan) {
     text why = {0};
     if (!unit_has_ptx(unit)) {
         text_add(&why, "cannot run the kernel: ");
         explain_missing_ptx(b->file, &why);
-    } else if (load_works(plan->load)) {
+    } else if (load_works(plan->choice)) {
         text_printf(
             &why,
             "sm_%u would run a cubin, and the PTX is for other GPUs; name one of those with "
@@ -129,9 +135,9 @@ static void explain_no_run(invocation *in, const binary *b, const load_unit *uni
     } else {
         text_printf(&why, "the kernel would not load on sm_%u: module %zu ", on.gpu,
                     unit->module->index);
-        load_explain(&why, unit, on, plan->load);
+        load_explain(&why, unit, on, plan->choice);
     }
-    bool is_finding = option_given(in, "gpu") && !load_works(plan->load);
+    bool is_finding = option_given(in, "gpu") && !load_works(plan->choice);
     fail(in, is_finding ? STATUS_FINDING : STATUS_UNJUDGED, "%s: %s", b->label, text_string(&why));
     add_finding(in, &(finding_row){is_finding ? SEVERITY_ERROR : SEVERITY_NOTE,
                                    is_finding ? "no-image" : "no-ptx", text_string(&why), b->path,
@@ -142,21 +148,19 @@ static void explain_no_run(invocation *in, const binary *b, const load_unit *uni
 static fatbin_error *run_as_loaded(invocation *in, binary *b, const request *r,
                                    const catalogue_entry *entry) {
     const gpu *named = r->settings.gpu.gpu;
-    platform on = {.gpu = named ? named->number : default_emulated_gpu(entry->unit, 1)};
-    run_plan plan;
-    fatbin_error *error = run_plan_make(entry->unit, on, &plan);
-    if (error)
-        return error;
-    if (plan.ptx.count == 0) {
+    platform on = {.gpu = named ? named->number : loader_choose_gpu(entry->unit, 1)};
+    load_plan plan;
+    fatbin_error *error = loader_plan(entry->unit, on, &plan);
+    if (!error && plan.ptx.count == 0) {
         explain_no_run(in, b, entry->unit, on, &plan);
-    } else {
-        if (plan.substitute)
+    } else if (!error) {
+        if (plan.is_substitute)
             note("sm_%u would run the %s cubin, whose PTX is not there; running %s instead", on.gpu,
                  plan.cubin->target_name.text, plan.ptx.items[0]->target_name.text);
-        load_and_launch(in, b, r, entry, &plan.ptx);
+        load_and_launch(in, b, r, entry, &plan);
     }
-    run_plan_free(&plan);
-    return NULL;
+    load_plan_free(&plan);
+    return error;
 }
 
 static void explain_copies(invocation *in, const binary *b, const catalogue_entries *copies) {

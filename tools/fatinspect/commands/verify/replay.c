@@ -3,21 +3,14 @@
 
 #include "cli/catalogue.h"
 #include "cli/progress.h"
-#include "compat/target_set.h"
-#include "runner/signature.h"
-
-typedef struct {
-    bool is_open;
-    target_programs targets;
-} loaded_unit;
 
 typedef struct {
     replay *replay;
-    verify_plan *plan;
+    const verify_options *options;
     tally *tally;
     binary *binary;
     catalogue catalogue;
-    loaded_unit *loaded; /* by unit */
+    loaded_unit *loaded; /* one for each unit; zeros until a launch needs it */
 } binary_replay;
 
 fatbin_error *replay_open(const char *path, replay *out) {
@@ -34,48 +27,21 @@ void replay_close(replay *r) {
     free(r->is_found);
 }
 
-static const target_programs *targets_of(binary_replay *r, const load_unit *unit) {
+static const loaded_unit *load_once(binary_replay *r, const load_unit *unit) {
     loaded_unit *loaded = &r->loaded[unit - r->catalogue.units.items];
-    if (!loaded->is_open) {
-        verdicts repeated = {0}; /* the check of the images has told all this */
-        loaded->targets = open_targets(r->plan, unit, &repeated);
-        loaded->is_open = true;
+    if (!loaded->unit) {
+        verdicts repeated = {0}; /* verify_unit() has reported these already. */
+        *loaded = verify_open(r->options, unit, &repeated);
         verdicts_free(&repeated);
     }
-    return &loaded->targets;
-}
-
-static fatbin_error *with_parameters(fatbin_error *error, const ptxa_kernel *kernel, arena *a) {
-    signature types;
-    fatbin_error *unread = signature_read(a, emu_kernel_declaration(kernel), &types);
-    text list = {0};
-    for (uint32_t i = 0; !unread && i < emu_kernel_declaration(kernel)->parameter_count; i++)
-        text_printf(&list, "%s%s", i ? ", " : "", types.spellings[i]);
-    error = error_wrap(error, "the kernel takes (%s)", text_string(&list));
-    fatbin_error_free(unread);
-    text_free(&list);
-    return error;
+    return loaded;
 }
 
 static fatbin_error *replay_copy(binary_replay *r, const catalogue_entry *copy, spec_launch *launch,
-                                 size_t index, arena *a) {
-    const target_programs *targets = targets_of(r, copy->unit);
+                                 size_t index) {
     verdicts v = {.module = copy->unit->module};
-    fatbin_error *error = NULL;
-    size_t newest = 0;
-    const ptxa_kernel *kernel = trial_find(targets, copy->name, &newest);
     launch->entry = copy->name;
-    if (!kernel) {
-        target_set built = unit_targets(copy->unit);
-        add_unrunnable(r->plan, copy->unit, &v,
-                       (run_verdict){built.items[built.count - 1], copy->name, (int64_t)index});
-    } else if (r->plan->depth == VERIFY_LOWER) {
-        trial_lower(&v, targets, copy->name);
-    } else {
-        error = trial_launch(&v, targets, launch, (int64_t)index);
-    }
-    if (error && fatbin_error_code(error) == FATBIN_ERR_ARGUMENT)
-        error = with_parameters(error, kernel, a);
+    fatbin_error *error = verify_launch(load_once(r, copy->unit), launch, index, &v);
     tally_add(r->tally, r->binary, &v);
     verdicts_free(&v);
     return error;
@@ -90,11 +56,13 @@ static fatbin_error *replay_launch(binary_replay *r, size_t index, arena *a) {
     fatbin_error *error = catalogue_find(&r->catalogue, spec_launch_entry(s, index),
                                          spec_launch_module(s, index), &copies);
     r->replay->is_found[index] |= copies.count > 0;
-    if (!error && copies.count > 0 && plan_keeps_kernel(r->plan, copies.items[0].name)) {
+    if (!error && copies.count > 0 &&
+        filter_keeps_kernel(&r->tally->in->filter, copies.items[0].name,
+                            copies.items[0].demangled)) {
         spec_launch launch;
         error = spec_launch_read(s, index, a, &launch);
         for (size_t i = 0; i < copies.count && !error; i++)
-            error = replay_copy(r, &copies.items[i], &launch, index, a);
+            error = replay_copy(r, &copies.items[i], &launch, index);
     }
     array_free(&copies);
     return error;
@@ -107,8 +75,8 @@ static void report(invocation *in, const spec *s, size_t index, fatbin_error *er
     fail_with(in, STATUS_ERROR, error);
 }
 
-void replay_binary(replay *from, verify_plan *plan, tally *t, binary *b) {
-    binary_replay r = {from, plan, t, b};
+void replay_binary(replay *from, const verify_options *options, tally *t, binary *b) {
+    binary_replay r = {from, options, t, b};
     fatbin_error *error = catalogue_read(t->in, b, &r.catalogue);
     r.loaded = calloc(r.catalogue.units.count + 1, sizeof *r.loaded);
     if (error || !r.loaded)
@@ -123,7 +91,7 @@ void replay_binary(replay *from, verify_plan *plan, tally *t, binary *b) {
         arena_free(&a);
     }
     for (size_t i = 0; r.loaded && i < r.catalogue.units.count; i++)
-        close_targets(&r.loaded[i].targets);
+        verify_close(&r.loaded[i]);
     free(r.loaded);
     catalogue_free(&r.catalogue);
 }

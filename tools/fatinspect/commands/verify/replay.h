@@ -3,13 +3,13 @@
 #define FATINSPECT_COMMANDS_VERIFY_REPLAY_H
 
 #include "commands/verify/tally.h"
-#include "commands/verify/unit.h"
 #include "spec/spec.h"
+#include "verify/verify.h"
 
 typedef struct {
     spec spec;
-    bool *is_found;       /* by launch: some binary has had its kernel */
-    const char *only_ptx; /* if not NULL, the launches that name other PTX are passed over */
+    bool *is_found;       /* for each launch, whether some binary had its kernel */
+    const char *only_ptx; /* if not NULL, the launches that name other PTX are skipped */
 } replay;
 
 /* For replay_close(), even on failure. */
@@ -17,7 +17,7 @@ MUST_USE fatbin_error *replay_open(const char *path, replay *out);
 void replay_close(replay *r);
 
 /* Runs the launches whose kernels the binary has. */
-void replay_binary(replay *from, verify_plan *plan, tally *t, binary *b);
+void replay_binary(replay *from, const verify_options *options, tally *t, binary *b);
 /* Reports the launches whose kernels no binary had. */
 void replay_report_missing(const replay *r, invocation *in);
 

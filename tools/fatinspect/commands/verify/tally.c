@@ -1,5 +1,5 @@
-/* The output of `verify`. Programs get every row. People get all the rows of a small binary, and of
- * a large one only those that need them. */
+/* The output of `verify`. Formats for programs get every row. So does the text for a small binary,
+ * but for a large one it shows only the rows that need attention. */
 #include "commands/verify/tally.h"
 
 #include "base/demangle.h"
@@ -21,6 +21,15 @@ static const struct {
     [RUN_UNSUPPORTED] = {"unsupported", TONE_WARNING, CASE_SKIPPED, STATUS_UNJUDGED},
 };
 
+static const struct {
+    const char *label;
+    severity severity;
+} levels[] = {
+    [LEVEL_NOTE] = {"note", SEVERITY_NOTE},
+    [LEVEL_WARNING] = {"warning", SEVERITY_WARNING},
+    [LEVEL_ERROR] = {"error", SEVERITY_ERROR},
+};
+
 static const column run_columns[] = {
     PLACE_COLUMNS, {"module"},   {"target"}, {"name"},
     {"launch"},    {"executed"}, {"status"}, {"reason"},
@@ -34,7 +43,7 @@ static const column shown_columns[] = {
     {NULL, "note", STYLE_PLAIN, true},
 };
 
-static const column lack_columns[] = {{NULL, "kernels"}, {NULL, "need"}};
+static const column unsupported_columns[] = {{NULL, "kernels"}, {NULL, "need"}};
 
 void tally_start(tally *t, invocation *in) {
     *t = (tally){.in = in};
@@ -67,7 +76,7 @@ static void add_case(tally *t, const run_verdict *run) {
     text name = {0};
     text_printf(&name, "%s on %s", run->name ? run->name : "all kernels",
                 target_name(run->target).text);
-    if (run->launch >= 0)
+    if (run->launch != NO_SPEC_INDEX)
         text_printf(&name, ", launch %jd", (intmax_t)run->launch);
     /* A kernel that was tried, and that no guess suited, has shown nothing. */
     bool is_untested = run->status == RUN_RUNNABLE && run->reason[0];
@@ -97,7 +106,7 @@ static void add_run(tally *t, const fatbin_module *module, run_verdict run) {
     }
 }
 
-/* The same line goes wrong in each target and each launch, and is told once. */
+/* The same line may go wrong in each target and each launch, but it is reported only once. */
 static bool is_new_finding(tally *t, const verify_finding *finding) {
     const char *key =
         arena_printf(&t->arena, "%s %s %s:%u %s", finding->kind,
@@ -109,22 +118,19 @@ static bool is_new_finding(tally *t, const verify_finding *finding) {
 }
 
 static void add_module_finding(tally *t, const fatbin_module *module, const module_finding *kept) {
-    static const char *const labels[] = {
-        [SEVERITY_NOTE] = "note", [SEVERITY_WARNING] = "warning", [SEVERITY_ERROR] = "error"};
     const verify_finding *finding = &kept->finding;
     if (!is_new_finding(t, finding))
         return;
-    add_finding(t->in, &(finding_row){kept->severity, finding->kind, finding->message,
+    add_finding(t->in, &(finding_row){levels[kept->level].severity, finding->kind, finding->message,
                                       t->binary->path, binary_member(t->binary, module),
                                       finding->kernel, finding->source, finding->line});
     text lines = {0};
-    text_printf(&lines, "%s: ", labels[kept->severity]);
+    text_printf(&lines, "%s: ", levels[kept->level].label);
     if (finding->kernel && !finding->line)
         text_printf(&lines, "%s: ", short_name(t, finding->kernel));
     verify_finding_describe(&lines, finding);
     bool has_no_row = strcmp(finding->kind, "image-mismatch") == 0;
-    if (kept->severity == SEVERITY_ERROR ? has_no_row
-                                         : kept->severity == SEVERITY_WARNING && t->in->strict)
+    if (kept->level == LEVEL_ERROR ? has_no_row : kept->level == LEVEL_WARNING && t->in->strict)
         document_case(&t->in->document, t->binary->label, finding->kind, CASE_FAILED,
                       text_string(&lines));
     if (t->descriptions.count < MOST_FINDINGS_SHOWN)
@@ -134,12 +140,12 @@ static void add_module_finding(tally *t, const fatbin_module *module, const modu
     text_free(&lines);
 }
 
-static void count_lack(tally *t, const char *what) {
-    map_entry *entry = map_find(&t->kernels_by_lack, what, strlen(what));
+static void count_unsupported(tally *t, const char *what) {
+    map_entry *entry = map_find(&t->kernels_by_feature, what, strlen(what));
     if (!entry) {
         what = keep(t, what);
-        entry = what && array_push(&t->lacks, what)
-                    ? map_insert(&t->kernels_by_lack, what, strlen(what), NULL)
+        entry = what && array_push(&t->unsupported, what)
+                    ? map_insert(&t->kernels_by_feature, what, strlen(what), NULL)
                     : NULL;
     }
     check_memory(t, entry != NULL);
@@ -162,8 +168,8 @@ void tally_add(tally *t, binary *b, verdicts *v) {
         add_run(t, v->module, v->runs.items[i]);
     for (size_t i = 0; i < v->findings.count; i++)
         add_module_finding(t, v->module, &v->findings.items[i]);
-    for (size_t i = 0; i < v->lacks.count; i++)
-        count_lack(t, v->lacks.items[i]);
+    for (size_t i = 0; i < v->unsupported.count; i++)
+        count_unsupported(t, v->unsupported.items[i]);
 }
 
 static size_t write_headline(tally *t, const binary *b) {
@@ -198,12 +204,13 @@ static void write_rows(tally *t, size_t total) {
                       total - shown->rows.count);
 }
 
-static void write_lacks(tally *t, const binary *b) {
+static void write_unsupported(tally *t, const binary *b) {
     document *d = &t->in->document;
-    table *needs = document_table(d, "lacks", lack_columns, COUNT_OF(lack_columns), FOR_PEOPLE);
-    for (size_t i = 0; i < t->lacks.count; i++) {
-        const char *what = t->lacks.items[i];
-        const map_entry *entry = map_find(&t->kernels_by_lack, what, strlen(what));
+    table *needs =
+        document_table(d, "lacks", unsupported_columns, COUNT_OF(unsupported_columns), FOR_PEOPLE);
+    for (size_t i = 0; i < t->unsupported.count; i++) {
+        const char *what = t->unsupported.items[i];
+        const map_entry *entry = map_find(&t->kernels_by_feature, what, strlen(what));
         size_t kernels = entry ? entry->number : 0;
         table_add(needs, cell_count(kernels), cell_text(what));
         const char *message = arena_printf(&t->arena, "%zu kernel%s %s %s", kernels,
@@ -216,7 +223,7 @@ static void write_lacks(tally *t, const binary *b) {
 void tally_finish_binary(tally *t, binary *b, bool made_up_arguments) {
     document *d = &t->in->document;
     write_rows(t, write_headline(t, b));
-    write_lacks(t, b);
+    write_unsupported(t, b);
     for (size_t i = 0; i < t->descriptions.count && !d->failed; i++)
         document_verbatim(d, t->descriptions.items[i]);
     if (t->hidden_findings)
@@ -230,9 +237,9 @@ void tally_finish_binary(tally *t, binary *b, bool made_up_arguments) {
                           : "");
     array_free(&t->shown);
     array_free(&t->descriptions);
-    array_free(&t->lacks);
+    array_free(&t->unsupported);
     map_free(&t->findings_seen);
-    map_free(&t->kernels_by_lack);
+    map_free(&t->kernels_by_feature);
     arena_free(&t->arena);
     *t = (tally){.in = t->in,
                  .rows = t->rows,

@@ -3,7 +3,7 @@
 #define FATINSPECT_COMMANDS_VERIFY_TALLY_H
 
 #include "cli/inputs.h"
-#include "commands/verify/verdicts.h"
+#include "verify/verdicts.h"
 
 typedef struct {
     invocation *in;
@@ -11,7 +11,7 @@ typedef struct {
     size_t total_runs;
     size_t total_runnable;
 
-    /* Of the binary in hand. */
+    /* The rest describes the current binary. */
     binary *binary;
     size_t runs[RUN_STATUS_COUNT];
     size_t images_read;
@@ -20,13 +20,13 @@ typedef struct {
     ARRAY(const char *) descriptions; /* of findings */
     size_t hidden_findings;
     map findings_seen;
-    map kernels_by_lack;
-    ARRAY(const char *) lacks;
+    map kernels_by_feature;
+    ARRAY(const char *) unsupported; /* the features, in the order in which they were met */
     arena arena;
 } tally;
 
 void tally_start(tally *t, invocation *in);
-/* Takes the damage out of the verdicts, and leaves the rest. */
+/* Adds the verdicts. It takes over their `damage`, and copies the rest. */
 void tally_add(tally *t, binary *b, verdicts *v);
 /* Writes the binary's text, and forgets it. */
 void tally_finish_binary(tally *t, binary *b, bool made_up_arguments);

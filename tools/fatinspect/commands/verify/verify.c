@@ -1,30 +1,71 @@
 /* fatinspect verify: is the device code sound? */
+#include "base/demangle.h"
 #include "cli/destination.h"
 #include "cli/progress.h"
+#include "cli/settings.h"
 #include "commands/commands.h"
 #include "commands/verify/replay.h"
 
+#include <pthread.h>
 #include <sys/stat.h>
 
 typedef struct {
     invocation *in;
-    verify_plan plan;
+    verify_options options;
+    pthread_mutex_t filter_lock; /* Workers share the filter, which records what it matched. */
     tally tally;
-    bool has_spec;
+    bool has_spec, writes_spec;
     replay replay;
     json_t *launches; /* for --write-spec */
-    map suggested;    /* the kernels among them */
+    map suggested;    /* the names of the kernels that those launches run */
 
     binary *binary;
     load_unit_list units;
 } verification;
 
+/* What a worker thread hands back for one unit. */
+typedef struct {
+    verdicts verdicts;
+    json_t *launches; /* for --write-spec */
+} unit_result;
+
+static bool keeps_target(void *context, target t) {
+    verification *v = context;
+    pthread_mutex_lock(&v->filter_lock);
+    bool is_kept = filter_keeps_target(&v->in->filter, t);
+    pthread_mutex_unlock(&v->filter_lock);
+    return is_kept;
+}
+
+static bool keeps_kernel(void *context, const char *name) {
+    verification *v = context;
+    arena names = {0};
+    const char *demangled = demangle(&names, name);
+    pthread_mutex_lock(&v->filter_lock);
+    bool is_kept = filter_keeps_kernel(&v->in->filter, name, demangled ? demangled : name);
+    pthread_mutex_unlock(&v->filter_lock);
+    arena_free(&names);
+    return is_kept;
+}
+
+static fatbin_error *add_suggestion(void *launches, const spec_launch *launch) {
+    json_t *object;
+    fatbin_error *error = spec_launch_write(launch, NULL, &object);
+    return error || json_array_append_new(launches, object) == 0 ? error : error_no_memory();
+}
+
 static void *produce(void *context, size_t index, unsigned worker) {
     (void)worker;
-    verification *v = context;
-    verdicts *result = malloc(sizeof *result);
-    if (result)
-        verify_unit(&v->plan, &v->units.items[index], result);
+    const verification *v = context;
+    unit_result *result = malloc(sizeof *result);
+    if (!result)
+        return NULL;
+    result->launches = json_array();
+    verify_options options = v->options;
+    options.depth = v->has_spec ? VERIFY_IMAGES : options.depth;
+    options.suggestions = (launch_sink){result->launches, v->writes_spec ? add_suggestion : NULL};
+    verify_unit(&options, &v->units.items[index], &result->verdicts);
+    result->verdicts.failed |= !result->launches;
     return result;
 }
 
@@ -43,12 +84,13 @@ static bool keep_suggestions(verification *v, const json_t *launches) {
 
 static bool consume(void *context, size_t index, void *result) {
     verification *v = context;
-    verdicts *judged = result;
+    unit_result *judged = result;
     progress_show(v->binary->path, v->binary->member, (double)index / (double)v->units.count);
     v->in->document.failed |= !judged || !keep_suggestions(v, judged->launches);
     if (judged) {
-        tally_add(&v->tally, v->binary, judged);
-        verdicts_free(judged);
+        tally_add(&v->tally, v->binary, &judged->verdicts);
+        verdicts_free(&judged->verdicts);
+        json_decref(judged->launches);
     }
     free(judged);
     return !v->in->document.failed;
@@ -62,17 +104,14 @@ static void verify_binary(invocation *in, binary *b, void *context) {
         fail_with(in, STATUS_ERROR, error);
         return;
     }
-    verify_depth depth = v->plan.depth;
-    v->plan.depth = v->has_spec ? VERIFY_IMAGES : depth;
     pool_run(&(pool_job){.count = v->units.count,
                          .threads = in->threads,
                          .context = v,
                          .produce = produce,
                          .consume = consume});
-    v->plan.depth = depth;
     load_units_free(&v->units);
     if (v->has_spec)
-        replay_binary(&v->replay, &v->plan, &v->tally, b);
+        replay_binary(&v->replay, &v->options, &v->tally, b);
     tally_finish_binary(&v->tally, b, !v->has_spec);
 }
 
@@ -136,15 +175,17 @@ static bool prepare(verification *v) {
     const char *spec_path = option_value(in, "spec");
     const char *new_spec = option_value(in, "write-spec");
     const char *output = option_value(in, "output");
-    if (!emulation_settings_read(in, CHECK_RACE | CHECK_INIT, &v->plan.settings) ||
+    if (!emulation_settings_read(in, CHECK_RACE | CHECK_INIT, &v->options.settings) ||
         (new_spec && !may_write_spec(in, new_spec)))
         return false;
     if (option_value_at(in, "spec", 1))
         return fail_usage(in, "give one --spec; it may hold many launches");
     if (spec_path && output && same_file(spec_path, output))
         return fail_usage(in, "-o %s would overwrite the spec", output);
-    v->plan.depth = option_given(in, "no-run") ? VERIFY_LOWER : VERIFY_GUESS;
-    v->plan.writes_spec = new_spec != NULL;
+    v->options.depth = option_given(in, "no-run") ? VERIFY_SUPPORT : VERIFY_RUN;
+    v->options.filter = (verify_filter){v, in->filter.targets.count ? keeps_target : NULL,
+                                        in->filter.kernels.count ? keeps_kernel : NULL};
+    v->writes_spec = new_spec != NULL;
     v->has_spec = spec_path != NULL;
     v->launches = json_array();
     fatbin_error *error = spec_path ? replay_open(spec_path, &v->replay) : NULL;
@@ -166,18 +207,17 @@ static void verify_inputs(verification *v) {
         replay_report_missing(&v->replay, in);
     if (v->tally.total_runs == 0 && in->status == STATUS_OK)
         fail(in, STATUS_UNJUDGED, "there is no %s to verify", v->has_spec ? "launch" : "kernel");
-    else if (v->plan.depth == VERIFY_GUESS && !v->plan.writes_spec && in->status == STATUS_OK &&
+    else if (v->options.depth == VERIFY_RUN && !v->writes_spec && in->status == STATUS_OK &&
              v->tally.total_runnable == v->tally.total_runs)
         fail(in, STATUS_UNJUDGED, "no made-up launch ran to its end; give real ones with --spec");
-    if (v->plan.writes_spec && json_array_size(v->launches) > 0)
+    if (v->writes_spec && json_array_size(v->launches) > 0)
         write_spec(v, option_value(in, "write-spec"));
-    else if (v->plan.writes_spec)
+    else if (v->writes_spec)
         note("no kernel has PTX to run, so no spec is written");
 }
 
 static void run_verify(invocation *in) {
-    verification v = {.in = in,
-                      .plan = {.filter = &in->filter, .filter_lock = PTHREAD_MUTEX_INITIALIZER}};
+    verification v = {.in = in, .filter_lock = PTHREAD_MUTEX_INITIALIZER};
     if (prepare(&v))
         verify_inputs(&v);
     replay_close(&v.replay);

@@ -3,9 +3,6 @@
 #include "core/code/module.h"
 #include "core/device/device.h"
 
-/* With no cubin, only the driver's compiler could tell. This many never limit a block. */
-#define ASSUMED_REGISTERS 32
-
 static uint64_t constant_bytes(const ptx_module *tree) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < tree->variable_count; i++)
@@ -13,65 +10,46 @@ static uint64_t constant_bytes(const ptx_module *tree) {
     return bytes;
 }
 
-static CUresult find_demand(CUfunction function, const ptx_module *tree) {
-    occupancy_demand *demand = &function->demand;
-    if (function->figures && occupancy_demand_of(function->figures, demand))
-        return CUDA_SUCCESS;
-    *demand = (occupancy_demand){.registers = ASSUMED_REGISTERS};
-    if (!tree)
-        return CUDA_SUCCESS;
-    demand->launch_bounds = (uint32_t)ptx_max_threads(function->declaration);
-    fatbin_error *error = ptx_static_shared(tree, function->declaration, &demand->shared);
-    return error ? report_failure(error) : CUDA_SUCCESS;
-}
-
-static void set_first_attributes(CUfunction function, const ptx_module *tree) {
-    const occupancy_demand *demand = &function->demand;
+static void set_initial_attributes(CUfunction function) {
+    const ptx_module *tree = function->code.tree;
+    const occupancy_demand *demand = &function->code.usage;
     int *values = function->attributes;
     values[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] =
         (int)occupancy_max_threads(device_gpu(), demand);
     values[CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES] = (int)demand->shared;
     values[CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES] = tree ? (int)constant_bytes(tree) : 0;
     values[CU_FUNC_ATTRIBUTE_NUM_REGS] = (int)demand->registers;
-    values[CU_FUNC_ATTRIBUTE_PTX_VERSION] = (int)function->module->ptx_number;
-    values[CU_FUNC_ATTRIBUTE_BINARY_VERSION] = (int)function->module->binary_number;
+    values[CU_FUNC_ATTRIBUTE_PTX_VERSION] = (int)function->module->code.ptx_number;
+    values[CU_FUNC_ATTRIBUTE_BINARY_VERSION] = (int)function->module->code.binary_number;
     values[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] =
         (int)(GPU_SHARED_PER_BLOCK - min_u64(demand->shared, GPU_SHARED_PER_BLOCK));
     values[CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] = -1;
-    if (function->figures && function->figures->stack > 0)
-        values[CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] = (int)function->figures->stack;
-    for (int i = 0; i < 3 && function->declaration; i++)
+    if (function->code.compiled && function->code.compiled->stack > 0)
+        values[CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] = (int)function->code.compiled->stack;
+    for (int i = 0; i < 3 && function->code.syntax; i++)
         values[CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + i] =
-            (int)function->declaration->directives.required_cluster[i];
-}
-
-static bool is_kernel(const ptx_function *declared) {
-    return declared && declared->is_kernel && declared->body != BODY_NONE;
+            (int)function->code.syntax->directives.required_cluster[i];
 }
 
 static CUresult make_function(CUmodule module, const char *name, CUfunction *out) {
-    const ptx_module *tree = NULL;
-    for (size_t i = 0; i < module->trees.count && !tree; i++)
-        tree = is_kernel(ptx_find_function(module->trees.items[i], name)) ? module->trees.items[i]
-                                                                          : NULL;
-    const map_entry *compiled = map_find(&module->figures_by_name, name, strlen(name));
-    if (!tree && !(compiled && module->are_figures_exact))
+    kernel_code code;
+    fatbin_error *error = loader_find_kernel(&module->code, name, &code);
+    if (error && fatbin_error_code(error) != FATBIN_ERR_NOT_FOUND)
+        return report_failure(error);
+    if (error) {
+        fatbin_error_free(error);
         return CUDA_ERROR_NOT_FOUND;
+    }
     CUfunction function = object_create(OBJECT_FUNCTION, sizeof *function, NULL, NULL);
-    if (!function)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    function->module = module;
-    function->figures = compiled ? compiled->pointer : NULL;
-    function->declaration = tree ? ptx_find_function(tree, name) : NULL;
-    function->name = tree ? function->declaration->name : compiled->key;
-    CUresult status = find_demand(function, tree);
     map_entry *entry =
-        status ? NULL : map_insert(&module->functions, function->name, strlen(name), NULL);
+        function ? map_insert(&module->functions, code.name, strlen(name), NULL) : NULL;
     if (!entry) {
         object_close(function);
-        return status ? status : CUDA_ERROR_OUT_OF_MEMORY;
+        return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    set_first_attributes(function, tree);
+    function->module = module;
+    function->code = code;
+    set_initial_attributes(function);
     *out = entry->pointer = function;
     return CUDA_SUCCESS;
 }
@@ -84,20 +62,22 @@ CUresult module_function(CUmodule module, const char *name, CUfunction *out) {
     return known ? STORE_REQUIRED(out, known->pointer) : make_function(module, name, out);
 }
 
-/* Counts the kernels, and gives the first `room` of them. */
+/* Counts the kernels, and stores the first `room` of them. */
 static CUresult list_functions(CUmodule module, unsigned room, CUfunction *out, unsigned *count) {
     CUresult status = module_read(module);
     *count = 0;
-    for (size_t i = 0; i < module->trees.count; i++) {
-        const ptx_module *tree = module->trees.items[i];
+    for (size_t i = 0; i < module->code.trees.count; i++) {
+        const ptx_module *tree = module->code.trees.items[i];
         for (size_t j = 0; j < tree->function_count && !status; j++)
-            if (is_kernel(tree->functions[j]) && (*count)++ < room)
+            if (tree->functions[j]->is_kernel && tree->functions[j]->body != BODY_NONE &&
+                (*count)++ < room)
                 status = module_function(module, tree->functions[j]->name, out++);
     }
-    for (size_t i = 0;
-         !status && !module->trees.count && module->figures && i < module->figures->count; i++)
+    for (size_t i = 0; !status && !module->code.trees.count && module->code.compiled &&
+                       i < module->code.compiled->count;
+         i++)
         if ((*count)++ < room)
-            status = module_function(module, module->figures->kernels[i].name, out++);
+            status = module_function(module, module->code.compiled->kernels[i].name, out++);
     return status;
 }
 
@@ -119,52 +99,54 @@ CUresult function_set_attribute(CUfunction function, CUfunction_attribute which,
         return CUDA_ERROR_INVALID_VALUE;
     if (which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
         (value < 0 ||
-         (size_t)value + function->demand.shared > LIMIT(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)))
+         (size_t)value + function->code.usage.shared > LIMIT(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)))
         return CUDA_ERROR_INVALID_VALUE;
     if (which == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
         if (value < -1 || value > 100)
             return CUDA_ERROR_INVALID_VALUE;
-        function->demand.has_carveout = value >= 0;
-        function->demand.carveout = value >= 0 ? (uint32_t)value : 0;
+        function->code.usage.has_carveout = value >= 0;
+        function->code.usage.carveout = value >= 0 ? (uint32_t)value : 0;
     }
     function->attributes[which] = value;
     return CUDA_SUCCESS;
 }
 
 size_t function_parameter_count(CUfunction function) {
-    return function->declaration ? function->declaration->parameter_count
-                                 : function->figures->parameter_count;
+    return function->code.syntax ? function->code.syntax->parameter_count
+                                 : function->code.compiled->parameter_count;
 }
 
 CUresult function_parameter(CUfunction function, size_t index, size_t *offset, size_t *size) {
-    const ptx_function *declared = function->declaration;
+    const ptx_function *declared = function->code.syntax;
     if (index >= function_parameter_count(function))
         return CUDA_ERROR_INVALID_VALUE;
     STORE_OPTIONAL(size, declared ? declared->parameters[index]->size
-                                  : function->figures->parameters[index].size);
+                                  : function->code.compiled->parameters[index].size);
     return STORE_REQUIRED(offset, declared ? declared->parameters[index]->offset
-                                           : function->figures->parameters[index].offset);
+                                           : function->code.compiled->parameters[index].offset);
 }
 
-/* The most dynamic shared memory that the driver's queries allow. Unlike a launch, they ignore an
- * opt-in below the default. */
+/* Returns the most dynamic shared memory that the occupancy queries allow. Unlike a launch, they
+ * ignore an opt-in below the default. */
 static uint64_t shared_allowance(CUfunction function) {
     return max_u64((uint64_t)function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES],
-                   GPU_SHARED_PER_BLOCK - min_u64(function->demand.shared, GPU_SHARED_PER_BLOCK));
+                   GPU_SHARED_PER_BLOCK -
+                       min_u64(function->code.usage.shared, GPU_SHARED_PER_BLOCK));
 }
 
 static int blocks_per_sm(CUfunction function, occupancy_demand demand, int block, uint64_t shared) {
     if (shared > shared_allowance(function) || block == 0)
         return 0;
     demand.dynamic_shared = shared;
-    demand.launch_bounds = 0; /* the driver's queries ignore them */
+    demand.launch_bounds = 0; /* The driver's occupancy queries ignore launch bounds. */
     demand.exact_block = false;
     return (int)occupancy_at(device_gpu(), &demand, (uint32_t)block).blocks_per_sm;
 }
 
 CUresult function_active_blocks(CUfunction function, int block, size_t shared, int *out) {
-    return block > 0 ? STORE_REQUIRED(out, blocks_per_sm(function, function->demand, block, shared))
-                     : CUDA_ERROR_INVALID_VALUE;
+    return block > 0
+               ? STORE_REQUIRED(out, blocks_per_sm(function, function->code.usage, block, shared))
+               : CUDA_ERROR_INVALID_VALUE;
 }
 
 typedef struct {
@@ -183,8 +165,9 @@ CUresult function_best_block(CUfunction function, CUoccupancyB2DSize shared_for,
                              int limit, int *grid, int *block) {
     if (!grid || !block || limit < 0)
         return CUDA_ERROR_INVALID_VALUE;
-    occupancy_demand demand = function->demand;
-    demand.has_carveout &= demand.carveout == 0; /* the driver's suggestion ignores any other */
+    occupancy_demand demand = function->code.usage;
+    /* The driver's suggestion ignores every carve-out but 0. */
+    demand.has_carveout &= demand.carveout == 0;
     shared_rule rule = {function, shared_for, shared};
     *block = (int)occupancy_best_block_with(device_gpu(), demand, (uint32_t)limit, shared_for_block,
                                             &rule);
@@ -196,11 +179,13 @@ CUresult function_best_block(CUfunction function, CUoccupancyB2DSize shared_for,
 }
 
 CUresult function_available_shared(CUfunction function, int blocks, int block, size_t *out) {
-    if (blocks <= 0 || block <= 0 || blocks_per_sm(function, function->demand, block, 0) < blocks)
+    if (blocks <= 0 || block <= 0 ||
+        blocks_per_sm(function, function->code.usage, block, 0) < blocks)
         return CUDA_ERROR_INVALID_VALUE;
-    /* As an H100's driver answers: it leaves out the 1 KiB that it reserves for each block. */
+    /* An H100's driver does not subtract the 1 KiB that it reserves for each block, so nor do we.
+     */
     uint64_t share = LIMIT(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / (size_t)blocks;
     share -= share % device_gpu()->limits->shared_unit;
     return STORE_REQUIRED(out,
-                          min_u64(share - function->demand.shared, shared_allowance(function)));
+                          min_u64(share - function->code.usage.shared, shared_allowance(function)));
 }

@@ -1,4 +1,4 @@
-/* What programs hand over as device code, and the linker that joins several such things. */
+/* Opens the device code that programs hand over, and implements the driver's linker. */
 #include "core/code/module.h"
 
 #include <elf.h>
@@ -10,7 +10,8 @@
 #define LINKED_MAGIC "\x7flinked1"
 #define LINKED_HEADER_SIZE 16
 
-/* What nvcc registers. In version 2, for relocatable code, `inputs` are the units' own fatbins. */
+/* The fatbin wrapper that nvcc registers. Version 2 is for relocatable code, and its `inputs` are
+ * the fatbins of the translation units that were linked. */
 typedef struct {
     uint32_t magic, version;
     const void *fatbin;
@@ -23,7 +24,7 @@ struct linker {
     text output;
 };
 
-/* The image may be text that is shorter than the magic. */
+/* The image may be text that is shorter than the magic, so this stops at a NUL. */
 static bool has_magic(const void *image, const char *magic) {
     return strncmp(image, magic, strlen(magic)) == 0;
 }
@@ -65,18 +66,14 @@ static void free_module(void *self) {
     for (size_t i = 0; i < module->functions.capacity; i++)
         if (module->functions.entries[i].key)
             object_close(module->functions.entries[i].pointer);
-    for (size_t i = 0; i < module->trees.count; i++)
-        ptx_module_free(module->trees.items[i]);
+    module_code_free(&module->code);
     for (size_t i = 0; i < module->files.count; i++)
         fatbin_close(module->files.items[i]);
     for (size_t i = 0; i < module->copies.count; i++)
         free(module->copies.items[i]);
     load_units_free(&module->units);
-    fatbin_kernels_free(module->figures);
-    map_free(&module->figures_by_name);
     map_free(&module->functions);
     text_free(&module->error_log);
-    array_free(&module->trees);
     array_free(&module->files);
     array_free(&module->copies);
     array_free(&module->symbols);
@@ -86,7 +83,7 @@ CUmodule module_create(CUcontext owner) {
     return object_create(OBJECT_MODULE, sizeof(struct module), owner, free_module);
 }
 
-/* Borrows the bytes. An empty fatbin has one module, with no images. */
+/* The file borrows the bytes. An empty fatbin opens too, as one module with no images. */
 static CUresult open_file(CUmodule module, span bytes, fatbin_file **out) {
     if (!array_reserve(&module->files, module->files.count + 1))
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -148,9 +145,9 @@ static CUresult open_wrapper(CUmodule module, const wrapper *w) {
 
 CUresult module_open(CUmodule module) {
     if (!module->is_open)
-        module->verdict = open_wrapper(module, module->wrapper);
+        module->status = open_wrapper(module, module->wrapper);
     module->is_open = true;
-    return module->verdict;
+    return module->status;
 }
 
 static void free_linker(void *self) {

@@ -1,4 +1,4 @@
-/* From a launch call to the emulator, and from the emulator's faults to CUDA's errors. */
+/* Checks and starts kernel launches, and turns the emulator's faults into CUDA's errors. */
 #include "core/code/launch.h"
 
 #include "core/api/report.h"
@@ -22,26 +22,30 @@ static bool is_possible(const ptxa_launch_opts *shape) {
     return volume(shape->block) <= GPU_THREADS_PER_BLOCK;
 }
 
-static CUresult check_shape(CUfunction function, const ptxa_launch_opts *shape) {
-    uint64_t bounds = ptx_max_threads(function->declaration), threads = volume(shape->block);
-    const uint32_t *required = function->declaration->directives.required_threads;
+static CUresult check_launch(CUfunction function, const ptxa_launch_opts *shape) {
+    uint64_t bounds = ptx_max_threads(function->code.syntax), threads = volume(shape->block);
+    const uint32_t *required = function->code.syntax->directives.required_threads;
     if (!is_possible(shape) || (bounds && threads > bounds) ||
         (required[0] && memcmp(required, shape->block, sizeof shape->block) != 0) ||
         shape->dynamic_shared >
             (uint32_t)function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES])
         return CUDA_ERROR_INVALID_VALUE;
-    if (function->module->are_figures_exact &&
-        threads > (uint64_t)function->attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK])
-        return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
-    int resident = 0;
-    if (shape->cooperative &&
-        !function_active_blocks(function, (int)threads, shape->dynamic_shared, &resident) &&
-        volume(shape->grid) > (uint64_t)resident * LIMIT(MULTIPROCESSOR_COUNT))
+    launch_refusal reason;
+    fatbin_error *error = loader_check_launch(&function->code, shape, &reason);
+    if (!error)
+        return CUDA_SUCCESS;
+    fatbin_error_free(error);
+    switch (reason) {
+    case REFUSED_REGISTERS: /* The driver's compiler might use fewer than we estimate. */
+        return function->module->code.is_usage_exact ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+                                                     : CUDA_SUCCESS;
+    case REFUSED_COOPERATIVE: /* Even an estimate holds, as the occupancy queries report it too. */
         return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
-    return CUDA_SUCCESS;
+    default: return CUDA_ERROR_INVALID_VALUE;
+    }
 }
 
-/* `extra` is pairs of a key and a value, which give all the parameters in one buffer. */
+/* Copies the parameter buffer that `extra` describes, as pairs of a key and a value. */
 static CUresult copy_packed(kernel_operation *kernel, void **extra) {
     const void *buffer = NULL;
     const size_t *size = NULL;
@@ -94,8 +98,8 @@ CUresult launch_prepare(const CUlaunchConfig *c, CUfunction function, void **arg
     *out = (operation){CU_GRAPH_NODE_TYPE_KERNEL};
     if (!is_live(function, OBJECT_FUNCTION))
         return CUDA_ERROR_INVALID_HANDLE;
-    if (!function->declaration)
-        return module_report_no_ptx(function->module, function->name);
+    if (!function->code.syntax)
+        return module_report_no_ptx(function->module, function->code.name);
     out->resource = object_retain(function);
     ptxa_launch_opts *shape = &out->kernel.shape;
     *shape = (ptxa_launch_opts){sizeof *shape,
@@ -106,11 +110,12 @@ CUresult launch_prepare(const CUlaunchConfig *c, CUfunction function, void **arg
     for (unsigned i = 0; !status && i < c->numAttrs; i++)
         status = launch_apply(shape, c->attrs[i].id, &c->attrs[i].value);
     if (!status)
-        status = check_shape(function, shape);
-    return status ? status : copy_arguments(&out->kernel, function->declaration, arguments, extra);
+        status = check_launch(function, shape);
+    return status ? status : copy_arguments(&out->kernel, function->code.syntax, arguments, extra);
 }
 
-/* These events may be reached while the kernel runs. Its end is never too early. */
+/* A GPU may complete these events while the kernel runs. Completing them at its end is valid too.
+ */
 static CUresult record_launch_events(const CUlaunchConfig *config, CUstream stream) {
     CUresult status = CUDA_SUCCESS;
     for (unsigned i = 0; i < config->numAttrs && !status; i++) {
@@ -166,25 +171,25 @@ static bool calls_malloc(const ptx_function *kernel) {
 CUresult kernel_start(running_kernel *out, const operation *op, CUcontext context) {
     CUfunction function = op->resource;
     if (!is_live(function, OBJECT_FUNCTION))
-        return CUDA_ERROR_INVALID_HANDLE; /* a graph has outlived the module */
+        return CUDA_ERROR_INVALID_HANDLE; /* A graph has outlived the module. */
     ptxa_module *module;
     CUresult status = module_place(function->module, context, &module);
     if (status)
         return status;
-    ptxa_kernel *code = emu_find_kernel(module, function->name);
+    ptxa_kernel *code = emu_find_kernel(module, function->code.name);
     emu_launch *launch;
     fatbin_error *error =
         emu_launch_create(code, &op->kernel.shape, op->kernel.parameters, &launch);
     if (error)
         return report_failure(error);
     out->launch = launch;
-    context->has_heap |= calls_malloc(function->declaration);
+    context->has_heap |= calls_malloc(function->code.syntax);
     if (settings()->record)
         start_recording(out, module, code, &op->kernel);
     return CUDA_SUCCESS;
 }
 
-/* A GPU lets some of these pass unnoticed. They get the nearest error that it has. */
+/* A GPU does not detect some of these faults, so those get the nearest error that CUDA has. */
 static CUresult error_for(emu_fault_kind kind) {
     switch (kind) {
     case EMU_FAULT_MISALIGNED: return CUDA_ERROR_MISALIGNED_ADDRESS;

@@ -9,7 +9,7 @@
 /* Checks a launch, and copies its arguments. `out` is for operation_free(), even on failure. */
 CUresult launch_prepare(const CUlaunchConfig *config, CUfunction function, void **arguments,
                         void **extra, operation *out);
-/* What an attribute means for the launch's shape. */
+/* Applies a launch attribute to the shape. */
 CUresult launch_apply(ptxa_launch_opts *shape, CUlaunchAttributeID which,
                       const CUlaunchAttributeValue *value);
 CUresult launch_kernel(const CUlaunchConfig *config, CUfunction function, void **arguments,

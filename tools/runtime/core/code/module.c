@@ -1,4 +1,5 @@
-/* Decides whether a module loads, parses its PTX, and places it on the device. */
+/* Loads modules with the loader, turns its reasons into CUDA's errors, and places the modules on
+ * the device. */
 #include "core/code/module.h"
 
 #include "base/demangle.h"
@@ -10,7 +11,8 @@
 
 #include <stdio.h>
 
-/* A module on the device. It goes with the context, and a library is then placed anew. */
+/* A module that is linked on the device. It is destroyed with its context, after which a library is
+ * placed again when it is next needed. */
 typedef struct placement {
     object object;
     CUmodule module;
@@ -18,7 +20,7 @@ typedef struct placement {
     ARRAY(allocation *) variables;
 } placement;
 
-/* nvcc registers the last kernel of a file first. */
+/* A module has no name, so messages call it after its first kernel, which nvcc registers last. */
 static const char *first_symbol(CUmodule module) {
     const char *name = NULL;
     for (size_t i = 0; i < module->symbols.count; i++)
@@ -27,8 +29,7 @@ static const char *first_symbol(CUmodule module) {
     return name;
 }
 
-/* A module has no name, so people know it by what it holds. */
-static void add_readable(text *out, const char *before, const char *symbol) {
+static void add_demangled(text *out, const char *before, const char *symbol) {
     arena scratch = {0};
     const char *demangled = demangle(&scratch, symbol);
     span name = demangled_without_template(demangled ? demangled : symbol);
@@ -48,89 +49,48 @@ static CUresult refuse(CUmodule module, const load_unit *unit, load_choice choic
     return is_bare_ptx ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
-static CUresult parse_image(CUmodule module, const fatbin_image *image) {
-    image_reader reader = {0};
-    span bytes;
-    ptx_module *tree = NULL;
-    fatbin_error *error = image_load(&reader, image, &bytes);
-    if (!error)
-        error = ptx_parse(bytes.data, bytes.size, PTX_PARSE_ALL, &tree);
-    image_reader_free(&reader);
-    if (!error && !array_push(&module->trees, tree)) {
-        ptx_module_free(tree);
-        error = error_no_memory();
-    }
-    module->ptx_number = image->target.number;
+static CUresult follow_plan(CUmodule module, const load_unit *unit, load_plan *plan) {
+    if (!load_works(plan->choice))
+        return refuse(module, unit, plan->choice);
+    fatbin_error *error = loader_load(plan, &module->code);
+    if (!error && plan->is_substitute)
+        report_note("the GPU would run the %s cubin, whose own PTX is not in the program; running "
+                    "compute_%u instead",
+                    plan->cubin->target_name.text,
+                    plan->ptx.items[plan->ptx.count - 1]->target.number);
     if (!error)
         return CUDA_SUCCESS;
-    /* PTX in a fatbin has been through NVIDIA's tools, so there the fault is more likely ours. */
-    if (!image->module->bare || fatbin_error_code(error) != FATBIN_ERR_SYNTAX)
+    /* PTX in a fatbin has been through NVIDIA's tools, so a syntax error there is likely our bug.
+     */
+    if (!unit->module->bare || fatbin_error_code(error) != FATBIN_ERR_SYNTAX)
         return report_failure(error);
     text_add(&module->error_log, fatbin_error_message(error));
     fatbin_error_free(error);
     return CUDA_ERROR_INVALID_PTX;
 }
 
-static CUresult read_figures(CUmodule module, const fatbin_image *cubin) {
-    image_reader reader = {0};
-    fatbin_error *error = contents_read(&reader, cubin, 0, &module->figures);
-    image_reader_free(&reader);
-    for (size_t i = 0; !error && i < module->figures->count; i++) {
-        fatbin_kernel *kernel = &module->figures->kernels[i];
-        map_entry *entry =
-            map_insert(&module->figures_by_name, kernel->name, strlen(kernel->name), NULL);
-        if (entry)
-            entry->pointer = kernel;
-        else
-            error = error_no_memory();
-    }
-    return error ? report_failure(error) : CUDA_SUCCESS;
-}
-
-static CUresult follow_plan(CUmodule module, const load_unit *unit, const run_plan *plan) {
-    if (!load_works(plan->load))
-        return refuse(module, unit, plan->load);
-    CUresult status = CUDA_SUCCESS;
-    for (size_t i = 0; i < plan->ptx.count && !status; i++)
-        status = parse_image(module, plan->ptx.items[i]);
-    if (plan->substitute && !status)
-        report_note("the GPU would run the %s cubin, whose own PTX is not in the program; running "
-                    "compute_%u instead",
-                    plan->cubin->target_name.text, module->ptx_number);
-    const fatbin_image *cubin =
-        plan->cubin ? plan->cubin : nearest_older_cubin(unit->module, device_sm());
-    module->binary_number = plan->cubin ? plan->cubin->target.number : device_sm();
-    module->are_figures_exact = plan->cubin != NULL;
-    if (!status && cubin && !module->figures)
-        status = read_figures(module, cubin);
-    if (!status && plan->cubin && module->figures->virtual_number)
-        module->ptx_number = module->figures->virtual_number;
-    return status;
-}
-
 static CUresult read_units(CUmodule module) {
     CUresult status = CUDA_SUCCESS;
-    device_suit(module->units.items, module->units.count);
+    choose_gpu_for_code(module->units.items, module->units.count);
     for (size_t i = 0; i < module->units.count && !status; i++) {
-        run_plan plan;
-        fatbin_error *error = run_plan_make(&module->units.items[i], device_platform(), &plan);
-        if (error)
-            return report_failure(error);
-        status = follow_plan(module, &module->units.items[i], &plan);
-        run_plan_free(&plan);
+        const load_unit *unit = &module->units.items[i];
+        load_plan plan;
+        fatbin_error *error = loader_plan(unit, device_platform(), &plan);
+        status = error ? report_failure(error) : follow_plan(module, unit, &plan);
+        load_plan_free(&plan);
     }
     if (!status)
-        device_fix_gpu();
+        fix_gpu_model();
     return status;
 }
 
-/* The program gets its error, and many never look at it: so the user is told too. */
-static CUresult explain(CUmodule module, CUresult status) {
+/* Tells the user why the module does not load, because many programs ignore the error code. */
+static CUresult report_load_error(CUmodule module, CUresult status) {
     if (!module->error_log.size)
         return status;
     text name = {0};
     if (first_symbol(module))
-        add_readable(&name, "the module with ", first_symbol(module));
+        add_demangled(&name, "the module with ", first_symbol(module));
     report_note("%s does not load: %s", name.size ? text_string(&name) : "a module",
                 text_string(&module->error_log));
     text_free(&name);
@@ -139,52 +99,27 @@ static CUresult explain(CUmodule module, CUresult status) {
 
 CUresult module_read(CUmodule module) {
     if (module->is_read)
-        return module->verdict;
+        return module->status;
     /* Wait for the running kernel first: waiting drops the lock, and no thread may see a half-read
      * module. */
     emulator();
     if (!module->is_read && !module_open(module))
-        module->verdict = read_units(module);
+        module->status = read_units(module);
     module->is_read = true;
-    return explain(module, module->verdict);
-}
-
-static bool is_defined(CUmodule module, const char *name) {
-    static const char *const drivers_own[] = {"vprintf", "malloc", "free"};
-    for (size_t i = 0; i < COUNT_OF(drivers_own); i++)
-        if (strcmp(name, drivers_own[i]) == 0)
-            return true;
-    for (size_t i = 0; i < module->trees.count; i++) {
-        const ptx_function *found = ptx_find_function(module->trees.items[i], name);
-        if (found && (found->body != BODY_NONE || found->alias_of))
-            return true;
-    }
-    return starts_with(name, "__") || starts_with(name, "cuda") || starts_with(name, "cnp");
-}
-
-static const char *first_undefined(CUmodule module, const ptx_module *tree) {
-    for (size_t i = 0; i < tree->function_count; i++) {
-        const ptx_function *caller = tree->functions[i];
-        for (size_t j = 0; j < caller->used_function_count; j++)
-            if (!is_defined(module, caller->used_functions[j]->name))
-                return caller->used_functions[j]->name;
-    }
-    return NULL;
+    return report_load_error(module, module->status);
 }
 
 CUresult module_read_linked(CUmodule module) {
     CUresult status = module_read(module);
-    /* An input with no PTX may hold the definition. */
-    for (size_t i = 0;
-         !status && i < module->trees.count && module->trees.count >= module->units.count; i++) {
-        const char *name = first_undefined(module, module->trees.items[i]);
-        if (!name)
-            continue;
-        text_printf(&module->error_log, "it calls %s, which is not defined", name);
-        bool is_bare = module->units.items[0].module->bare;
-        status = explain(module, is_bare ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NOT_FOUND);
-    }
-    return status;
+    /* If some unit has no PTX, its cubin may hold the definition. */
+    if (status || module->code.trees.count < module->units.count)
+        return status;
+    const char *undefined = loader_find_undefined(&module->code);
+    if (!undefined)
+        return CUDA_SUCCESS;
+    text_printf(&module->error_log, "it calls %s, which is not defined", undefined);
+    bool is_bare = module->units.items[0].module->bare;
+    return report_load_error(module, is_bare ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NOT_FOUND);
 }
 
 static void fill_log(jit_options options, int buffer_name, const char *message) {
@@ -205,10 +140,10 @@ void jit_report(jit_options options, const char *errors) {
     fill_log(options, CU_JIT_ERROR_LOG_BUFFER, errors);
     for (unsigned i = 0; i < options.count; i++)
         if (options.names[i] == CU_JIT_WALL_TIME)
-            options.values[i] = NULL; /* a float, in place */
+            options.values[i] = NULL; /* The slot itself holds a float, which this sets to 0. */
 }
 
-/* `bytes` is empty for a wrapper. */
+/* Loads a new module from the wrapper, or from `bytes` if the wrapper is NULL. */
 static CUresult load(CUmodule *out, const void *wrapper, span bytes, CUcontext owner,
                      jit_options options) {
     CUmodule module = module_create(owner);
@@ -216,7 +151,7 @@ static CUresult load(CUmodule *out, const void *wrapper, span bytes, CUcontext o
         return CUDA_ERROR_OUT_OF_MEMORY;
     module->wrapper = wrapper;
     if (!wrapper)
-        module->verdict = module_add_bytes(module, bytes);
+        module->status = module_add_bytes(module, bytes);
     CUresult status = module_read_linked(module);
     jit_report(options, text_string(&module->error_log));
     if (status)
@@ -247,7 +182,7 @@ CUresult module_load_file(CUmodule *out, const char *path, CUcontext owner, jit_
 
 CUresult module_unload(CUmodule module) {
     if (module->symbols.count)
-        return CUDA_ERROR_NOT_PERMITTED; /* it is the runtime's */
+        return CUDA_ERROR_NOT_PERMITTED; /* The runtime API owns a registered module. */
     object_retain(module);
     queue_wait_for_context(NULL);
     object_close(module);
@@ -255,7 +190,7 @@ CUresult module_unload(CUmodule module) {
     return CUDA_SUCCESS;
 }
 
-/* Of several, the oldest; 0 if it has none. */
+/* Returns the number of the module's oldest PTX that is too new for this GPU, or 0. */
 static uint32_t newer_ptx_number(const fatbin_module *module) {
     uint32_t oldest = 0;
     for (size_t i = 0; i < module->image_count; i++) {
@@ -268,13 +203,13 @@ static uint32_t newer_ptx_number(const fatbin_module *module) {
 
 CUresult module_report_no_ptx(CUmodule module, const char *name) {
     text targets = {0}, readable = {0}, fix = {0};
-    add_readable(&readable, "", name);
+    add_demangled(&readable, "", name);
     load_describe_targets(&targets, &module->units.items[0]);
     if (module->units.items[0].module->bare)
         text_add(&fix, "load PTX in place of the cubin, from nvcc -ptx or nvrtcGetPTX");
     else
         text_printf(&fix, "add -gencode arch=compute_%u,code=compute_%u, or build with -arch=sm_%u",
-                    module->ptx_number, module->ptx_number, module->binary_number);
+                    module->code.ptx_number, module->code.ptx_number, module->code.binary_number);
     uint32_t newer = newer_ptx_number(module->units.items[0].module);
     if (newer)
         text_printf(&fix, "; or run the PTX that it has, with --gpu sm_%u", newer);
@@ -301,7 +236,7 @@ void module_remove_from_device(CUmodule module) {
     object_close(module->placement);
 }
 
-static CUresult enter_variables(placement *placed, const ptx_module *tree) {
+static CUresult register_variables(placement *placed, const ptx_module *tree) {
     for (size_t i = 0; i < tree->variable_count; i++) {
         const emu_allocation *variable =
             emu_find_variable(placed->linked, tree->variables[i]->name);
@@ -316,8 +251,8 @@ static CUresult enter_variables(placement *placed, const ptx_module *tree) {
     return CUDA_SUCCESS;
 }
 
-/* The host reaches a managed variable through a pointer of its own. */
-static void aim_managed_pointers(CUmodule module) {
+/* Host code reaches each managed variable through a registered pointer, which is set here. */
+static void set_managed_pointers(CUmodule module) {
     for (size_t i = 0; i < module->symbols.count; i++) {
         const host_symbol *symbol = module->symbols.items[i];
         const emu_allocation *variable =
@@ -336,22 +271,20 @@ static CUresult place(CUmodule module, CUcontext context) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     placed->module = module;
     module->placement = placed;
-    fatbin_error *error =
-        emu_module_link(emulator(), (const ptx_module *const *)module->trees.items,
-                        module->trees.count, &placed->linked);
+    fatbin_error *error = loader_link(&module->code, emulator(), &placed->linked);
     CUresult status = error ? report_failure(error) : CUDA_SUCCESS;
-    for (size_t i = 0; i < module->trees.count && !status; i++)
-        status = enter_variables(placed, module->trees.items[i]);
+    for (size_t i = 0; i < module->code.trees.count && !status; i++)
+        status = register_variables(placed, module->code.trees.items[i]);
     if (status)
         object_close(placed);
     else
-        aim_managed_pointers(module);
+        set_managed_pointers(module);
     return status;
 }
 
 CUresult module_place(CUmodule module, CUcontext context, ptxa_module **out) {
     CUresult status = module_read(module);
-    if (!status && !module->trees.count)
+    if (!status && !module->code.trees.count)
         status = module_report_no_ptx(module,
                                       first_symbol(module) ? first_symbol(module) : "a variable");
     emulator();

@@ -1,15 +1,12 @@
-/* Modules and their kernels. A module goes through three steps, each as late as it can: its images
- * are opened; the driver's rules pick one and its PTX is parsed; it is placed on the device. A
- * library is a module that no context owns. It is placed once, in the context that first needs it.
- */
+/* Modules and their kernels. A module goes through three steps, each as late as possible: its
+ * images are opened, the loader reads the code that the driver would pick, and that code is placed
+ * on the device. A library is a module that no context owns. It is placed once, in the context that
+ * first needs it. */
 #ifndef RUNTIME_CORE_CODE_MODULE_H
 #define RUNTIME_CORE_CODE_MODULE_H
 
-#include "base/map.h"
 #include "core/api/object.h"
-#include "emulator/core/emulator.h"
 #include "loader/loader.h"
-#include "occupancy/occupancy.h"
 
 typedef struct {
     const void *host; /* the host address that identifies it */
@@ -25,30 +22,22 @@ struct module {
     const void *wrapper;          /* set for a registered module */
     ARRAY(host_symbol *) symbols; /* what the program registered in it */
     bool is_open, is_read;
-    CUresult verdict; /* the result of opening and reading it */
-    text error_log;   /* why it does not load */
+    CUresult status; /* the result of opening and reading it */
+    text error_log;  /* why it does not load */
 
     ARRAY(fatbin_file *) files;
     ARRAY(void *) copies; /* the files' bytes, where the program may free its own */
     load_unit_list units; /* one, unless the linker joined several */
 
-    ARRAY(ptx_module *) trees; /* none, if it loads but has no PTX */
-    fatbin_kernels *figures;   /* from the cubin, or the nearest one under JIT; may be NULL */
-    map figures_by_name;
-    bool are_figures_exact;
-    uint32_t ptx_number, binary_number;
-
-    map functions; /* by name */
+    module_code code; /* It has no trees if the module loads but has no PTX. */
+    map functions;    /* by name */
     struct placement *placement;
 };
 
 struct function {
     object object;
     CUmodule module;
-    const char *name;
-    const ptx_function *declaration; /* NULL with no PTX */
-    const fatbin_kernel *figures;    /* NULL with no cubin */
-    occupancy_demand demand;
+    kernel_code code;
     int attributes[CU_FUNC_ATTRIBUTE_MAX];
     const void *host; /* what the program registered it under, or NULL */
 };
@@ -62,11 +51,11 @@ typedef struct {
 /* Opening, in image.c. */
 
 CUmodule module_create(CUcontext owner);
-/* How long the fatbin, cubin, linker output or PTX text at `image` is. */
+/* Returns the size of the fatbin, cubin, linker output or PTX text at `image`. */
 size_t image_size(const void *image);
-/* Adds the modules in a copy of `bytes`. */
+/* Copies `bytes`, and adds the device code in them to the module. */
 CUresult module_add_bytes(CUmodule module, span bytes);
-/* Opens a registered module, or takes what a wrapper points to. */
+/* Opens the fatbins that the module's wrapper points to, unless the module is open already. */
 CUresult module_open(CUmodule module);
 bool is_wrapper(const void *image);
 
@@ -75,12 +64,14 @@ bool is_wrapper(const void *image);
 CUresult module_load(CUmodule *out, const void *image, CUcontext owner, jit_options options);
 CUresult module_load_file(CUmodule *out, const char *path, CUcontext owner, jit_options options);
 CUresult module_unload(CUmodule module);
+/* Parses the code that the driver would pick, unless that has been done. */
 CUresult module_read(CUmodule module);
 /* Like module_read(), but fails if the code calls an undefined function. */
 CUresult module_read_linked(CUmodule module);
+/* Links the module on the device, unless it is there. `out` may be NULL. */
 CUresult module_place(CUmodule module, CUcontext context, ptxa_module **out);
 void module_remove_from_device(CUmodule module);
-/* Reports that there is no PTX to run. */
+/* Reports that the kernel or variable `name` has no PTX, and how to build it with some. */
 CUresult module_report_no_ptx(CUmodule module, const char *name);
 CUresult module_variable(CUmodule module, const char *name, CUdeviceptr *address, size_t *size);
 /* Fills the logs that the options ask for. */

@@ -1,5 +1,5 @@
-/* From the host's addresses to modules and names. Registering reads nothing, because it happens
- * for every module before main(). */
+/* Maps host addresses to the kernels and variables that a program registers. Registering reads no
+ * device code, because it happens for every module before main(). */
 #include "core/code/registry.h"
 
 #include "core/api/report.h"
@@ -12,7 +12,7 @@
 #include <search.h>
 
 static LIST_HEAD(, module) modules;
-static void *symbols; /* by the host's address; of several with one address, the first */
+static void *symbols; /* a tree by host address, which keeps the first symbol of each address */
 
 static int compare_hosts(const void *left, const void *right) {
     uintptr_t a = (uintptr_t)((const host_symbol *)left)->host,
@@ -64,13 +64,13 @@ void fatinspect_unregister_module(CUmodule module) {
         object_close(module);
 }
 
-void registry_choose_device(void) {
-    load_unit_list units = {0}; /* borrowed */
+void registry_choose_gpu(void) {
+    load_unit_list units = {0}; /* The modules still own these. */
     for (CUmodule module = LIST_FIRST(&modules); module; module = LIST_NEXT(module, registered))
         if (module->symbols.count && !module_open(module) &&
             !array_push(&units, module->units.items[0]))
             break;
-    device_suit(units.items, units.count);
+    choose_gpu_for_code(units.items, units.count);
     array_free(&units);
 }
 

@@ -3,6 +3,6 @@
 #define RUNTIME_CORE_CODE_REGISTRY_H
 
 /* Chooses the emulated GPU to suit the modules that are registered so far. */
-void registry_choose_device(void);
+void registry_choose_gpu(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* The life of contexts, and each thread's stack of them. */
+/* Creates and destroys contexts, and keeps each thread's stack of them. */
 #include "core/device/context.h"
 
 #include "core/device/device.h"
@@ -85,7 +85,6 @@ static void deactivate(CUcontext context) {
 }
 
 CUcontext primary_context(void) {
-    /* Used if memory runs out: it is no live handle, so every use fails. */
     if (!contexts->primary)
         contexts->primary = object_create(OBJECT_CONTEXT, sizeof(struct context), NULL, NULL);
     return contexts->primary ? contexts->primary : &contexts->fallback;

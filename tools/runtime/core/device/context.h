@@ -19,7 +19,7 @@ struct context {
     CUresult fault, error;
 };
 
-/* The top of this thread's stack, which may have been destroyed since; or NULL. */
+/* Returns the top of this thread's stack of contexts, or NULL. It may have been destroyed. */
 CUcontext current_context(void);
 /* Returns CUDA_SUCCESS if the context can be used, and else the reason why not. */
 CUresult context_check(CUcontext context);

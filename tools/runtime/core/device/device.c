@@ -11,12 +11,10 @@
 
 #include <stdio.h>
 
-#define H100 90
-#define H100_NAME "NVIDIA H100 80GB HBM3"
-#define H100_MEMORY UINT64_C(85017493504)
+#define FIRST_GPU_WITH_CLUSTERS 90
 
-static const int h100_attributes[] = {
-#define ATTRIBUTE(number, name, h100) [number] = (h100),
+static const int default_attributes[] = {
+#define ATTRIBUTE(number, name, value) [number] = (value),
 #include "cuda/attributes.def"
 #undef ATTRIBUTE
 };
@@ -29,28 +27,21 @@ gpu_state the_gpu = {
     .pools = {.graphs.object.references = 1},
 };
 
-static void become(uint32_t sm, const char *product) {
+static void set_gpu_model(uint32_t sm, const char *product) {
     the_gpu.sm = sm;
-    if (sm == H100 && (!product || strcmp(product, "H100") == 0))
-        snprintf(the_gpu.name, sizeof the_gpu.name, H100_NAME);
+    if (sm == DEFAULT_GPU_NUMBER && (!product || strcmp(product, DEFAULT_GPU_PRODUCT) == 0))
+        snprintf(the_gpu.name, sizeof the_gpu.name, DEFAULT_GPU_NAME);
     else if (product)
         snprintf(the_gpu.name, sizeof the_gpu.name, "NVIDIA %s", product);
     else
         snprintf(the_gpu.name, sizeof the_gpu.name, "NVIDIA sm_%u", sm);
 
     if (device_gpu()->number != sm)
-        report_note("the limits of sm_%u are not known, so an H100's apply", sm);
-    const gpu_limits *from = device_gpu()->limits;
-    emu_limits *to = emu_device_limits(emulator());
-    to->sm = sm;
-    to->multiprocessors = (uint32_t)LIMIT(MULTIPROCESSOR_COUNT);
-    to->threads_per_sm = from->threads_per_sm;
-    to->blocks_per_sm = from->blocks_per_sm;
-    to->shared_per_block = from->shared_opt_in;
-    to->memory_bytes = device_memory();
+        report_note("the limits of sm_%u are not known, so an " DEFAULT_GPU_PRODUCT "'s apply", sm);
+    loader_set_limits(emu_device_limits(emulator()), sm);
 }
 
-/* CUDA reads the list up to the first entry that names no device. */
+/* CUDA reads CUDA_VISIBLE_DEVICES up to the first entry that names no device, and we have one. */
 static bool is_hidden(void) {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     return visible && visible[0] != '0' && !starts_with(visible, "GPU-");
@@ -77,16 +68,16 @@ CUresult device_initialise(void) {
         return CUDA_ERROR_NO_DEVICE;
     }
     const run_settings *wanted = settings();
-    gpu_choice choice = {gpu_find(H100)};
+    gpu_choice choice = {gpu_default()};
     fatbin_error *error = wanted->gpu ? gpu_parse(wanted->gpu, &choice) : NULL;
     if (!error)
         error = start_emulator(wanted);
     if (error)
         return report_failure(error);
-    become(choice.gpu->number, choice.product);
+    set_gpu_model(choice.gpu->number, choice.product);
     the_gpu.is_model_fixed = wanted->gpu != NULL;
     if (!the_gpu.is_model_fixed)
-        registry_choose_device();
+        registry_choose_gpu();
     return CUDA_SUCCESS;
 }
 
@@ -94,21 +85,22 @@ bool device_is_initialised(void) {
     return the_gpu.emulator != NULL;
 }
 
-void device_suit(const load_unit *units, size_t count) {
+void choose_gpu_for_code(const load_unit *units, size_t count) {
     if (the_gpu.is_model_fixed)
         return;
     size_t loading = 0;
     while (loading < count && load_works(load_linked(&units[loading], (platform){the_gpu.sm})))
         loading++;
-    uint32_t sm = loading == count ? the_gpu.sm : default_emulated_gpu(units, count);
+    uint32_t sm = loading == count ? the_gpu.sm : loader_choose_gpu(units, count);
     if (sm == the_gpu.sm || !gpu_find(sm))
         return;
-    become(gpu_find(sm)->number, NULL);
-    report_note("emulating sm_%u, because the code does not run on an H100; --gpu picks another",
+    set_gpu_model(gpu_find(sm)->number, NULL);
+    report_note("emulating sm_%u, because the code does not run on an " DEFAULT_GPU_PRODUCT
+                "; --gpu picks another",
                 the_gpu.sm);
 }
 
-void device_fix_gpu(void) {
+void fix_gpu_model(void) {
     the_gpu.is_model_fixed = true;
 }
 
@@ -117,8 +109,7 @@ uint32_t device_sm(void) {
 }
 
 const gpu *device_gpu(void) {
-    const gpu *own = gpu_find(the_gpu.sm);
-    return own && own->limits ? own : gpu_find(H100);
+    return gpu_with_limits(the_gpu.sm);
 }
 
 static bool is_switched_on(const char *variable) {
@@ -129,7 +120,7 @@ static bool is_switched_on(const char *variable) {
 static driver_version chosen_driver(void) {
     driver_version driver = {0};
     if (settings()->driver)
-        fatbin_error_free(driver_parse(settings()->driver, &driver)); /* exec has checked it */
+        fatbin_error_free(driver_parse(settings()->driver, &driver)); /* `exec` has checked it. */
     return driver;
 }
 
@@ -160,7 +151,7 @@ CUuuid device_uuid(void) {
 }
 
 size_t device_memory(void) {
-    return H100_MEMORY;
+    return DEFAULT_GPU_MEMORY;
 }
 
 int device_attribute(CUdevice_attribute which) {
@@ -176,13 +167,14 @@ int device_attribute(CUdevice_attribute which) {
     case CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK: return (int)limits->shared_reserved;
     case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK: return (int)limits->registers_per_block;
     case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH:
-    case CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED: return the_gpu.sm >= H100;
-    default: return h100_attributes[which];
+    case CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED:
+        return the_gpu.sm >= FIRST_GPU_WITH_CLUSTERS;
+    default: return default_attributes[which];
     }
 }
 
 CUresult device_get_attribute(CUdevice_attribute which, int *out) {
-    if (which == 0 || (size_t)which >= COUNT_OF(h100_attributes))
+    if (which == 0 || (size_t)which >= COUNT_OF(default_attributes))
         return CUDA_ERROR_INVALID_VALUE;
     return STORE_REQUIRED(out, device_attribute(which));
 }

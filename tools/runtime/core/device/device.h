@@ -12,10 +12,10 @@
 
 CUresult device_initialise(void);
 bool device_is_initialised(void);
-/* Unless the user named a GPU or code is loaded already, becomes one on which these run. */
-void device_suit(const load_unit *units, size_t count);
+/* Switches to a GPU on which the units load, unless the user named one or code is loaded. */
+void choose_gpu_for_code(const load_unit *units, size_t count);
 /* Keeps the emulated GPU from changing from now on. */
-void device_fix_gpu(void);
+void fix_gpu_model(void);
 
 uint32_t device_sm(void);
 /* Returns the emulated GPU, or the default GPU if the emulated one's limits are not known. */

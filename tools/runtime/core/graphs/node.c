@@ -104,7 +104,7 @@ static CUresult write_kernel(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *out) {
     const kernel_operation *kernel = &node->operation.kernel;
     if (!is_live(function, OBJECT_FUNCTION))
         return CUDA_ERROR_INVALID_HANDLE;
-    const ptx_function *declared = function->declaration;
+    const ptx_function *declared = function->code.syntax;
     free((void *)node->arguments);
     node->arguments = calloc(declared->parameter_count + 1, sizeof(void *));
     if (!node->arguments)

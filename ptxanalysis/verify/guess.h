@@ -1,11 +1,11 @@
 /* Makes up launches for a kernel of which nothing is known but its code. */
-#ifndef FATINSPECT_COMMANDS_VERIFY_GUESS_H
-#define FATINSPECT_COMMANDS_VERIFY_GUESS_H
+#ifndef PTXA_VERIFY_GUESS_H
+#define PTXA_VERIFY_GUESS_H
 
 #include "runner/launch.h"
 #include "runner/signature.h"
 
-/* A guess is one of the styles of data with one of the shapes of block. The likeliest are first. */
+/* A guess combines one style of data with one shape of block. The likeliest of each come first. */
 enum { GUESS_STYLES = 3, GUESS_SHAPES = 7 };
 
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
     uint32_t static_shared;
 } guess_subject;
 
-/* False if that shape is ruled out, by launch bounds for one. */
+/* Returns false if the shape with that index is ruled out, for example by launch bounds. */
 bool guess_shape(const guess_subject *subject, size_t index, ptxa_launch_opts *out);
 
 /* Fills in the launch's values, in the arena. */

@@ -1,5 +1,5 @@
-/* Comparisons of buffers, with tolerances. */
-#include "commands/verify/compare.h"
+/* Compares buffers element by element, within tolerances. */
+#include "verify/compare.h"
 
 #include "base/cursor.h"
 #include "emulator/core/float_format.h"
@@ -9,7 +9,7 @@
 
 typedef struct {
     double absolute, relative;
-    bool may_be_floats; /* words whose type is only inferred */
+    bool may_be_floats; /* The type is only inferred, so integers may really be floats. */
     bool may_be_halves;
     bool may_be_addresses;
 } tolerance;
@@ -21,7 +21,7 @@ static bool is_near(double actual, double wanted, double absolute, double relati
            (isfinite(wanted) && fabs(actual - wanted) <= absolute + relative * fabs(wanted));
 }
 
-/* What different orders of summing, and different code for each target, may come to. */
+/* Returns the error that a different order of summing, or another target's code, may cause. */
 static double rounding_allowance(uint32_t size) {
     if (size == sizeof(double))
         return 1e-9;
@@ -34,7 +34,8 @@ static bool are_near_as_floats(uint64_t actual, uint64_t wanted) {
            is_near(f32_value((uint32_t)actual), value, 0, rounding_allowance(sizeof(float)));
 }
 
-/* Packed halves travel as integers, and a target with no instruction for them rounds otherwise. */
+/* Packed halves are stored as integers, and a target that computes them in f32 rounds differently.
+ */
 static bool are_near_as_halves(uint64_t actual, uint64_t wanted, const char *name) {
     const element_type *half = element_type_named(name, strlen(name));
     double allowance = rounding_allowance(half->size);
@@ -64,7 +65,7 @@ static bool elements_match(const element_type *type, uint64_t actual, uint64_t w
             are_near_as_floats(actual, wanted));
 }
 
-/* Each run has its memory at new addresses, so two addresses are not told apart. */
+/* Each run gets its memory at new addresses, so any two device addresses count as equal. */
 static bool hold_addresses(const element_type *type, span a, span b, uint64_t offset) {
     offset -= offset % sizeof(uint64_t);
     return type->kind != ELEMENT_FLOAT &&
@@ -72,7 +73,7 @@ static bool hold_addresses(const element_type *type, span a, span b, uint64_t of
            emu_is_device_address(span_le(b, offset, sizeof(uint64_t)));
 }
 
-/* A buffer that grew less than the other ends in zeros. */
+/* If one buffer has grown less than the other, its missing elements count as zeros. */
 static bool buffers_match(const launch_value *value, size_t index, span actual, span wanted,
                           tolerance allowed, text *difference) {
     if (actual.size == wanted.size &&
@@ -116,29 +117,29 @@ bool launch_has_expectation(const spec_launch *launch) {
     return false;
 }
 
-bool outcome_has_effect(const spec_launch *launch, const outcome *o) {
+bool result_has_effect(const spec_launch *launch, const launch_result *result) {
     for (size_t i = 0; i < launch->value_count; i++) {
-        if (outcome_changed(o, launch, i))
+        if (result_changed(result, launch, i))
             return true;
     }
-    return o->output.size > 0;
+    return result->output.size > 0;
 }
 
-bool meets_expectation(const spec_launch *launch, const outcome *o, text *difference) {
+bool meets_expectation(const spec_launch *launch, const launch_result *result, text *difference) {
     for (size_t i = 0; i < launch->value_count; i++) {
         const launch_value *value = &launch->values[i];
         tolerance allowed = {value->absolute, value->relative,
                              .may_be_addresses = value->expects_addresses};
         if (value->expected &&
-            !buffers_match(value, i, bytes_of(&o->results[i]),
+            !buffers_match(value, i, bytes_of(&result->values[i]),
                            (span){value->expected, value->contents.size}, allowed, difference))
             return false;
     }
     return true;
 }
 
-/* The same for the same lines in any order. Addresses, as %p prints them, are passed over. */
-static uint64_t digest_lines(span output) {
+/* Hashes the lines, whatever their order. It skips any line that may hold an address from %p. */
+static uint64_t hash_lines(span output) {
     uint64_t digest = 0;
     while (output.size > 0) {
         const uint8_t *newline = memchr(output.data, '\n', output.size);
@@ -150,8 +151,8 @@ static uint64_t digest_lines(span output) {
     return digest;
 }
 
-bool outcomes_agree(const spec_launch *launch, const outcome *a, const outcome *b,
-                    text *difference) {
+bool results_agree(const spec_launch *launch, const launch_result *a, const launch_result *b,
+                   text *difference) {
     for (size_t i = 0; i < launch->value_count; i++) {
         const launch_value *value = &launch->values[i];
         const element_type *type = value->contents.type;
@@ -159,11 +160,11 @@ bool outcomes_agree(const spec_launch *launch, const outcome *a, const outcome *
         tolerance allowed = {fmax(value->absolute, rounding), fmax(value->relative, rounding),
                              .may_be_floats = value->is_guess,
                              .may_be_halves = value->may_hold_halves, .may_be_addresses = true};
-        if (!buffers_match(value, i, bytes_of(&a->results[i]), bytes_of(&b->results[i]), allowed,
+        if (!buffers_match(value, i, bytes_of(&a->values[i]), bytes_of(&b->values[i]), allowed,
                            difference))
             return false;
     }
-    if (digest_lines(a->output) == digest_lines(b->output))
+    if (hash_lines(a->output) == hash_lines(b->output))
         return true;
     text_add(difference, "the printf output differs");
     return false;

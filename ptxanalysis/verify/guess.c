@@ -1,5 +1,6 @@
-/* Guesses. Buffers start small and grow on demand, so only shapes and numbers can be wrong. */
-#include "commands/verify/guess.h"
+/* Makes up the shapes and arguments of launches. Buffers start small and grow on demand, so only
+ * the shapes and the values can be wrong. */
+#include "verify/guess.h"
 
 #include "gpus/gpu.h"
 
@@ -14,7 +15,7 @@ static const struct {
     {"1", "0"},
 };
 
-/* By the number of dimensions that the kernel asks about. */
+/* Block shapes, by the number of dimensions of threadIdx that the kernel reads. */
 static const uint32_t shapes[4][GUESS_SHAPES - 1][3] = {
     {{1, 1, 1}, {128, 1, 1}},
     {{256, 1, 1}, {128, 1, 1}, {64, 1, 1}, {32, 1, 1}, {512, 1, 1}, {1024, 1, 1}},
@@ -22,7 +23,7 @@ static const uint32_t shapes[4][GUESS_SHAPES - 1][3] = {
     {{8, 8, 4}, {8, 8, 8}, {4, 4, 4}, {32, 4, 1}, {16, 16, 1}},
 };
 
-/* The first shape is the kernel's own bound, which is usually the size that it is written for. */
+/* Shape 0 is the kernel's launch bound, which is usually the size that it was written for. */
 static bool choose_block(const guess_subject *subject, size_t index, uint32_t block[3]) {
     const ptx_directives *directives = &subject->kernel->directives;
     uint64_t bound = ptx_max_threads(subject->kernel);
@@ -56,7 +57,7 @@ static fatbin_error *guess_buffer(arena *a, const element_type *type, size_t sty
     value->role = VALUE_BUFFER;
     value->is_guess = true;
     value->fill = type->kind == ELEMENT_FLOAT ? "random" : styles[style].integers;
-    fatbin_error *error = array_create(a, type, FIRST_ELEMENTS, &value->contents);
+    fatbin_error *error = element_array_create(a, type, FIRST_ELEMENTS, &value->contents);
     return error ? error
                  : element_fill(type, value->fill, index, value->contents.bytes, FIRST_ELEMENTS);
 }
@@ -67,7 +68,7 @@ static fatbin_error *guess_number(const element_type *type, size_t style, uint8_
     return element_fill(type, type->kind == ELEMENT_FLOAT ? "0.5" : number, 0, at, 1);
 }
 
-/* A member of a struct. What it points to becomes one more value of the launch. */
+/* Guesses a member of a struct. If it is a pointer, its buffer becomes one more value. */
 static fatbin_error *guess_member(arena *a, const signature_field *field, size_t style,
                                   spec_launch *launch) {
     launch_value *holder = &launch->values[field->parameter];
@@ -80,7 +81,7 @@ static fatbin_error *guess_member(arena *a, const signature_field *field, size_t
     return buffer->name ? guess_buffer(a, field->type, style, index, buffer) : error_no_memory();
 }
 
-/* `fields` are the `count` of this parameter. */
+/* `fields` are the `count` fields that lie in this parameter. */
 static fatbin_error *guess_argument(arena *a, const ptx_variable *parameter,
                                     const signature_field *fields, size_t count, size_t style,
                                     spec_launch *launch) {
@@ -94,7 +95,8 @@ static fatbin_error *guess_argument(arena *a, const ptx_variable *parameter,
         return guess_buffer(a, fields[0].type, style, parameter->index, value);
     const element_type *type =
         is_whole ? fields[0].type : element_type_of(ELEMENT_UNSIGNED, parameter->size % 4 ? 1 : 4);
-    fatbin_error *error = array_create(a, type, parameter->size / type->size, &value->contents);
+    fatbin_error *error =
+        element_array_create(a, type, parameter->size / type->size, &value->contents);
     for (size_t i = 0; i < (is_whole ? 1 : count) && !error; i++)
         error = guess_member(a, &fields[i], style, launch);
     return error;

@@ -1,5 +1,5 @@
-/* Keeps the verdicts on one module. */
-#include "commands/verify/verdicts.h"
+/* Collects the verdicts on one module. */
+#include "verify/verdicts.h"
 
 static const char *keep(verdicts *v, const char *string) {
     const char *copy = string ? arena_strdup(&v->arena, string) : NULL;
@@ -25,7 +25,7 @@ void verdicts_add_run(verdicts *v, run_verdict run, const char *format, ...) {
     v->failed |= !array_push(&v->runs, run);
 }
 
-void verdicts_add_finding(verdicts *v, severity level, const verify_finding *finding) {
+void verdicts_add_finding(verdicts *v, finding_level level, const verify_finding *finding) {
     module_finding kept = {level, *finding};
     kept.finding.message = keep(v, finding->message);
     kept.finding.kernel = keep(v, finding->kernel);
@@ -34,7 +34,7 @@ void verdicts_add_finding(verdicts *v, severity level, const verify_finding *fin
     v->failed |= !array_push(&v->findings, kept);
 }
 
-void verdicts_add_problem(verdicts *v, severity level, const char *kind, const char *kernel,
+void verdicts_add_problem(verdicts *v, finding_level level, const char *kind, const char *kernel,
                           const char *format, ...) {
     va_list args;
     va_start(args, format);
@@ -57,19 +57,7 @@ void verdicts_free(verdicts *v) {
     array_free(&v->damage);
     array_free(&v->runs);
     array_free(&v->findings);
-    array_free(&v->lacks);
-    json_decref(v->launches);
+    array_free(&v->unsupported);
     arena_free(&v->arena);
     *v = (verdicts){0};
-}
-
-void summarise_finding(text *out, const verify_finding *finding) {
-    if (finding->verdict == VERIFY_UNJUDGED)
-        text_append(out, finding->message, strcspn(finding->message, "\n"));
-    else
-        text_add(out, finding->kind);
-    if (finding->source)
-        text_printf(out, " at %s:%u", finding->source, finding->line);
-    else if (finding->line)
-        text_printf(out, " at PTX line %u", finding->line);
 }

@@ -1,24 +1,23 @@
 /* Checks that a module's images decode, and that its cubins and its PTX describe the same kernels.
  * The host passes one set of arguments, whichever image the driver picks. */
-#include "commands/verify/unit.h"
 #include "contents/contents.h"
+#include "verify/steps.h"
 
 typedef struct {
-    verify_plan *plan;
-    const load_unit *unit;
-    const target_programs *targets;
+    const loaded_unit *loaded;
     verdicts *verdicts;
-    kernel_list *cubin_only;
-    map cubin_only_names;
+    run_list *without_ptx;
+    map without_ptx_names;
     image_reader reader;
 } image_check;
 
-/* The PTX that the cubin was built from; else the nearest older; else the oldest. */
-static const target_program *ptx_for(const image_check *c, target cubin, uint32_t virtual_number) {
-    const target_program *best = NULL;
+/* Returns the PTX that the cubin was built from, else the nearest older PTX, else the oldest. */
+static const loaded_target *matching_ptx(const image_check *c, target cubin,
+                                         uint32_t virtual_number) {
+    const loaded_target *best = NULL;
     uint32_t number = virtual_number ? virtual_number : cubin.number;
-    for (size_t i = 0; i < c->targets->count; i++) {
-        const target_program *next = &c->targets->items[i];
+    for (size_t i = 0; i < c->loaded->targets.count; i++) {
+        const loaded_target *next = &c->loaded->targets.items[i];
         if (!best || best->target.number > number ||
             (next->target.number == number && next->target.suffix == cubin.suffix))
             best = next;
@@ -29,43 +28,44 @@ static const target_program *ptx_for(const image_check *c, target cubin, uint32_
 static void compare_parameters(const image_check *c, const char *cubin, const char *ptx,
                                const fatbin_kernel *compiled, const ptx_function *declared) {
     if (compiled->parameter_count != declared->parameter_count) {
-        verdicts_add_problem(c->verdicts, SEVERITY_ERROR, "image-mismatch", compiled->name,
+        verdicts_add_problem(c->verdicts, LEVEL_ERROR, "image-mismatch", compiled->name,
                              "it has %zu parameter%s in %s, and %u in %s",
                              compiled->parameter_count, plural(compiled->parameter_count), cubin,
                              declared->parameter_count, ptx);
         return;
     }
     for (uint32_t i = 0; i < declared->parameter_count; i++) {
-        const kernel_parameter *ours = &compiled->parameters[i];
-        const ptx_variable *theirs = declared->parameters[i];
-        /* ptxas aligns a parameter within its constant bank, where the buffer starts at 16 bytes.
-         */
-        if (ours->size != theirs->size ||
-            (ours->offset != theirs->offset && theirs->alignment <= 16)) {
+        const kernel_parameter *in_cubin = &compiled->parameters[i];
+        const ptx_variable *in_ptx = declared->parameters[i];
+        /* ptxas aligns parameters within the constant bank, where their buffer is aligned to only
+         * 16 bytes. So one with a larger alignment may move, and all that follow it too. */
+        if (in_cubin->size != in_ptx->size ||
+            (in_cubin->offset != in_ptx->offset && in_ptx->alignment <= 16)) {
             verdicts_add_problem(
-                c->verdicts, SEVERITY_ERROR, "image-mismatch", compiled->name,
+                c->verdicts, LEVEL_ERROR, "image-mismatch", compiled->name,
                 "parameter %u is %u bytes at offset %u in %s, and %ju bytes at offset "
                 "%ju in %s",
-                i, ours->size, ours->offset, cubin, (uintmax_t)theirs->size,
-                (uintmax_t)theirs->offset, ptx);
+                i, in_cubin->size, in_cubin->offset, cubin, (uintmax_t)in_ptx->size,
+                (uintmax_t)in_ptx->offset, ptx);
             return;
         }
-        if (ours->offset != theirs->offset)
+        if (in_cubin->offset != in_ptx->offset)
             return;
     }
 }
 
-/* Built from other PTX, a cubin may rightly have other kernels, for the host to choose among. */
+/* A cubin that was built from other PTX may rightly have other kernels, so that is only a warning.
+ * Linking drops and adds kernels, so a linked module is not reported at all. */
 static void report_missing(const image_check *c, bool is_source, const char *name,
                            const char *holder, const char *other) {
-    if (c->unit->inputs.count == 0 && plan_keeps_kernel(c->plan, name)) /* linking drops and adds */
-        verdicts_add_problem(c->verdicts, is_source ? SEVERITY_ERROR : SEVERITY_WARNING,
-                             "image-mismatch", name, "it is in %s, and not in %s", holder, other);
+    if (c->loaded->unit->inputs.count == 0 && keeps_kernel(c->loaded, name))
+        verdicts_add_problem(c->verdicts, is_source ? LEVEL_ERROR : LEVEL_WARNING, "image-mismatch",
+                             name, "it is in %s, and not in %s", holder, other);
 }
 
 static void compare_kernels(const image_check *c, const fatbin_image *image,
-                            const fatbin_kernels *contents, const target_program *ptx) {
-    ptxa_module *module = program_module(ptx->program);
+                            const fatbin_kernels *contents, const loaded_target *ptx) {
+    ptxa_module *module = runner_module(ptx->module);
     target_spelling ptx_name = target_name(ptx->target);
     const char *cubin_name = image->target_name.text;
     bool is_source = ptx->target.number ==
@@ -76,7 +76,7 @@ static void compare_kernels(const image_check *c, const fatbin_image *image,
         c->verdicts->failed |= !map_insert(&compiled, k->name, strlen(k->name), NULL);
         if (!same)
             report_missing(c, is_source, k->name, cubin_name, ptx_name.text);
-        else if (plan_keeps_kernel(c->plan, k->name))
+        else if (keeps_kernel(c->loaded, k->name))
             compare_parameters(c, cubin_name, ptx_name.text, k, emu_kernel_declaration(same));
     }
     for (size_t i = 0; i < emu_kernel_count(module); i++) {
@@ -87,30 +87,29 @@ static void compare_kernels(const image_check *c, const fatbin_image *image,
     map_free(&compiled);
 }
 
-static void note_unrunnable(image_check *c, target t, const fatbin_kernels *contents) {
+static void list_kernels_without_ptx(image_check *c, target t, const fatbin_kernels *contents) {
     for (const fatbin_kernel *k = contents->kernels; k < contents->kernels + contents->count; k++) {
-        size_t newest = 0;
         size_t length = strlen(k->name);
-        if (trial_find(c->targets, k->name, &newest) ||
-            map_find(&c->cubin_only_names, k->name, length))
+        if (find_kernel_from(c->loaded, k->name, &(size_t){0}) ||
+            map_find(&c->without_ptx_names, k->name, length))
             continue;
         const char *name = arena_strdup(&c->verdicts->arena, k->name);
-        c->verdicts->failed |= !name || !map_insert(&c->cubin_only_names, name, length, NULL) ||
-                               !array_push(c->cubin_only, (run_verdict){t, name, -1});
+        c->verdicts->failed |= !name || !map_insert(&c->without_ptx_names, name, length, NULL) ||
+                               !array_push(c->without_ptx, (run_verdict){t, name, NO_SPEC_INDEX});
     }
 }
 
 static bool is_loaded(const image_check *c, target t) {
-    for (size_t i = 0; i < c->targets->count; i++) {
-        if (target_equal(c->targets->items[i].target, t))
+    for (size_t i = 0; i < c->loaded->targets.count; i++) {
+        if (target_equal(c->loaded->targets.items[i].target, t))
             return true;
     }
     return false;
 }
 
-/* PTX has been parsed when it was loaded, unless --gpu left it out. */
-static bool is_listed(const image_check *c, const fatbin_image *image) {
-    const gpu *named = c->plan->settings.gpu.gpu;
+/* Loading has parsed the PTX already, except for the targets that the chosen GPU cannot run. */
+static bool needs_kernel_list(const image_check *c, const fatbin_image *image) {
+    const gpu *named = c->loaded->options->settings.gpu.gpu;
     if (image->target.kind == FATBIN_PTX)
         return named && !target_runs_on(image->target, named->number) &&
                !is_loaded(c, image->target);
@@ -120,23 +119,24 @@ static bool is_listed(const image_check *c, const fatbin_image *image) {
 static void check_image(image_check *c, const fatbin_image *image) {
     fatbin_kernels *contents = NULL;
     span bytes;
-    if ((image->target.kind == FATBIN_PTX && !is_listed(c, image)) ||
-        !plan_keeps_target(c->plan, image->target))
+    if ((image->target.kind == FATBIN_PTX && !needs_kernel_list(c, image)) ||
+        !keeps_target(c->loaded, image->target))
         return;
     if (image->opaque && image->target.kind != FATBIN_CUBIN)
         return;
-    fatbin_error *error = is_listed(c, image) ? contents_read(&c->reader, image, 0, &contents)
-                                              : image_load(&c->reader, image, &bytes);
+    fatbin_error *error = needs_kernel_list(c, image)
+                              ? contents_read(&c->reader, image, 0, &contents)
+                              : image_load(&c->reader, image, &bytes);
     if (error) {
         verdicts_add_damage(c->verdicts, error);
         return;
     }
     c->verdicts->images_read++;
-    if (contents && image->module == c->unit->module) {
-        const target_program *ptx = ptx_for(c, image->target, contents->virtual_number);
+    if (contents && image->module == c->loaded->unit->module) {
+        const loaded_target *ptx = matching_ptx(c, image->target, contents->virtual_number);
         if (ptx && image->target.kind == FATBIN_CUBIN)
             compare_kernels(c, image, contents, ptx);
-        note_unrunnable(c, image->target, contents);
+        list_kernels_without_ptx(c, image->target, contents);
     }
     fatbin_kernels_free(contents);
     image_release(image);
@@ -147,12 +147,12 @@ static void check_module(image_check *c, const fatbin_module *module) {
         check_image(c, &module->images[i]);
 }
 
-void verify_images(verify_plan *plan, const load_unit *unit, const target_programs *targets,
-                   verdicts *v, kernel_list *cubin_only) {
-    image_check c = {plan, unit, targets, v, cubin_only};
+void check_images(const loaded_unit *u, verdicts *v, run_list *without_ptx) {
+    const load_unit *unit = u->unit;
+    image_check c = {u, v, without_ptx};
     check_module(&c, unit->module);
     for (size_t i = 0; i < unit->inputs.count; i++)
         check_module(&c, unit->inputs.items[i]);
-    map_free(&c.cubin_only_names);
+    map_free(&c.without_ptx_names);
     image_reader_free(&c.reader);
 }

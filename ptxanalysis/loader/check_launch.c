@@ -1,0 +1,51 @@
+/* Checks a launch as the driver does before it starts one. */
+#include "loader/loader.h"
+
+#include <inttypes.h>
+
+/* An extent of 0 stands for 1. */
+static uint64_t volume(const uint32_t extents[3]) {
+    return max_u64(extents[0], 1) * max_u64(extents[1], 1) * max_u64(extents[2], 1);
+}
+
+static fatbin_error *check_registers(const kernel_code *kernel, uint64_t threads) {
+    const module_code *code = kernel->code;
+    /* When the driver compiles PTX with launch bounds, it keeps the registers within them. */
+    if (!code->is_usage_exact && ptx_max_threads(kernel->syntax))
+        return NULL;
+    uint32_t most = occupancy_max_threads(gpu_with_limits(code->gpu), &kernel->usage);
+    if (threads <= most)
+        return NULL;
+    if (most == kernel->usage.launch_bounds)
+        return error_new(FATBIN_ERR_ARGUMENT,
+                         "its cubin's launch bounds allow %u threads, not %" PRIu64, most, threads);
+    return error_new(FATBIN_ERR_ARGUMENT,
+                     "with %u registers a thread, a block may have %u threads, not %" PRIu64,
+                     kernel->usage.registers, most, threads);
+}
+
+static fatbin_error *check_residency(const kernel_code *kernel, const ptxa_launch_opts *shape) {
+    occupancy_demand demand = kernel->usage;
+    demand.dynamic_shared = shape->dynamic_shared;
+    demand.launch_bounds = 0; /* They limit the size of a block, which has been checked. */
+    occupancy resident =
+        occupancy_at(gpu_with_limits(kernel->code->gpu), &demand, (uint32_t)volume(shape->block));
+    uint64_t most = (uint64_t)resident.blocks_per_sm * DEFAULT_GPU_MULTIPROCESSORS;
+    if (volume(shape->grid) <= most)
+        return NULL;
+    return error_new(FATBIN_ERR_ARGUMENT,
+                     "a cooperative launch may have %" PRIu64 " such blocks, not %" PRIu64, most,
+                     volume(shape->grid));
+}
+
+fatbin_error *loader_check_launch(const kernel_code *kernel, const ptxa_launch_opts *shape,
+                                  launch_refusal *reason) {
+    /* For a cooperative launch, an estimate of the registers counts towards residency alone. */
+    bool checks_registers = kernel->code->is_usage_exact || !shape->cooperative;
+    *reason = REFUSED_REGISTERS;
+    fatbin_error *error = checks_registers ? check_registers(kernel, volume(shape->block)) : NULL;
+    if (error || !shape->cooperative)
+        return error;
+    *reason = REFUSED_COOPERATIVE;
+    return check_residency(kernel, shape);
+}

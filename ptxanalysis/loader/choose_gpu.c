@@ -1,0 +1,47 @@
+/* Chooses the GPU to emulate, and gives the emulator its limits. */
+#include "compat/target_set.h"
+#include "loader/loader.h"
+
+/* An image that cannot be read is assumed to have kernels, so that loading it reports the damage.
+ */
+static bool has_kernels(const load_unit *unit) {
+    const fatbin_image *image = smallest_readable_image(unit->module);
+    if (!image)
+        return false;
+    fatbin_kernels *contents = NULL;
+    fatbin_error *error = fatbin_kernels_read(image, &contents);
+    bool has_any = error || contents->count > 0;
+    fatbin_error_free(error);
+    fatbin_kernels_free(contents);
+    return has_any;
+}
+
+static bool all_load_on(const load_unit *units, size_t count, uint32_t number) {
+    for (size_t i = 0; i < count; i++)
+        if (!load_works(load_linked(&units[i], (platform){number})) && has_kernels(&units[i]))
+            return false;
+    return true;
+}
+
+uint32_t loader_choose_gpu(const load_unit *units, size_t count) {
+    if (all_load_on(units, count, DEFAULT_GPU_NUMBER))
+        return DEFAULT_GPU_NUMBER;
+    target_set gpus = {0};
+    for (size_t i = 0; i < count; i++) {
+        target_set targets = has_kernels(&units[i]) ? unit_targets(&units[i]) : (target_set){0};
+        for (size_t j = 0; j < targets.count; j++)
+            target_set_add(&gpus, (target){FATBIN_CUBIN, targets.items[j].number, 0});
+    }
+    for (size_t i = gpus.count; i-- > 0;)
+        if (all_load_on(units, count, gpus.items[i].number))
+            return gpus.items[i].number;
+    return gpus.count ? gpus.items[gpus.count - 1].number : DEFAULT_GPU_NUMBER;
+}
+
+void loader_set_limits(emu_limits *limits, uint32_t gpu_number) {
+    const gpu_limits *row = gpu_with_limits(gpu_number)->limits;
+    limits->sm = gpu_number;
+    limits->threads_per_sm = row->threads_per_sm;
+    limits->blocks_per_sm = row->blocks_per_sm;
+    limits->shared_per_block = row->shared_opt_in;
+}

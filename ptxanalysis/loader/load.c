@@ -1,0 +1,117 @@
+/* Parses the images of a plan, links them, and finds their kernels. */
+#include "loader/loader.h"
+
+/* Without a cubin, only the driver's compiler could count registers. This many never limit a block.
+ */
+#define ASSUMED_REGISTERS 32
+
+static fatbin_error *parse_image(image_reader *reader, const fatbin_image *image,
+                                 module_code *code) {
+    span source;
+    fatbin_error *error = image_load(reader, image, &source);
+    if (error)
+        return error;
+    ptx_module *tree;
+    error = ptx_parse(source.data, source.size, PTX_PARSE_ALL, &tree);
+    image_release(image);
+    if (error)
+        return image_error(image, error);
+    code->ptx_number = image->target.number;
+    if (array_push(&code->trees, tree))
+        return NULL;
+    ptx_module_free(tree);
+    return error_no_memory();
+}
+
+static fatbin_error *take_compiled_kernels(load_plan *plan, module_code *code) {
+    code->compiled = plan->compiled;
+    code->compiled_image = plan->compiled_image;
+    plan->compiled = NULL;
+    for (size_t i = 0; i < code->compiled->count; i++) {
+        fatbin_kernel *kernel = &code->compiled->kernels[i];
+        map_entry *entry =
+            map_insert(&code->compiled_by_name, kernel->name, strlen(kernel->name), NULL);
+        if (!entry)
+            return error_no_memory();
+        entry->pointer = kernel;
+    }
+    return NULL;
+}
+
+fatbin_error *loader_load(load_plan *plan, module_code *code) {
+    code->gpu = plan->gpu;
+    code->binary_number = plan->cubin ? plan->cubin->target.number : plan->gpu;
+    code->is_usage_exact = plan->cubin != NULL;
+    image_reader reader = {0};
+    fatbin_error *error = NULL;
+    for (size_t i = 0; i < plan->ptx.count && !error; i++)
+        error = parse_image(&reader, plan->ptx.items[i], code);
+    image_reader_free(&reader);
+    if (!error && plan->compiled && !code->compiled)
+        error = take_compiled_kernels(plan, code);
+    if (!error && plan->cubin && code->compiled->virtual_number)
+        code->ptx_number = code->compiled->virtual_number;
+    return error;
+}
+
+void module_code_free(module_code *code) {
+    for (size_t i = 0; i < code->trees.count; i++)
+        ptx_module_free(code->trees.items[i]);
+    array_free(&code->trees);
+    fatbin_kernels_free(code->compiled);
+    map_free(&code->compiled_by_name);
+}
+
+static bool is_defined(const module_code *code, const char *name) {
+    static const char *const system_calls[] = {"vprintf", "malloc", "free"};
+    for (size_t i = 0; i < COUNT_OF(system_calls); i++)
+        if (strcmp(name, system_calls[i]) == 0)
+            return true;
+    for (size_t i = 0; i < code->trees.count; i++) {
+        const ptx_function *function = ptx_find_function(code->trees.items[i], name);
+        if (function && (function->body != BODY_NONE || function->alias_of))
+            return true;
+    }
+    /* The driver and the device runtime supply functions with these prefixes. */
+    return starts_with(name, "__") || starts_with(name, "cuda") || starts_with(name, "cnp");
+}
+
+const char *loader_find_undefined(const module_code *code) {
+    for (size_t t = 0; t < code->trees.count; t++) {
+        const ptx_module *tree = code->trees.items[t];
+        for (size_t f = 0; f < tree->function_count; f++) {
+            const ptx_function *caller = tree->functions[f];
+            for (size_t i = 0; i < caller->used_function_count; i++)
+                if (!is_defined(code, caller->used_functions[i]->name))
+                    return caller->used_functions[i]->name;
+        }
+    }
+    return NULL;
+}
+
+fatbin_error *loader_link(const module_code *code, ptxa_device *device, ptxa_module **out) {
+    return emu_module_link(device, (const ptx_module *const *)code->trees.items, code->trees.count,
+                           out);
+}
+
+fatbin_error *loader_find_kernel(const module_code *code, const char *name, kernel_code *out) {
+    const map_entry *entry = map_find(&code->compiled_by_name, name, strlen(name));
+    *out = (kernel_code){.code = code, .compiled = entry ? entry->pointer : NULL};
+    for (size_t i = 0; i < code->trees.count && !out->syntax; i++) {
+        const ptx_function *function = ptx_find_function(code->trees.items[i], name);
+        if (function && function->is_kernel && function->body != BODY_NONE) {
+            out->tree = code->trees.items[i];
+            out->syntax = function;
+        }
+    }
+    if (!out->syntax && !(out->compiled && code->is_usage_exact))
+        return error_new(FATBIN_ERR_NOT_FOUND, "the module has no kernel %s", name);
+    out->name = out->syntax ? out->syntax->name : out->compiled->name;
+    if (out->compiled && occupancy_demand_of(out->compiled, &out->usage))
+        return NULL;
+    out->usage = (occupancy_demand){.registers = ASSUMED_REGISTERS};
+    if (!out->syntax)
+        return NULL;
+    out->usage.launch_bounds = (uint32_t)ptx_max_threads(out->syntax);
+    return ptx_static_shared(out->tree, out->syntax, &out->usage.shared);
+}

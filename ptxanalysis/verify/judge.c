@@ -1,0 +1,248 @@
+/* Runs one launch on each target and on two schedules, and judges the results. A launch from a spec
+ * is known to be valid, so whatever goes wrong in it is the kernel's fault. A made-up launch may
+ * itself be the cause, so its faults fail nothing. */
+#include "verify/steps.h"
+
+#include "runner/signature.h"
+#include "verify/compare.h"
+
+enum { MOST_FEATURES_NAMED = 3 };
+
+typedef struct {
+    verdicts *verdicts;
+    const spec_launch *launch;
+    bool is_guess;
+    bool is_repeatable; /* Nothing has been seen that makes the results vary. */
+    bool has_warned;    /* A made-up launch gets one warning at most. */
+    arena arena;
+    text detail;
+
+    /* The first run with no findings, with which the others are compared. */
+    launch_result reference;
+    target reference_target;
+    ptxa_kernel *reference_kernel;
+} comparison;
+
+/* Adds what is unsupported in the kernel to the verdicts, and names the first few in `out`. */
+static fatbin_error *list_unsupported(verdicts *v, ptxa_kernel *kernel, text *out) {
+    emu_unsupported *features;
+    size_t count;
+    fatbin_error *error = emu_kernel_unsupported(kernel, &features, &count);
+    for (size_t i = 0; i < count; i++) {
+        const emu_unsupported *feature = &features[i];
+        const char *what = arena_strdup(&v->arena, feature->what);
+        v->failed |= !what || !array_push(&v->unsupported, what);
+        if (i < MOST_FEATURES_NAMED)
+            text_printf(out, "%s%s (PTX line %u)", i ? ", " : "needs ", feature->what,
+                        feature->ptx_line);
+        else if (i == MOST_FEATURES_NAMED)
+            text_printf(out, " and %zu more", count - i);
+    }
+    free(features);
+    return error;
+}
+
+void check_support(const loaded_unit *u, const char *name, verdicts *v) {
+    ptxa_kernel *kernel;
+    for (size_t t = 0; (kernel = find_kernel_from(u, name, &t)); t++) {
+        text features = {0};
+        fatbin_error *error = list_unsupported(v, kernel, &features);
+        run_verdict run = {u->targets.items[t].target, name, NO_SPEC_INDEX};
+        run.status = error || features.size ? RUN_UNSUPPORTED : RUN_RUNNABLE;
+        verdicts_add_run(v, run, "%s",
+                         error ? fatbin_error_message(error) : text_string(&features));
+        fatbin_error_free(error);
+        text_free(&features);
+    }
+}
+
+/* These findings seldom depend on the data, so they earn a warning even in a made-up launch. */
+static bool is_data_independent(const char *kind) {
+    return strcmp(kind, "shared-race") == 0 || strcmp(kind, "divergent-barrier") == 0 ||
+           strcmp(kind, "warp-mask") == 0;
+}
+
+static void add_guess_finding(comparison *c, verify_finding finding) {
+    const ptxa_launch_opts *shape = &c->launch->shape;
+    finding.message =
+        arena_printf(&c->arena,
+                     "%s\nthis may come of the made-up launch (--grid %u,%u,%u --block "
+                     "%u,%u,%u); a --spec would settle it",
+                     finding.message, shape->grid[0], shape->grid[1], shape->grid[2],
+                     shape->block[0], shape->block[1], shape->block[2]);
+    c->has_warned = true;
+    c->verdicts->failed |= !finding.message;
+    if (finding.message)
+        verdicts_add_finding(c->verdicts, LEVEL_WARNING, &finding);
+}
+
+/* Adds "shared-race at app.cu:14". For a launch that could not be judged, it adds the first line of
+ * the message in place of the kind. */
+static void summarise_finding(text *out, const verify_finding *finding) {
+    if (finding->verdict == VERIFY_UNJUDGED)
+        text_append(out, finding->message, strcspn(finding->message, "\n"));
+    else
+        text_add(out, finding->kind);
+    if (finding->source)
+        text_printf(out, " at %s:%u", finding->source, finding->line);
+    else if (finding->line)
+        text_printf(out, " at PTX line %u", finding->line);
+}
+
+static void judge_findings(comparison *c, run_verdict run, const launch_result *result) {
+    const verify_finding *fault = result_first_finding(result, VERIFY_FAULT);
+    const verify_finding *unjudged = result_first_finding(result, VERIFY_UNJUDGED);
+    bool is_unsupported = unjudged && strcmp(unjudged->kind, "unsupported") == 0;
+    for (size_t i = 0; i < result->findings.count; i++) {
+        const verify_finding *finding = &result->findings.items[i];
+        bool is_fault = finding->verdict == VERIFY_FAULT;
+        if (!c->is_guess)
+            verdicts_add_finding(c->verdicts, is_fault ? LEVEL_ERROR : LEVEL_NOTE, finding);
+        else if (is_data_independent(finding->kind) && !c->has_warned)
+            add_guess_finding(c, *finding);
+    }
+    bool blames_guess = c->is_guess && !is_unsupported;
+    if (blames_guess)
+        run.status = result->finished ? RUN_RAN : RUN_RUNNABLE;
+    else
+        run.status = fault && !c->is_guess ? RUN_FAILED : RUN_UNSUPPORTED;
+    text_clear(&c->detail);
+    summarise_finding(&c->detail, fault && run.status != RUN_UNSUPPORTED ? fault : unjudged);
+    verdicts_add_run(c->verdicts, run, "%s%s", blames_guess ? "no made-up launch suited it: " : "",
+                     text_string(&c->detail));
+}
+
+static fatbin_error *run_shuffled(comparison *c, loaded_module *m, ptxa_kernel *kernel,
+                                  launch_result *out) {
+    ptxa_device_opts *options = runner_options(m);
+    ptxa_device_opts usual = *options;
+    options->flags |= PTXA_DEVICE_SHUFFLE;
+    options->seed++;
+    fatbin_error *error = runner_launch(m, kernel, c->launch, &c->arena, out);
+    *options = usual;
+    return error;
+}
+
+static void fail_run(comparison *c, run_verdict run, const char *kind, const char *context) {
+    run.status = RUN_FAILED;
+    verdicts_add_run(c->verdicts, run, "%s%s", context, text_string(&c->detail));
+    verdicts_add_problem(c->verdicts, LEVEL_ERROR, kind, run.name, "on %s, %s%s",
+                         target_name(run.target).text, context, text_string(&c->detail));
+}
+
+/* Without a race, only the order of atomics makes results vary, and that is often intended. */
+static void judge_varying(comparison *c, run_verdict run, bool has_expectation) {
+    c->is_repeatable = false;
+    run.status = has_expectation ? RUN_PASSED : RUN_RAN;
+    verdicts_add_run(c->verdicts, run, "its results depend on the schedule");
+    if (!c->is_guess)
+        verdicts_add_problem(c->verdicts, has_expectation ? LEVEL_WARNING : LEVEL_NOTE,
+                             "schedule-dependent", run.name,
+                             "with blocks and warps in another order, %s", text_string(&c->detail));
+}
+
+static uint32_t static_shared_of(ptxa_kernel *kernel) {
+    const emu_kernel_resources *resources;
+    fatbin_error_free(
+        emu_kernel_lower(kernel, &resources)); /* It has just run, so this succeeds. */
+    return resources ? resources->static_shared : 0;
+}
+
+/* Code that is tuned for each target, as CUB's is, expects a different launch on each. Results of
+ * one made-up launch are comparable only if the tuning is the same. */
+static bool is_tuned_alike(ptxa_kernel *a, ptxa_kernel *b) {
+    return ptx_max_threads(emu_kernel_declaration(a)) ==
+               ptx_max_threads(emu_kernel_declaration(b)) &&
+           static_shared_of(a) == static_shared_of(b);
+}
+
+static void judge_agreeing(comparison *c, ptxa_kernel *kernel, run_verdict run,
+                           const launch_result *result) {
+    bool is_compared = c->reference_kernel && c->is_repeatable &&
+                       (!c->is_guess || is_tuned_alike(kernel, c->reference_kernel));
+    if (is_compared && !results_agree(c->launch, result, &c->reference, &c->detail)) {
+        const char *context =
+            arena_printf(&c->arena, "it differs from %s: ", target_name(c->reference_target).text);
+        fail_run(c, run, "target-mismatch", context ? context : "");
+        return;
+    }
+    bool has_effect = result_has_effect(c->launch, result);
+    run.status = has_effect ? RUN_CONSISTENT : RUN_RAN;
+    if (!has_effect)
+        verdicts_add_run(c->verdicts, run, "it changed no buffer, so there is nothing to compare");
+    else if (is_compared)
+        verdicts_add_run(c->verdicts, run, "agrees with %s", target_name(c->reference_target).text);
+    else
+        verdicts_add_run(c->verdicts, run, "two schedules agree");
+    if (!c->reference_kernel) {
+        c->reference_kernel = kernel;
+        c->reference = *result;
+        c->reference_target = run.target;
+    }
+}
+
+static fatbin_error *judge_target(comparison *c, loaded_module *m, ptxa_kernel *kernel,
+                                  run_verdict run) {
+    launch_result usual;
+    launch_result shuffled;
+    fatbin_error *error = runner_launch(m, kernel, c->launch, &c->arena, &usual);
+    if (error)
+        return error;
+    text_clear(&c->detail);
+    bool has_expectation = launch_has_expectation(c->launch);
+    if (usual.findings.count) {
+        judge_findings(c, run, &usual);
+        return NULL;
+    }
+    if (!meets_expectation(c->launch, &usual, &c->detail)) {
+        fail_run(c, run, "wrong-result", "");
+        return NULL;
+    }
+    error = run_shuffled(c, m, kernel, &shuffled);
+    if (error)
+        return error;
+    if (shuffled.findings.count) {
+        judge_findings(c, run, &shuffled);
+    } else if (has_expectation ? !meets_expectation(c->launch, &shuffled, &c->detail)
+                               : !results_agree(c->launch, &shuffled, &usual, &c->detail)) {
+        judge_varying(c, run, has_expectation);
+    } else if (has_expectation) {
+        run.status = RUN_PASSED;
+        verdicts_add_run(c->verdicts, run, "as expected, on two schedules");
+    } else {
+        judge_agreeing(c, kernel, run, &usual);
+    }
+    return NULL;
+}
+
+fatbin_error *judge_launch(const loaded_unit *u, const spec_launch *launch, int64_t index,
+                           verdicts *v) {
+    comparison c = {v, launch, .is_guess = index == NO_SPEC_INDEX, .is_repeatable = true};
+    fatbin_error *error = NULL;
+    ptxa_kernel *kernel;
+    for (size_t t = 0; !error && (kernel = find_kernel_from(u, launch->entry, &t)); t++) {
+        signature types;
+        error = signature_read(&c.arena, emu_kernel_declaration(kernel), &types);
+        c.is_repeatable &= !error && !types.reads_clock;
+        run_verdict run = {u->targets.items[t].target, launch->entry, index, .executed = true};
+        if (!error)
+            error = judge_target(&c, u->targets.items[t].module, kernel, run);
+        if (error && c.is_guess) { /* This target has other parameters or launch bounds. */
+            run.executed = false;
+            run.status = RUN_RUNNABLE;
+            verdicts_add_run(v, run, "no made-up launch suited it: %s",
+                             fatbin_error_message(error));
+            v->failed |= fatbin_error_code(error) == FATBIN_ERR_NO_MEMORY;
+            fatbin_error_free(error);
+            error = NULL;
+        } else if (!error && !v->failed &&
+                   v->runs.items[v->runs.count - 1].status == RUN_UNSUPPORTED) {
+            text_clear(&c.detail);
+            error = list_unsupported(v, kernel, &c.detail);
+        }
+    }
+    v->failed |= c.detail.failed;
+    text_free(&c.detail);
+    arena_free(&c.arena);
+    return error;
+}

@@ -1,0 +1,64 @@
+/* The results of verifying one module. They keep a copy of all that they are given. Zero is an
+ * empty set, and running out of memory only sets `failed`. */
+#ifndef PTXA_VERIFY_VERDICTS_H
+#define PTXA_VERIFY_VERDICTS_H
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "checkers/finding.h"
+#include "model/model.h"
+
+typedef enum {
+    RUN_PASSED,     /* It gave the expected results. */
+    RUN_CONSISTENT, /* Targets or schedules agreed with each other. */
+    RUN_RAN,        /* It finished, but there was nothing to compare. */
+    RUN_RUNNABLE,   /* The emulator supports it, but it was not run to its end. */
+    RUN_FAILED,
+    RUN_UNSUPPORTED,
+    RUN_STATUS_COUNT,
+} run_status;
+
+enum { NO_SPEC_INDEX = -1 };
+
+/* The verdict on one kernel on one target. */
+typedef struct {
+    target target;
+    const char *name; /* mangled; NULL for all the kernels of the target */
+    int64_t launch;   /* its index in the spec, or NO_SPEC_INDEX */
+    bool executed;
+    run_status status;
+    const char *reason;
+} run_verdict;
+
+typedef enum { LEVEL_NOTE, LEVEL_WARNING, LEVEL_ERROR } finding_level;
+
+typedef struct {
+    finding_level level;
+    verify_finding finding;
+} module_finding;
+
+typedef struct {
+    const fatbin_module *module;
+    ARRAY(run_verdict) runs;
+    ARRAY(module_finding) findings;
+    ARRAY(const char *) unsupported; /* each feature once for each kernel that needs it */
+    ARRAY(fatbin_error *) damage;    /* one for each image that does not decode */
+    size_t images_read;
+    bool is_unjudged; /* The module has code whose kernels cannot be listed. */
+    arena arena;
+    bool failed;
+} verdicts;
+
+/* Adds `run`, with the formatted text as its reason. */
+PRINTF_LIKE(3, 4) void verdicts_add_run(verdicts *v, run_verdict run, const char *format, ...);
+/* Adds a checker's finding. */
+void verdicts_add_finding(verdicts *v, finding_level level, const verify_finding *finding);
+/* Adds a finding about a kernel as a whole, which has no place in the code. */
+PRINTF_LIKE(5, 6)
+void verdicts_add_problem(verdicts *v, finding_level level, const char *kind, const char *kernel,
+                          const char *format, ...);
+/* Consumes `error`. */
+void verdicts_add_damage(verdicts *v, fatbin_error *error);
+void verdicts_free(verdicts *v);
+
+#endif
