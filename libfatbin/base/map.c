@@ -20,7 +20,7 @@ uint64_t hash_bytes(const void *data, size_t size) {
     return mix(mix(hash, word), 0);
 }
 
-/* The entry with this key, or the free slot where it belongs. */
+/* Returns the entry with this key, or the free slot where it belongs. */
 static map_entry *probe(const map *m, const void *key, size_t key_size, uint64_t hash) {
     size_t mask = m->capacity - 1;
     for (size_t i = hash & mask;; i = (i + 1) & mask) {
@@ -64,6 +64,17 @@ map_entry *map_insert(map *m, const void *key, size_t key_size, bool *added) {
         *entry = (map_entry){.key = key, .key_size = key_size, .hash = hash};
         m->count++;
     }
+    return entry;
+}
+
+map_entry *map_intern(map *m, arena *keys, const void *key, size_t key_size) {
+    map_entry *entry = map_find(m, key, key_size);
+    if (entry)
+        return entry;
+    const char *copy = arena_strndup(keys, key, key_size);
+    entry = copy ? map_insert(m, copy, key_size, NULL) : NULL;
+    if (entry)
+        entry->number = m->count - 1;
     return entry;
 }
 

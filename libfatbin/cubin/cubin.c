@@ -9,24 +9,7 @@
 #define RESERVED_SHARED 1024
 #define FIRST_TARGET_WITH_RESERVE_INSIDE 90
 #define FIRST_TOOLKIT_WITH_SPILLS 126
-#define STACK_UNKNOWN 0xffffffff
 #define NO_REGISTER_CAP 255
-#define ANNOTATION_SPILL 1
-
-enum {
-    ATTRIBUTE_MAX_THREADS = 0x05,
-    ATTRIBUTE_REQUIRED_THREADS = 0x10,
-    ATTRIBUTE_FRAME_SIZE = 0x11,
-    ATTRIBUTE_MIN_STACK_SIZE = 0x12,
-    ATTRIBUTE_PARAMETER = 0x17,
-    ATTRIBUTE_REGISTER_CAP = 0x1b,
-    ATTRIBUTE_REGISTERS = 0x2f,
-    ATTRIBUTE_TOOLKIT = 0x37,
-    ATTRIBUTE_CLUSTER = 0x3d,
-    ATTRIBUTE_LARGE_PARAMETER = 0x45,
-    ATTRIBUTE_BARRIERS = 0x4c,
-    ATTRIBUTE_ANNOTATIONS = 0x55,
-};
 
 typedef struct {
     cubin *cubin;
@@ -84,7 +67,7 @@ static fatbin_error *read_symbols(cubin *c) {
     return NULL;
 }
 
-/* Whether the program's own data lies in this section, and not a table of the compiler's. */
+/* Returns whether the section holds the program's own data, and not a table of the compiler's. */
 static bool holds_variables(const elf_section *section) {
     return section->header.sh_size && (starts_with(section->name, ".nv.global") ||
                                        strcmp(section->name, ".nv.constant3") == 0);
@@ -135,7 +118,7 @@ static fatbin_error *cut_record(const cubin *c, const cursor *at) {
                     "an .nv.info record is cut short");
 }
 
-/* The records of .nv.info, each a function's symbol and one figure. */
+/* Reads the records of .nv.info, each of which gives a function's symbol and one figure. */
 static fatbin_error *read_common_attributes(const function_index *index, span records) {
     cursor at = cursor_at(records, 0);
     for (attribute record; attribute_next(&at, &record);) {
@@ -155,7 +138,7 @@ static fatbin_error *read_common_attributes(const function_index *index, span re
     return at.overrun ? cut_record(index->cubin, &at) : NULL;
 }
 
-/* Returns the product, capped so that it fits. */
+/* Reads three dimensions into `shape`, and returns their product, capped at UINT32_MAX. */
 static uint32_t read_shape(span data, uint32_t shape[3]) {
     uint64_t product = 1;
     for (size_t i = 0; i < 3; i++) {

@@ -46,16 +46,38 @@ typedef struct {
 MUST_USE fatbin_error *cubin_open(span bytes, cubin *out);
 void cubin_close(cubin *c);
 
-/* Whether the bytes start with a cubin's ELF header. */
+/* Returns whether the bytes start with a cubin's ELF header. */
 bool cubin_has_header(span bytes);
 /* Reads only the target, and the length of the cubin that `bytes` starts with. */
 MUST_USE fatbin_error *cubin_identify(span bytes, target *out, size_t *length);
 
-/* The same length, for a cubin with less than 8 bytes of padding; all of it if that is unclear. */
+/* Returns the length of a cubin without its padding, which is under 8 bytes. Returns `bytes.size`
+ * if the length is unclear. */
 size_t cubin_unpadded_size(span bytes);
 
-/* Reads the target from the first part of a cubin. False if that part does not tell. */
+/* Reads the target from the first part of a cubin. Returns false if that part does not tell. */
 bool cubin_target_from_start(span start, target *out);
+
+/* The ids of the .nv.info records that are read. docs/formats.md describes them. */
+enum {
+    ATTRIBUTE_MAX_THREADS = 0x05,
+    ATTRIBUTE_EXTERNS = 0x0f,
+    ATTRIBUTE_REQUIRED_THREADS = 0x10,
+    ATTRIBUTE_FRAME_SIZE = 0x11,
+    ATTRIBUTE_MIN_STACK_SIZE = 0x12,
+    ATTRIBUTE_PARAMETER = 0x17,
+    ATTRIBUTE_REGISTER_CAP = 0x1b,
+    ATTRIBUTE_REGISTERS = 0x2f,
+    ATTRIBUTE_BRANCH_TARGETS = 0x34,
+    ATTRIBUTE_TOOLKIT = 0x37,
+    ATTRIBUTE_CLUSTER = 0x3d,
+    ATTRIBUTE_LARGE_PARAMETER = 0x45,
+    ATTRIBUTE_BARRIERS = 0x4c,
+    ATTRIBUTE_ANNOTATIONS = 0x55,
+};
+
+#define STACK_UNKNOWN 0xffffffff /* as the value of ATTRIBUTE_MIN_STACK_SIZE */
+#define ANNOTATION_SPILL 1       /* as the kind of an entry of ATTRIBUTE_ANNOTATIONS */
 
 /* One record of .nv.info, .nv.info.NAME or .nv.compat. */
 typedef struct {
@@ -64,7 +86,8 @@ typedef struct {
     span data;      /* format 4 */
 } attribute;
 
-/* False at the end, and for a record that is cut short, which leaves `c` overrun. */
+/* Reads the next record. Returns false at the end, and for a record that is cut short, which leaves
+ * `c` overrun. */
 bool attribute_next(cursor *c, attribute *out);
 
 #endif

@@ -7,11 +7,12 @@
 
 typedef struct {
     const char *name, *demangled;
-    const char *stable; /* the demangled name, without all that */
+    const char *stable; /* the demangled name, without hashes, versions and targets */
     const char *source; /* "ops_cu", for a kernel that is local to ops.cu and says so; else "" */
 } kernel_identity;
 
-/* All of `out` lives in the arena. False if memory ran out. */
+/* Works out a kernel's identity, whose strings live in the arena. Returns false if memory ran
+ * out. */
 MUST_USE bool kernel_identify(arena *a, const char *name, kernel_identity *out);
 
 #endif

@@ -8,6 +8,16 @@ static uint64_t volume(const uint32_t extents[3]) {
     return max_u64(extents[0], 1) * max_u64(extents[1], 1) * max_u64(extents[2], 1);
 }
 
+/* The kernel may not be linked yet, so this describes it to the emulator's check. */
+static fatbin_error *check_shape(const kernel_code *kernel, const ptxa_launch_opts *shape) {
+    emu_limits limits = {0};
+    loader_set_limits(&limits, kernel->code->gpu);
+    emu_kernel_info info = {.max_threads = ptx_max_threads(kernel->syntax)};
+    memcpy(info.required_block, kernel->syntax->directives.required_threads,
+           sizeof info.required_block);
+    return emu_check_shape(&limits, &info, (uint32_t)kernel->usage.shared, shape);
+}
+
 static fatbin_error *check_registers(const kernel_code *kernel, uint64_t threads) {
     const module_code *code = kernel->code;
     /* When the driver compiles PTX with launch bounds, it keeps the registers within them. */
@@ -40,12 +50,16 @@ static fatbin_error *check_residency(const kernel_code *kernel, const ptxa_launc
 
 fatbin_error *loader_check_launch(const kernel_code *kernel, const ptxa_launch_opts *shape,
                                   launch_refusal *reason) {
+    *reason = REFUSED_SHAPE;
+    fatbin_error *error = check_shape(kernel, shape);
     /* For a cooperative launch, an estimate of the registers counts towards residency alone. */
-    bool checks_registers = kernel->code->is_usage_exact || !shape->cooperative;
-    *reason = REFUSED_REGISTERS;
-    fatbin_error *error = checks_registers ? check_registers(kernel, volume(shape->block)) : NULL;
-    if (error || !shape->cooperative)
-        return error;
-    *reason = REFUSED_COOPERATIVE;
-    return check_residency(kernel, shape);
+    if (!error && (kernel->code->is_usage_exact || !shape->cooperative)) {
+        *reason = REFUSED_REGISTERS;
+        error = check_registers(kernel, volume(shape->block));
+    }
+    if (!error && shape->cooperative) {
+        *reason = REFUSED_COOPERATIVE;
+        error = check_residency(kernel, shape);
+    }
+    return error;
 }

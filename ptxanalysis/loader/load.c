@@ -1,4 +1,5 @@
 /* Parses the images of a plan, links them, and finds their kernels. */
+#include "emulator/ptx/front_end.h"
 #include "loader/loader.h"
 
 /* Without a cubin, only the driver's compiler could count registers. This many never limit a block.
@@ -90,7 +91,7 @@ const char *loader_find_undefined(const module_code *code) {
 }
 
 fatbin_error *loader_link(const module_code *code, ptxa_device *device, ptxa_module **out) {
-    return emu_module_link(device, (const ptx_module *const *)code->trees.items, code->trees.count,
+    return ptx_module_link(device, (const ptx_module *const *)code->trees.items, code->trees.count,
                            out);
 }
 

@@ -167,7 +167,7 @@ static void copy_value(uint8_t *to, const launch_value *value, const uint64_t *a
     }
 }
 
-static fatbin_error *check_arguments(const ptx_function *kernel, const spec_launch *launch) {
+static fatbin_error *check_arguments(const emu_kernel_info *kernel, const spec_launch *launch) {
     if (launch->argument_count != kernel->parameter_count)
         return error_new(FATBIN_ERR_ARGUMENT, "the kernel takes %u argument%s, not %zu",
                          kernel->parameter_count, plural(kernel->parameter_count),
@@ -176,16 +176,16 @@ static fatbin_error *check_arguments(const ptx_function *kernel, const spec_laun
         const launch_value *value = &launch->values[i];
         bool is_buffer = value->role == VALUE_BUFFER;
         uint64_t size = is_buffer ? sizeof(uint64_t) : value->contents.size;
-        if (size != kernel->parameters[i]->size)
+        if (size != kernel->parameters[i].size)
             return error_new(FATBIN_ERR_ARGUMENT,
                              "argument %u is %s%" PRIu64 " byte%s, and the kernel takes %" PRIu64,
                              i, is_buffer ? "a buffer, whose address is " : "", size, plural(size),
-                             kernel->parameters[i]->size);
+                             kernel->parameters[i].size);
     }
     return NULL;
 }
 
-static fatbin_error *set_up_memory(loaded_module *m, const ptx_function *kernel,
+static fatbin_error *set_up_memory(loaded_module *m, const emu_kernel_info *kernel,
                                    const spec_launch *launch, uint64_t *addresses,
                                    uint8_t *parameters) {
     for (size_t i = 0; i < launch->value_count; i++) {
@@ -198,7 +198,7 @@ static fatbin_error *set_up_memory(loaded_module *m, const ptx_function *kernel,
     for (size_t i = 0; i < launch->value_count; i++) {
         const launch_value *value = &launch->values[i];
         uint8_t *parameter =
-            i < launch->argument_count ? parameters + kernel->parameters[i]->offset : NULL;
+            i < launch->argument_count ? parameters + kernel->parameters[i].offset : NULL;
         if (!addresses[i] && parameter)
             copy_value(parameter, value, addresses);
         else if (parameter)
@@ -234,7 +234,8 @@ static bool collect_results(loaded_module *m, const spec_launch *launch, const u
     return true;
 }
 
-/* A refusal that rests on an estimate becomes a warning, and the launch goes ahead. */
+/* Without the GPU's own cubin, a refusal may rest on an estimate, so it becomes a warning. The
+ * emulator then still refuses what the PTX itself rules out. */
 static fatbin_error *check_launch(loaded_module *m, const char *name, const ptxa_launch_opts *shape,
                                   launch_result *out) {
     kernel_code kernel;
@@ -243,8 +244,10 @@ static fatbin_error *check_launch(loaded_module *m, const char *name, const ptxa
         return error;
     launch_refusal reason;
     error = loader_check_launch(&kernel, shape, &reason);
-    if (!error || m->code.is_usage_exact)
-        return error;
+    if (!error)
+        return NULL;
+    if (m->code.is_usage_exact)
+        return error_wrap(error, "kernel %s", name);
     out->warning = arena_printf(
         m->results, "sm_%u may refuse this launch: %s; that is an estimate from the %s%s",
         m->code.gpu, fatbin_error_message(error),
@@ -256,21 +259,19 @@ static fatbin_error *check_launch(loaded_module *m, const char *name, const ptxa
 
 static fatbin_error *execute(loaded_module *m, ptxa_kernel *kernel, const spec_launch *launch,
                              launch_result *out) {
-    const ptx_function *declaration = emu_kernel_declaration(kernel);
+    const emu_kernel_info *info = emu_kernel_describe(kernel);
     uint64_t *addresses = arena_alloc(m->results, launch->value_count, sizeof *addresses);
-    uint8_t *parameters = arena_alloc(m->results, declaration->parameter_bytes, 1);
+    uint8_t *parameters = arena_alloc(m->results, info->parameter_bytes, 1);
     if (!addresses || !parameters)
         return error_no_memory();
     emu_launch *running = NULL;
-    fatbin_error *error = set_up_memory(m, declaration, launch, addresses, parameters);
+    fatbin_error *error = set_up_memory(m, info, launch, addresses, parameters);
+    if (!error)
+        error = check_launch(m, info->name, &launch->shape, out);
     if (!error)
         error = emu_launch_create(kernel, &launch->shape, parameters, &running);
-    if (!error)
-        error = check_launch(m, declaration->name, &launch->shape, out);
-    if (error) {
-        emu_launch_destroy(running);
+    if (error)
         return error;
-    }
     out->finished = emu_launch_finish(running) == EMU_LAUNCH_DONE;
     if (emu_launch_fault(running))
         checker_report_fault(m->checker, emu_launch_fault(running));
@@ -281,7 +282,7 @@ static fatbin_error *execute(loaded_module *m, ptxa_kernel *kernel, const spec_l
 fatbin_error *runner_launch(loaded_module *m, ptxa_kernel *kernel, const spec_launch *launch,
                             arena *a, launch_result *out) {
     *out = (launch_result){0};
-    fatbin_error *error = check_arguments(emu_kernel_declaration(kernel), launch);
+    fatbin_error *error = check_arguments(emu_kernel_describe(kernel), launch);
     if (!error && !m->has_run)
         error = save_variables(m);
     if (error)

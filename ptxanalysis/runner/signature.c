@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/demangle.h"
 #include "base/map.h"
+#include "emulator/ptx/front_end.h"
 
 typedef struct {
     uint32_t parameter;
@@ -284,8 +285,9 @@ static int compare_fields(const void *left, const void *right) {
 }
 
 /* Eight bytes that are never used as a number are most likely an address. */
-static signature_field resolve_field(const field_uses *uses) {
+static signature_field resolve_field(const ptx_function *kernel, const field_uses *uses) {
     signature_field field = uses->field;
+    field.is_whole = field.size == kernel->parameters[field.parameter]->size;
     field.is_pointer = field.size == sizeof(uint64_t) && field.type->kind != ELEMENT_FLOAT &&
                        (uses->is_address || !uses->is_number);
     if (field.is_pointer)
@@ -304,10 +306,11 @@ static void infer(inference *in, bool is_cpp) {
         const ptx_variable *variable = kernel->used_variables[i];
         s->uses_dynamic_shared |= variable->space == PTX_SPACE_SHARED && variable->size == 0;
     }
+    memcpy(s->max_block, kernel->directives.max_threads, sizeof s->max_block);
     s->fields = arena_alloc(in->arena, in->fields.count, sizeof *s->fields);
     in->failed |= !s->fields;
     for (size_t i = 0; i < in->fields.count && !in->failed; i++)
-        s->fields[s->field_count++] = resolve_field(in->fields.items[i]);
+        s->fields[s->field_count++] = resolve_field(kernel, in->fields.items[i]);
     if (s->fields)
         qsort(s->fields, s->field_count, sizeof *s->fields, compare_fields);
 }
@@ -327,11 +330,14 @@ fatbin_error *signature_read(arena *a, const ptx_function *kernel, signature *ou
     return in.failed ? error_no_memory() : NULL;
 }
 
-const signature_field *signature_whole(const signature *s, const ptx_function *kernel,
-                                       uint32_t parameter) {
+fatbin_error *signature_of_kernel(arena *a, const ptxa_kernel *kernel, signature *out) {
+    return signature_read(a, ptx_kernel_syntax(kernel), out);
+}
+
+const signature_field *signature_whole(const signature *s, uint32_t parameter) {
     signature_field key = {.parameter = parameter};
     const signature_field *found =
         s->field_count ? bsearch(&key, s->fields, s->field_count, sizeof key, compare_fields)
                        : NULL;
-    return found && found->size == kernel->parameters[parameter]->size ? found : NULL;
+    return found && found->is_whole ? found : NULL;
 }

@@ -25,15 +25,15 @@ static const uint32_t shapes[4][GUESS_SHAPES - 1][3] = {
 
 /* Shape 0 is the kernel's launch bound, which is usually the size that it was written for. */
 static bool choose_block(const guess_subject *subject, size_t index, uint32_t block[3]) {
-    const ptx_directives *directives = &subject->kernel->directives;
-    uint64_t bound = ptx_max_threads(subject->kernel);
+    const emu_kernel_info *kernel = subject->kernel;
+    uint64_t bound = kernel->max_threads;
     uint32_t rank = (uint32_t)min_u64(subject->types.block_rank, COUNT_OF(shapes) - 1);
-    if (directives->required_threads[0]) {
-        memcpy(block, directives->required_threads, sizeof directives->required_threads);
+    if (kernel->required_block[0]) {
+        memcpy(block, kernel->required_block, sizeof kernel->required_block);
         return index == 0;
     }
     if (index == 0) {
-        memcpy(block, directives->max_threads, sizeof directives->max_threads);
+        memcpy(block, subject->types.max_block, sizeof subject->types.max_block);
         return bound > 0 && bound <= GPU_THREADS_PER_BLOCK &&
                (rank <= 1 || block[1] > 1 || bound < 64);
     }
@@ -81,29 +81,28 @@ static fatbin_error *guess_member(arena *a, const signature_field *field, size_t
     return buffer->name ? guess_buffer(a, field->type, style, index, buffer) : error_no_memory();
 }
 
-/* `fields` are the `count` fields that lie in this parameter. */
-static fatbin_error *guess_argument(arena *a, const ptx_variable *parameter,
+/* Guesses the argument with that index and size, in which the `count` fields lie. */
+static fatbin_error *guess_argument(arena *a, uint32_t index, uint64_t size,
                                     const signature_field *fields, size_t count, size_t style,
                                     spec_launch *launch) {
-    launch_value *value = &launch->values[parameter->index];
-    value->name = arena_printf(a, "argument%u", parameter->index);
+    launch_value *value = &launch->values[index];
+    value->name = arena_printf(a, "argument%u", index);
     value->pointers = arena_alloc(a, count, sizeof *value->pointers);
     if (!value->name || !value->pointers)
         return error_no_memory();
-    bool is_whole = count > 0 && fields[0].size == parameter->size;
+    bool is_whole = count > 0 && fields[0].is_whole;
     if (is_whole && fields[0].is_pointer)
-        return guess_buffer(a, fields[0].type, style, parameter->index, value);
+        return guess_buffer(a, fields[0].type, style, index, value);
     const element_type *type =
-        is_whole ? fields[0].type : element_type_of(ELEMENT_UNSIGNED, parameter->size % 4 ? 1 : 4);
-    fatbin_error *error =
-        element_array_create(a, type, parameter->size / type->size, &value->contents);
+        is_whole ? fields[0].type : element_type_of(ELEMENT_UNSIGNED, size % 4 ? 1 : 4);
+    fatbin_error *error = element_array_create(a, type, size / type->size, &value->contents);
     for (size_t i = 0; i < (is_whole ? 1 : count) && !error; i++)
         error = guess_member(a, &fields[i], style, launch);
     return error;
 }
 
 fatbin_error *guess_values(arena *a, const guess_subject *subject, size_t style, spec_launch *out) {
-    const ptx_function *kernel = subject->kernel;
+    const emu_kernel_info *kernel = subject->kernel;
     const signature *types = &subject->types;
     out->entry = kernel->name;
     out->value_count = out->argument_count = kernel->parameter_count;
@@ -116,8 +115,8 @@ fatbin_error *guess_values(arena *a, const guess_subject *subject, size_t style,
         size_t first = next;
         while (next < types->field_count && types->fields[next].parameter == i)
             next++;
-        error = guess_argument(a, kernel->parameters[i], types->fields + first, next - first, style,
-                               out);
+        error = guess_argument(a, i, kernel->parameters[i].size, types->fields + first,
+                               next - first, style, out);
     }
     for (size_t i = 0; i < out->value_count; i++)
         out->values[i].may_hold_halves = types->uses_halves;

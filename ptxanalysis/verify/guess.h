@@ -2,6 +2,7 @@
 #ifndef PTXA_VERIFY_GUESS_H
 #define PTXA_VERIFY_GUESS_H
 
+#include "emulator/core/emulator.h"
 #include "runner/launch.h"
 #include "runner/signature.h"
 
@@ -9,7 +10,7 @@
 enum { GUESS_STYLES = 3, GUESS_SHAPES = 7 };
 
 typedef struct {
-    const ptx_function *kernel;
+    const emu_kernel_info *kernel;
     signature types;
     uint32_t static_shared;
 } guess_subject;

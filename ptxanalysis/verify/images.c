@@ -26,7 +26,7 @@ static const loaded_target *matching_ptx(const image_check *c, target cubin,
 }
 
 static void compare_parameters(const image_check *c, const char *cubin, const char *ptx,
-                               const fatbin_kernel *compiled, const ptx_function *declared) {
+                               const fatbin_kernel *compiled, const emu_kernel_info *declared) {
     if (compiled->parameter_count != declared->parameter_count) {
         verdicts_add_problem(c->verdicts, LEVEL_ERROR, "image-mismatch", compiled->name,
                              "it has %zu parameter%s in %s, and %u in %s",
@@ -36,7 +36,7 @@ static void compare_parameters(const image_check *c, const char *cubin, const ch
     }
     for (uint32_t i = 0; i < declared->parameter_count; i++) {
         const kernel_parameter *in_cubin = &compiled->parameters[i];
-        const ptx_variable *in_ptx = declared->parameters[i];
+        const emu_parameter *in_ptx = &declared->parameters[i];
         /* ptxas aligns parameters within the constant bank, where their buffer is aligned to only
          * 16 bytes. So one with a larger alignment may move, and all that follow it too. */
         if (in_cubin->size != in_ptx->size ||
@@ -77,10 +77,10 @@ static void compare_kernels(const image_check *c, const fatbin_image *image,
         if (!same)
             report_missing(c, is_source, k->name, cubin_name, ptx_name.text);
         else if (keeps_kernel(c->loaded, k->name))
-            compare_parameters(c, cubin_name, ptx_name.text, k, emu_kernel_declaration(same));
+            compare_parameters(c, cubin_name, ptx_name.text, k, emu_kernel_describe(same));
     }
     for (size_t i = 0; i < emu_kernel_count(module); i++) {
-        const char *name = emu_kernel_declaration(emu_kernel_at(module, i))->name;
+        const char *name = emu_kernel_describe(emu_kernel_at(module, i))->name;
         if (!map_find(&compiled, name, strlen(name)))
             report_missing(c, is_source, name, ptx_name.text, cubin_name);
     }

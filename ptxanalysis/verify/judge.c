@@ -32,11 +32,13 @@ static fatbin_error *list_unsupported(verdicts *v, ptxa_kernel *kernel, text *ou
         const emu_unsupported *feature = &features[i];
         const char *what = arena_strdup(&v->arena, feature->what);
         v->failed |= !what || !array_push(&v->unsupported, what);
-        if (i < MOST_FEATURES_NAMED)
-            text_printf(out, "%s%s (PTX line %u)", i ? ", " : "needs ", feature->what,
-                        feature->ptx_line);
-        else if (i == MOST_FEATURES_NAMED)
+        if (i < MOST_FEATURES_NAMED) {
+            text_printf(out, "%s%s (", i ? ", " : "needs ", feature->what);
+            emu_describe_position(out, &feature->location);
+            text_add_char(out, ')');
+        } else if (i == MOST_FEATURES_NAMED) {
             text_printf(out, " and %zu more", count - i);
+        }
     }
     free(features);
     return error;
@@ -107,7 +109,8 @@ static void judge_findings(comparison *c, run_verdict run, const launch_result *
     else
         run.status = fault && !c->is_guess ? RUN_FAILED : RUN_UNSUPPORTED;
     text_clear(&c->detail);
-    summarise_finding(&c->detail, fault && run.status != RUN_UNSUPPORTED ? fault : unjudged);
+    const verify_finding *cause = fault && run.status != RUN_UNSUPPORTED ? fault : unjudged;
+    summarise_finding(&c->detail, cause ? cause : result->findings.items);
     verdicts_add_run(c->verdicts, run, "%s%s", blames_guess ? "no made-up launch suited it: " : "",
                      text_string(&c->detail));
 }
@@ -151,8 +154,7 @@ static uint32_t static_shared_of(ptxa_kernel *kernel) {
 /* Code that is tuned for each target, as CUB's is, expects a different launch on each. Results of
  * one made-up launch are comparable only if the tuning is the same. */
 static bool is_tuned_alike(ptxa_kernel *a, ptxa_kernel *b) {
-    return ptx_max_threads(emu_kernel_declaration(a)) ==
-               ptx_max_threads(emu_kernel_declaration(b)) &&
+    return emu_kernel_describe(a)->max_threads == emu_kernel_describe(b)->max_threads &&
            static_shared_of(a) == static_shared_of(b);
 }
 
@@ -222,7 +224,7 @@ fatbin_error *judge_launch(const loaded_unit *u, const spec_launch *launch, int6
     ptxa_kernel *kernel;
     for (size_t t = 0; !error && (kernel = find_kernel_from(u, launch->entry, &t)); t++) {
         signature types;
-        error = signature_read(&c.arena, emu_kernel_declaration(kernel), &types);
+        error = signature_of_kernel(&c.arena, kernel, &types);
         c.is_repeatable &= !error && !types.reads_clock;
         run_verdict run = {u->targets.items[t].target, launch->entry, index, .executed = true};
         if (!error)

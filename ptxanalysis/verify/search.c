@@ -74,13 +74,13 @@ static fatbin_error *start_search(search *s, const loaded_unit *u, const char *n
     size_t newest = 0;
     s->kernel = find_kernel_from(u, name, &newest);
     s->module = u->targets.items[newest].module;
-    s->subject.kernel = emu_kernel_declaration(s->kernel);
+    s->subject.kernel = emu_kernel_describe(s->kernel);
     const emu_kernel_resources *resources;
     fatbin_error *error = emu_kernel_lower(s->kernel, &resources);
     if (error)
         return error;
     s->subject.static_shared = resources->static_shared;
-    return signature_read(&s->arena, s->subject.kernel, &s->subject.types);
+    return signature_of_kernel(&s->arena, s->kernel, &s->subject.types);
 }
 
 /* Runs the best launch to learn which buffers it writes, and how large they must be, since the

@@ -93,7 +93,7 @@ static void verify_kernels(const loaded_unit *u, verdicts *v) {
     for (size_t t = 0; t < u->targets.count; t++) {
         ptxa_module *module = runner_module(u->targets.items[t].module);
         for (size_t k = 0; k < emu_kernel_count(module) && !v->failed; k++) {
-            const char *name = emu_kernel_declaration(emu_kernel_at(module, k))->name;
+            const char *name = emu_kernel_describe(emu_kernel_at(module, k))->name;
             size_t newest = 0;
             if (find_kernel_from(u, name, &newest) && newest == t && keeps_kernel(u, name))
                 verify_kernel(u, name, v);
@@ -134,12 +134,11 @@ void verify_unit(const verify_options *options, const load_unit *unit, verdicts 
 
 /* Puts the kernel's parameter types before the error's message. */
 static fatbin_error *wrap_with_parameters(fatbin_error *error, const ptxa_kernel *kernel) {
-    const ptx_function *syntax = emu_kernel_declaration(kernel);
     arena scratch = {0};
     signature types;
-    fatbin_error *unread = signature_read(&scratch, syntax, &types);
+    fatbin_error *unread = signature_of_kernel(&scratch, kernel, &types);
     text list = {0};
-    for (uint32_t i = 0; !unread && i < syntax->parameter_count; i++)
+    for (uint32_t i = 0; !unread && i < emu_kernel_describe(kernel)->parameter_count; i++)
         text_printf(&list, "%s%s", i ? ", " : "", types.spellings[i]);
     error = error_wrap(error, "the kernel takes (%s)", text_string(&list));
     fatbin_error_free(unread);

@@ -215,16 +215,16 @@ static bool is_worth_recording(const spec_recording *r, const emu_allocation *al
            !starts_with(allocation->name, "__unnamed_") && !find_memory(r, allocation);
 }
 
-static void gather_inputs(spec_recording *r, const ptx_function *kernel, const signature *types,
+static void gather_inputs(spec_recording *r, const emu_kernel_info *kernel, const signature *types,
                           const uint8_t *parameters) {
     const emu_allocation *first = emu_next_allocation(r->device, 0);
     r->lowest = first ? first->address : UINT64_MAX;
     for (const emu_allocation *a = first; a; a = emu_next_allocation(r->device, a->address))
         r->highest = a->address + a->size;
     for (uint32_t i = 0; i < kernel->parameter_count && !r->failed; i++) {
-        const ptx_variable *parameter = kernel->parameters[i];
+        const emu_parameter *parameter = &kernel->parameters[i];
         add_argument(r, (span){parameters + parameter->offset, parameter->size},
-                     signature_whole(types, kernel, i));
+                     signature_whole(types, i));
     }
     for (const emu_allocation *a = first; a; a = emu_next_allocation(r->device, a->address)) {
         if (is_worth_recording(r, a))
@@ -232,7 +232,7 @@ static void gather_inputs(spec_recording *r, const ptx_function *kernel, const s
     }
     for (size_t i = 0; i < r->values.count && !r->failed; i++) {
         const signature_field *field =
-            i < kernel->parameter_count ? signature_whole(types, kernel, (uint32_t)i) : NULL;
+            i < kernel->parameter_count ? signature_whole(types, (uint32_t)i) : NULL;
         bool is_typed = field && field->is_pointer && r->values.items[i].role == VALUE_BY_VALUE;
         follow_pointers(r, i, is_typed ? field->type : NULL);
     }
@@ -252,15 +252,15 @@ fatbin_error *spec_record_begin(spec_recorder *recorder, ptxa_device *device, pt
     spec_recording *r = calloc(1, sizeof *r);
     if (!r)
         return error_no_memory();
-    const ptx_function *declaration = emu_kernel_declaration(kernel);
+    const emu_kernel_info *info = emu_kernel_describe(kernel);
     *r = (spec_recording){recorder, device, module};
-    r->launch = (spec_launch){.entry = arena_strdup(&r->arena, declaration->name),
+    r->launch = (spec_launch){.entry = arena_strdup(&r->arena, info->name),
                               .shape = *shape,
-                              .argument_count = declaration->parameter_count};
+                              .argument_count = info->parameter_count};
     signature types;
-    fatbin_error *error = signature_read(&r->arena, declaration, &types);
+    fatbin_error *error = signature_of_kernel(&r->arena, kernel, &types);
     if (!error)
-        gather_inputs(r, declaration, &types, parameters);
+        gather_inputs(r, info, &types, parameters);
     if (!error && (r->failed || !r->launch.entry))
         error = error_no_memory();
     if (error)

@@ -18,18 +18,18 @@ typedef struct {
 
 /* `name` must outlive the destination. */
 MUST_USE fatbin_error *destination_open(const char *name, destination *out);
-/* For a name that we made up, which must not lead elsewhere: a link or a device of that name is
- * replaced and not followed, and without `may_replace` the commit fails if anything has the name.
- */
+/* Like destination_open(), for a name that fatinspect chose, which must not lead elsewhere. A link
+ * or a device of that name is replaced and not followed, and without `may_replace` the commit fails
+ * if anything has the name. */
 MUST_USE fatbin_error *destination_create(const char *name, bool may_replace, destination *out);
-/* Each of these closes it. */
+/* Both of these close the destination. */
 MUST_USE fatbin_error *destination_commit(destination *d);
 void destination_discard(destination *d);
 
 /* Makes the folder, and those above it, unless it is there. */
 MUST_USE fatbin_error *make_folders(const char *folder);
 
-/* Whether two paths lead to one file. */
+/* Returns whether two paths lead to one file. */
 bool same_file(const char *a, const char *b);
 
 #endif

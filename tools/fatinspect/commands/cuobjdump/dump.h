@@ -36,15 +36,18 @@ typedef struct {
 void dump_flush(dump *d);
 /* Flushes once enough has gathered. */
 void dump_flush_if_full(dump *d);
-/* "cuobjdump warning : ..." on standard error. `level` is "info", "warning" or "fatal". */
+/* Prints a line such as "cuobjdump warning : ..." on standard error. `level` is "info", "warning"
+ * or "fatal". */
 PRINTF_LIKE(3, 4) void dump_message(dump *d, const char *level, const char *format, ...);
-/* A fatal message, which sets the exit code. The run goes on. Consumes `error`. */
+/* Prints a fatal message and sets the exit code, but the run goes on. Consumes `error`. */
 void dump_fail(dump *d, fatbin_error *error);
-/* Says so, and sets the exit code. */
+/* Reports that the file has no device code, and sets the exit code. */
 void dump_no_device_code(dump *d);
-/* NULL if the entry has none, which cuobjdump tells apart from empty ones. */
+/* Returns the entry's compiler options, or NULL if it has none, which cuobjdump tells apart from
+ * empty ones. */
 const char *entry_options(const fatbin_image *image);
-/* "sm_90a". Where cuobjdump takes a target from the cubin, it loses an `f`. */
+/* These two return a name such as "sm_90a". cubin_target() drops an `f` suffix, as cuobjdump does
+ * for a target that it reads from a cubin. */
 target_spelling entry_target(const fatbin_image *image);
 target_spelling cubin_target(target t);
 
@@ -54,7 +57,7 @@ void dump_file(dump *d, const fatbin_file *file);
 /* items.c: -lelf, -lptx, -ltext, and their -x twins. */
 
 bool lists_items(const request *r);
-/* Whether list_items() needs the image's bytes. */
+/* Returns whether list_items() needs the image's bytes. */
 bool items_need_bytes(const request *r, const fatbin_image *image);
 MUST_USE fatbin_error *list_items(dump *d, const fatbin_image *image, span bytes);
 void note_missing_items(dump *d);

@@ -15,7 +15,7 @@ static int64_t gpu_place(const gpu *g) {
     return place;
 }
 
-/* On the cubin's own target, as `occupancy` has it with no options. */
+/* Returns the occupancy on the cubin's own target, as `occupancy` gives it with no options. */
 static own_occupancy occupancy_of(report *r, target t, const fatbin_kernel *kernel) {
     const gpu *g = gpu_find(t.number);
     occupancy_demand demand;
@@ -60,7 +60,7 @@ static void add_row(report *r, const fatbin_image *image, const fatbin_kernel *k
         own.limiter,
         own.advice,
     };
-    add_numbers(&r->kernels, numbers, COUNT_OF(numbers));
+    write_numbers(&r->kernels, numbers, COUNT_OF(numbers));
 }
 
 static void add_image(invocation *in, binary *b, const fatbin_image *image,

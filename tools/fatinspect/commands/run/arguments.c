@@ -244,7 +244,7 @@ static fatbin_error *parse_all(parsing *p, const ptx_function *kernel, const sig
     spec_launch *launch = p->launch;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         fatbin_error *error =
-            parse_argument(p, words[i], kernel->parameters[i], signature_whole(types, kernel, i));
+            parse_argument(p, words[i], kernel->parameters[i], signature_whole(types, i));
         if (error)
             return error_wrap(error, "argument %u", i);
     }
@@ -292,6 +292,6 @@ void arguments_describe(text *out, const ptx_function *kernel, const signature *
         width = max_u64(width, min_u64(strlen(types->spellings[i]), WIDEST_TYPE));
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         text_printf(out, "\n  %2u  %-*.*s  ", i, (int)width, (int)width, types->spellings[i]);
-        describe_example(out, kernel->parameters[i], signature_whole(types, kernel, i));
+        describe_example(out, kernel->parameters[i], signature_whole(types, i));
     }
 }

@@ -7,6 +7,7 @@
 #include "commands/run/arguments.h"
 #include "commands/run/results.h"
 #include "compat/target_set.h"
+#include "emulator/ptx/front_end.h"
 #include "output/shorten.h"
 
 enum { FILE_OPERAND, KERNEL_OPERAND, FIRST_ARGUMENT, MOST_KERNELS_SHOWN = 20 };
@@ -36,7 +37,7 @@ static void explain_arguments(invocation *in, const ptx_function *kernel, const 
 static void warn_of_types(const spec_launch *launch, const ptx_function *kernel,
                           const signature *types) {
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
-        const signature_field *field = signature_whole(types, kernel, i);
+        const signature_field *field = signature_whole(types, i);
         const element_type *given = launch->values[i].contents.type;
         if (!field || !field->is_pointer || !field->is_declared || given->size == 1 ||
             launch->values[i].role != VALUE_BUFFER)
@@ -50,7 +51,7 @@ static void warn_of_types(const spec_launch *launch, const ptx_function *kernel,
 
 static void launch_kernel(invocation *in, binary *b, const request *r, loaded_module *m,
                           ptxa_kernel *kernel) {
-    const ptx_function *declaration = emu_kernel_declaration(kernel);
+    const ptx_function *declaration = ptx_kernel_syntax(kernel);
     spec_launch launch = {.entry = declaration->name, .shape = r->shape};
     if (!option_given(in, "block"))
         memcpy(launch.shape.block, declaration->directives.required_threads,

@@ -82,13 +82,11 @@ static void append_to_report(const verify_finding *finding) {
 }
 
 static bool is_first_time(const text *message) {
-    if (map_find(&printed_messages, text_string(message), message->size))
-        return false;
-    const char *copy = arena_strdup(&strings, text_string(message));
+    size_t known = printed_messages.count;
+    const map_entry *entry =
+        map_intern(&printed_messages, &strings, text_string(message), message->size);
     /* If memory runs out, the message may be printed again, which does no harm. */
-    const map_entry *kept = copy ? map_insert(&printed_messages, copy, message->size, NULL) : NULL;
-    (void)kept;
-    return true;
+    return !entry || entry->number == known;
 }
 
 void report_finding(void *unused, const verify_finding *finding) {
@@ -178,8 +176,8 @@ static void in_forked_child(void) {
     has_fault = has_unjudged = false;
 }
 
-/* Registered before main() is set up, at_end() runs after every destructor, which may free memory.
- */
+/* Registering at_end() before main() starts makes it run after every destructor, which may free
+ * memory. */
 __attribute__((constructor)) static void at_start(void) {
     settings();
     on_exit(at_end, NULL);

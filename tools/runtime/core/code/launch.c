@@ -8,27 +8,14 @@
 
 static spec_recorder *recorder;
 
-static uint64_t volume(const uint32_t sides[3]) {
-    return (uint64_t)sides[0] * sides[1] * sides[2];
-}
-
-static bool is_possible(const ptxa_launch_opts *shape) {
-    for (int i = 0; i < 3; i++)
-        if (!shape->grid[i] ||
-            shape->grid[i] > (uint32_t)device_attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + i) ||
-            !shape->block[i] ||
-            shape->block[i] > (uint32_t)device_attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + i))
-            return false;
-    return volume(shape->block) <= GPU_THREADS_PER_BLOCK;
-}
-
 static CUresult check_launch(CUfunction function, const ptxa_launch_opts *shape) {
-    uint64_t bounds = ptx_max_threads(function->code.syntax), threads = volume(shape->block);
-    const uint32_t *required = function->code.syntax->directives.required_threads;
-    if (!is_possible(shape) || (bounds && threads > bounds) ||
-        (required[0] && memcmp(required, shape->block, sizeof shape->block) != 0) ||
-        shape->dynamic_shared >
-            (uint32_t)function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES])
+    /* The driver differs from the loader in two ways. An extent of 0 does not stand for 1, and the
+     * program must opt in to more than the default shared memory. */
+    for (int axis = 0; axis < 3; axis++)
+        if (!shape->grid[axis] || !shape->block[axis])
+            return CUDA_ERROR_INVALID_VALUE;
+    if (shape->dynamic_shared >
+        (uint32_t)function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES])
         return CUDA_ERROR_INVALID_VALUE;
     launch_refusal reason;
     fatbin_error *error = loader_check_launch(&function->code, shape, &reason);

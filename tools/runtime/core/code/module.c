@@ -8,6 +8,7 @@
 #include "core/device/device.h"
 #include "core/memory/memory.h"
 #include "core/streams/queue.h"
+#include "emulator/ptx/front_end.h"
 
 #include <stdio.h>
 
