@@ -1,5 +1,5 @@
 /* The fatbin container: a 16-byte header, then entries that each hold one image.
- * docs/formats.md has the layout. */
+ * docs/internals/formats.md has the layout. */
 #ifndef FATBIN_CONTAINER_CONTAINER_H
 #define FATBIN_CONTAINER_CONTAINER_H
 

@@ -1,5 +1,5 @@
 /* The fields and flags of a fatbin container's headers. All are little-endian, and
- * docs/formats.md describes them. */
+ * docs/internals/formats.md describes them. */
 #ifndef FATBIN_CONTAINER_LAYOUT_H
 #define FATBIN_CONTAINER_LAYOUT_H
 

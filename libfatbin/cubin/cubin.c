@@ -1,5 +1,5 @@
 /* Finds a cubin's functions, and their resources in the .nv.info records.
- * docs/formats.md says where each figure comes from. */
+ * docs/internals/formats.md says where each figure comes from. */
 #include "cubin/header.h"
 
 #include <stdlib.h>

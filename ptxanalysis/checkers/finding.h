@@ -1,4 +1,4 @@
-/* What the checkers report. docs/findings.md lists the kinds. */
+/* What the checkers report. docs/reference/findings.md lists the kinds. */
 #ifndef PTXA_CHECKERS_FINDING_H
 #define PTXA_CHECKERS_FINDING_H
 

@@ -1,4 +1,4 @@
-/* The rules of happens-before. docs/findings.md states them for people. */
+/* The rules of happens-before. docs/reference/findings.md states them for people. */
 #include "checkers/order.h"
 
 enum { FENCED_IN_BLOCK, FENCED_IN_DEVICE };

@@ -50,7 +50,7 @@ typedef struct {
     size_t target_at;         /* where `text` gives the address that has `target_label` */
     const char *target_label; /* or NULL */
     char hex[2 + 32 + 1];     /* the high half first */
-    char control[32];         /* see docs/sass.md */
+    char control[32];         /* see docs/guides/sass.md */
     const source_location *location;
 } listing_line;
 

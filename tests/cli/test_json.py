@@ -7,7 +7,7 @@ import pytest
 from support import DATA, ROOT, tables
 
 APP = DATA / "samples" / "app"
-INDEX = (ROOT / "docs" / "json.md").read_text()
+INDEX = (ROOT / "docs/reference/json.md").read_text()
 RUNS = [
     ["summary", APP],
     ["kernels", APP],
@@ -36,7 +36,7 @@ def test_tables_and_fields_are_documented(command, tmp_path):
     row = re.search(rf"^\| `{command[0]}` \|.*", INDEX, re.MULTILINE)[0]
     assert output.keys() - quoted_words(row) == {"findings"}
 
-    pages = [*re.findall(r"\]\((\w+\.md)", row), "findings.md", "json.md"]
-    documented = quoted_words("".join((ROOT / "docs" / page).read_text() for page in pages))
+    pages = [*re.findall(r"\]\(([\w./]+\.md)", row), "findings.md", "json.md"]
+    documented = quoted_words("".join((ROOT / "docs/reference" / page).read_text() for page in pages))
     fields = {field for rows in output.values() for row in rows for field in row}
     assert fields and fields <= documented

@@ -11,7 +11,7 @@ from transcript import play
 EXAMPLE = re.compile(r"^```console\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PAGES = [
     page
-    for page in sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+    for page in sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")])
     if EXAMPLE.search(page.read_text())
 ]
 

@@ -1,4 +1,4 @@
-/* docs/instructions.md ends with the emulator's table of forms. This keeps the two the same: run it
+/* docs/reference/instructions.md ends with the emulator's table of forms. This keeps the two the same: run it
  * with FATINSPECT_REWRITE=1 to bring the page up to date. */
 #include "support.h"
 
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PAGE TESTDATA "/../docs/instructions.md"
+#define PAGE TESTDATA "/../docs/reference/instructions.md"
 #define MARK \
     "<!-- The rest of this page is generated: see tests/unit/test_instructions_page.c. -->\n"
 
@@ -59,7 +59,7 @@ static void the_page_lists_every_form(void **state) {
     }
     free(table);
     if (!is_current)
-        fail_msg("docs/instructions.md is out of date; run this test with FATINSPECT_REWRITE=1");
+        fail_msg("docs/reference/instructions.md is out of date; run this test with FATINSPECT_REWRITE=1");
 }
 
 int main(void) {

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compares the decoder with nvdisasm, word by word. docs/sass-table.md has the method.
+"""Compares the decoder with nvdisasm, word by word. docs/internals/sass-table.md has the method.
 
     compare.py files FILE...   the instructions of libraries or cubins, one word for each shape
     compare.py random          made-up words for every row of the table
