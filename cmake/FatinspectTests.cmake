@@ -5,7 +5,7 @@
 #     [BLOCK <threads>] [BASELINE <file>] [FAIL_ON <gate>...])
 #
 # Adds tests of a target's device code, named fatinspect.<target>.<gate> and labelled fatinspect.
-# docs/guides/ci.md describes them. This file needs nothing else from the project, so it may be copied.
+# docs/guides/ci.md describes them. This file needs nothing else, so it may be copied.
 include_guard(GLOBAL)
 
 function(_fatinspect_add_test target gate command)

@@ -1,5 +1,5 @@
 /* Which image of a module the driver would load on a GPU. These rules read headers only.
- * docs/guides/compatibility.md states them for people. */
+ * docs/reference/targets.md states them for people. */
 #ifndef PTXA_COMPAT_LOAD_H
 #define PTXA_COMPAT_LOAD_H
 

@@ -4,10 +4,12 @@ import re
 
 import pytest
 
+from manual import anchor
 from support import DATA, ROOT, tables
 
 APP = DATA / "samples" / "app"
-INDEX = (ROOT / "docs/reference/json.md").read_text()
+PAGE = (ROOT / "docs/reference/json.md").read_text()
+SECTIONS = {anchor(text.splitlines()[0]): text for text in PAGE.split("\n## ")}
 RUNS = [
     ["summary", APP],
     ["kernels", APP],
@@ -33,10 +35,10 @@ def quoted_words(page):
 def test_tables_and_fields_are_documented(command, tmp_path):
     output = tables(*command, status=None, cwd=tmp_path)
     assert output.pop("schema") == 1
-    row = re.search(rf"^\| `{command[0]}` \|.*", INDEX, re.MULTILINE)[0]
+    row = re.search(rf"^\| `{command[0]}` \|.*", PAGE, re.MULTILINE)[0]
     assert output.keys() - quoted_words(row) == {"findings"}
 
-    pages = [*re.findall(r"\]\(([\w./]+\.md)", row), "findings.md", "json.md"]
-    documented = quoted_words("".join((ROOT / "docs/reference" / page).read_text() for page in pages))
+    linked = [*re.findall(r"\]\(#(.+?)\)", row), "rules-for-every-table", "findings"]
+    documented = quoted_words("".join(SECTIONS[name] for name in linked))
     fields = {field for rows in output.values() for row in rows for field in row}
     assert fields and fields <= documented

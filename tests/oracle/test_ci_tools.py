@@ -17,7 +17,8 @@ def lint_workflow(folder, workflow, status):
 
 
 def test_the_manuals_workflow_passes_actionlint(tmp_path):
-    [example] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/guides/ci.md").read_text(), re.DOTALL)
+    page = (ROOT / "docs/guides/ci.md").read_text()
+    [example] = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     workflow, replaced = re.subn(r"uses: \S*/fatinspect@\S+", "uses: ./fatinspect", example)
     assert replaced == 1
     lint_workflow(tmp_path, workflow, status=0)

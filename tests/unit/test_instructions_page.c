@@ -1,5 +1,5 @@
-/* docs/reference/instructions.md ends with the emulator's table of forms. This keeps the two the same: run it
- * with FATINSPECT_REWRITE=1 to bring the page up to date. */
+/* docs/reference/instructions.md ends with the emulator's table of forms. This keeps the two the
+ * same: run it with FATINSPECT_REWRITE=1 to bring the page up to date. */
 #include "support.h"
 
 #include "emulator/ptx/form.h"
@@ -59,7 +59,8 @@ static void the_page_lists_every_form(void **state) {
     }
     free(table);
     if (!is_current)
-        fail_msg("docs/reference/instructions.md is out of date; run this test with FATINSPECT_REWRITE=1");
+        fail_msg("docs/reference/instructions.md is out of date; "
+                 "run this test with FATINSPECT_REWRITE=1");
 }
 
 int main(void) {

@@ -1,4 +1,4 @@
-/* Spec files: launches as JSON. docs/guides/verify.md describes the format. */
+/* Spec files: launches as JSON. docs/reference/launches.md describes the format. */
 #ifndef SPEC_SPEC_H
 #define SPEC_SPEC_H
 

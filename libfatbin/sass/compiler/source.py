@@ -1,4 +1,7 @@
-"""Reads the table, and expands its macros and alternatives. docs/internals/sass-table.md has the format."""
+"""Reads the table, and expands its macros and alternatives.
+
+docs/internals/sass-table.md has the format.
+"""
 
 import re
 from collections.abc import Iterator

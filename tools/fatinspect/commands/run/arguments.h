@@ -1,4 +1,4 @@
-/* A kernel's arguments as they are typed after `run`. docs/guides/run.md lists the forms. */
+/* A kernel's arguments as typed after `run`. docs/reference/launches.md lists the forms. */
 #ifndef FATINSPECT_COMMANDS_RUN_ARGUMENTS_H
 #define FATINSPECT_COMMANDS_RUN_ARGUMENTS_H
 
