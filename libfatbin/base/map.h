@@ -1,9 +1,9 @@
-/* A hash map from byte strings to a number or a pointer. Zero is an empty one. Keys are borrowed,
- * so keep them in an arena that lives as long as the map. */
+/* A hash map from byte strings to a number or a pointer. A zeroed struct is an empty map. Keys are
+ * borrowed, so keep them in an arena that lives as long as the map. */
 #ifndef FATBIN_BASE_MAP_H
 #define FATBIN_BASE_MAP_H
 
-#include "base/common.h"
+#include "base/arena.h"
 
 typedef struct {
     const void *key; /* NULL in a free slot */
@@ -20,16 +20,19 @@ typedef struct {
     size_t count, capacity;
 } map;
 
-/* NULL if the key is absent. An entry may move at the next map_insert(). */
+/* Returns NULL if the key is absent. An entry may move at the next map_insert(). */
 map_entry *map_find(const map *m, const void *key, size_t key_size);
 /* Finds the key, or adds it with a zero value; `added`, which may be NULL, says which. The caller
- * may point a new entry's key at a lasting copy. NULL if memory ran out. */
+ * may point a new entry's key at a lasting copy. Returns NULL if memory ran out. */
 MUST_USE map_entry *map_insert(map *m, const void *key, size_t key_size, bool *added);
+/* Finds the key, or adds a copy of it that lives in the arena and ends in a NUL. A new entry's
+ * `number` counts the entries before it. Returns NULL if memory ran out. */
+MUST_USE map_entry *map_intern(map *m, arena *keys, const void *key, size_t key_size);
 /* Empties the map and keeps its memory. */
 void map_clear(map *m);
 void map_free(map *m);
 
-/* Quick, and no defence against chosen collisions. */
+/* This hash is fast, but does not resist chosen collisions. */
 uint64_t hash_bytes(const void *data, size_t size);
 
 #endif

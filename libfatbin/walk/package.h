@@ -21,7 +21,7 @@ typedef struct {
     const char *enable; /* libarchive's function that turns it on */
 } package_format;
 
-/* The format of a file that starts with `head`, or NULL. A static archive is no package. */
+/* Returns the format of a file that starts with `head`, or NULL. A static archive is no package. */
 const package_format *package_identify(span head);
 
 typedef struct package package;
@@ -35,8 +35,8 @@ typedef struct {
     stream bytes;     /* for stream_close() */
 } package_member;
 
-/* Steps to the next regular file. False at the end. If it is true and sets `*error`, there is no
- * member, but others may follow the damage. */
+/* Steps to the next regular file. Returns false at the end. If it is true and sets `*error`, there
+ * is no member, but others may follow the damage. */
 bool package_next(package *p, package_member *out, fatbin_error **error);
 
 #endif

@@ -4,16 +4,10 @@
 #include "compat/module_groups.h"
 
 bool expectation_covers(const survey *s, const load_unit *unit) {
-    if (survey_counts(s, unit))
+    if (survey_affects_verdict(s, unit))
         return true;
     return !s->by_embedded && unit->module->origin != FATBIN_EMBEDDED &&
            survey_unit_holds(s, unit) >= HOLDS_FUNCTIONS;
-}
-
-static void add_targets(target_set *set, const fatbin_module *module) {
-    for (size_t i = 0; i < module->image_count; i++)
-        if (module->images[i].target.kind != FATBIN_OTHER)
-            target_set_add(set, module->images[i].target);
 }
 
 /* Libraries such as cudadevrt are link inputs too, and were not built with the user's flags. So we
@@ -30,7 +24,7 @@ static bool inputs_serve(const survey *s, const load_unit *unit, target t) {
 static bool all_inputs_have(const load_unit *unit, target t) {
     for (size_t i = 0; i < unit->inputs.count; i++) {
         target_set own = {0};
-        add_targets(&own, unit->inputs.items[i]);
+        target_set_add_module(&own, unit->inputs.items[i]);
         if (!target_set_has(&own, t))
             return false;
     }
@@ -44,40 +38,40 @@ static bool is_extra(const expectation *e, const load_unit *unit, target t) {
     return e->exact && !from_lto && !target_set_has(&e->wanted, t);
 }
 
-static shortfall compare(const survey *s, const expectation *e, const load_unit *unit,
-                         const target_set *own) {
+static target_mismatch compare(const survey *s, const expectation *e, const load_unit *unit,
+                               const target_set *own) {
     target_set all = *own;
     for (size_t i = 0; i < unit->inputs.count; i++)
-        add_targets(&all, unit->inputs.items[i]);
-    shortfall gap = {0};
+        target_set_add_module(&all, unit->inputs.items[i]);
+    target_mismatch mismatch = {0};
     for (size_t i = 0; i < e->wanted.count; i++) {
         target t = e->wanted.items[i];
         if (!target_set_has(&all, t) || !inputs_serve(s, unit, t))
-            target_set_add(&gap.missing, t);
+            target_set_add(&mismatch.missing, t);
     }
     for (size_t i = 0; i < all.count; i++) {
         target t = all.items[i];
         if (is_extra(e, unit, t) && (target_set_has(own, t) || all_inputs_have(unit, t)))
-            target_set_add(&gap.extra, t);
+            target_set_add(&mismatch.extra, t);
     }
-    return gap;
+    return mismatch;
 }
 
-shortfall expectation_of_unit(const survey *s, const expectation *e, const load_unit *unit) {
+target_mismatch expectation_of_unit(const survey *s, const expectation *e, const load_unit *unit) {
     target_set own = {0};
-    add_targets(&own, unit->module);
+    target_set_add_module(&own, unit->module);
     return compare(s, e, unit, &own);
 }
 
-void describe_shortfall(text *out, const shortfall *gap) {
-    if (gap->missing.count) {
+void describe_mismatch(text *out, const target_mismatch *mismatch) {
+    if (mismatch->missing.count) {
         text_add(out, "lacks ");
-        target_set_describe(out, &gap->missing);
+        target_set_describe(out, &mismatch->missing);
     }
-    if (gap->extra.count) {
-        text_add(out, gap->missing.count ? ", and has " : "has ");
-        target_set_describe(out, &gap->extra);
-        text_add(out, gap->missing.count ? " instead" : " as well");
+    if (mismatch->extra.count) {
+        text_add(out, mismatch->missing.count ? ", and has " : "has ");
+        target_set_describe(out, &mismatch->extra);
+        text_add(out, mismatch->missing.count ? " instead" : " as well");
     }
 }
 
@@ -85,12 +79,12 @@ static expectation_result judge_embedded(const survey *s, const expectation *e, 
     target_set all = {0};
     for (size_t i = 0; i < s->units.count; i++)
         if (expectation_covers(s, &s->units.items[i]))
-            add_targets(&all, s->units.items[i].module);
+            target_set_add_module(&all, s->units.items[i].module);
     expectation_result result = {.modules = 1, .all = compare(s, e, &(load_unit){0}, &all)};
     result.failing = result.all.missing.count || result.all.extra.count;
     if (result.failing) {
         text_add(details, "its embedded code, taken together, ");
-        describe_shortfall(details, &result.all);
+        describe_mismatch(details, &result.all);
         text_add_char(details, '\n');
     }
     return result;
@@ -101,10 +95,10 @@ static void add_set(target_set *into, const target_set *from) {
         target_set_add(into, from->items[i]);
 }
 
-static void remark_on(text *out, const expectation *e, const load_unit *unit,
-                      const shortfall *gap) {
+static void describe_unit_mismatch(text *out, const expectation *e, const load_unit *unit,
+                                   const target_mismatch *mismatch) {
     text_clear(out);
-    describe_shortfall(out, gap);
+    describe_mismatch(out, mismatch);
     if (!e->exact && unit->module->image_count) {
         text_add(out, "; it has ");
         load_describe_targets(out, unit);
@@ -122,13 +116,13 @@ expectation_result expectation_of_binary(const survey *s, const expectation *e, 
         if (!expectation_covers(s, unit))
             continue;
         result.modules++;
-        shortfall gap = expectation_of_unit(s, e, unit);
-        if (!gap.missing.count && !gap.extra.count)
+        target_mismatch mismatch = expectation_of_unit(s, e, unit);
+        if (!mismatch.missing.count && !mismatch.extra.count)
             continue;
         result.failing++;
-        add_set(&result.all.missing, &gap.missing);
-        add_set(&result.all.extra, &gap.extra);
-        remark_on(&remark, e, unit, &gap);
+        add_set(&result.all.missing, &mismatch.missing);
+        add_set(&result.all.extra, &mismatch.extra);
+        describe_unit_mismatch(&remark, e, unit, &mismatch);
         module_groups_add(&groups, s, unit->module, text_string(&remark));
     }
     details->failed |= remark.failed;
