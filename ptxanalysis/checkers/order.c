@@ -1,4 +1,4 @@
-/* Implements the rules of happens-before, which docs/findings.md explains. */
+/* Implements the rules of happens-before, which docs/reference/findings.md explains. */
 #include "checkers/order.h"
 
 enum { FENCED_IN_BLOCK, FENCED_IN_DEVICE };
