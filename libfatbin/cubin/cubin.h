@@ -58,7 +58,7 @@ size_t cubin_unpadded_size(span bytes);
 /* Reads the target from the first part of a cubin. Returns false if that part does not tell. */
 bool cubin_target_from_start(span start, target *out);
 
-/* The ids of the .nv.info records that are read. docs/formats.md describes them. */
+/* The ids of the .nv.info records that are read. docs/internals/formats.md describes them. */
 enum {
     ATTRIBUTE_MAX_THREADS = 0x05,
     ATTRIBUTE_EXTERNS = 0x0f,

@@ -3,8 +3,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
-#include "emulator/ptx/front_end.h"
-#include "spec/signature.h"
+#include "runner/signature.h"
 #include "spec/spec.h"
 
 #include <errno.h>
@@ -16,7 +15,7 @@
 struct spec_recorder {
     char *path;
     json_t *launches;
-    pid_t process; /* a forked child inherits the launches, and must not write them again */
+    pid_t process; /* A forked child inherits the launches, and must not write them again. */
 };
 
 /* Where a value's bytes are on the device. */
@@ -31,7 +30,7 @@ struct spec_recording {
     ptxa_device *device;
     ptxa_module *module;
     spec_launch launch;
-    uint64_t lowest, highest; /* of all the device's addresses, to pass over other words quickly */
+    uint64_t lowest, highest; /* Words outside this range cannot be addresses of allocations. */
     arena arena;
     ARRAY(launch_value) values;
     ARRAY(recorded_memory *) memories;
@@ -43,15 +42,16 @@ static fatbin_error *write_launches(int descriptor, const char *path, const json
     int copy = ftruncate(descriptor, 0) == 0 ? dup(descriptor) : -1;
     FILE *stream = copy < 0 ? NULL : fdopen(copy, "w");
     fatbin_error *error = stream ? spec_print(stream, launches) : NULL;
-    bool is_sound = stream && !ferror(stream);
+    bool succeeded = stream && !ferror(stream);
     if (stream)
-        is_sound &= fclose(stream) == 0;
+        succeeded &= fclose(stream) == 0;
     else if (copy >= 0)
         (void)close(copy);
-    return error || is_sound ? error : error_from_errno(errno, "cannot write %s", path);
+    return error || succeeded ? error : error_from_errno(errno, "cannot write %s", path);
 }
 
-/* With `added` NULL it empties the spec. Either way, a file that is no spec is left alone. */
+/* Appends the launches, or empties the spec if `added` is NULL. It never overwrites a file that is
+ * not a spec. */
 static fatbin_error *update_locked(int descriptor, const char *path, json_t *added) {
     struct stat status;
     if (flock(descriptor, LOCK_EX) != 0 || fstat(descriptor, &status) != 0)
@@ -103,15 +103,15 @@ fatbin_error *spec_recorder_open(const char *path, spec_recorder **out) {
 fatbin_error *spec_recorder_close(spec_recorder *recorder) {
     if (!recorder)
         return NULL;
-    bool has_news = json_array_size(recorder->launches) > 0 && recorder->process == getpid();
-    fatbin_error *error = has_news ? update(recorder->path, recorder->launches) : NULL;
+    bool has_launches = json_array_size(recorder->launches) > 0 && recorder->process == getpid();
+    fatbin_error *error = has_launches ? update(recorder->path, recorder->launches) : NULL;
     json_decref(recorder->launches);
     free(recorder->path);
     free(recorder);
     return error;
 }
 
-/* Without a type that divides the bytes, they are words if they can be. */
+/* If `type` is NULL or does not divide the size, the copy has u32 elements, or else u8 ones. */
 static element_array copy_bytes(spec_recording *r, const element_type *type, span bytes) {
     if (!type || bytes.size % type->size != 0)
         type = element_type_of(ELEMENT_UNSIGNED, bytes.size % 4 ? 1 : 4);
@@ -154,7 +154,8 @@ static recorded_memory *add_memory(spec_recording *r, const emu_allocation *allo
     return memory;
 }
 
-/* An address just past the end counts, as iterators hold those. */
+/* Finds the live allocation at an address. One just past the end counts, as iterators hold those.
+ */
 static const emu_allocation *allocation_at(const spec_recording *r, uint64_t address) {
     if (address < r->lowest || address > r->highest)
         return NULL;
@@ -164,7 +165,7 @@ static const emu_allocation *allocation_at(const spec_recording *r, uint64_t add
     return found && !found->is_freed ? found : NULL;
 }
 
-/* Lists the addresses inside a value, and adds what they lead to. */
+/* Lists the pointers inside a value, and adds the allocations that they point to. */
 static void follow_pointers(spec_recording *r, size_t index, const element_type *pointee) {
     const element_type *word = element_address();
     element_array contents = r->values.items[index].contents;
@@ -187,8 +188,8 @@ static void follow_pointers(spec_recording *r, size_t index, const element_type 
     array_free(&pointers);
 }
 
-/* A pointer to the start of a buffer that no earlier argument has is that buffer. Any other
- * argument is passed by value, with its addresses listed. */
+/* An argument that points to the start of a buffer is recorded as that buffer, unless an earlier
+ * argument already is. Any other argument is recorded by value, with its pointers listed. */
 static void add_argument(spec_recording *r, span bytes, const signature_field *field) {
     const element_type *word = element_address();
     uint64_t address = bytes.size == word->size ? element_load(word, bytes.data, 0) : 0;
@@ -208,22 +209,22 @@ static void add_argument(spec_recording *r, span bytes, const signature_field *f
     r->failed |= !value.name || !array_push(&r->values, value);
 }
 
-/* The compiler's string constants never change. */
+/* The compiler's string constants never change, so they are left out. */
 static bool is_worth_recording(const spec_recording *r, const emu_allocation *allocation) {
     return is_own_variable(r, allocation) && !starts_with(allocation->name, "$str") &&
            !starts_with(allocation->name, "__unnamed_") && !find_memory(r, allocation);
 }
 
-static void gather_inputs(spec_recording *r, const ptx_function *kernel, const signature *types,
+static void gather_inputs(spec_recording *r, const emu_kernel_info *kernel, const signature *types,
                           const uint8_t *parameters) {
     const emu_allocation *first = emu_next_allocation(r->device, 0);
     r->lowest = first ? first->address : UINT64_MAX;
     for (const emu_allocation *a = first; a; a = emu_next_allocation(r->device, a->address))
         r->highest = a->address + a->size;
     for (uint32_t i = 0; i < kernel->parameter_count && !r->failed; i++) {
-        const ptx_variable *parameter = kernel->parameters[i];
+        const emu_parameter *parameter = &kernel->parameters[i];
         add_argument(r, (span){parameters + parameter->offset, parameter->size},
-                     signature_whole(types, kernel, i));
+                     signature_whole(types, i));
     }
     for (const emu_allocation *a = first; a; a = emu_next_allocation(r->device, a->address)) {
         if (is_worth_recording(r, a))
@@ -231,7 +232,7 @@ static void gather_inputs(spec_recording *r, const ptx_function *kernel, const s
     }
     for (size_t i = 0; i < r->values.count && !r->failed; i++) {
         const signature_field *field =
-            i < kernel->parameter_count ? signature_whole(types, kernel, (uint32_t)i) : NULL;
+            i < kernel->parameter_count ? signature_whole(types, (uint32_t)i) : NULL;
         bool is_typed = field && field->is_pointer && r->values.items[i].role == VALUE_BY_VALUE;
         follow_pointers(r, i, is_typed ? field->type : NULL);
     }
@@ -251,15 +252,15 @@ fatbin_error *spec_record_begin(spec_recorder *recorder, ptxa_device *device, pt
     spec_recording *r = calloc(1, sizeof *r);
     if (!r)
         return error_no_memory();
-    const ptx_function *declaration = ptx_kernel_syntax(kernel);
+    const emu_kernel_info *info = emu_kernel_describe(kernel);
     *r = (spec_recording){recorder, device, module};
-    r->launch = (spec_launch){.entry = arena_strdup(&r->arena, declaration->name),
+    r->launch = (spec_launch){.entry = arena_strdup(&r->arena, info->name),
                               .shape = *shape,
-                              .argument_count = declaration->parameter_count};
+                              .argument_count = info->parameter_count};
     signature types;
-    fatbin_error *error = signature_read(&r->arena, declaration, &types);
+    fatbin_error *error = signature_of_kernel(&r->arena, kernel, &types);
     if (!error)
-        gather_inputs(r, declaration, &types, parameters);
+        gather_inputs(r, info, &types, parameters);
     if (!error && (r->failed || !r->launch.entry))
         error = error_no_memory();
     if (error)
@@ -268,7 +269,7 @@ fatbin_error *spec_record_begin(spec_recorder *recorder, ptxa_device *device, pt
     return error;
 }
 
-/* One that the launch has freed counts too. */
+/* Whether any word in `holder` is the address of an allocation, even of one that was freed. */
 static bool holds_address(const spec_recording *r, const emu_allocation *holder) {
     for (uint64_t at = 0; at + sizeof(uint64_t) <= holder->size; at += sizeof(uint64_t)) {
         uint64_t word = element_load(element_address(), holder->bytes + at, 0);

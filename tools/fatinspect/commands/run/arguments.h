@@ -1,9 +1,9 @@
-/* A kernel's arguments as they are typed after `run`. docs/run.md lists the forms. */
+/* A kernel's arguments as typed after `run`. docs/reference/launches.md lists the forms. */
 #ifndef FATINSPECT_COMMANDS_RUN_ARGUMENTS_H
 #define FATINSPECT_COMMANDS_RUN_ARGUMENTS_H
 
-#include "spec/launch.h"
-#include "spec/signature.h"
+#include "runner/launch.h"
+#include "runner/signature.h"
 
 /* Fills in the launch's values, in the arena. */
 MUST_USE fatbin_error *arguments_parse(arena *a, const ptx_function *kernel, const signature *types,

@@ -1,0 +1,320 @@
+/* Sets up a launch's memory and parameters, runs it, and collects what it left behind. */
+#include "runner/runner.h"
+
+#include <inttypes.h>
+
+#define GUESS_GROWTH_LIMIT (64 * MIB)
+
+typedef struct {
+    const emu_allocation *allocation;
+    const uint8_t *initial;
+} saved_variable;
+
+struct loaded_module {
+    module_code code;
+    ptxa_device *device;
+    checker *checker;
+    ptxa_module *module;
+
+    bool has_run;
+    ARRAY(saved_variable) variables;
+    arena arena; /* holds the variables' initial values, and the tags that name buffers */
+
+    /* These belong to the launch that is under way. */
+    arena *results;
+    ARRAY(verify_finding) findings;
+    bool is_out_of_memory;
+};
+
+static const char *keep_string(loaded_module *m, const char *string) {
+    const char *copy = string ? arena_strdup(m->results, string) : NULL;
+    m->is_out_of_memory |= string && !copy;
+    return copy;
+}
+
+static void keep_finding(void *context, const verify_finding *finding) {
+    loaded_module *m = context;
+    if (!m->results)
+        return;
+    verify_finding kept = *finding;
+    kept.message = keep_string(m, finding->message);
+    kept.kernel = keep_string(m, finding->kernel);
+    kept.source = keep_string(m, finding->source);
+    kept.other_source = keep_string(m, finding->other_source);
+    m->is_out_of_memory |= !array_push(&m->findings, kept);
+}
+
+/* A buffer's tag is its name. */
+static host_site describe_tag(void *context, void *tag) {
+    (void)context;
+    return (host_site){.description = tag};
+}
+
+static fatbin_error *load(loaded_module *m, load_plan *plan, const emulation_settings *settings) {
+    fatbin_error *error = loader_load(plan, &m->code);
+    if (!error)
+        error = ptxa_device_create(&settings->device, &m->device);
+    if (error)
+        return error;
+    loader_set_limits(emu_device_limits(m->device), plan->gpu);
+    checker_options options = {settings->checks, m, keep_finding, describe_tag};
+    error = checker_create(m->device, &options, &m->checker);
+    return error ? error : loader_link(&m->code, m->device, &m->module);
+}
+
+fatbin_error *runner_open(load_plan *plan, const emulation_settings *settings,
+                          loaded_module **out) {
+    loaded_module *m = calloc(1, sizeof *m);
+    fatbin_error *error = m ? load(m, plan, settings) : error_no_memory();
+    if (error)
+        runner_close(m);
+    *out = error ? NULL : m;
+    return error;
+}
+
+void runner_close(loaded_module *m) {
+    if (!m)
+        return;
+    ptxa_device_destroy(m->device);
+    checker_destroy(m->checker);
+    module_code_free(&m->code);
+    array_free(&m->variables);
+    array_free(&m->findings);
+    arena_free(&m->arena);
+    free(m);
+}
+
+ptxa_module *runner_module(const loaded_module *m) {
+    return m->module;
+}
+
+ptxa_device_opts *runner_options(const loaded_module *m) {
+    return emu_device_options(m->device);
+}
+
+static fatbin_error *save_variables(loaded_module *m) {
+    for (const emu_allocation *a = emu_next_allocation(m->device, 0); a;
+         a = emu_next_allocation(m->device, a->address)) {
+        const uint8_t *initial = arena_copy(&m->arena, a->bytes, a->size, 1);
+        if (!initial || !array_push(&m->variables, (saved_variable){a, initial}))
+            return error_no_memory();
+    }
+    m->has_run = true;
+    return NULL;
+}
+
+/* Frees the launch's buffers, which have tags. Blocks from malloc in the kernel have none. */
+static void free_buffers(loaded_module *m, bool frees_heap) {
+    for (emu_allocation *a = emu_next_allocation(m->device, 0); a;) {
+        uint64_t address = a->address;
+        if (a->tag || (frees_heap && a->kind == EMU_MEMORY_HEAP))
+            emu_free(m->device, a, NULL);
+        a = emu_next_allocation(m->device, address);
+    }
+}
+
+/* Reports the heap blocks that the kernel leaked, and restores the device to its linked state. */
+static void clean_up(loaded_module *m, bool finished) {
+    free_buffers(m, false);
+    if (finished)
+        checker_report_leaks(m->checker);
+    free_buffers(m, true);
+    for (size_t i = 0; i < m->variables.count; i++) {
+        const saved_variable *saved = &m->variables.items[i];
+        if (saved->allocation->size)
+            memcpy(saved->allocation->bytes, saved->initial, saved->allocation->size);
+    }
+    checker_forget_reports(m->checker);
+}
+
+static fatbin_error *find_variable(loaded_module *m, const launch_value *value,
+                                   emu_allocation **out) {
+    *out = emu_find_variable(m->module, value->name);
+    if (!*out)
+        return error_new(FATBIN_ERR_NOT_FOUND, "the module has no variable %s", value->name);
+    if (value->contents.size > (*out)->size)
+        return error_new(FATBIN_ERR_ARGUMENT, "variable %s holds %" PRIu64 " bytes, not %" PRIu64,
+                         value->name, (*out)->size, value->contents.size);
+    return NULL;
+}
+
+static fatbin_error *allocate(loaded_module *m, const spec_launch *launch, size_t index,
+                              emu_allocation **out) {
+    const launch_value *value = &launch->values[index];
+    if (value->role != VALUE_BUFFER)
+        return value->role == VALUE_VARIABLE ? find_variable(m, value, out) : NULL;
+    emu_allocation_request request = {
+        .kind = value->is_heap ? EMU_MEMORY_HEAP : EMU_MEMORY_DEVICE,
+        .size = value->contents.size,
+        .tag = index < launch->argument_count ? arena_printf(&m->arena, "argument %zu", index)
+                                              : arena_strdup(&m->arena, value->name),
+        .growth_limit = value->is_guess ? GUESS_GROWTH_LIMIT : 0,
+    };
+    return request.tag ? emu_allocate(m->device, &request, out) : error_no_memory();
+}
+
+static void store_address(uint8_t *at, uint64_t address) {
+    element_store(element_address(), at, 0, address);
+}
+
+/* Copies a value, and fills in the pointers that it holds. */
+static void copy_value(uint8_t *to, const launch_value *value, const uint64_t *addresses) {
+    if (value->contents.size)
+        memcpy(to, value->contents.bytes, value->contents.size);
+    for (size_t i = 0; i < value->pointer_count; i++) {
+        const value_pointer *pointer = &value->pointers[i];
+        store_address(to + pointer->at, addresses[pointer->target] + pointer->offset);
+    }
+}
+
+static fatbin_error *check_arguments(const emu_kernel_info *kernel, const spec_launch *launch) {
+    if (launch->argument_count != kernel->parameter_count)
+        return error_new(FATBIN_ERR_ARGUMENT, "the kernel takes %u argument%s, not %zu",
+                         kernel->parameter_count, plural(kernel->parameter_count),
+                         launch->argument_count);
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        const launch_value *value = &launch->values[i];
+        bool is_buffer = value->role == VALUE_BUFFER;
+        uint64_t size = is_buffer ? sizeof(uint64_t) : value->contents.size;
+        if (size != kernel->parameters[i].size)
+            return error_new(FATBIN_ERR_ARGUMENT,
+                             "argument %u is %s%" PRIu64 " byte%s, and the kernel takes %" PRIu64,
+                             i, is_buffer ? "a buffer, whose address is " : "", size, plural(size),
+                             kernel->parameters[i].size);
+    }
+    return NULL;
+}
+
+static fatbin_error *set_up_memory(loaded_module *m, const emu_kernel_info *kernel,
+                                   const spec_launch *launch, uint64_t *addresses,
+                                   uint8_t *parameters) {
+    for (size_t i = 0; i < launch->value_count; i++) {
+        emu_allocation *allocation = NULL;
+        fatbin_error *error = allocate(m, launch, i, &allocation);
+        if (error)
+            return error;
+        addresses[i] = allocation ? allocation->address : 0;
+    }
+    for (size_t i = 0; i < launch->value_count; i++) {
+        const launch_value *value = &launch->values[i];
+        uint8_t *parameter =
+            i < launch->argument_count ? parameters + kernel->parameters[i].offset : NULL;
+        if (!addresses[i] && parameter)
+            copy_value(parameter, value, addresses);
+        else if (parameter)
+            store_address(parameter, addresses[i]);
+        if (addresses[i] && value->contents.size && !value->is_undefined)
+            copy_value(emu_host_access(m->device, addresses[i], value->contents.size, true), value,
+                       addresses);
+    }
+    return NULL;
+}
+
+static bool collect_results(loaded_module *m, const spec_launch *launch, const uint64_t *addresses,
+                            launch_result *out) {
+    size_t size;
+    const char *printed = ptxa_take_output(m->device, &size);
+    out->output = (span){arena_copy(m->results, printed, size, 1), size};
+    out->assertions = arena_strdup(m->results, emu_take_assertions(m->device, &size));
+    out->values = arena_alloc(m->results, launch->value_count, sizeof *out->values);
+    if (!out->output.data || !out->assertions || !out->values)
+        return false;
+    for (size_t i = 0; i < launch->value_count; i++) {
+        element_array *result = &out->values[i];
+        *result = launch->values[i].contents;
+        const emu_allocation *allocation = emu_find_allocation(m->device, addresses[i]);
+        if (!allocation || allocation->is_freed)
+            continue;
+        if (launch->values[i].is_guess)
+            result->size = allocation->size - allocation->size % result->type->size;
+        result->bytes = arena_copy(m->results, allocation->bytes, result->size, 1);
+        if (!result->bytes)
+            return false;
+    }
+    return true;
+}
+
+/* Without the GPU's own cubin, a refusal may rest on an estimate, so it becomes a warning. The
+ * emulator then still refuses what the PTX itself rules out. */
+static fatbin_error *check_launch(loaded_module *m, const char *name, const ptxa_launch_opts *shape,
+                                  launch_result *out) {
+    kernel_code kernel;
+    fatbin_error *error = loader_find_kernel(&m->code, name, &kernel);
+    if (error)
+        return error;
+    launch_refusal reason;
+    error = loader_check_launch(&kernel, shape, &reason);
+    if (!error)
+        return NULL;
+    if (m->code.is_usage_exact)
+        return error_wrap(error, "kernel %s", name);
+    out->warning = arena_printf(
+        m->results, "sm_%u may refuse this launch: %s; that is an estimate from the %s%s",
+        m->code.gpu, fatbin_error_message(error),
+        kernel.compiled ? m->code.compiled_image->target_name.text : "PTX",
+        kernel.compiled ? " cubin" : "");
+    fatbin_error_free(error);
+    return out->warning ? NULL : error_no_memory();
+}
+
+static fatbin_error *execute(loaded_module *m, ptxa_kernel *kernel, const spec_launch *launch,
+                             launch_result *out) {
+    const emu_kernel_info *info = emu_kernel_describe(kernel);
+    uint64_t *addresses = arena_alloc(m->results, launch->value_count, sizeof *addresses);
+    uint8_t *parameters = arena_alloc(m->results, info->parameter_bytes, 1);
+    if (!addresses || !parameters)
+        return error_no_memory();
+    emu_launch *running = NULL;
+    fatbin_error *error = set_up_memory(m, info, launch, addresses, parameters);
+    if (!error)
+        error = check_launch(m, info->name, &launch->shape, out);
+    if (!error)
+        error = emu_launch_create(kernel, &launch->shape, parameters, &running);
+    if (error)
+        return error;
+    out->finished = emu_launch_finish(running) == EMU_LAUNCH_DONE;
+    if (emu_launch_fault(running))
+        checker_report_fault(m->checker, emu_launch_fault(running));
+    emu_launch_destroy(running);
+    return collect_results(m, launch, addresses, out) ? NULL : error_no_memory();
+}
+
+fatbin_error *runner_launch(loaded_module *m, ptxa_kernel *kernel, const spec_launch *launch,
+                            arena *a, launch_result *out) {
+    *out = (launch_result){0};
+    fatbin_error *error = check_arguments(emu_kernel_describe(kernel), launch);
+    if (!error && !m->has_run)
+        error = save_variables(m);
+    if (error)
+        return error;
+    m->results = a;
+    m->findings.count = 0;
+    m->is_out_of_memory = false;
+    error = execute(m, kernel, launch, out);
+    clean_up(m, out->finished);
+    m->results = NULL;
+    out->findings.items =
+        arena_copy(a, m->findings.items, m->findings.count, sizeof(verify_finding));
+    out->findings.count = out->findings.items ? m->findings.count : 0;
+    return !error && (m->is_out_of_memory || !out->findings.items) ? error_no_memory() : error;
+}
+
+bool result_changed(const launch_result *result, const spec_launch *launch, size_t index) {
+    const element_array *before = &launch->values[index].contents;
+    const element_array *after = &result->values[index];
+    if (before->size && memcmp(before->bytes, after->bytes, before->size) != 0)
+        return true;
+    for (uint64_t i = before->size; i < after->size; i++) {
+        if (after->bytes[i])
+            return true;
+    }
+    return false;
+}
+
+const verify_finding *result_first_finding(const launch_result *result, verify_verdict verdict) {
+    for (size_t i = 0; i < result->findings.count; i++) {
+        if (result->findings.items[i].verdict == verdict)
+            return &result->findings.items[i];
+    }
+    return NULL;
+}
