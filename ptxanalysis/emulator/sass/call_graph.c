@@ -141,7 +141,7 @@ static fatbin_error *add_function(sass_lowering *lowering, uint64_t address) {
     if (!function)
         return error_no_memory();
     if (!find_function(lowering->module, address, function))
-        return error_new(FATBIN_ERR_MALFORMED, "a function has no code");
+        return error_new(FATBIN_ERR_DAMAGED, "a function has no code");
     map_entry *entry =
         map_insert(&lowering->function_numbers, &function->address, sizeof address, NULL);
     if (!entry || !emu_add_function(lowering->builder, function))

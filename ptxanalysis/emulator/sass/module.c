@@ -40,7 +40,7 @@ static fatbin_error *relocate(const sass_module *module, const cubin_relocation 
                               size_t size) {
     size_t width = r->type <= RELOCATE_GENERIC_ADDRESS ? sizeof(uint64_t) : SASS_WORD_BYTES;
     if (!r->symbol || r->offset > size || width > size - r->offset)
-        return error_new(FATBIN_ERR_MALFORMED, "the relocation at 0x%" PRIx64 " is damaged",
+        return error_new(FATBIN_ERR_DAMAGED, "the relocation at 0x%" PRIx64 " is damaged",
                          r->offset);
     uint64_t address = module->symbol_addresses[r->symbol - module->cubin.symbols];
     if (!address)
@@ -180,7 +180,7 @@ static fatbin_error *add_variable(sass_module *module, const cubin_symbol *symbo
     uint64_t room = section->header.sh_type == SHT_NOBITS && is_global ? section->header.sh_size
                                                                        : section->bytes.size;
     if (symbol->value > room || symbol->size > room - symbol->value)
-        return error_new(FATBIN_ERR_MALFORMED, "it lies outside its section");
+        return error_new(FATBIN_ERR_DAMAGED, "it lies outside its section");
     emu_allocation *variable = NULL;
     if (is_global) {
         fatbin_error *error =
