@@ -13,6 +13,7 @@ _Static_assert(COUNT_OF(table) <= EMU_MAX_OBSERVERS, "each check may need an obs
 
 struct checker {
     reporter reporter;
+    unsigned started; /* a check_set */
     active_check checks[COUNT_OF(table)]; /* All zeros for a check that is off. */
 };
 
@@ -38,6 +39,7 @@ fatbin_error *checker_create(ptxa_device *device, const checker_options *options
     if (!c)
         return error_no_memory();
     c->reporter.options = *options;
+    c->started = options->checks;
     for (size_t row = 0; row < COUNT_OF(table); row++) {
         if (is_on(c, row) && !prepare_check(c, row, device)) {
             checker_destroy(c);
@@ -63,6 +65,14 @@ void checker_destroy(checker *c) {
     }
     reporter_free(&c->reporter);
     free(c);
+}
+
+void checker_narrow(checker *c, unsigned checks) {
+    c->reporter.options.checks = checks & c->started;
+    for (size_t row = 0; row < COUNT_OF(table); row++) {
+        if (c->checks[row].device && table[row].definition->observer)
+            emu_mute_observer(c->checks[row].device, c->checks[row].slot, !is_on(c, row));
+    }
 }
 
 void checker_report_fault(checker *c, const emu_fault *fault) {

@@ -50,6 +50,10 @@ MUST_USE fatbin_error *checker_create(ptxa_device *device, const checker_options
 /* Call it after the device is destroyed. Takes NULL too. */
 void checker_destroy(checker *c);
 
+/* Between launches, silences all of the checker's checks but those in the check_set. An allocation
+ * must be freed under the set with which it was made. */
+void checker_narrow(checker *c, unsigned checks);
+
 /* Reports the fault that ended a launch, unless the same kind has been reported at its location. */
 void checker_report_fault(checker *c, const emu_fault *fault);
 

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#define GUESS_GROWTH_LIMIT (64 * MIB)
-
 typedef struct {
     const emu_allocation *allocation;
     const uint8_t *initial;
@@ -14,10 +12,12 @@ struct loaded_module {
     module_code code;
     ptxa_device *device;
     checker *checker;
+    unsigned checks; /* a check_set, to which the checker is narrowed during a launch */
     ptxa_module *module;
 
     bool has_run;
     ARRAY(saved_variable) variables;
+    map tags;
     arena arena; /* holds the variables' initial values, and the tags that name buffers */
 
     /* These belong to the launch that is under way. */
@@ -57,6 +57,7 @@ static fatbin_error *load(loaded_module *m, load_plan *plan, const emulation_set
     if (error)
         return error;
     loader_set_limits(emu_device_limits(m->device), plan->gpu);
+    m->checks = settings->checks;
     checker_options options = {settings->checks, m, keep_finding, describe_tag};
     error = checker_create(m->device, &options, &m->checker);
     return error ? error : loader_link(&m->code, m->device, &m->module);
@@ -80,6 +81,7 @@ void runner_close(loaded_module *m) {
     module_code_free(&m->code);
     array_free(&m->variables);
     array_free(&m->findings);
+    map_free(&m->tags);
     arena_free(&m->arena);
     free(m);
 }
@@ -90,6 +92,10 @@ ptxa_module *runner_module(const loaded_module *m) {
 
 ptxa_device_opts *runner_options(const loaded_module *m) {
     return emu_device_options(m->device);
+}
+
+void runner_narrow_checks(loaded_module *m, unsigned checks) {
+    m->checks = checks;
 }
 
 static fatbin_error *save_variables(loaded_module *m) {
@@ -143,14 +149,18 @@ static fatbin_error *allocate(loaded_module *m, const spec_launch *launch, size_
     const launch_value *value = &launch->values[index];
     if (value->role != VALUE_BUFFER)
         return value->role == VALUE_VARIABLE ? find_variable(m, value, out) : NULL;
+    const char *name =
+        index < launch->argument_count ? arena_printf(m->results, "argument %zu", index) : value->name;
+    const map_entry *tag = name ? map_intern(&m->tags, &m->arena, name, strlen(name)) : NULL;
+    if (!tag)
+        return error_no_memory();
     emu_allocation_request request = {
         .kind = value->is_heap ? EMU_MEMORY_HEAP : EMU_MEMORY_DEVICE,
         .size = value->contents.size,
-        .tag = index < launch->argument_count ? arena_printf(&m->arena, "argument %zu", index)
-                                              : arena_strdup(&m->arena, value->name),
-        .growth_limit = value->is_guess ? GUESS_GROWTH_LIMIT : 0,
+        .tag = (void *)tag->key,
+        .growth_limit = value->growth_limit,
     };
-    return request.tag ? emu_allocate(m->device, &request, out) : error_no_memory();
+    return emu_allocate(m->device, &request, out);
 }
 
 static void store_address(uint8_t *at, uint64_t address) {
@@ -225,7 +235,7 @@ static bool collect_results(loaded_module *m, const spec_launch *launch, const u
         const emu_allocation *allocation = emu_find_allocation(m->device, addresses[i]);
         if (!allocation || allocation->is_freed)
             continue;
-        if (launch->values[i].is_guess)
+        if (launch->values[i].growth_limit)
             result->size = allocation->size - allocation->size % result->type->size;
         result->bytes = arena_copy(m->results, allocation->bytes, result->size, 1);
         if (!result->bytes)
@@ -273,6 +283,7 @@ static fatbin_error *execute(loaded_module *m, ptxa_kernel *kernel, const spec_l
     if (error)
         return error;
     out->finished = emu_launch_finish(running) == EMU_LAUNCH_DONE;
+    out->steps = emu_launch_steps(running);
     if (emu_launch_fault(running))
         checker_report_fault(m->checker, emu_launch_fault(running));
     emu_launch_destroy(running);
@@ -290,8 +301,10 @@ fatbin_error *runner_launch(loaded_module *m, ptxa_kernel *kernel, const spec_la
     m->results = a;
     m->findings.count = 0;
     m->is_out_of_memory = false;
+    checker_narrow(m->checker, m->checks);
     error = execute(m, kernel, launch, out);
     clean_up(m, out->finished);
+    checker_narrow(m->checker, CHECK_ALL);
     m->results = NULL;
     out->findings.items =
         arena_copy(a, m->findings.items, m->findings.count, sizeof(verify_finding));

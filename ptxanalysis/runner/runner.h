@@ -23,6 +23,8 @@ void runner_close(loaded_module *m); /* takes NULL too */
 ptxa_module *runner_module(const loaded_module *m);
 /* The device's options, which may be changed between launches. */
 ptxa_device_opts *runner_options(const loaded_module *m);
+/* Makes the next launches run only those of the module's checks that are in the check_set. */
+void runner_narrow_checks(loaded_module *m, unsigned checks);
 
 typedef struct {
     const verify_finding *items;
@@ -31,6 +33,7 @@ typedef struct {
 
 typedef struct {
     bool finished; /* No fault ended the launch. */
+    uint64_t steps;
     finding_list findings;
     element_array *values; /* what each of the launch's values holds now; a buffer may have grown */
     span output;           /* of printf */

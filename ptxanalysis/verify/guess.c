@@ -56,6 +56,7 @@ static fatbin_error *guess_buffer(arena *a, const element_type *type, size_t sty
                                   launch_value *value) {
     value->role = VALUE_BUFFER;
     value->is_guess = true;
+    value->growth_limit = 64 * MIB;
     value->fill = type->kind == ELEMENT_FLOAT ? "random" : styles[style].integers;
     fatbin_error *error = element_array_create(a, type, FIRST_ELEMENTS, &value->contents);
     return error ? error

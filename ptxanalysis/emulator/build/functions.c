@@ -69,6 +69,14 @@ void emu_end_function(emu_builder *builder) {
 
 /* Blocks */
 
+static void emit_probe(emu_builder *builder) {
+    static const emu_code_location nowhere = {.function = "", .instruction = ""};
+    emu_program *program = builder->program;
+    builder->location = &nowhere;
+    emu_emit(builder, (emu_op){EMU_OP_PROBE, .constant = program->probes.count}, NULL, 0, NULL, 0);
+    emu_check_memory(builder, array_push(&program->probes, (emu_probe){0}));
+}
+
 bool emu_begin_block(emu_builder *builder, uint32_t node) {
     const emu_graph *flow = &builder->flow;
     emu_basic_block block = {.first_op = (uint32_t)builder->ops.count,
@@ -80,6 +88,8 @@ bool emu_begin_block(emu_builder *builder, uint32_t node) {
     block.end_edge = (uint32_t)builder->edges.count;
     builder->block_clock = builder->clock;
     emu_check_memory(builder, array_push(&builder->blocks, block));
+    if (builder->program->has_probes && !builder->is_out_of_memory)
+        emit_probe(builder);
     return !builder->is_out_of_memory;
 }
 

@@ -66,7 +66,10 @@ void emu_hoist(emu_builder *builder, size_t first_op) {
 
 bool emu_begin_instruction(emu_builder *builder, const emu_code_location *location) {
     builder->location = arena_copy(&builder->program->memory, location, 1, sizeof *location);
-    builder->program->calls_toolkit |= location->is_in_toolkit;
+    emu_program *program = builder->program;
+    program->calls_toolkit |= location->is_in_toolkit;
+    if (program->probes.count && location->instruction[0])
+        program->probes.items[program->probes.count - 1].instruction_count++;
     builder->first_op = builder->first_guarded_op = builder->ops.count;
     return emu_check_memory(builder, builder->location != NULL);
 }

@@ -12,6 +12,8 @@
 #define MAPPED_FROM (64 * KIB)
 #define HUGE_PAGES_FROM (4 * MIB)
 #define MAX_FREED_REMEMBERED 16384
+/* emu_start_afresh() leaves this many addresses to the variables of modules. */
+#define ROOM_FOR_VARIABLES (UINT64_C(1) << 40)
 
 typedef struct {
     emu_allocation allocation; /* It comes first, so that its address is the record's. */
@@ -280,6 +282,15 @@ void emu_free(ptxa_device *device, emu_allocation *allocation, void *tag) {
     retire(device, allocation, tag);
     if (table->freed.count > 2 * (size_t)MAX_FREED_REMEMBERED + table->live_count)
         forget_freed(table, MAX_FREED_REMEMBERED);
+}
+
+void emu_start_afresh(ptxa_device *device) {
+    emu_allocation_table *table = &device->allocations;
+    forget_freed(table, 0);
+    device->launch_count = 0;
+    const emu_allocation *last = emu_allocation_below(device, EMU_GLOBAL_END - 1);
+    if (!last || last->address + last->size < EMU_GLOBAL_START + ROOM_FOR_VARIABLES)
+        table->global_used = ROOM_FOR_VARIABLES;
 }
 
 void emu_free_all_allocations(ptxa_device *device) {

@@ -32,7 +32,9 @@ typedef struct {
 typedef struct {
     emu_observer list[EMU_MAX_OBSERVERS];
     unsigned count;
-    bool want_accesses, want_sync, want_blocks; /* Some observer has those hooks. */
+    unsigned muted;                             /* a mask of slots */
+    bool want_accesses, want_sync, want_blocks; /* An observer that is not muted has those hooks. */
+    bool may_want_accesses;                     /* Some observer has that hook, muted or not. */
 } emu_observers;
 
 /* The host's instruction sets, for each of which the vector handlers are compiled. */
@@ -43,6 +45,7 @@ struct ptxa_device {
     emu_limits limits;
     emu_observers observers;
     emu_simd simd;
+    bool wants_probes;
     emu_allocation_table allocations;
     ARRAY(ptxa_module *) modules;
     uint64_t code_bytes; /* the addresses that emu_new_code_address() has given out */

@@ -39,6 +39,13 @@ emu_limits *emu_device_limits(ptxa_device *device);
 /* The options in force. Flags, seed and max_steps may be changed between launches. */
 ptxa_device_opts *emu_device_options(ptxa_device *device);
 
+/* Makes the programs of the device record which of their basic blocks have run: see program.h. */
+void emu_request_probes(ptxa_device *device);
+
+/* Forgets past launches and freed allocations. If only the modules' variables are live, the same
+ * requests then give the same addresses on any device, whatever its modules are. */
+void emu_start_afresh(ptxa_device *device);
+
 /* Allocations */
 
 typedef enum {
@@ -252,6 +259,9 @@ emu_launch_state emu_launch_finish(emu_launch *launch);
 
 /* The fault of the lowest block that made one, or NULL. It lives as long as the launch. */
 const emu_fault *emu_launch_fault(const emu_launch *launch);
+
+/* The warp instructions that it has run. */
+uint64_t emu_launch_steps(const emu_launch *launch);
 
 void emu_launch_destroy(emu_launch *launch); /* in any state; takes NULL too */
 

@@ -325,6 +325,10 @@ const emu_fault *emu_launch_fault(const emu_launch *launch) {
     return launch->has_faulted ? &launch->fault : NULL;
 }
 
+uint64_t emu_launch_steps(const emu_launch *launch) {
+    return launch->steps;
+}
+
 void emu_launch_destroy(emu_launch *launch) {
     if (!launch)
         return;

@@ -77,15 +77,20 @@ const emu_kernel_info *emu_kernel_describe(const ptxa_kernel *kernel) {
     return &kernel->info;
 }
 
+void emu_request_probes(ptxa_device *device) {
+    device->wants_probes = true;
+}
+
 fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_resources **out) {
     const ptxa_device *device = kernel->module->device;
     emu_program wanted = {.fuses = !(device->options.flags & PTXA_DEVICE_NO_FUSE),
-                          .describes_accesses = device->observers.want_accesses,
+                          .describes_accesses = device->observers.may_want_accesses,
+                          .has_probes = device->wants_probes,
                           .stack_bytes = device->limits.stack_bytes};
     const emu_program *old = kernel->program;
     if (old && !old->launch_count &&
         (old->fuses != wanted.fuses || old->stack_bytes != wanted.stack_bytes ||
-         old->describes_accesses != wanted.describes_accesses))
+         old->describes_accesses != wanted.describes_accesses || old->has_probes != wanted.has_probes))
         emu_kernel_forget(kernel);
     *out = NULL;
     if (!kernel->program) {

@@ -156,4 +156,8 @@ typedef struct {
  * the observer's slot in `shadows`. There may be EMU_MAX_OBSERVERS. */
 unsigned emu_observe(ptxa_device *device, const emu_observer *observer);
 
+/* Stops an observer's events, or starts them again, while no launch exists. A muted observer slows
+ * nothing down. An allocation must be freed in the state in which it was made. */
+void emu_mute_observer(ptxa_device *device, unsigned slot, bool mutes);
+
 #endif

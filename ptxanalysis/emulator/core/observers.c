@@ -7,16 +7,33 @@
 #define NOTIFY(device, hook, ...)                                                                \
     for (const emu_observer *o = (device)->observers.list, *end = o + (device)->observers.count; \
          o < end; o++)                                                                           \
-    (o->hook ? o->hook(o->context, __VA_ARGS__) : (void)0)
+    (o->hook && !is_muted(&(device)->observers, o) ? o->hook(o->context, __VA_ARGS__) : (void)0)
+
+static bool is_muted(const emu_observers *all, const emu_observer *observer) {
+    return all->muted >> (observer - all->list) & 1;
+}
 
 unsigned emu_observe(ptxa_device *device, const emu_observer *observer) {
     emu_observers *all = &device->observers;
     assert(all->count < EMU_MAX_OBSERVERS);
-    all->list[all->count] = *observer;
-    all->want_accesses |= observer->accessed != NULL;
-    all->want_sync |= observer->synchronised != NULL;
-    all->want_blocks |= observer->block_started || observer->block_ended;
-    return all->count++;
+    unsigned slot = all->count++;
+    all->list[slot] = *observer;
+    all->may_want_accesses |= observer->accessed != NULL;
+    emu_mute_observer(device, slot, false);
+    return slot;
+}
+
+void emu_mute_observer(ptxa_device *device, unsigned slot, bool mutes) {
+    emu_observers *all = &device->observers;
+    all->muted = (all->muted & ~(1u << slot)) | (unsigned)mutes << slot;
+    all->want_accesses = all->want_sync = all->want_blocks = false;
+    for (const emu_observer *o = all->list; o < all->list + all->count; o++) {
+        if (is_muted(all, o))
+            continue;
+        all->want_accesses |= o->accessed != NULL;
+        all->want_sync |= o->synchronised != NULL;
+        all->want_blocks |= o->block_started || o->block_ended;
+    }
 }
 
 void emu_report_allocation(const ptxa_device *device, emu_allocation *allocation) {

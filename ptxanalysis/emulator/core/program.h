@@ -72,6 +72,12 @@ typedef struct {
     uint32_t size;
 } emu_shared_array;
 
+/* Tells whether a basic block has run. */
+typedef struct {
+    uint32_t instruction_count; /* of the front end's own instructions in the block */
+    bool is_reached;
+} emu_probe;
+
 struct emu_program {
     arena memory;
     emu_kernel_resources resources;
@@ -79,6 +85,7 @@ struct emu_program {
     /* The device's settings when the program was built. A change makes it be built again. */
     bool fuses;
     bool describes_accesses; /* Front ends fill in each location's `usage`. */
+    bool has_probes;         /* Each basic block starts with a PROBE operation. */
 
     uint32_t stack_bytes; /* the device's limit, for code whose stack is one fixed frame */
 
@@ -109,12 +116,16 @@ struct emu_program {
     /* Launches update the remaining fields. */
     size_t launch_count;      /* the launches that exist now */
     uint64_t steps_per_block; /* in the last launch */
+    ARRAY(emu_probe) probes;  /* one for each basic block, whatever the other settings are */
+
+    void *interceptor; /* for a caller that has put handlers of its own into the operations */
 };
 
 /* Frees what the program owns. */
 static inline void emu_program_free(emu_program *program) {
     arena_free(&program->memory);
     array_free(&program->shared_arrays);
+    array_free(&program->probes);
 }
 
 /* Lists the operations and their registers, for people who work on the emulator. */

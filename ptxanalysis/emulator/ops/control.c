@@ -19,6 +19,12 @@ EMU_HANDLER(FENCE) {
     return true;
 }
 
+EMU_HANDLER(PROBE) {
+    __atomic_store_n(&active->block->program->probes.items[op->constant].is_reached, true,
+                     __ATOMIC_RELAXED);
+    return true;
+}
+
 EMU_WARP_HANDLER(TRAP) {
     return emu_raise(op, warp, emu_first_lane(warp->mask), EMU_FAULT_TRAP, "the thread ran %s",
                      op->location->instruction);
