@@ -34,6 +34,9 @@ static bool copy_cubin(const cubin *c, unsigned flags, fatbin_kernels *out) {
     out->relocatable = c->relocatable;
     out->toolkit = c->toolkit;
     out->virtual_number = c->virtual_number;
+    for (size_t i = 1; i < c->elf.section_count; i++)
+        if (strcmp(c->elf.sections[i].name, ".nv.constant3") == 0)
+            out->constant_bytes = c->elf.sections[i].bytes.size;
     size_t symbols = flags & CONTENTS_SYMBOLS ? c->symbol_count : 0;
     if (!reserve(out, c->function_count, symbols))
         return false;

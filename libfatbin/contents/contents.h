@@ -12,6 +12,7 @@ struct fatbin_kernels {
     size_t count;
     const char **symbols; /* with CONTENTS_SYMBOLS: the functions and variables that it defines */
     size_t symbol_count;
+    uint64_t constant_bytes; /* of a cubin's __constant__ variables, with their padding */
     bool has_variables;
     bool relocatable;        /* a cubin that the device linker has yet to see */
     uint32_t toolkit;        /* 124 for CUDA 12.4; 0 if unknown */

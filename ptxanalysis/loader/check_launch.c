@@ -8,20 +8,16 @@ static uint64_t volume(const uint32_t extents[3]) {
     return max_u64(extents[0], 1) * max_u64(extents[1], 1) * max_u64(extents[2], 1);
 }
 
-/* The kernel may not be linked yet, so this describes it to the emulator's check. */
 static fatbin_error *check_shape(const kernel_code *kernel, const ptxa_launch_opts *shape) {
     emu_limits limits = {0};
     loader_set_limits(&limits, kernel->code->gpu);
-    emu_kernel_info info = {.max_threads = ptx_max_threads(kernel->syntax)};
-    memcpy(info.required_block, kernel->syntax->directives.required_threads,
-           sizeof info.required_block);
-    return emu_check_shape(&limits, &info, (uint32_t)kernel->usage.shared, shape);
+    return emu_check_shape(&limits, &kernel->info, (uint32_t)kernel->usage.shared, shape);
 }
 
 static fatbin_error *check_registers(const kernel_code *kernel, uint64_t threads) {
     const module_code *code = kernel->code;
     /* When the driver compiles PTX with launch bounds, it keeps the registers within them. */
-    if (!code->is_usage_exact && ptx_max_threads(kernel->syntax))
+    if (!code->is_usage_exact && kernel->info.max_threads)
         return NULL;
     uint32_t most = occupancy_max_threads(gpu_with_limits(code->gpu), &kernel->usage);
     if (threads <= most)

@@ -16,26 +16,46 @@ static bool has_kernels(const load_unit *unit) {
     return has_any;
 }
 
-static bool all_load_on(const load_unit *units, size_t count, uint32_t number) {
+/* Headers tell whether a unit loads. An image is read only to see whether a failure matters. */
+static bool all_load_on(const load_unit *units, size_t count, uint32_t number, code_choice code) {
+    platform on = {number, .no_jit = code == CODE_CUBIN};
     for (size_t i = 0; i < count; i++)
-        if (!load_works(load_linked(&units[i], (platform){number})) && has_kernels(&units[i]))
+        if (!load_works(load_linked(&units[i], on)) && has_kernels(&units[i]))
             return false;
     return true;
 }
 
-uint32_t loader_choose_gpu(const load_unit *units, size_t count) {
-    if (all_load_on(units, count, DEFAULT_GPU_NUMBER))
+static bool has_kernels_for(const load_unit *units, size_t count, uint32_t number) {
+    for (size_t i = 0; i < count; i++) {
+        target_set targets = unit_targets(&units[i]);
+        for (size_t j = 0; j < targets.count; j++)
+            if (targets.items[j].number == number && has_kernels(&units[i]))
+                return true;
+    }
+    return false;
+}
+
+uint32_t loader_choose_gpu(const load_unit *units, size_t count, code_choice code) {
+    if (all_load_on(units, count, DEFAULT_GPU_NUMBER, code))
         return DEFAULT_GPU_NUMBER;
     target_set gpus = {0};
     for (size_t i = 0; i < count; i++) {
-        target_set targets = has_kernels(&units[i]) ? unit_targets(&units[i]) : (target_set){0};
+        target_set targets = unit_targets(&units[i]);
         for (size_t j = 0; j < targets.count; j++)
             target_set_add(&gpus, (target){FATBIN_CUBIN, targets.items[j].number, 0});
     }
-    for (size_t i = gpus.count; i-- > 0;)
-        if (all_load_on(units, count, gpus.items[i].number))
-            return gpus.items[i].number;
-    return gpus.count ? gpus.items[gpus.count - 1].number : DEFAULT_GPU_NUMBER;
+    uint32_t newest = 0;
+    for (size_t i = gpus.count; i-- > 0;) {
+        uint32_t number = gpus.items[i].number;
+        if (!has_kernels_for(units, count, number))
+            continue;
+        if (all_load_on(units, count, number, code))
+            return number;
+        newest = newest ? newest : number;
+    }
+    if (code == CODE_CUBIN) /* Some kernels have only PTX, and the program may never launch those. */
+        return loader_choose_gpu(units, count, CODE_AUTO);
+    return newest ? newest : DEFAULT_GPU_NUMBER;
 }
 
 void loader_set_limits(emu_limits *limits, uint32_t gpu_number) {

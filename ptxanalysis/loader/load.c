@@ -1,5 +1,6 @@
 /* Parses the images of a plan, links them, and finds their kernels. */
 #include "emulator/ptx/front_end.h"
+#include "emulator/sass/front_end.h"
 #include "loader/loader.h"
 
 /* Without a cubin, only the driver's compiler could count registers. This many never limit a block.
@@ -39,15 +40,58 @@ static fatbin_error *take_compiled_kernels(load_plan *plan, module_code *code) {
     return NULL;
 }
 
-fatbin_error *loader_load(load_plan *plan, module_code *code) {
-    code->gpu = plan->gpu;
-    code->binary_number = plan->cubin ? plan->cubin->target.number : plan->gpu;
-    code->is_usage_exact = plan->cubin != NULL;
+static const ptx_function *find_ptx_kernel(const module_code *code, const char *name,
+                                           const ptx_module **tree) {
+    for (size_t i = 0; i < code->trees.count; i++) {
+        *tree = code->trees.items[i];
+        const ptx_function *function = ptx_find_function(*tree, name);
+        if (function && function->is_kernel && function->body != BODY_NONE)
+            return function;
+    }
+    return NULL;
+}
+
+/* Returns whether the PTX has the cubin's kernels that may be launched, and what they call. */
+static bool is_ptx_complete(const module_code *code, const load_plan *plan) {
+    const ptx_module *tree;
+    for (size_t i = 0; i < plan->compiled->count; i++) {
+        const char *name = plan->compiled->kernels[i].name;
+        if ((!plan->kernel || strcmp(name, plan->kernel) == 0) &&
+            !find_ptx_kernel(code, name, &tree))
+            return false;
+    }
+    return !loader_find_undefined(code);
+}
+
+static void free_trees(module_code *code) {
+    for (size_t i = 0; i < code->trees.count; i++)
+        ptx_module_free(code->trees.items[i]);
+    array_free(&code->trees);
+}
+
+static fatbin_error *parse_all(const load_plan *plan, module_code *code) {
     image_reader reader = {0};
     fatbin_error *error = NULL;
     for (size_t i = 0; i < plan->ptx.count && !error; i++)
         error = parse_image(&reader, plan->ptx.items[i], code);
     image_reader_free(&reader);
+    return error;
+}
+
+fatbin_error *loader_load(load_plan *plan, module_code *code) {
+    code->gpu = plan->gpu;
+    code->binary_number = plan->cubin ? plan->cubin->target.number : plan->gpu;
+    code->is_usage_exact = plan->cubin != NULL;
+    fatbin_error *error = parse_all(plan, code);
+    code->runs_cubin = plan->cubin && plan->code != CODE_PTX &&
+                       (plan->ptx.count == 0 ||
+                        (!plan->compiled->relocatable && (error || !is_ptx_complete(code, plan))));
+    if (code->runs_cubin) {
+        fatbin_error_free(error);
+        error = NULL;
+        free_trees(code);
+        code->ptx_number = code->binary_number;
+    }
     if (!error && plan->compiled && !code->compiled)
         error = take_compiled_kernels(plan, code);
     if (!error && plan->cubin && code->compiled->virtual_number)
@@ -56,9 +100,7 @@ fatbin_error *loader_load(load_plan *plan, module_code *code) {
 }
 
 void module_code_free(module_code *code) {
-    for (size_t i = 0; i < code->trees.count; i++)
-        ptx_module_free(code->trees.items[i]);
-    array_free(&code->trees);
+    free_trees(code);
     fatbin_kernels_free(code->compiled);
     map_free(&code->compiled_by_name);
 }
@@ -90,29 +132,57 @@ const char *loader_find_undefined(const module_code *code) {
     return NULL;
 }
 
+static fatbin_error *link_cubin(const fatbin_image *image, ptxa_device *device, ptxa_module **out) {
+    image_reader reader = {0};
+    span bytes;
+    fatbin_error *error = image_load(&reader, image, &bytes);
+    if (!error) {
+        error = sass_module_load(device, bytes, out);
+        error = error ? image_error(image, error) : NULL;
+        image_release(image);
+    }
+    image_reader_free(&reader);
+    return error;
+}
+
 fatbin_error *loader_link(const module_code *code, ptxa_device *device, ptxa_module **out) {
+    *out = NULL;
+    if (code->runs_cubin)
+        return link_cubin(code->compiled_image, device, out);
     return ptx_module_link(device, (const ptx_module *const *)code->trees.items, code->trees.count,
                            out);
 }
 
-fatbin_error *loader_find_kernel(const module_code *code, const char *name, kernel_code *out) {
+fatbin_error *ptxa_module_load(ptxa_device *device, const void *image, size_t size,
+                               ptxa_module **out) {
+    span bytes = {image, size};
+    return cubin_has_header(bytes) ? sass_module_load(device, bytes, out)
+                                   : ptx_module_load(device, bytes, out);
+}
+
+static uint64_t constant_bytes(const ptx_module *tree) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < tree->variable_count; i++)
+        bytes += tree->variables[i]->space == PTX_SPACE_CONST ? tree->variables[i]->size : 0;
+    return bytes;
+}
+
+fatbin_error *loader_find_kernel(const module_code *code, const char *name, arena *a,
+                                 kernel_code *out) {
     const map_entry *entry = map_find(&code->compiled_by_name, name, strlen(name));
-    *out = (kernel_code){.code = code, .compiled = entry ? entry->pointer : NULL};
-    for (size_t i = 0; i < code->trees.count && !out->syntax; i++) {
-        const ptx_function *function = ptx_find_function(code->trees.items[i], name);
-        if (function && function->is_kernel && function->body != BODY_NONE) {
-            out->tree = code->trees.items[i];
-            out->syntax = function;
-        }
-    }
-    if (!out->syntax && !(out->compiled && code->is_usage_exact))
+    const ptx_module *tree;
+    const ptx_function *syntax = find_ptx_kernel(code, name, &tree);
+    *out = (kernel_code){
+        .code = code, .can_run = syntax || code->runs_cubin, .compiled = entry ? entry->pointer : NULL};
+    if (!syntax && !(out->compiled && code->is_usage_exact))
         return error_new(FATBIN_ERR_NOT_FOUND, "the module has no kernel %s", name);
-    out->name = out->syntax ? out->syntax->name : out->compiled->name;
+    if (syntax ? !ptx_describe_kernel(a, syntax, &out->info)
+               : !sass_describe_kernel(a, out->compiled, &out->info))
+        return error_no_memory();
+    out->constant_bytes = syntax ? constant_bytes(tree) : code->compiled->constant_bytes;
     if (out->compiled && occupancy_demand_of(out->compiled, &out->usage))
         return NULL;
-    out->usage = (occupancy_demand){.registers = ASSUMED_REGISTERS};
-    if (!out->syntax)
-        return NULL;
-    out->usage.launch_bounds = (uint32_t)ptx_max_threads(out->syntax);
-    return ptx_static_shared(out->tree, out->syntax, &out->usage.shared);
+    out->usage = (occupancy_demand){.registers = ASSUMED_REGISTERS,
+                                    .launch_bounds = (uint32_t)out->info.max_threads};
+    return syntax ? ptx_static_shared(tree, syntax, &out->usage.shared) : NULL;
 }

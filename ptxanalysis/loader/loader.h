@@ -5,8 +5,9 @@
  *   3. loader_load() parses them, and loader_link() puts them on a device.
  *   4. loader_check_launch() says whether the GPU would accept a launch.
  *
- * The driver's rules decide whether a module loads, but it is always PTX that runs. A cubin only
- * supplies each kernel's resource usage, such as its number of registers. Nothing here prints. */
+ * The driver's rules decide whether a module loads. What runs is either the cubin that the driver
+ * would load, or the PTX that stands for it. In both cases the cubin supplies each kernel's resource
+ * usage, such as its number of registers. Nothing here prints. */
 #ifndef PTXA_LOADER_LOADER_H
 #define PTXA_LOADER_LOADER_H
 
@@ -17,12 +18,18 @@
 #include "occupancy/occupancy.h"
 #include "ptx/tree.h"
 
+typedef enum {
+    CODE_AUTO, /* the PTX, or the cubin if the PTX is absent, incomplete or unreadable */
+    CODE_PTX,
+    CODE_CUBIN,
+} code_choice;
+
 /* Choosing the GPU */
 
 /* Returns the number of the GPU to emulate when the user names none. That is the default GPU if
  * every unit with kernels loads there. Otherwise it is the newest of their targets on which they
- * all load, or failing that, their newest target. */
-uint32_t loader_choose_gpu(const load_unit *units, size_t count);
+ * all load, or failing that, their newest target. With CODE_CUBIN, only cubins count as loading. */
+uint32_t loader_choose_gpu(const load_unit *units, size_t count, code_choice code);
 
 /* Sets the limits that depend on the GPU from its row in gpus/, and leaves the others alone. */
 void loader_set_limits(emu_limits *limits, uint32_t gpu_number);
@@ -32,8 +39,12 @@ void loader_set_limits(emu_limits *limits, uint32_t gpu_number);
 typedef struct {
     uint32_t gpu;
     load_choice choice; /* the driver's; if it does not work, load_explain() says why */
-    /* The PTX to link and run: one image, or one for each link input that has any. With none, the
-     * module has no kernel that we can run. */
+    code_choice code;
+    /* The only kernel that will be launched, or NULL. The caller may set it, so that CODE_AUTO keeps
+     * to PTX that lacks other kernels. */
+    const char *kernel;
+    /* The PTX to link and run: one image, or one for each link input that has any. It is empty with
+     * CODE_CUBIN. */
     image_list ptx;
     const fatbin_image *cubin; /* the one that the GPU would run; NULL if it would compile PTX */
     bool is_substitute;        /* the cubin was built from PTX that the module does not hold */
@@ -43,24 +54,33 @@ typedef struct {
     const fatbin_image *compiled_image;
 } load_plan;
 
-/* Plans to run the PTX that stands for the image that the driver would load. The plan is empty if
- * the driver would load none. Free it with load_plan_free(), even on failure. */
-MUST_USE fatbin_error *loader_plan(const load_unit *unit, platform on, load_plan *out);
+/* Plans to run the image that the driver would load, or the PTX that stands for it. The plan is
+ * empty if the driver would load none. Free it with load_plan_free(), even on failure. */
+MUST_USE fatbin_error *loader_plan(const load_unit *unit, platform on, code_choice code,
+                                   load_plan *out);
 
-/* Like loader_plan(), but takes the unit's PTX for one target, whatever the driver would pick. If
- * `named` is NULL, the GPU is the default one where that PTX runs on it, and else the target's. */
-MUST_USE fatbin_error *loader_plan_target(const load_unit *unit, target ptx, const gpu *named,
+/* Like loader_plan(), but takes the unit's PTX or cubin for one target, whatever the driver would
+ * pick. The target's kind sets the plan's `code`. If `named` is NULL, the GPU is the default one
+ * where that target runs on it, and else the target's own. */
+MUST_USE fatbin_error *loader_plan_target(const load_unit *unit, target wanted, const gpu *named,
                                           load_plan *out);
 void load_plan_free(load_plan *plan);
 
+/* Returns whether the plan has code of the kind that it is to run. */
+bool plan_has_code(const load_plan *plan);
 bool unit_has_ptx(const load_unit *unit);
+
+/* Adds why a unit that loads on a GPU has no code of the chosen kind to run there, and on a second
+ * line, how to get some. Returns the kind of the finding. */
+const char *loader_explain_missing(text *out, const load_unit *unit, platform on, code_choice code);
 
 /* Loading */
 
 /* The parsed code of a module, which belongs to no device. Zero is an empty one. */
 typedef struct {
     uint32_t gpu;
-    ARRAY(ptx_module *) trees;
+    bool runs_cubin;           /* `compiled_image` runs, and there are no trees */
+    ARRAY(ptx_module *) trees; /* the PTX that runs */
     fatbin_kernels *compiled; /* as in the plan */
     const fatbin_image *compiled_image;
     map compiled_by_name;
@@ -68,12 +88,14 @@ typedef struct {
     uint32_t ptx_number, binary_number; /* as the function attributes report them: 90 for sm_90 */
 } module_code;
 
-/* Parses the plan's PTX into `code`, and takes over its `compiled`. Call it once for each unit that
- * is to be linked. Free the code with module_code_free(), even on failure. */
+/* Settles whether the plan's PTX or its cubin runs, parses the PTX into `code`, and takes over the
+ * plan's `compiled`. A module's kernels share its variables, so they all run from the same kind of
+ * code. To link several units, call it for each with a plan for CODE_PTX. Free the code with
+ * module_code_free(), even on failure. */
 MUST_USE fatbin_error *loader_load(load_plan *plan, module_code *code);
 void module_code_free(module_code *code);
 
-/* Returns the name of a function that the code calls and nothing defines, or NULL. */
+/* Returns the name of a function that the PTX calls and nothing defines, or NULL. */
 const char *loader_find_undefined(const module_code *code);
 
 /* Links the code into a module on the device. The code must outlive the module. */
@@ -84,15 +106,16 @@ MUST_USE fatbin_error *loader_link(const module_code *code, ptxa_device *device,
 /* What is known of a kernel before it is linked. It borrows from the module's code. */
 typedef struct {
     const module_code *code;
-    const char *name;
-    const ptx_module *tree; /* This and `syntax` are NULL if only the cubin has the kernel. */
-    const ptx_function *syntax;
+    emu_kernel_info info;
+    bool can_run;                  /* It is false if PTX runs, and only the cubin has the kernel. */
     const fatbin_kernel *compiled; /* NULL if no cubin has it */
     occupancy_demand usage;        /* from `compiled`, or else guessed from the PTX */
+    uint64_t constant_bytes;       /* of the __constant__ variables beside it */
 } kernel_code;
 
-/* Finds a kernel by its mangled name. The error is FATBIN_ERR_NOT_FOUND if there is none. */
-MUST_USE fatbin_error *loader_find_kernel(const module_code *code, const char *name,
+/* Finds a kernel by its mangled name. The error is FATBIN_ERR_NOT_FOUND if there is none. The arena
+ * holds the description of its parameters. */
+MUST_USE fatbin_error *loader_find_kernel(const module_code *code, const char *name, arena *a,
                                           kernel_code *out);
 
 typedef enum {
@@ -101,7 +124,7 @@ typedef enum {
     REFUSED_COOPERATIVE, /* the blocks of a cooperative launch cannot all be resident at once */
 } launch_refusal;
 
-/* Returns NULL if the GPU would accept the launch of a kernel that has PTX. Otherwise the error
+/* Returns NULL if the GPU would accept the launch. Otherwise the error
  * explains the refusal, and `*reason` classifies it. Unless the code's usage is exact, a refusal
  * may rest on an estimate, and the caller decides whether it stands. */
 MUST_USE fatbin_error *loader_check_launch(const kernel_code *kernel, const ptxa_launch_opts *shape,

@@ -1,4 +1,4 @@
-/* Picks the PTX to run, and the cubin that tells what its kernels need of the GPU. */
+/* Picks the PTX that may run, and the cubin that may run or tell what its kernels need. */
 #include "compat/target_set.h"
 #include "loader/loader.h"
 
@@ -7,11 +7,17 @@ bool unit_has_ptx(const load_unit *unit) {
     return target_set_first(&targets, FATBIN_PTX) != NULL;
 }
 
-/* Fills in the plan's cubins. The GPU never reads a cubin that only serves as an estimate, so it is
- * no error if that one is damaged. */
+bool plan_has_code(const load_plan *plan) {
+    return plan->ptx.count > 0 || (plan->cubin && plan->code != CODE_PTX);
+}
+
+static const fatbin_image *driver_cubin(const load_unit *unit, load_choice choice) {
+    return choice.outcome == LOAD_NATIVE && !load_relinks(unit, choice) ? choice.image : NULL;
+}
+
+/* Reads the kernels of the plan's cubin, or of one that serves as an estimate. The GPU never reads
+ * the latter, so it is no error if that one is damaged. */
 static fatbin_error *read_cubin(const load_unit *unit, load_plan *plan) {
-    if (plan->choice.outcome == LOAD_NATIVE && plan->choice.image->module == unit->module)
-        plan->cubin = plan->choice.image;
     const fatbin_image *image =
         plan->cubin ? plan->cubin : nearest_older_cubin(unit->module, plan->gpu);
     image_reader reader = {0};
@@ -52,12 +58,13 @@ static bool add_ptx(const fatbin_module *module, load_plan *plan) {
     return !ptx || array_push(&plan->ptx, ptx);
 }
 
-fatbin_error *loader_plan(const load_unit *unit, platform on, load_plan *out) {
-    *out = (load_plan){on.gpu, load_linked(unit, on)};
+fatbin_error *loader_plan(const load_unit *unit, platform on, code_choice code, load_plan *out) {
+    *out = (load_plan){on.gpu, load_linked(unit, on), code};
     if (!load_works(out->choice))
         return NULL;
+    out->cubin = driver_cubin(unit, out->choice);
     fatbin_error *error = read_cubin(unit, out);
-    if (error)
+    if (error || code == CODE_CUBIN)
         return error;
     bool has_memory = add_ptx(unit->module, out);
     bool uses_inputs = out->ptx.count == 0;
@@ -91,16 +98,24 @@ static bool add_target_ptx(const load_unit *unit, target ptx, load_plan *plan) {
     return true;
 }
 
-fatbin_error *loader_plan_target(const load_unit *unit, target ptx, const gpu *named,
+fatbin_error *loader_plan_target(const load_unit *unit, target wanted, const gpu *named,
                                  load_plan *out) {
-    uint32_t unnamed = target_runs_on(ptx, DEFAULT_GPU_NUMBER) ? DEFAULT_GPU_NUMBER : ptx.number;
-    platform on = {named ? named->number : unnamed};
-    *out = (load_plan){on.gpu, load_linked(unit, on)};
+    bool suits_default = target_runs_on(wanted, DEFAULT_GPU_NUMBER);
+    platform on = {named ? named->number : suits_default ? DEFAULT_GPU_NUMBER : wanted.number};
+    *out = (load_plan){on.gpu, load_linked(unit, on),
+                       wanted.kind == FATBIN_CUBIN ? CODE_CUBIN : CODE_PTX};
+    if (out->code == CODE_CUBIN) {
+        for (size_t i = 0; i < unit->module->image_count && !out->cubin; i++)
+            if (target_equal(unit->module->images[i].target, wanted))
+                out->cubin = &unit->module->images[i];
+        return read_cubin(unit, out);
+    }
     /* This PTX runs even if the cubin is damaged. A cubin from other PTX is only an estimate. */
+    out->cubin = driver_cubin(unit, out->choice);
     fatbin_error_free(read_cubin(unit, out));
-    if (!out->compiled || out->compiled->virtual_number != ptx.number)
+    if (!out->compiled || out->compiled->virtual_number != wanted.number)
         out->cubin = NULL;
-    return add_target_ptx(unit, ptx, out) ? NULL : error_no_memory();
+    return add_target_ptx(unit, wanted, out) ? NULL : error_no_memory();
 }
 
 void load_plan_free(load_plan *plan) {

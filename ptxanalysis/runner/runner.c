@@ -88,6 +88,10 @@ ptxa_module *runner_module(const loaded_module *m) {
     return m->module;
 }
 
+bool runner_runs_cubin(const loaded_module *m) {
+    return m->code.runs_cubin;
+}
+
 ptxa_device_opts *runner_options(const loaded_module *m) {
     return emu_device_options(m->device);
 }
@@ -227,7 +231,9 @@ static bool collect_results(loaded_module *m, const spec_launch *launch, const u
             continue;
         if (launch->values[i].is_guess)
             result->size = allocation->size - allocation->size % result->type->size;
-        result->bytes = arena_copy(m->results, allocation->bytes, result->size, 1);
+        /* A cubin's constant variable lies inside the allocation of its bank. */
+        uint64_t offset = addresses[i] - allocation->address;
+        result->bytes = arena_copy(m->results, allocation->bytes + offset, result->size, 1);
         if (!result->bytes)
             return false;
     }
@@ -239,7 +245,7 @@ static bool collect_results(loaded_module *m, const spec_launch *launch, const u
 static fatbin_error *check_launch(loaded_module *m, const char *name, const ptxa_launch_opts *shape,
                                   launch_result *out) {
     kernel_code kernel;
-    fatbin_error *error = loader_find_kernel(&m->code, name, &kernel);
+    fatbin_error *error = loader_find_kernel(&m->code, name, m->results, &kernel);
     if (error)
         return error;
     launch_refusal reason;

@@ -11,16 +11,18 @@ typedef struct {
     gpu_choice gpu;  /* Its `gpu` is NULL if the user named none. */
     unsigned checks; /* a check_set */
     ptxa_device_opts device;
+    code_choice code;
 } emulation_settings;
 
 typedef struct loaded_module loaded_module;
 
-/* Loads the plan's PTX on a new device with the limits of the plan's GPU. */
+/* Loads the plan's PTX or cubin on a new device with the limits of the plan's GPU. */
 MUST_USE fatbin_error *runner_open(load_plan *plan, const emulation_settings *settings,
                                    loaded_module **out);
 void runner_close(loaded_module *m); /* takes NULL too */
 
 ptxa_module *runner_module(const loaded_module *m);
+bool runner_runs_cubin(const loaded_module *m);
 /* The device's options, which may be changed between launches. */
 ptxa_device_opts *runner_options(const loaded_module *m);
 

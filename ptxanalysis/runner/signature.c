@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     arena *arena;
-    const ptx_function *kernel;
+    const emu_kernel_info *kernel;
     signature *signature;
     map by_key;
     ARRAY(field_uses *) fields;
@@ -255,25 +255,26 @@ static void apply_declaration(field_uses *uses, const char *spelling) {
     }
 }
 
-/* A scalar parameter is a field whether or not the code loads it, and so is a __half. */
-static void declare_parameter(inference *in, const ptx_variable *parameter, bool is_cpp) {
-    const char **spelling = &in->signature->spellings[parameter->index];
-    const char *declared = ptx_type_name(parameter->type);
-    const element_type *type = parameter->is_array ? NULL : type_named(declared);
+/* A scalar parameter is a field whether or not the code loads it, and so is a __half. `declared` is
+ * the type in the device code, or NULL for an aggregate. */
+static field_uses *declare_parameter(inference *in, uint32_t index, const char *declared,
+                                     bool is_cpp) {
+    const char **spelling = &in->signature->spellings[index];
+    uint64_t size = in->kernel->parameters[index].size;
+    const element_type *type = declared ? type_named(declared) : NULL;
     if (is_cpp && !type)
         type = type_of_cpp(*spelling);
-    field_uses *uses = type && type->size == parameter->size
-                           ? field_at(in, (field_key){parameter->index, 0}, type)
-                           : NULL;
+    field_uses *uses =
+        type && type->size == size ? field_at(in, (field_key){index, 0}, type) : NULL;
     if (uses && is_cpp)
         apply_declaration(uses, *spelling);
-    if (uses && parameter->is_pointer)
-        uses->is_address = true;
-    if (!is_cpp && parameter->is_array)
-        *spelling = arena_printf(in->arena, "%ju bytes", (uintmax_t)parameter->size);
-    else if (!is_cpp)
-        *spelling = declared;
+    if (!is_cpp)
+        *spelling = declared ? declared : arena_printf(in->arena, "%ju bytes", (uintmax_t)size);
     in->failed |= !*spelling;
+    in->signature->kinds[index] = !declared            ? PARAMETER_AGGREGATE
+                                  : declared[0] == 'b' ? PARAMETER_UNTYPED
+                                                       : PARAMETER_TYPED;
+    return uses;
 }
 
 static int compare_fields(const void *left, const void *right) {
@@ -285,9 +286,9 @@ static int compare_fields(const void *left, const void *right) {
 }
 
 /* Eight bytes that are never used as a number are most likely an address. */
-static signature_field resolve_field(const ptx_function *kernel, const field_uses *uses) {
+static signature_field resolve_field(const emu_kernel_info *kernel, const field_uses *uses) {
     signature_field field = uses->field;
-    field.is_whole = field.size == kernel->parameters[field.parameter]->size;
+    field.is_whole = field.size == kernel->parameters[field.parameter].size;
     field.is_pointer = field.size == sizeof(uint64_t) && field.type->kind != ELEMENT_FLOAT &&
                        (uses->is_address || !uses->is_number);
     if (field.is_pointer)
@@ -295,43 +296,64 @@ static signature_field resolve_field(const ptx_function *kernel, const field_use
     return field;
 }
 
-static void infer(inference *in, bool is_cpp) {
-    const ptx_function *kernel = in->kernel;
+static void read_ptx(inference *in, const ptx_function *kernel, bool is_cpp) {
     signature *s = in->signature;
-    for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        declare_parameter(in, kernel->parameters[i], is_cpp);
-    for (uint32_t i = 0; i < kernel->instruction_count; i++)
+    in->registers = calloc(kernel->register_count + 1, sizeof *in->registers);
+    in->failed |= !in->registers;
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        const ptx_variable *parameter = kernel->parameters[i];
+        field_uses *uses = declare_parameter(
+            in, i, parameter->is_array ? NULL : ptx_type_name(parameter->type), is_cpp);
+        if (uses && parameter->is_pointer)
+            uses->is_address = true;
+    }
+    for (uint32_t i = 0; i < kernel->instruction_count && in->registers; i++)
         follow_instruction(in, &kernel->instructions[i]);
     for (uint32_t i = 0; i < kernel->used_variable_count; i++) {
         const ptx_variable *variable = kernel->used_variables[i];
         s->uses_dynamic_shared |= variable->space == PTX_SPACE_SHARED && variable->size == 0;
     }
     memcpy(s->max_block, kernel->directives.max_threads, sizeof s->max_block);
-    s->fields = arena_alloc(in->arena, in->fields.count, sizeof *s->fields);
-    in->failed |= !s->fields;
-    for (size_t i = 0; i < in->fields.count && !in->failed; i++)
-        s->fields[s->field_count++] = resolve_field(kernel, in->fields.items[i]);
-    if (s->fields)
-        qsort(s->fields, s->field_count, sizeof *s->fields, compare_fields);
+    free(in->registers);
 }
 
-fatbin_error *signature_read(arena *a, const ptx_function *kernel, signature *out) {
-    *out = (signature){.spellings =
-                           (const char **)arena_alloc(a, kernel->parameter_count, sizeof(char *))};
-    inference in = {.arena = a, .kernel = kernel, .signature = out};
-    in.registers = calloc(kernel->register_count + 1, sizeof *in.registers);
-    const char *demangled = demangle(a, kernel->name);
-    in.failed = !out->spellings || !in.registers || !demangled;
-    if (!in.failed)
-        infer(&in, split_parameters(a, demangled, out->spellings, kernel->parameter_count));
-    free(in.registers);
-    map_free(&in.by_key);
-    array_free(&in.fields);
-    return in.failed ? error_no_memory() : NULL;
+/* A cubin gives only sizes, so a parameter of a scalar's size is taken for one, unless its C++ type
+ * is a vector. */
+static void read_cubin(inference *in, bool is_cpp) {
+    static const char *const scalars[] = {[1] = "b8", [2] = "b16", [4] = "b32", [8] = "b64"};
+    for (uint32_t i = 0; i < in->kernel->parameter_count; i++) {
+        uint64_t size = in->kernel->parameters[i].size;
+        const char *spelling = in->signature->spellings[i];
+        const element_type *type = is_cpp && !strchr(spelling, '*') ? type_of_cpp(spelling) : NULL;
+        bool is_scalar = size < COUNT_OF(scalars) && (!type || type->size == size);
+        declare_parameter(in, i, is_scalar ? scalars[size] : NULL, is_cpp);
+    }
+    in->signature->max_block[0] = (uint32_t)in->kernel->max_threads;
+    in->signature->max_block[1] = in->signature->max_block[2] = in->kernel->max_threads != 0;
 }
 
 fatbin_error *signature_of_kernel(arena *a, const ptxa_kernel *kernel, signature *out) {
-    return signature_read(a, ptx_kernel_syntax(kernel), out);
+    inference in = {.arena = a, .kernel = emu_kernel_describe(kernel), .signature = out};
+    uint32_t count = in.kernel->parameter_count;
+    *out = (signature){.spellings = (const char **)arena_alloc(a, count, sizeof(char *)),
+                       .kinds = arena_alloc(a, count, sizeof *out->kinds)};
+    const char *demangled = demangle(a, in.kernel->name);
+    if (!out->spellings || !out->kinds || !demangled)
+        return error_no_memory();
+    bool is_cpp = split_parameters(a, demangled, out->spellings, count);
+    if (ptx_kernel_syntax(kernel))
+        read_ptx(&in, ptx_kernel_syntax(kernel), is_cpp);
+    else
+        read_cubin(&in, is_cpp);
+    out->fields = arena_alloc(a, in.fields.count, sizeof *out->fields);
+    in.failed |= !out->fields;
+    for (size_t i = 0; i < in.fields.count && !in.failed; i++)
+        out->fields[out->field_count++] = resolve_field(in.kernel, in.fields.items[i]);
+    if (out->fields)
+        qsort(out->fields, out->field_count, sizeof *out->fields, compare_fields);
+    map_free(&in.by_key);
+    array_free(&in.fields);
+    return in.failed ? error_no_memory() : NULL;
 }
 
 const signature_field *signature_whole(const signature *s, uint32_t parameter) {

@@ -1,10 +1,9 @@
-/* What a kernel's parameters hold. PTX gives only their sizes, so this reads the C++ name where
+/* What a kernel's parameters hold. Device code gives only their sizes, so this reads the C++ name where
  * there is one, and follows how the code uses each value. */
 #ifndef PTXA_RUNNER_SIGNATURE_H
 #define PTXA_RUNNER_SIGNATURE_H
 
 #include "base/arena.h"
-#include "ptx/tree.h"
 #include "runner/element.h"
 
 #include <ptxa/emulator.h>
@@ -20,10 +19,17 @@ typedef struct {
     bool is_declared;         /* The type comes from the C++ name, and is not inferred. */
 } signature_field;
 
+typedef enum {
+    PARAMETER_TYPED,     /* a scalar whose declaration says whether it is an integer */
+    PARAMETER_UNTYPED,   /* a scalar of which only the size is declared */
+    PARAMETER_AGGREGATE, /* a struct or an array */
+} parameter_kind;
+
 typedef struct {
     signature_field *fields; /* sorted by parameter, and then by offset */
     size_t field_count;
-    const char **spellings; /* for each parameter, its C++ type or else its PTX one */
+    const char **spellings; /* for each parameter, its C++ type, its PTX one or its size */
+    parameter_kind *kinds;  /* for each parameter */
 
     /* How many dimensions of threadIdx and of blockIdx the kernel's own code reads. */
     uint32_t block_rank, grid_rank;
@@ -34,8 +40,6 @@ typedef struct {
     bool uses_halves; /* f16 or bf16 */
 } signature;
 
-MUST_USE fatbin_error *signature_read(arena *a, const ptx_function *kernel, signature *out);
-/* Like signature_read(), but for a kernel that is loaded on a device. */
 MUST_USE fatbin_error *signature_of_kernel(arena *a, const ptxa_kernel *kernel, signature *out);
 
 /* Returns the field that covers the whole of that parameter, or NULL. */

@@ -21,9 +21,9 @@ static void plans_what_to_emulate(void **state) {
         assert_ok(fatbin_open(cases[i].file, NULL, &file));
         load_unit_list units;
         assert_ok(load_units(file, &units));
-        assert_int_equal(loader_choose_gpu(units.items, units.count), cases[i].gpu);
+        assert_int_equal(loader_choose_gpu(units.items, units.count, CODE_AUTO), cases[i].gpu);
         load_plan plan;
-        assert_ok(loader_plan(&units.items[0], (platform){.gpu = cases[i].gpu}, &plan));
+        assert_ok(loader_plan(&units.items[0], (platform){.gpu = cases[i].gpu}, CODE_AUTO, &plan));
         assert_int_equal(plan.ptx.count, cases[i].ptx != NULL);
         if (cases[i].ptx)
             assert_string_equal(plan.ptx.items[0]->target_name.text, cases[i].ptx);
@@ -62,7 +62,7 @@ static void plans_one_ptx_target(void **state) {
         assert_non_null(code.compiled);
         assert_int_equal(code.is_usage_exact, cases[i].is_exact);
         kernel_code kernel;
-        assert_error(loader_find_kernel(&code, "absent", &kernel), FATBIN_ERR_NOT_FOUND, "absent");
+        assert_error(loader_find_kernel(&code, "absent", &(arena){0}, &kernel), FATBIN_ERR_NOT_FOUND, "absent");
         module_code_free(&code);
         load_plan_free(&plan);
         fatbin_close(file);

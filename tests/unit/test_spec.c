@@ -3,6 +3,7 @@
 #include "support.h"
 
 #include "base/common.h"
+#include "emulator/core/emulator.h"
 #include "runner/signature.h"
 #include "spec/spec.h"
 
@@ -299,17 +300,19 @@ static signature assert_fields(const char *entry, const char *body, const char *
                                    ".version 8.0\n.target sm_80\n.address_size 64\n.entry %s {"
                                    ".reg .b64 %%x<4>; .reg .b32 %%r; .reg .f32 %%f; %s }",
                                    entry, body);
-    ptx_module *module;
+    ptxa_device *device;
+    ptxa_module *module;
     signature s;
     text found = {0};
-    assert_ok(ptx_parse(ptx, strlen(ptx), PTX_PARSE_ALL, &module));
-    assert_ok(signature_read(&memory, module->functions[0], &s));
+    assert_ok(ptxa_device_create(NULL, &device));
+    assert_ok(ptxa_module_load(device, ptx, strlen(ptx), &module));
+    assert_ok(signature_of_kernel(&memory, emu_kernel_at(module, 0), &s));
     for (const signature_field *f = s.fields; f < s.fields + s.field_count; f++)
         text_printf(&found, "%u+%u:%s%s ", f->parameter, (unsigned)f->offset, f->type->name,
                     f->is_pointer ? "*" : "");
     assert_string_equal(text_string(&found), wanted);
     text_free(&found);
-    ptx_module_free(module);
+    ptxa_device_destroy(device);
     return s;
 }
 

@@ -103,7 +103,7 @@ bool emu_is_device_address(uint64_t address);
  * one live allocation. Tells the observers that they are read, or written. */
 uint8_t *emu_host_access(ptxa_device *device, uint64_t address, uint64_t size, bool is_write);
 
-/* Modules and kernels. A front end makes a module: see emulator/ptx/front_end.h. */
+/* Modules and kernels. A front end makes a module: see front_end.h in ptx/ and in sass/. */
 
 /* Where an operation came from. The strings live as long as the module. */
 typedef struct {
@@ -144,6 +144,10 @@ typedef struct {
 ptxa_kernel *emu_find_kernel(ptxa_module *module, const char *name);
 emu_allocation *emu_find_variable(ptxa_module *module, const char *name);
 
+/* Steps through the variables that have names, in no set order. Start `*position` at 0. The result
+ * is NULL after the last. A constant variable may be a view into a larger allocation. */
+emu_allocation *emu_next_variable(ptxa_module *module, size_t *position);
+
 size_t emu_kernel_count(const ptxa_module *module);
 ptxa_kernel *emu_kernel_at(ptxa_module *module, size_t index);
 const emu_kernel_info *emu_kernel_describe(const ptxa_kernel *kernel);
@@ -151,6 +155,7 @@ const emu_kernel_info *emu_kernel_describe(const ptxa_kernel *kernel);
 typedef struct {
     uint32_t static_shared; /* bytes, with those of all that it calls */
     uint32_t local_bytes;   /* the deepest stack, recursion and alloca aside */
+    bool calls_malloc;
 } emu_kernel_resources;
 
 /* Lowers the kernel and all that it calls, unless that has been done. The resources are valid until

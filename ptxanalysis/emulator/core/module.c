@@ -21,6 +21,8 @@ ptxa_module *emu_module_create(ptxa_device *device, const emu_front_end *front_e
 ptxa_kernel *emu_add_kernel(ptxa_module *module, const emu_kernel_info *info, const void *code) {
     ptxa_kernel *kernel =
         arena_copy(&module->memory, &(ptxa_kernel){module, *info, code}, 1, sizeof *kernel);
+    if (kernel)
+        kernel->info.location.front_end = module->front_end;
     return kernel && array_push(&module->kernels, kernel) ? kernel : NULL;
 }
 
@@ -63,6 +65,13 @@ ptxa_kernel *emu_find_kernel(ptxa_module *module, const char *name) {
 emu_allocation *emu_find_variable(ptxa_module *module, const char *name) {
     const map_entry *entry = map_find(&module->variables_by_name, name, strlen(name));
     return entry ? entry->pointer : NULL;
+}
+
+emu_allocation *emu_next_variable(ptxa_module *module, size_t *position) {
+    const map *names = &module->variables_by_name;
+    while (*position < names->capacity && !names->entries[*position].key)
+        ++*position;
+    return *position < names->capacity ? names->entries[(*position)++].pointer : NULL;
 }
 
 size_t emu_kernel_count(const ptxa_module *module) {

@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "emulator/ptx/lowering.h"
-#include "emulator/sass/front_end.h"
 
 static fatbin_error *start_lowering(ptx_lowering *lowering, emu_builder *builder,
                                     const ptxa_kernel *kernel, emu_program *program) {
@@ -98,10 +97,10 @@ static void unload(ptxa_module *core) {
     ptx_module_free(module->own_syntax);
 }
 
+static const emu_front_end front_end = {lower_kernel, find_unsupported, describe_position, unload};
+
 fatbin_error *ptx_module_link(ptxa_device *device, const ptx_module *const *units, size_t count,
                               ptxa_module **out) {
-    static const emu_front_end front_end = {lower_kernel, find_unsupported, describe_position,
-                                            unload};
     ptxa_module *core = emu_module_create(device, &front_end);
     if (core)
         core->code = arena_copy(&core->memory, &(linked_module){core}, 1, sizeof(linked_module));
@@ -113,13 +112,10 @@ fatbin_error *ptx_module_link(ptxa_device *device, const ptx_module *const *unit
     return error;
 }
 
-fatbin_error *ptxa_module_load(ptxa_device *device, const char *ptx, size_t size,
-                               ptxa_module **out) {
+fatbin_error *ptx_module_load(ptxa_device *device, span source, ptxa_module **out) {
     *out = NULL;
-    if (cubin_has_header((span){(const uint8_t *)ptx, size}))
-        return sass_module_load(device, (span){(const uint8_t *)ptx, size}, out);
     ptx_module *syntax = NULL;
-    fatbin_error *error = ptx_parse(ptx, size, PTX_PARSE_ALL, &syntax);
+    fatbin_error *error = ptx_parse(source.data, source.size, PTX_PARSE_ALL, &syntax);
     const ptx_module *unit = syntax;
     if (!error)
         error = ptx_module_link(device, &unit, 1, out);
@@ -131,5 +127,6 @@ fatbin_error *ptxa_module_load(ptxa_device *device, const char *ptx, size_t size
 }
 
 const ptx_function *ptx_kernel_syntax(const ptxa_kernel *kernel) {
-    return ((const linked_function *)kernel->code)->syntax;
+    const linked_function *function = kernel->code;
+    return kernel->module->front_end == &front_end ? function->syntax : NULL;
 }

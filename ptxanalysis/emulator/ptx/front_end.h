@@ -11,7 +11,13 @@
 fatbin_error *ptx_module_link(ptxa_device *device, const ptx_module *const *units, size_t count,
                               ptxa_module **out);
 
-/* The declaration of a kernel that was loaded from PTX. */
+/* Parses PTX text, and links it as a module that owns its tree. */
+fatbin_error *ptx_module_load(ptxa_device *device, span source, ptxa_module **out);
+
+/* Describes a kernel that need not be linked yet. False if memory ran out. */
+bool ptx_describe_kernel(arena *a, const ptx_function *syntax, emu_kernel_info *out);
+
+/* The declaration of a kernel, or NULL if the kernel was not loaded from PTX. */
 const ptx_function *ptx_kernel_syntax(const ptxa_kernel *kernel);
 
 #endif

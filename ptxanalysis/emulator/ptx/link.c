@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "emulator/core/device.h"
+#include "emulator/ptx/front_end.h"
 
 #define MAX_ALIAS_CHAIN 16
 
@@ -85,27 +86,28 @@ static linked_variable *find_variable_definition(linked_module *module, linked_v
     return fits ? found : NULL;
 }
 
-static bool add_kernel(linked_module *module, linked_function *function) {
-    const ptx_function *syntax = function->syntax;
-    emu_parameter *parameters =
-        arena_alloc(&module->core->memory, syntax->parameter_count, sizeof *parameters);
-    if (!parameters)
-        return false;
-    for (uint32_t i = 0; i < syntax->parameter_count; i++) {
+bool ptx_describe_kernel(arena *a, const ptx_function *syntax, emu_kernel_info *out) {
+    emu_parameter *parameters = arena_alloc(a, syntax->parameter_count, sizeof *parameters);
+    for (uint32_t i = 0; parameters && i < syntax->parameter_count; i++) {
         const ptx_variable *parameter = syntax->parameters[i];
         parameters[i] = (emu_parameter){parameter->offset, parameter->size, parameter->alignment};
     }
-    emu_kernel_info info = {
-        .name = syntax->name,
-        .location = {module->core->front_end, syntax->name, "", .position = syntax->line},
-        .parameters = parameters,
-        .parameter_count = syntax->parameter_count,
-        .parameter_bytes = syntax->parameter_bytes,
-        .max_threads = ptx_max_threads(syntax)};
-    memcpy(info.required_block, syntax->directives.required_threads, sizeof info.required_block);
-    memcpy(info.required_cluster, syntax->directives.required_cluster,
-           sizeof info.required_cluster);
-    function->kernel = emu_add_kernel(module->core, &info, function);
+    *out = (emu_kernel_info){.name = syntax->name,
+                             .location = {NULL, syntax->name, "", .position = syntax->line},
+                             .parameters = parameters,
+                             .parameter_count = syntax->parameter_count,
+                             .parameter_bytes = syntax->parameter_bytes,
+                             .max_threads = ptx_max_threads(syntax)};
+    memcpy(out->required_block, syntax->directives.required_threads, sizeof out->required_block);
+    memcpy(out->required_cluster, syntax->directives.required_cluster,
+           sizeof out->required_cluster);
+    return parameters != NULL;
+}
+
+static bool add_kernel(linked_module *module, linked_function *function) {
+    emu_kernel_info info;
+    if (ptx_describe_kernel(&module->core->memory, function->syntax, &info))
+        function->kernel = emu_add_kernel(module->core, &info, function);
     return function->kernel != NULL;
 }
 

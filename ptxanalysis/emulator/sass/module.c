@@ -6,6 +6,7 @@
 #include "cubin/relocations.h"
 #include "emulator/core/address_space.h"
 #include "emulator/core/device.h"
+#include "emulator/sass/front_end.h"
 
 #include <inttypes.h>
 
@@ -255,28 +256,32 @@ static fatbin_error *initialise_variables(sass_module *module) {
 
 /* Functions */
 
-static bool add_kernel(sass_module *module, const cubin_function *function) {
-    ptxa_module *core = module->core;
-    const fatbin_kernel *kernel = &function->info;
-    emu_parameter *parameters =
-        arena_alloc(&core->memory, kernel->parameter_count, sizeof *parameters);
-    if (!parameters)
-        return false;
-    emu_kernel_info info = {.name = kernel->name,
-                            .location = {core->front_end, kernel->name, ""},
-                            .parameters = parameters,
-                            .parameter_count = (uint32_t)kernel->parameter_count,
-                            .max_threads = kernel->launch_bounds};
-    for (size_t i = 0; i < kernel->parameter_count; i++) {
+bool sass_describe_kernel(arena *a, const fatbin_kernel *kernel, emu_kernel_info *out) {
+    emu_parameter *parameters = arena_alloc(a, kernel->parameter_count, sizeof *parameters);
+    *out = (emu_kernel_info){.name = kernel->name,
+                             .location = {NULL, kernel->name, ""},
+                             .parameters = parameters,
+                             .parameter_count = (uint32_t)kernel->parameter_count,
+                             .max_threads = kernel->launch_bounds};
+    for (size_t i = 0; parameters && i < kernel->parameter_count; i++) {
         kernel_parameter parameter = kernel->parameters[i];
         /* A cubin does not record alignments. This is the largest that fits, up to a vector's. */
         uint32_t multiple = parameter.offset | parameter.size | 16;
         parameters[i] = (emu_parameter){parameter.offset, parameter.size, multiple & -multiple};
-        info.parameter_bytes =
-            max_u64(info.parameter_bytes, (uint64_t)parameter.offset + parameter.size);
+        out->parameter_bytes =
+            max_u64(out->parameter_bytes, (uint64_t)parameter.offset + parameter.size);
     }
-    memcpy(info.required_block, kernel->required_block, sizeof info.required_block);
-    memcpy(info.required_cluster, kernel->cluster, sizeof info.required_cluster);
+    memcpy(out->required_block, kernel->required_block, sizeof out->required_block);
+    memcpy(out->required_cluster, kernel->cluster, sizeof out->required_cluster);
+    return parameters != NULL;
+}
+
+static bool add_kernel(sass_module *module, const cubin_function *function) {
+    ptxa_module *core = module->core;
+    const fatbin_kernel *kernel = &function->info;
+    emu_kernel_info info;
+    if (!sass_describe_kernel(&core->memory, kernel, &info))
+        return false;
     map_entry *entry = map_insert(&core->kernels_by_name, kernel->name, strlen(kernel->name), NULL);
     return entry && (entry->pointer = emu_add_kernel(core, &info, function));
 }

@@ -1,4 +1,4 @@
-/* Runs PTX kernels on the CPU, with the results that a GPU gives.
+/* Runs kernels on the CPU, from PTX or from a cubin, with the results that a GPU gives.
  *
  * Every function that can fail returns NULL, or an error for fatbin_error_free(). A device, and all
  * that belongs to it, may be used by one thread at a time. Devices are independent of each other.
@@ -50,18 +50,21 @@ FATBIN_API fatbin_error *ptxa_device_create(const ptxa_device_opts *opts, ptxa_d
 /* Frees the device, with its modules and its memory. Takes NULL too. */
 FATBIN_API void ptxa_device_destroy(ptxa_device *device);
 
-/* Parses `size` bytes of PTX and gives its variables their memory. The text is not kept. */
-FATBIN_API fatbin_error *ptxa_module_load(ptxa_device *device, const char *ptx, size_t size,
+/* Loads `size` bytes of PTX text or of a cubin, which are told apart by their contents, and gives
+ * their variables memory. The bytes are not kept. A cubin must be for sm_75 or later, and be linked
+ * if it was built with -rdc; otherwise the error is FATBIN_ERR_UNSUPPORTED. It runs whatever its
+ * target is, and each kernel is decoded at its first launch. */
+FATBIN_API fatbin_error *ptxa_module_load(ptxa_device *device, const void *image, size_t size,
                                           ptxa_module **out);
 
 /* Frees a module before its device, with its kernels and variables. Takes NULL too. */
 FATBIN_API void ptxa_module_unload(ptxa_module *module);
 
-/* Finds a kernel by its name in the PTX. It belongs to the module. */
+/* Finds a kernel by its mangled name. It belongs to the module. */
 FATBIN_API fatbin_error *ptxa_module_kernel(ptxa_module *module, const char *name,
                                             ptxa_kernel **out);
 
-/* Finds a global or constant variable by its name in the PTX. `size` may be NULL. */
+/* Finds a global or constant variable by its mangled name. `size` may be NULL. */
 FATBIN_API fatbin_error *ptxa_module_variable(ptxa_module *module, const char *name,
                                               ptxa_address *address, size_t *size);
 

@@ -12,7 +12,7 @@ typedef enum {
     STATUS_OK = 0,
     STATUS_FINDING = 1,  /* a gate failed, or a fault was found */
     STATUS_ERROR = 2,    /* wrong usage, or unreadable input */
-    STATUS_UNJUDGED = 3, /* no PTX to run, an instruction that we lack, nothing to judge */
+    STATUS_UNJUDGED = 3, /* no code to run, an instruction that we lack, nothing to judge */
 } exit_status;
 
 /* One row gives getopt its option and --help its line. */

@@ -32,6 +32,8 @@ fatbin_error *filter_add_kernel(filter *f, const char *pattern) {
 }
 
 static bool target_matches(const target_pattern *pattern, target t) {
+    if (pattern->or_ptx && t.kind == FATBIN_PTX)
+        t.kind = FATBIN_CUBIN;
     if (!pattern->any_kind)
         return target_equal(pattern->target, t);
     return pattern->target.number == t.number &&
@@ -49,6 +51,11 @@ void filter_targets_as_ptx(filter *f) {
     for (size_t i = 0; i < f->targets.count; i++)
         if (f->targets.items[i].target.kind == FATBIN_CUBIN)
             f->targets.items[i].target.kind = FATBIN_PTX;
+}
+
+void filter_targets_or_ptx(filter *f) {
+    for (size_t i = 0; i < f->targets.count; i++)
+        f->targets.items[i].or_ptx = f->targets.items[i].target.kind == FATBIN_CUBIN;
 }
 
 bool filter_keeps_target(filter *f, target t) {

@@ -11,6 +11,7 @@ typedef struct {
     target target;
     bool
         any_kind; /* a bare number, such as 90: cubin, PTX or LTO-IR, and any suffix unless given */
+    bool or_ptx; /* sm_80 also matches compute_80 */
     bool matched;
 } target_pattern;
 
@@ -32,6 +33,8 @@ MUST_USE fatbin_error *filter_add_kernel(filter *f, const char *pattern);
 
 /* Reads --target sm_80 as compute_80. PTX calls its own target sm_80, so people do too. */
 void filter_targets_as_ptx(filter *f);
+/* Lets --target sm_80 match compute_80 as well as the cubin. */
+void filter_targets_or_ptx(filter *f);
 
 /* These two return whether the target or the kernel is kept. Without the option, all are. */
 bool filter_keeps_target(filter *f, target t);

@@ -1,7 +1,10 @@
 /* The options that `run`, `verify` and `exec` share. */
 #include "cli/settings.h"
 
+#include <strings.h>
+
 const option emulation_options[] = {
+    {"code", "KIND", "auto, ptx or cubin: the kind of device code to run (default: auto)"},
     {"gpu", "G", "the GPU to emulate (default: an H100, else the code's newest target)"},
     {"check", "LIST", "race, init, leak, all or none; bounds and barriers are always checked"},
     {"seed", "N", "run blocks and warps in an order drawn from N"},
@@ -10,6 +13,18 @@ const option emulation_options[] = {
     {"max-steps", "N", "give up on a launch after N warp instructions"},
     {0},
 };
+
+static bool read_code(invocation *in, code_choice *out) {
+    static const char *const names[] = {
+        [CODE_AUTO] = "auto", [CODE_PTX] = "ptx", [CODE_CUBIN] = "cubin"};
+    const char *typed = option_value(in, "code");
+    for (size_t i = 0; typed && i < COUNT_OF(names); i++) {
+        *out = (code_choice)i;
+        if (strcasecmp(typed, names[i]) == 0)
+            return true;
+    }
+    return !typed || fail_usage(in, "--code %s: give auto, ptx or cubin", typed);
+}
 
 bool emulation_settings_read(invocation *in, unsigned default_checks, emulation_settings *out) {
     *out = (emulation_settings){
@@ -27,6 +42,6 @@ bool emulation_settings_read(invocation *in, unsigned default_checks, emulation_
     out->device.flags = (option_given(in, "seed") ? PTXA_DEVICE_SHUFFLE : 0) |
                         (option_given(in, "unordered") ? PTXA_DEVICE_UNORDERED : 0) |
                         (option_given(in, "no-fuse") ? PTXA_DEVICE_NO_FUSE : 0);
-    return option_number(in, "seed", 0, UINT64_MAX, &out->device.seed) &&
+    return read_code(in, &out->code) && option_number(in, "seed", 0, UINT64_MAX, &out->device.seed) &&
            option_number(in, "max-steps", 1, UINT64_MAX, &out->device.max_steps);
 }

@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "runner/runner.h"
 
-/* For a command's `more_options`: --gpu, --check, --seed, --unordered, --no-fuse, --max-steps. */
+/* For a command's `more_options`: --code, --gpu, --check, --seed and so on. */
 extern const option emulation_options[];
 
 /* Reports wrong usage and returns false. `default_checks` holds without --check. */

@@ -44,6 +44,7 @@ static fatbin_error *pass_settings(const tally *t, const emulation_settings *set
                                    uint64_t exit_code) {
     bool is_set = set_text(SETTING_GPU, option_value(t->in, "gpu")) &&
                   set_text(SETTING_DRIVER, option_value(t->in, "driver")) &&
+                  set_number(SETTING_CODE, settings->code) &&
                   set_number(SETTING_CHECKS, settings->checks) &&
                   set_number(SETTING_FLAGS, settings->device.flags) &&
                   set_number(SETTING_THREADS, settings->device.threads) &&
@@ -213,8 +214,8 @@ const command exec_command = {
     .usage = "[OPTION...] -- PROGRAM [ARGUMENT...]",
     .help =
         "Runs the program, and any that it starts, with its kernels on the emulator. Bounds,\n"
-        "alignment and barriers are always checked. The program needs PTX for its kernels, and\n"
-        "CUDA 12 or 13.\n"
+        "alignment and barriers are always checked. Kernels run from their PTX, or from their\n"
+        "cubins where there is none. The program needs CUDA 12 or 13.\n"
         "\n"
         "The exit code is the program's, unless there is a finding (1) or something that cannot\n"
         "be emulated (3). Findings go to standard error, or with -o to a file.",

@@ -12,6 +12,21 @@ typedef struct {
     ARRAY(launch_value) inner_buffers; /* those that structs point to */
 } parsing;
 
+/* What is known of one of the kernel's parameters. */
+typedef struct {
+    uint32_t index, alignment;
+    uint64_t size;
+    parameter_kind kind;
+    const signature_field *field; /* the one that covers all of it, or NULL */
+} parameter_facts;
+
+static parameter_facts facts_of(const emu_kernel_info *kernel, const signature *types,
+                                uint32_t index) {
+    return (parameter_facts){index, kernel->parameters[index].alignment,
+                             kernel->parameters[index].size, types->kinds[index],
+                             signature_whole(types, index)};
+}
+
 static bool is_buffer(const char *word) {
     return word[0] == '@' || strpbrk(word, ":=");
 }
@@ -141,13 +156,13 @@ static fatbin_error *parse_number(char *word, const element_type *type, uint64_t
     return element_parse(type, strcmp(word, "null") == 0 ? "0" : word, bits);
 }
 
-static fatbin_error *parse_scalar(arena *a, char *word, const ptx_variable *parameter,
-                                  const signature_field *field, launch_value *value) {
+static fatbin_error *parse_scalar(arena *a, char *word, const parameter_facts *parameter, launch_value *value) {
+    const signature_field *field = parameter->field;
     const element_type *type = take_suffix(word);
     bool is_explicit = type != NULL;
     if (!type)
         type = type_for(word, field, parameter->size,
-                        ptx_type_class_of(parameter->type) == PTX_CLASS_BITS);
+                        parameter->kind != PARAMETER_TYPED);
     if (!type)
         return error_new(FATBIN_ERR_ARGUMENT, "the kernel takes a struct of %" PRIu64 " bytes here",
                          parameter->size);
@@ -188,7 +203,7 @@ static fatbin_error *parse_member(parsing *p, char *word, launch_value *holder, 
 }
 
 /* struct = "{" member (" " member)* "}", laid out as C does */
-static fatbin_error *parse_struct(parsing *p, char *word, const ptx_variable *parameter,
+static fatbin_error *parse_struct(parsing *p, char *word, const parameter_facts *parameter,
                                   launch_value *value) {
     size_t length = strlen(word);
     if (word[length - 1] != '}')
@@ -216,8 +231,9 @@ static fatbin_error *parse_struct(parsing *p, char *word, const ptx_variable *pa
 }
 
 /* Data that is given for a struct is the struct, unless that holds just a pointer. */
-static fatbin_error *parse_argument(parsing *p, const char *typed, const ptx_variable *parameter,
-                                    const signature_field *field) {
+static fatbin_error *parse_argument(parsing *p, const char *typed, const parameter_facts *parameter) {
+    const signature_field *field = parameter->field;
+    bool is_aggregate = parameter->kind == PARAMETER_AGGREGATE;
     launch_value *value = &p->launch->values[parameter->index];
     char *word = arena_strdup(p->arena, typed);
     value->name = arena_printf(p->arena, "argument %u", parameter->index);
@@ -226,12 +242,12 @@ static fatbin_error *parse_argument(parsing *p, const char *typed, const ptx_var
     if (word[0] == '{')
         return parse_struct(p, word, parameter, value);
     if (!is_buffer(word))
-        return parse_scalar(p->arena, word, parameter, field, value);
+        return parse_scalar(p->arena, word, parameter, value);
     if (field && !field->is_pointer && (field->is_declared || field->size != sizeof(uint64_t)) &&
-        !parameter->is_array)
+        !is_aggregate)
         return error_new(FATBIN_ERR_ARGUMENT, "the kernel takes a number here, not a buffer");
     fatbin_error *error = parse_buffer(p->arena, word, parameter->index, value);
-    if (parameter->is_array && !(field && field->is_pointer))
+    if (is_aggregate && !(field && field->is_pointer))
         value->role = VALUE_BY_VALUE;
     else if (!error && strchr(word, '@') == word && !value->contents.shape && field &&
              value->contents.size % field->type->size == 0)
@@ -239,12 +255,12 @@ static fatbin_error *parse_argument(parsing *p, const char *typed, const ptx_var
     return error;
 }
 
-static fatbin_error *parse_all(parsing *p, const ptx_function *kernel, const signature *types,
+static fatbin_error *parse_all(parsing *p, const emu_kernel_info *kernel, const signature *types,
                                char *const *words) {
     spec_launch *launch = p->launch;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
-        fatbin_error *error =
-            parse_argument(p, words[i], kernel->parameters[i], signature_whole(types, i));
+        parameter_facts parameter = facts_of(kernel, types, i);
+        fatbin_error *error = parse_argument(p, words[i], &parameter);
         if (error)
             return error_wrap(error, "argument %u", i);
     }
@@ -259,7 +275,7 @@ static fatbin_error *parse_all(parsing *p, const ptx_function *kernel, const sig
     return NULL;
 }
 
-fatbin_error *arguments_parse(arena *a, const ptx_function *kernel, const signature *types,
+fatbin_error *arguments_parse(arena *a, const emu_kernel_info *kernel, const signature *types,
                               char *const *words, size_t count, spec_launch *out) {
     if (count != kernel->parameter_count)
         return error_new(FATBIN_ERR_ARGUMENT, "the kernel takes %u argument%s, and %zu %s given",
@@ -273,11 +289,10 @@ fatbin_error *arguments_parse(arena *a, const ptx_function *kernel, const signat
     return error;
 }
 
-static void describe_example(text *out, const ptx_variable *parameter,
-                             const signature_field *field) {
+static void describe_example(text *out, parameter_facts parameter) {
+    const signature_field *field = parameter.field;
     if (!field)
-        text_printf(out, "a struct: '{1 2.5 f32:16}', or u8:%" PRIu64 " for zeros",
-                    parameter->size);
+        text_printf(out, "a struct: '{1 2.5 f32:16}', or u8:%" PRIu64 " for zeros", parameter.size);
     else if (field->is_pointer)
         text_printf(out, "a buffer: %s:1024, %s:1024=iota, @data.npy", field->type->name,
                     field->type->name);
@@ -285,13 +300,13 @@ static void describe_example(text *out, const ptx_variable *parameter,
         text_add(out, field->type->kind == ELEMENT_FLOAT ? "a number: 2.5" : "a whole number: 16");
 }
 
-void arguments_describe(text *out, const ptx_function *kernel, const signature *types) {
+void arguments_describe(text *out, const emu_kernel_info *kernel, const signature *types) {
     enum { WIDEST_TYPE = 40 };
     size_t width = 0;
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         width = max_u64(width, min_u64(strlen(types->spellings[i]), WIDEST_TYPE));
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         text_printf(out, "\n  %2u  %-*.*s  ", i, (int)width, (int)width, types->spellings[i]);
-        describe_example(out, kernel->parameters[i], signature_whole(types, i));
+        describe_example(out, facts_of(kernel, types, i));
     }
 }

@@ -2,14 +2,15 @@
 #ifndef FATINSPECT_COMMANDS_RUN_ARGUMENTS_H
 #define FATINSPECT_COMMANDS_RUN_ARGUMENTS_H
 
+#include "emulator/core/emulator.h"
 #include "runner/launch.h"
 #include "runner/signature.h"
 
 /* Fills in the launch's values, in the arena. */
-MUST_USE fatbin_error *arguments_parse(arena *a, const ptx_function *kernel, const signature *types,
+MUST_USE fatbin_error *arguments_parse(arena *a, const emu_kernel_info *kernel, const signature *types,
                                        char *const *words, size_t count, spec_launch *out);
 
 /* A line for each parameter, with its type and an argument that would suit it. */
-void arguments_describe(text *out, const ptx_function *kernel, const signature *types);
+void arguments_describe(text *out, const emu_kernel_info *kernel, const signature *types);
 
 #endif

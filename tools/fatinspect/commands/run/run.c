@@ -7,7 +7,6 @@
 #include "commands/run/arguments.h"
 #include "commands/run/results.h"
 #include "compat/target_set.h"
-#include "emulator/ptx/front_end.h"
 #include "output/shorten.h"
 
 enum { FILE_OPERAND, KERNEL_OPERAND, FIRST_ARGUMENT, MOST_KERNELS_SHOWN = 20 };
@@ -19,7 +18,7 @@ typedef struct {
     bool is_done;
 } request;
 
-static void explain_arguments(invocation *in, const ptx_function *kernel, const signature *types,
+static void explain_arguments(invocation *in, const emu_kernel_info *kernel, const signature *types,
                               fatbin_error *error) {
     text parameters = {0};
     arena names = {0};
@@ -34,7 +33,7 @@ static void explain_arguments(invocation *in, const ptx_function *kernel, const 
 }
 
 /* NumPy makes f64 and s64 unless it is told otherwise, and a kernel would read those as noise. */
-static void warn_of_types(const spec_launch *launch, const ptx_function *kernel,
+static void warn_of_types(const spec_launch *launch, const emu_kernel_info *kernel,
                           const signature *types) {
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         const signature_field *field = signature_whole(types, i);
@@ -51,13 +50,13 @@ static void warn_of_types(const spec_launch *launch, const ptx_function *kernel,
 
 static void launch_kernel(invocation *in, binary *b, const request *r, loaded_module *m,
                           ptxa_kernel *kernel) {
-    const ptx_function *declaration = ptx_kernel_syntax(kernel);
+    const emu_kernel_info *declaration = emu_kernel_describe(kernel);
     spec_launch launch = {.entry = declaration->name, .shape = r->shape};
     if (!option_given(in, "block"))
-        memcpy(launch.shape.block, declaration->directives.required_threads,
+        memcpy(launch.shape.block, declaration->required_block,
                sizeof launch.shape.block);
     signature types;
-    fatbin_error *error = signature_read(&b->arena, declaration, &types);
+    fatbin_error *error = signature_of_kernel(&b->arena, kernel, &types);
     if (error) {
         fail_with(in, STATUS_ERROR, error);
         return;
@@ -84,81 +83,101 @@ static void launch_kernel(invocation *in, binary *b, const request *r, loaded_mo
         results_save(in, option_value(in, "save"), &launch, &result);
 }
 
+static void report_no_run(invocation *in, const binary *b, const char *kind, text *why) {
+    bool is_finding = strcmp(kind, "no-image") == 0;
+    fail(in, is_finding ? STATUS_FINDING : STATUS_UNJUDGED, "%s: %s", b->label, text_string(why));
+    add_finding(in, &(finding_row){is_finding ? SEVERITY_ERROR : SEVERITY_NOTE, kind,
+                                   text_string(why), b->path, b->member});
+    text_free(why);
+}
+
+static void report_absent_kernel(invocation *in, const binary *b, const catalogue_entry *entry,
+                                 const load_plan *plan, bool runs_cubin) {
+    text why = {0};
+    if (runs_cubin)
+        text_printf(&why, "%s is not in the %s cubin; name another image with --target",
+                    entry->demangled, plan->cubin->target_name.text);
+    else
+        text_printf(&why, "%s is in a cubin, and not in the PTX for %s; --code cubin runs that",
+                    entry->demangled, plan->ptx.items[0]->target_name.text);
+    report_no_run(in, b, runs_cubin ? "no-cubin" : "no-ptx", &why);
+}
+
 static void load_and_launch(invocation *in, binary *b, const request *r,
                             const catalogue_entry *entry, load_plan *plan) {
     loaded_module *m;
+    plan->kernel = entry->name;
     fatbin_error *error = runner_open(plan, &r->settings, &m);
     if (error && fatbin_error_code(error) == FATBIN_ERR_UNSUPPORTED) {
         fail_with(in, STATUS_UNJUDGED, error_wrap(error, "%s", b->label));
     } else if (error) {
         binary_fail(in, b, error);
     } else if (!emu_find_kernel(runner_module(m), entry->name)) {
-        fail(in, STATUS_UNJUDGED, "%s: %s is in a cubin, and not in the PTX for %s", b->label,
-             entry->demangled, plan->ptx.items[0]->target_name.text);
+        report_absent_kernel(in, b, entry, plan, runner_runs_cubin(m));
     } else {
+        if (plan->is_substitute && !runner_runs_cubin(m))
+            note("sm_%u would run the %s cubin, whose PTX is not there; running %s instead",
+                 plan->gpu, plan->cubin->target_name.text, plan->ptx.items[0]->target_name.text);
         launch_kernel(in, b, r, m, emu_find_kernel(runner_module(m), entry->name));
     }
     runner_close(m);
 }
 
-/* With --target, the newest PTX that matches is run, whatever a driver would pick. */
-static fatbin_error *run_chosen_target(invocation *in, binary *b, const request *r,
-                                       const catalogue_entry *entry) {
-    target_set targets = unit_targets(entry->unit);
-    const target *chosen = NULL;
-    for (size_t i = targets.count; i-- > 0;) {
-        const target *t = &targets.items[i];
-        if (t->kind == FATBIN_PTX && filter_keeps_target(&in->filter, *t) && !chosen)
-            chosen = t;
-    }
-    if (!chosen)
-        return NULL;
-    load_plan plan;
-    fatbin_error *error = loader_plan_target(entry->unit, *chosen, r->settings.gpu.gpu, &plan);
-    if (!error)
-        load_and_launch(in, b, r, entry, &plan);
-    load_plan_free(&plan);
-    return error;
+/* Returns the unit's newest target of that kind that --target keeps, or zeros. */
+static target newest_kept(invocation *in, const load_unit *unit, fatbin_kind kind) {
+    target_set targets = unit_targets(unit);
+    target newest = {0};
+    for (size_t i = 0; i < targets.count; i++)
+        if (filter_keeps_target(&in->filter, targets.items[i]) && targets.items[i].kind == kind)
+            newest = targets.items[i];
+    return newest;
 }
 
-static void explain_no_run(invocation *in, const binary *b, const load_unit *unit, platform on,
-                           const load_plan *plan) {
-    text why = {0};
-    if (!unit_has_ptx(unit)) {
-        text_add(&why, "cannot run the kernel: ");
-        explain_missing_ptx(b->file, &why);
-    } else if (load_works(plan->choice)) {
-        text_printf(
-            &why,
-            "sm_%u would run a cubin, and the PTX is for other GPUs; name one of those with "
-            "--gpu, or the PTX with --target",
-            on.gpu);
-    } else {
-        text_printf(&why, "the kernel would not load on sm_%u: module %zu ", on.gpu,
-                    unit->module->index);
-        load_explain(&why, unit, on, plan->choice);
+/* With --target, the newest image that matches is run, whatever a driver would pick. */
+static fatbin_error *run_chosen_target(invocation *in, binary *b, const request *r,
+                                       const catalogue_entry *entry) {
+    target ptx = newest_kept(in, entry->unit, FATBIN_PTX);
+    target cubin = newest_kept(in, entry->unit, FATBIN_CUBIN);
+    if (!ptx.number && !cubin.number)
+        return NULL; /* The filter reports that. */
+    bool wants_cubin = r->settings.code == CODE_AUTO ? !ptx.number : r->settings.code == CODE_CUBIN;
+    target chosen = wants_cubin ? cubin : ptx;
+    load_plan plan = {0};
+    fatbin_error *error =
+        chosen.number ? loader_plan_target(entry->unit, chosen, r->settings.gpu.gpu, &plan) : NULL;
+    if (r->settings.code == CODE_AUTO && plan.cubin && target_equal(plan.cubin->target, cubin))
+        plan.code = CODE_AUTO;
+    if (!error && plan_has_code(&plan)) {
+        load_and_launch(in, b, r, entry, &plan);
+    } else if (!error) {
+        text why = {0};
+        text_printf(&why, "--target matches no %s; the kernel's module has ",
+                    wants_cubin ? "linked cubin" : "PTX");
+        load_describe_targets(&why, entry->unit);
+        report_no_run(in, b, wants_cubin ? "no-cubin" : "no-ptx", &why);
     }
-    bool is_finding = option_given(in, "gpu") && !load_works(plan->choice);
-    fail(in, is_finding ? STATUS_FINDING : STATUS_UNJUDGED, "%s: %s", b->label, text_string(&why));
-    add_finding(in, &(finding_row){is_finding ? SEVERITY_ERROR : SEVERITY_NOTE,
-                                   is_finding ? "no-image" : "no-ptx", text_string(&why), b->path,
-                                   b->member});
-    text_free(&why);
+    load_plan_free(&plan);
+    return error;
 }
 
 static fatbin_error *run_as_loaded(invocation *in, binary *b, const request *r,
                                    const catalogue_entry *entry) {
     const gpu *named = r->settings.gpu.gpu;
-    platform on = {.gpu = named ? named->number : loader_choose_gpu(entry->unit, 1)};
+    const load_unit *unit = entry->unit;
+    platform on = {.gpu = named ? named->number : loader_choose_gpu(unit, 1, r->settings.code)};
     load_plan plan;
-    fatbin_error *error = loader_plan(entry->unit, on, &plan);
-    if (!error && plan.ptx.count == 0) {
-        explain_no_run(in, b, entry->unit, on, &plan);
-    } else if (!error) {
-        if (plan.is_substitute)
-            note("sm_%u would run the %s cubin, whose PTX is not there; running %s instead", on.gpu,
-                 plan.cubin->target_name.text, plan.ptx.items[0]->target_name.text);
+    text why = {0};
+    fatbin_error *error = loader_plan(unit, on, r->settings.code, &plan);
+    if (!error && plan_has_code(&plan)) {
         load_and_launch(in, b, r, entry, &plan);
+    } else if (!error && load_works(plan.choice)) {
+        text_add(&why, "cannot run the kernel, as ");
+        report_no_run(in, b, loader_explain_missing(&why, unit, on, plan.code), &why);
+    } else if (!error) {
+        text_printf(&why, "the kernel would not load on sm_%u: module %zu ", on.gpu,
+                    unit->module->index);
+        load_explain(&why, unit, on, plan.choice);
+        report_no_run(in, b, named ? "no-image" : "no-ptx", &why);
     }
     load_plan_free(&plan);
     return error;
@@ -199,8 +218,7 @@ static fatbin_error *find_and_run(invocation *in, binary *b, request *r, const c
              b->label, option_value(in, "module"));
     else if (!error && copies.count > 1)
         explain_copies(in, b, &copies);
-    else if (!error && copies.count == 1 && in->filter.targets.count &&
-             unit_has_ptx(copies.items[0].unit))
+    else if (!error && copies.count == 1 && in->filter.targets.count)
         error = run_chosen_target(in, b, r, &copies.items[0]);
     else if (!error && copies.count == 1)
         error = run_as_loaded(in, b, r, &copies.items[0]);
@@ -247,7 +265,7 @@ static void run_kernel(invocation *in) {
     request r;
     if (!read_request(in, &r))
         return;
-    filter_targets_as_ptx(&in->filter);
+    filter_targets_or_ptx(&in->filter);
     fatbin_error *error = in->operands.count > KERNEL_OPERAND
                               ? filter_add_kernel(&in->filter, in->operands.items[KERNEL_OPERAND])
                               : NULL;
@@ -274,13 +292,13 @@ const command run_command = {
     .question = "What does this kernel compute?",
     .usage = "[OPTION]... FILE KERNEL [ARG]...",
     .help =
-        "Runs one launch of a kernel's PTX on the CPU. It prints the kernel's printf output, and "
-        "then the buffers that changed.\n\n"
+        "Runs one launch of a kernel on the CPU, from its PTX or else from its cubin. It prints the "
+        "kernel's printf output, and then the buffers that changed.\n\n"
         "Give the arguments in the kernel's order. A scalar is 1024 or 2.5. A buffer is f32:16 "
         "(zeros), f32:16=iota, f32:16=random, f32:16=7.5, f32=1,2,3, @a.npy or @raw.bin. A "
         "struct is '{3 2.5 f32:16}'. The types are " ELEMENT_TYPE_NAMES ".\n\n"
-        "It exits 1 if the kernel goes wrong, and 3 if there is no PTX or the kernel reaches an "
-        "instruction that the emulator lacks.",
+        "It exits 1 if the kernel goes wrong, and 3 if there is no code of the kind that --code names, "
+        "or the kernel reaches an instruction that the emulator lacks.",
     .examples =
         "fatinspect run app saxpy --block 8 8 2.0 f32:8=iota f32:8=1\n"
         "fatinspect run ops.so softmax --grid 64 --block 128 @x.npy f32:64x781 781 --save out",

@@ -37,6 +37,7 @@ const run_settings *settings(void) {
         .driver = text_setting(SETTING_DRIVER),
         .record = text_setting(SETTING_RECORD),
         .report = text_setting(SETTING_REPORT),
+        .code = (code_choice)min_u64(number_setting(SETTING_CODE, CODE_AUTO), CODE_CUBIN),
         .checks = (unsigned)number_setting(SETTING_CHECKS, 0),
         .device = {.size = sizeof cached_settings.device,
                    .flags = (uint32_t)number_setting(SETTING_FLAGS, 0),

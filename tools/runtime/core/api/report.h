@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "checkers/finding.h"
 #include "core/bridge.h"
+#include "loader/loader.h"
 
 #include <ptxa/emulator.h>
 
@@ -14,6 +15,7 @@ typedef struct {
     const char *gpu, *driver; /* as the user spelt them, or NULL */
     const char *record;       /* the path of a spec, or NULL */
     const char *report;       /* the path of the file that exec reads, or NULL */
+    code_choice code;
     unsigned checks;
     ptxa_device_opts device;
     int exit_code;       /* after a finding; 0 leaves the program's own */

@@ -3,21 +3,13 @@
 #include "core/code/module.h"
 #include "core/device/device.h"
 
-static uint64_t constant_bytes(const ptx_module *tree) {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < tree->variable_count; i++)
-        bytes += tree->variables[i]->space == PTX_SPACE_CONST ? tree->variables[i]->size : 0;
-    return bytes;
-}
-
 static void set_initial_attributes(CUfunction function) {
-    const ptx_module *tree = function->code.tree;
     const occupancy_demand *demand = &function->code.usage;
     int *values = function->attributes;
     values[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] =
         (int)occupancy_max_threads(device_gpu(), demand);
     values[CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES] = (int)demand->shared;
-    values[CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES] = tree ? (int)constant_bytes(tree) : 0;
+    values[CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES] = (int)function->code.constant_bytes;
     values[CU_FUNC_ATTRIBUTE_NUM_REGS] = (int)demand->registers;
     values[CU_FUNC_ATTRIBUTE_PTX_VERSION] = (int)function->module->code.ptx_number;
     values[CU_FUNC_ATTRIBUTE_BINARY_VERSION] = (int)function->module->code.binary_number;
@@ -26,14 +18,14 @@ static void set_initial_attributes(CUfunction function) {
     values[CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] = -1;
     if (function->code.compiled && function->code.compiled->stack > 0)
         values[CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] = (int)function->code.compiled->stack;
-    for (int i = 0; i < 3 && function->code.syntax; i++)
+    for (int i = 0; i < 3; i++)
         values[CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + i] =
-            (int)function->code.syntax->directives.required_cluster[i];
+            (int)function->code.info.required_cluster[i];
 }
 
 static CUresult make_function(CUmodule module, const char *name, CUfunction *out) {
     kernel_code code;
-    fatbin_error *error = loader_find_kernel(&module->code, name, &code);
+    fatbin_error *error = loader_find_kernel(&module->code, name, &module->descriptions, &code);
     if (error && fatbin_error_code(error) != FATBIN_ERR_NOT_FOUND)
         return report_failure(error);
     if (error) {
@@ -42,7 +34,7 @@ static CUresult make_function(CUmodule module, const char *name, CUfunction *out
     }
     CUfunction function = object_create(OBJECT_FUNCTION, sizeof *function, NULL, NULL);
     map_entry *entry =
-        function ? map_insert(&module->functions, code.name, strlen(name), NULL) : NULL;
+        function ? map_insert(&module->functions, code.info.name, strlen(name), NULL) : NULL;
     if (!entry) {
         object_close(function);
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -112,18 +104,14 @@ CUresult function_set_attribute(CUfunction function, CUfunction_attribute which,
 }
 
 size_t function_parameter_count(CUfunction function) {
-    return function->code.syntax ? function->code.syntax->parameter_count
-                                 : function->code.compiled->parameter_count;
+    return function->code.info.parameter_count;
 }
 
 CUresult function_parameter(CUfunction function, size_t index, size_t *offset, size_t *size) {
-    const ptx_function *declared = function->code.syntax;
     if (index >= function_parameter_count(function))
         return CUDA_ERROR_INVALID_VALUE;
-    STORE_OPTIONAL(size, declared ? declared->parameters[index]->size
-                                  : function->code.compiled->parameters[index].size);
-    return STORE_REQUIRED(offset, declared ? declared->parameters[index]->offset
-                                           : function->code.compiled->parameters[index].offset);
+    STORE_OPTIONAL(size, function->code.info.parameters[index].size);
+    return STORE_REQUIRED(offset, function->code.info.parameters[index].offset);
 }
 
 /* Returns the most dynamic shared memory that the occupancy queries allow. Unlike a launch, they

@@ -73,6 +73,7 @@ static void free_module(void *self) {
         free(module->copies.items[i]);
     load_units_free(&module->units);
     map_free(&module->functions);
+    arena_free(&module->descriptions);
     text_free(&module->error_log);
     array_free(&module->files);
     array_free(&module->copies);

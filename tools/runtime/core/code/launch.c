@@ -52,7 +52,7 @@ static CUresult copy_packed(kernel_operation *kernel, void **extra) {
     return CUDA_SUCCESS;
 }
 
-static CUresult copy_arguments(kernel_operation *kernel, const ptx_function *declared,
+static CUresult copy_arguments(kernel_operation *kernel, const emu_kernel_info *declared,
                                void **arguments, void **extra) {
     kernel->parameter_bytes = declared->parameter_bytes;
     kernel->parameters = calloc(1, kernel->parameter_bytes + 1);
@@ -63,8 +63,8 @@ static CUresult copy_arguments(kernel_operation *kernel, const ptx_function *dec
     for (size_t i = 0; i < declared->parameter_count; i++) {
         if (!arguments || !arguments[i])
             return CUDA_ERROR_INVALID_VALUE;
-        memcpy(kernel->parameters + declared->parameters[i]->offset, arguments[i],
-               declared->parameters[i]->size);
+        memcpy(kernel->parameters + declared->parameters[i].offset, arguments[i],
+               declared->parameters[i].size);
     }
     return CUDA_SUCCESS;
 }
@@ -85,8 +85,8 @@ CUresult launch_prepare(const CUlaunchConfig *c, CUfunction function, void **arg
     *out = (operation){CU_GRAPH_NODE_TYPE_KERNEL};
     if (!is_live(function, OBJECT_FUNCTION))
         return CUDA_ERROR_INVALID_HANDLE;
-    if (!function->code.syntax)
-        return module_report_no_ptx(function->module, function->code.name);
+    if (!function->code.can_run || !module_has_code(function->module))
+        return module_report_no_code(function->module, function->code.info.name);
     out->resource = object_retain(function);
     ptxa_launch_opts *shape = &out->kernel.shape;
     *shape = (ptxa_launch_opts){sizeof *shape,
@@ -98,7 +98,7 @@ CUresult launch_prepare(const CUlaunchConfig *c, CUfunction function, void **arg
         status = launch_apply(shape, c->attrs[i].id, &c->attrs[i].value);
     if (!status)
         status = check_launch(function, shape);
-    return status ? status : copy_arguments(&out->kernel, function->code.syntax, arguments, extra);
+    return status ? status : copy_arguments(&out->kernel, &function->code.info, arguments, extra);
 }
 
 /* A GPU may complete these events while the kernel runs. Completing them at its end is valid too.
@@ -148,13 +148,6 @@ static void start_recording(running_kernel *kernel, ptxa_module *module, const p
         report_failure(error_wrap(error, "--record"));
 }
 
-static bool calls_malloc(const ptx_function *kernel) {
-    for (size_t i = 0; i < kernel->used_function_count; i++)
-        if (strcmp(kernel->used_functions[i]->name, "malloc") == 0)
-            return true;
-    return false;
-}
-
 CUresult kernel_start(running_kernel *out, const operation *op, CUcontext context) {
     CUfunction function = op->resource;
     if (!is_live(function, OBJECT_FUNCTION))
@@ -163,14 +156,16 @@ CUresult kernel_start(running_kernel *out, const operation *op, CUcontext contex
     CUresult status = module_place(function->module, context, &module);
     if (status)
         return status;
-    ptxa_kernel *code = emu_find_kernel(module, function->code.name);
+    ptxa_kernel *code = emu_find_kernel(module, function->code.info.name);
+    const emu_kernel_resources *resources;
     emu_launch *launch;
-    fatbin_error *error =
-        emu_launch_create(code, &op->kernel.shape, op->kernel.parameters, &launch);
+    fatbin_error *error = emu_kernel_lower(code, &resources);
+    if (!error)
+        error = emu_launch_create(code, &op->kernel.shape, op->kernel.parameters, &launch);
     if (error)
         return report_failure(error);
     out->launch = launch;
-    context->has_heap |= calls_malloc(function->code.syntax);
+    context->has_heap |= resources->calls_malloc;
     if (settings()->record)
         start_recording(out, module, code, &op->kernel);
     return CUDA_SUCCESS;

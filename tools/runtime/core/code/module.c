@@ -8,7 +8,6 @@
 #include "core/device/device.h"
 #include "core/memory/memory.h"
 #include "core/streams/queue.h"
-#include "emulator/ptx/front_end.h"
 
 #include <stdio.h>
 
@@ -54,7 +53,7 @@ static CUresult follow_plan(CUmodule module, const load_unit *unit, load_plan *p
     if (!load_works(plan->choice))
         return refuse(module, unit, plan->choice);
     fatbin_error *error = loader_load(plan, &module->code);
-    if (!error && plan->is_substitute)
+    if (!error && plan->is_substitute && !module->code.runs_cubin)
         report_note("the GPU would run the %s cubin, whose own PTX is not in the program; running "
                     "compute_%u instead",
                     plan->cubin->target_name.text,
@@ -70,13 +69,24 @@ static CUresult follow_plan(CUmodule module, const load_unit *unit, load_plan *p
     return CUDA_ERROR_INVALID_PTX;
 }
 
+/* Only PTX can be linked here, so a module of several units never runs a cubin. Where there is no
+ * cubin, the PTX is read even if it is not to run, as the program may ask about its kernels. */
+static code_choice code_for(CUmodule module) {
+    if (module->units.count > 1)
+        return CODE_PTX;
+    load_choice choice = load_linked(module->units.items, device_platform());
+    return choice.outcome == LOAD_NATIVE && !load_relinks(module->units.items, choice)
+               ? settings()->code
+               : CODE_AUTO;
+}
+
 static CUresult read_units(CUmodule module) {
     CUresult status = CUDA_SUCCESS;
     choose_gpu_for_code(module->units.items, module->units.count);
     for (size_t i = 0; i < module->units.count && !status; i++) {
         const load_unit *unit = &module->units.items[i];
         load_plan plan;
-        fatbin_error *error = loader_plan(unit, device_platform(), &plan);
+        fatbin_error *error = loader_plan(unit, device_platform(), code_for(module), &plan);
         status = error ? report_failure(error) : follow_plan(module, unit, &plan);
         load_plan_free(&plan);
     }
@@ -191,35 +201,23 @@ CUresult module_unload(CUmodule module) {
     return CUDA_SUCCESS;
 }
 
-/* Returns the number of the module's oldest PTX that is too new for this GPU, or 0. */
-static uint32_t newer_ptx_number(const fatbin_module *module) {
-    uint32_t oldest = 0;
-    for (size_t i = 0; i < module->image_count; i++) {
-        target own = module->images[i].target;
-        if (own.kind == FATBIN_PTX && own.number > device_sm() && (!oldest || own.number < oldest))
-            oldest = own.number;
-    }
-    return oldest;
+bool module_has_code(CUmodule module) {
+    return module->code.runs_cubin || (module->code.trees.count && settings()->code != CODE_CUBIN);
 }
 
-CUresult module_report_no_ptx(CUmodule module, const char *name) {
-    text targets = {0}, readable = {0}, fix = {0};
-    add_demangled(&readable, "", name);
-    load_describe_targets(&targets, &module->units.items[0]);
-    if (module->units.items[0].module->bare)
-        text_add(&fix, "load PTX in place of the cubin, from nvcc -ptx or nvrtcGetPTX");
+CUresult module_report_no_code(CUmodule module, const char *name) {
+    text message = {0};
+    const char *kind = settings()->code == CODE_CUBIN ? "no-cubin" : "no-ptx";
+    add_demangled(&message, "cannot run ", name);
+    text_add(&message, ", as ");
+    if (module->units.count > 1)
+        text_add(&message, "the program links it from several inputs, and only PTX can be linked "
+                           "here\nfix: link the cubins with nvcc -dlink, or give the linker PTX");
     else
-        text_printf(&fix, "add -gencode arch=compute_%u,code=compute_%u, or build with -arch=sm_%u",
-                    module->code.ptx_number, module->code.ptx_number, module->code.binary_number);
-    uint32_t newer = newer_ptx_number(module->units.items[0].module);
-    if (newer)
-        text_printf(&fix, "; or run the PTX that it has, with --gpu sm_%u", newer);
-    report_problem(VERIFY_UNJUDGED, "no-ptx",
-                   "there is no PTX to run for %s: its module has %s\nfix: %s",
-                   text_string(&readable), text_string(&targets), text_string(&fix));
-    text_free(&fix);
-    text_free(&targets);
-    text_free(&readable);
+        kind = loader_explain_missing(&message, module->units.items, device_platform(),
+                                      settings()->code);
+    report_problem(VERIFY_UNJUDGED, kind, "%s", text_string(&message));
+    text_free(&message);
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
@@ -237,13 +235,13 @@ void module_remove_from_device(CUmodule module) {
     object_close(module->placement);
 }
 
-static CUresult register_variables(placement *placed, const ptx_module *tree) {
-    for (size_t i = 0; i < tree->variable_count; i++) {
-        const emu_allocation *variable =
-            emu_find_variable(placed->linked, tree->variables[i]->name);
-        if (!variable || memory_find(variable->address))
+static CUresult register_variables(placement *placed) {
+    const emu_allocation *variable;
+    for (size_t position = 0; (variable = emu_next_variable(placed->linked, &position));) {
+        if (memory_find(variable->address))
             continue;
-        allocation *entry = allocation_of_variable(variable, tree->variables[i]->is_managed);
+        allocation *entry =
+            allocation_of_variable(variable, !emu_is_device_address(variable->address));
         if (!entry || !array_push(&placed->variables, entry)) {
             object_close(entry);
             return CUDA_ERROR_OUT_OF_MEMORY;
@@ -273,9 +271,7 @@ static CUresult place(CUmodule module, CUcontext context) {
     placed->module = module;
     module->placement = placed;
     fatbin_error *error = loader_link(&module->code, emulator(), &placed->linked);
-    CUresult status = error ? report_failure(error) : CUDA_SUCCESS;
-    for (size_t i = 0; i < module->code.trees.count && !status; i++)
-        status = register_variables(placed, module->code.trees.items[i]);
+    CUresult status = error ? report_failure(error) : register_variables(placed);
     if (status)
         object_close(placed);
     else
@@ -285,8 +281,8 @@ static CUresult place(CUmodule module, CUcontext context) {
 
 CUresult module_place(CUmodule module, CUcontext context, ptxa_module **out) {
     CUresult status = module_read(module);
-    if (!status && !module->code.trees.count)
-        status = module_report_no_ptx(module,
+    if (!status && !module_has_code(module))
+        status = module_report_no_code(module,
                                       first_symbol(module) ? first_symbol(module) : "a variable");
     emulator();
     if (!status && !module->placement)

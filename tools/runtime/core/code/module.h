@@ -29,7 +29,8 @@ struct module {
     ARRAY(void *) copies; /* the files' bytes, where the program may free its own */
     load_unit_list units; /* one, unless the linker joined several */
 
-    module_code code; /* It has no trees if the module loads but has no PTX. */
+    module_code code;
+    arena descriptions; /* of its kernels */
     map functions;    /* by name */
     struct placement *placement;
 };
@@ -71,8 +72,10 @@ CUresult module_read_linked(CUmodule module);
 /* Links the module on the device, unless it is there. `out` may be NULL. */
 CUresult module_place(CUmodule module, CUcontext context, ptxa_module **out);
 void module_remove_from_device(CUmodule module);
-/* Reports that the kernel or variable `name` has no PTX, and how to build it with some. */
-CUresult module_report_no_ptx(CUmodule module, const char *name);
+/* Returns whether a module that has been read has code of the kind that the user asked for. */
+bool module_has_code(CUmodule module);
+/* Reports that there is no code to run for the kernel or variable `name`, and how to get some. */
+CUresult module_report_no_code(CUmodule module, const char *name);
 CUresult module_variable(CUmodule module, const char *name, CUdeviceptr *address, size_t *size);
 /* Fills the logs that the options ask for. */
 void jit_report(jit_options options, const char *errors);

@@ -89,15 +89,16 @@ void choose_gpu_for_code(const load_unit *units, size_t count) {
     if (the_gpu.is_model_fixed)
         return;
     size_t loading = 0;
-    while (loading < count && load_works(load_linked(&units[loading], (platform){the_gpu.sm})))
+    platform on = {the_gpu.sm, .no_jit = settings()->code == CODE_CUBIN};
+    while (loading < count && load_works(load_linked(&units[loading], on)))
         loading++;
-    uint32_t sm = loading == count ? the_gpu.sm : loader_choose_gpu(units, count);
+    uint32_t sm = loading == count ? the_gpu.sm : loader_choose_gpu(units, count, settings()->code);
     if (sm == the_gpu.sm || !gpu_find(sm))
         return;
     set_gpu_model(gpu_find(sm)->number, NULL);
-    report_note("emulating sm_%u, because the code does not run on an " DEFAULT_GPU_PRODUCT
+    report_note("emulating sm_%u, because the %s not run on an " DEFAULT_GPU_PRODUCT
                 "; --gpu picks another",
-                the_gpu.sm);
+                the_gpu.sm, on.no_jit ? "cubins do" : "code does");
 }
 
 void fix_gpu_model(void) {

@@ -104,13 +104,13 @@ static CUresult write_kernel(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *out) {
     const kernel_operation *kernel = &node->operation.kernel;
     if (!is_live(function, OBJECT_FUNCTION))
         return CUDA_ERROR_INVALID_HANDLE;
-    const ptx_function *declared = function->code.syntax;
+    const emu_kernel_info *declared = &function->code.info;
     free((void *)node->arguments);
     node->arguments = calloc(declared->parameter_count + 1, sizeof(void *));
     if (!node->arguments)
         return CUDA_ERROR_OUT_OF_MEMORY;
     for (size_t i = 0; i < declared->parameter_count; i++)
-        node->arguments[i] = kernel->parameters + declared->parameters[i]->offset;
+        node->arguments[i] = kernel->parameters + declared->parameters[i].offset;
     const uint32_t *grid = kernel->shape.grid, *block = kernel->shape.block;
     *out =
         (CUDA_KERNEL_NODE_PARAMS){function,       grid[0],  grid[1],  grid[2],
