@@ -45,6 +45,7 @@ typedef struct {
     launch_value *values; /* the arguments in order, and then other buffers and variables */
     size_t argument_count;
     size_t value_count;
+    bool is_guess; /* It is made up, so it may not suit the kernel. */
 } spec_launch;
 
 #endif

@@ -289,6 +289,7 @@ static fatbin_error *execute(loaded_module *m, ptxa_kernel *kernel, const spec_l
     if (error)
         return error;
     out->finished = emu_launch_finish(running) == EMU_LAUNCH_DONE;
+    out->addresses = addresses;
     out->steps = emu_launch_steps(running);
     if (emu_launch_fault(running))
         checker_report_fault(m->checker, emu_launch_fault(running));

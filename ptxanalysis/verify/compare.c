@@ -65,7 +65,7 @@ static bool elements_match(const element_type *type, uint64_t actual, uint64_t w
             are_near_as_floats(actual, wanted));
 }
 
-/* Each run gets its memory at new addresses, so any two device addresses count as equal. */
+/* Addresses depend on the target and on the order of threads, so any two device addresses count as equal. */
 static bool hold_addresses(const element_type *type, span a, span b, uint64_t offset) {
     offset -= offset % sizeof(uint64_t);
     return type->kind != ELEMENT_FLOAT &&
@@ -138,8 +138,7 @@ bool meets_expectation(const spec_launch *launch, const launch_result *result, t
     return true;
 }
 
-/* Hashes the lines, whatever their order. It skips any line that may hold an address from %p. */
-static uint64_t hash_lines(span output) {
+uint64_t hash_lines(span output) {
     uint64_t digest = 0;
     while (output.size > 0) {
         const uint8_t *newline = memchr(output.data, '\n', output.size);

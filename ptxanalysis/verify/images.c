@@ -1,28 +1,39 @@
 /* Checks that a module's images decode, and that its cubins and its PTX describe the same kernels.
  * The host passes one set of arguments, whichever image the driver picks. */
+#include "compat/target_set.h"
 #include "contents/contents.h"
 #include "verify/steps.h"
 
 typedef struct {
     const loaded_unit *loaded;
     verdicts *verdicts;
-    run_list *without_ptx;
-    map without_ptx_names;
+    run_list *unloaded;
+    map unloaded_names;
     image_reader reader;
 } image_check;
 
-/* Returns the PTX that the cubin was built from, else the nearest older PTX, else the oldest. */
-static const loaded_target *matching_ptx(const image_check *c, target cubin,
-                                         uint32_t virtual_number) {
+const loaded_target *matching_ptx(const loaded_unit *u, target cubin, uint32_t virtual_number) {
     const loaded_target *best = NULL;
     uint32_t number = virtual_number ? virtual_number : cubin.number;
-    for (size_t i = 0; i < c->loaded->targets.count; i++) {
-        const loaded_target *next = &c->loaded->targets.items[i];
+    for (size_t i = 0; i < u->targets.count && u->targets.items[i].target.kind == FATBIN_PTX; i++) {
+        const loaded_target *next = &u->targets.items[i];
         if (!best || best->target.number > number ||
             (next->target.number == number && next->target.suffix == cubin.suffix))
             best = next;
     }
     return best;
+}
+
+/* Code for one chip or family sees other macros, and link-time optimisation starts from LTO-IR. */
+bool is_built_from(const loaded_unit *u, const loaded_target *cubin, target ptx) {
+    for (size_t i = 0; i < u->unit->inputs.count; i++) {
+        target_set targets = {0};
+        target_set_add_module(&targets, u->unit->inputs.items[i]);
+        if (target_set_first(&targets, FATBIN_LTO))
+            return false;
+    }
+    uint32_t number = cubin->virtual_number ? cubin->virtual_number : cubin->target.number;
+    return ptx.number == number && ptx.suffix == cubin->target.suffix;
 }
 
 static void compare_parameters(const image_check *c, const char *cubin, const char *ptx,
@@ -87,15 +98,32 @@ static void compare_kernels(const image_check *c, const fatbin_image *image,
     map_free(&compiled);
 }
 
-static void list_kernels_without_ptx(image_check *c, target t, const fatbin_kernels *contents) {
+static const char *lack_of(const image_check *c, target t) {
+    for (size_t i = 0; i < c->loaded->unloaded_cubins.count; i++) {
+        if (target_equal(c->loaded->unloaded_cubins.items[i].target, t))
+            return c->loaded->unloaded_cubins.items[i].lack;
+    }
+    return NULL;
+}
+
+/* A cubin that failed to load answers for each of its kernels, unless PTX stands in for them. Any
+ * other kernel is listed once, if no loaded target has it. */
+static void list_unloaded_kernels(image_check *c, target t, const fatbin_kernels *contents) {
+    const char *lack = lack_of(c, t);
     for (const fatbin_kernel *k = contents->kernels; k < contents->kernels + contents->count; k++) {
-        size_t length = strlen(k->name);
-        if (find_kernel_from(c->loaded, k->name, &(size_t){0}) ||
-            map_find(&c->without_ptx_names, k->name, length))
+        size_t length = strlen(k->name), first = 0;
+        bool is_loaded = find_kernel_from(c->loaded, k->name, &first);
+        if (lack && is_loaded && c->loaded->targets.items[first].target.kind == FATBIN_PTX) {
+            if (keeps_kernel(c->loaded, k->name))
+                note_cubin_not_run(c->verdicts, t, NULL, lack);
+            continue;
+        }
+        if (!lack && (is_loaded || map_find(&c->unloaded_names, k->name, length)))
             continue;
         const char *name = arena_strdup(&c->verdicts->arena, k->name);
-        c->verdicts->failed |= !name || !map_insert(&c->without_ptx_names, name, length, NULL) ||
-                               !array_push(c->without_ptx, (run_verdict){t, name, NO_SPEC_INDEX});
+        c->verdicts->failed |=
+            !name || !map_insert(&c->unloaded_names, name, length, NULL) ||
+            !array_push(c->unloaded, (run_verdict){t, name, NO_SPEC_INDEX, .reason = lack});
     }
 }
 
@@ -107,12 +135,13 @@ static bool is_loaded(const image_check *c, target t) {
     return false;
 }
 
-/* Loading has parsed the PTX already, except for the targets that the chosen GPU cannot run. */
+/* Loading has parsed the PTX already, except for the targets that the options rule out. */
 static bool needs_kernel_list(const image_check *c, const fatbin_image *image) {
-    const gpu *named = c->loaded->options->settings.gpu.gpu;
+    const emulation_settings *settings = &c->loaded->options->settings;
+    const gpu *named = settings->gpu.gpu;
     if (image->target.kind == FATBIN_PTX)
-        return named && !target_runs_on(image->target, named->number) &&
-               !is_loaded(c, image->target);
+        return settings->code == CODE_CUBIN || (named && !target_runs_on(image->target, named->number) &&
+               !is_loaded(c, image->target));
     return image->target.kind == FATBIN_CUBIN;
 }
 
@@ -133,10 +162,10 @@ static void check_image(image_check *c, const fatbin_image *image) {
     }
     c->verdicts->images_read++;
     if (contents && image->module == c->loaded->unit->module) {
-        const loaded_target *ptx = matching_ptx(c, image->target, contents->virtual_number);
+        const loaded_target *ptx = matching_ptx(c->loaded, image->target, contents->virtual_number);
         if (ptx && image->target.kind == FATBIN_CUBIN)
             compare_kernels(c, image, contents, ptx);
-        list_kernels_without_ptx(c, image->target, contents);
+        list_unloaded_kernels(c, image->target, contents);
     }
     fatbin_kernels_free(contents);
     image_release(image);
@@ -147,12 +176,12 @@ static void check_module(image_check *c, const fatbin_module *module) {
         check_image(c, &module->images[i]);
 }
 
-void check_images(const loaded_unit *u, verdicts *v, run_list *without_ptx) {
+void check_images(const loaded_unit *u, verdicts *v, run_list *unloaded) {
     const load_unit *unit = u->unit;
-    image_check c = {u, v, without_ptx};
+    image_check c = {u, v, unloaded};
     check_module(&c, unit->module);
     for (size_t i = 0; i < unit->inputs.count; i++)
         check_module(&c, unit->inputs.items[i]);
-    map_free(&c.without_ptx_names);
+    map_free(&c.unloaded_names);
     image_reader_free(&c.reader);
 }

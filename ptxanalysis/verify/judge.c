@@ -5,13 +5,14 @@
 
 #include "runner/signature.h"
 #include "verify/compare.h"
+#include "verify/cross.h"
 
 enum { MOST_FEATURES_NAMED = 3 };
 
 typedef struct {
     verdicts *verdicts;
     const spec_launch *launch;
-    bool is_guess;
+    run_options options;
     bool is_repeatable; /* Nothing has been seen that makes the results vary. */
     bool has_warned;    /* A made-up launch gets one warning at most. */
     arena arena;
@@ -23,8 +24,7 @@ typedef struct {
     ptxa_kernel *reference_kernel;
 } comparison;
 
-/* Adds what is unsupported in the kernel to the verdicts, and names the first few in `out`. */
-static fatbin_error *list_unsupported(verdicts *v, ptxa_kernel *kernel, text *out) {
+fatbin_error *list_unsupported(verdicts *v, ptxa_kernel *kernel, text *out) {
     emu_unsupported *features;
     size_t count;
     fatbin_error *error = emu_kernel_unsupported(kernel, &features, &count);
@@ -44,15 +44,18 @@ static fatbin_error *list_unsupported(verdicts *v, ptxa_kernel *kernel, text *ou
     return error;
 }
 
-void check_support(const loaded_unit *u, const char *name, verdicts *v) {
-    ptxa_kernel *kernel;
-    for (size_t t = 0; (kernel = find_kernel_from(u, name, &t)); t++) {
+void check_support(kernel_copies *all, verdicts *v) {
+    for (kernel_copy *copy = all->copies; copy < all->copies + all->count; copy++) {
         text features = {0};
-        fatbin_error *error = list_unsupported(v, kernel, &features);
-        run_verdict run = {u->targets.items[t].target, name, NO_SPEC_INDEX};
-        run.status = error || features.size ? RUN_UNSUPPORTED : RUN_RUNNABLE;
-        verdicts_add_run(v, run, "%s",
-                         error ? fatbin_error_message(error) : text_string(&features));
+        fatbin_error *error = list_unsupported(v, copy->kernel, &features);
+        const char *reason = error ? fatbin_error_message(error) : text_string(&features);
+        run_verdict run = {copy->loaded->target, all->name, NO_SPEC_INDEX};
+        copy->is_unsupported = error || features.size;
+        run.status = copy->is_unsupported ? RUN_UNSUPPORTED : RUN_RUNNABLE;
+        if (copy->is_unsupported && copy->ptx && !copy->ptx->is_unsupported)
+            note_cubin_not_run(v, run.target, run.name, reason);
+        else
+            verdicts_add_run(v, run, "%s", reason);
         fatbin_error_free(error);
         text_free(&features);
     }
@@ -80,7 +83,7 @@ static void add_guess_finding(comparison *c, verify_finding finding) {
 
 /* Adds "shared-race at app.cu:14". For a launch that could not be judged, it adds the first line of
  * the message in place of the kind. */
-static void summarise_finding(text *out, const verify_finding *finding) {
+static void summarise_finding(text *out, target t, const verify_finding *finding) {
     if (finding->verdict == VERIFY_UNJUDGED)
         text_append(out, finding->message, strcspn(finding->message, "\n"));
     else
@@ -88,7 +91,7 @@ static void summarise_finding(text *out, const verify_finding *finding) {
     if (finding->source)
         text_printf(out, " at %s:%u", finding->source, finding->line);
     else if (finding->line)
-        text_printf(out, " at PTX line %u", finding->line);
+        text_printf(out, t.kind == FATBIN_PTX ? " at PTX line %u" : " at offset 0x%x", finding->line);
 }
 
 static void judge_findings(comparison *c, run_verdict run, const launch_result *result) {
@@ -98,31 +101,32 @@ static void judge_findings(comparison *c, run_verdict run, const launch_result *
     for (size_t i = 0; i < result->findings.count; i++) {
         const verify_finding *finding = &result->findings.items[i];
         bool is_fault = finding->verdict == VERIFY_FAULT;
-        if (!c->is_guess)
+        if (!c->launch->is_guess)
             verdicts_add_finding(c->verdicts, is_fault ? LEVEL_ERROR : LEVEL_NOTE, finding);
         else if (is_data_independent(finding->kind) && !c->has_warned)
             add_guess_finding(c, *finding);
     }
-    bool blames_guess = c->is_guess && !is_unsupported;
+    bool blames_guess = c->launch->is_guess && !is_unsupported;
     if (blames_guess)
         run.status = result->finished ? RUN_RAN : RUN_RUNNABLE;
     else
-        run.status = fault && !c->is_guess ? RUN_FAILED : RUN_UNSUPPORTED;
+        run.status = fault && !c->launch->is_guess ? RUN_FAILED : RUN_UNSUPPORTED;
     text_clear(&c->detail);
     const verify_finding *cause = fault && run.status != RUN_UNSUPPORTED ? fault : unjudged;
-    summarise_finding(&c->detail, cause ? cause : result->findings.items);
+    summarise_finding(&c->detail, run.target, cause ? cause : result->findings.items);
     verdicts_add_run(c->verdicts, run, "%s%s", blames_guess ? "no made-up launch suited it: " : "",
                      text_string(&c->detail));
 }
 
-static fatbin_error *run_shuffled(comparison *c, loaded_module *m, ptxa_kernel *kernel,
-                                  launch_result *out) {
-    ptxa_device_opts *options = runner_options(m);
-    ptxa_device_opts usual = *options;
-    options->flags |= PTXA_DEVICE_SHUFFLE;
-    options->seed++;
-    fatbin_error *error = runner_launch(m, kernel, c->launch, &c->arena, out);
-    *options = usual;
+static fatbin_error *run_on_schedule(comparison *c, kernel_copy *copy, unsigned schedule,
+                                     launch_result *out) {
+    run_options options = c->options;
+    options.schedule = schedule;
+    copy_run run;
+    fatbin_error *error = run_copy(copy, c->launch, options, &c->arena, &run);
+    if (!error && (run.result.finished || !c->launch->is_guess))
+        add_reached(copy->probes, copy->probe_count, &run);
+    *out = run.result;
     return error;
 }
 
@@ -138,7 +142,7 @@ static void judge_varying(comparison *c, run_verdict run, bool has_expectation) 
     c->is_repeatable = false;
     run.status = has_expectation ? RUN_PASSED : RUN_RAN;
     verdicts_add_run(c->verdicts, run, "its results depend on the schedule");
-    if (!c->is_guess)
+    if (!c->launch->is_guess)
         verdicts_add_problem(c->verdicts, has_expectation ? LEVEL_WARNING : LEVEL_NOTE,
                              "schedule-dependent", run.name,
                              "with blocks and warps in another order, %s", text_string(&c->detail));
@@ -161,11 +165,16 @@ static bool is_tuned_alike(ptxa_kernel *a, ptxa_kernel *b) {
 static void judge_agreeing(comparison *c, ptxa_kernel *kernel, run_verdict run,
                            const launch_result *result) {
     bool is_compared = c->reference_kernel && c->is_repeatable &&
-                       (!c->is_guess || is_tuned_alike(kernel, c->reference_kernel));
+                       (!c->launch->is_guess || is_tuned_alike(kernel, c->reference_kernel));
     if (is_compared && !results_agree(c->launch, result, &c->reference, &c->detail)) {
         const char *context =
             arena_printf(&c->arena, "it differs from %s: ", target_name(c->reference_target).text);
-        fail_run(c, run, "target-mismatch", context ? context : "");
+        run.status = RUN_RAN;
+        /* Each cubin may fuse in its own way, which no tolerance covers on made-up data. */
+        if (c->launch->is_guess && run.target.kind == FATBIN_CUBIN)
+            verdicts_add_run(c->verdicts, run, "%s%s", context ? context : "", text_string(&c->detail));
+        else
+            fail_run(c, run, "target-mismatch", context ? context : "");
         return;
     }
     bool has_effect = result_has_effect(c->launch, result);
@@ -183,13 +192,13 @@ static void judge_agreeing(comparison *c, ptxa_kernel *kernel, run_verdict run,
     }
 }
 
-static fatbin_error *judge_target(comparison *c, loaded_module *m, ptxa_kernel *kernel,
-                                  run_verdict run) {
+static fatbin_error *judge_target(comparison *c, kernel_copy *copy, run_verdict run) {
     launch_result usual;
     launch_result shuffled;
-    fatbin_error *error = runner_launch(m, kernel, c->launch, &c->arena, &usual);
+    fatbin_error *error = run_on_schedule(c, copy, 0, &usual);
     if (error)
         return error;
+    run.coverage = copy_coverage(copy);
     text_clear(&c->detail);
     bool has_expectation = launch_has_expectation(c->launch);
     if (usual.findings.count) {
@@ -200,7 +209,7 @@ static fatbin_error *judge_target(comparison *c, loaded_module *m, ptxa_kernel *
         fail_run(c, run, "wrong-result", "");
         return NULL;
     }
-    error = run_shuffled(c, m, kernel, &shuffled);
+    error = run_on_schedule(c, copy, 1, &shuffled);
     if (error)
         return error;
     if (shuffled.findings.count) {
@@ -212,36 +221,70 @@ static fatbin_error *judge_target(comparison *c, loaded_module *m, ptxa_kernel *
         run.status = RUN_PASSED;
         verdicts_add_run(c->verdicts, run, "as expected, on two schedules");
     } else {
-        judge_agreeing(c, kernel, run, &usual);
+        judge_agreeing(c, copy->kernel, run, &usual);
     }
     return NULL;
 }
 
-fatbin_error *judge_launch(const loaded_unit *u, const spec_launch *launch, int64_t index,
-                           verdicts *v) {
-    comparison c = {v, launch, .is_guess = index == NO_SPEC_INDEX, .is_repeatable = true};
+/* Judges a copy that is compared with no PTX of its own. */
+static fatbin_error *judge_alone(comparison *c, kernel_copy *copy, run_verdict run) {
+    verdicts *v = c->verdicts;
+    signature types;
+    fatbin_error *error = signature_of_kernel(&c->arena, copy->kernel, &types);
+    c->is_repeatable &= !error && !types.reads_clock;
+    if (!error)
+        error = judge_target(c, copy, run);
+    if (error && c->launch->is_guess) { /* This target has other parameters or launch bounds. */
+        run.executed = false;
+        run.status = RUN_RUNNABLE;
+        verdicts_add_run(v, run, "no made-up launch suited it: %s", fatbin_error_message(error));
+        v->failed |= fatbin_error_code(error) == FATBIN_ERR_NO_MEMORY;
+        fatbin_error_free(error);
+        return NULL;
+    }
+    copy->is_unsupported =
+        !error && !v->failed && v->runs.items[v->runs.count - 1].status == RUN_UNSUPPORTED;
+    text_clear(&c->detail);
+    return copy->is_unsupported ? list_unsupported(v, copy->kernel, &c->detail) : error;
+}
+
+/* A spec's expectations may hold only for the PTX's way of fusing, so the PTX alone must meet them.
+ */
+static fatbin_error *judge_against_ptx(comparison *c, kernel_copy *cubin, run_verdict run) {
+    bool passes = launch_has_expectation(c->launch), ptx_passes = true;
     fatbin_error *error = NULL;
-    ptxa_kernel *kernel;
-    for (size_t t = 0; !error && (kernel = find_kernel_from(u, launch->entry, &t)); t++) {
-        signature types;
-        error = signature_of_kernel(&c.arena, kernel, &types);
-        c.is_repeatable &= !error && !types.reads_clock;
-        run_verdict run = {u->targets.items[t].target, launch->entry, index, .executed = true};
-        if (!error)
-            error = judge_target(&c, u->targets.items[t].module, kernel, run);
-        if (error && c.is_guess) { /* This target has other parameters or launch bounds. */
-            run.executed = false;
-            run.status = RUN_RUNNABLE;
-            verdicts_add_run(v, run, "no made-up launch suited it: %s",
-                             fatbin_error_message(error));
-            v->failed |= fatbin_error_code(error) == FATBIN_ERR_NO_MEMORY;
-            fatbin_error_free(error);
-            error = NULL;
-        } else if (!error && !v->failed &&
-                   v->runs.items[v->runs.count - 1].status == RUN_UNSUPPORTED) {
-            text_clear(&c.detail);
-            error = list_unsupported(v, kernel, &c.detail);
-        }
+    for (unsigned i = 0; i < 2 && !error && !c->launch->is_guess && cross_is_pending(cubin); i++) {
+        run_options options = {.schedule = i};
+        copy_run ptx;
+        cross_result r;
+        error = run_copy(cubin->ptx, c->launch, options, &c->arena, &ptx);
+        if (error || !ptx.result.finished)
+            break;
+        error = cross_record_launch(cubin, c->launch, options, &ptx.result, &c->arena, &r,
+                                    c->verdicts);
+        if (error || i > 0)
+            continue;
+        passes &= r.cubin.result.finished && meets_expectation(c->launch, &r.cubin.result, &c->detail);
+        ptx_passes = meets_expectation(c->launch, &ptx.result, &c->detail);
+    }
+    if (!error)
+        cross_report(cubin, run, passes ? RUN_PASSED : ptx_passes ? RUN_CONSISTENT : RUN_FAILED,
+                     c->verdicts);
+    return error;
+}
+
+fatbin_error *judge_launch(const verify_options *options, kernel_copies *all,
+                           const spec_launch *launch, int64_t index, uint64_t max_steps,
+                           verdicts *v) {
+    comparison c = {v, launch, {options->settings.checks, .max_steps = max_steps},
+                    .is_repeatable = true};
+    fatbin_error *error = NULL;
+    for (kernel_copy *copy = all->copies; !error && copy < all->copies + all->count; copy++) {
+        run_verdict run = {copy->loaded->target, launch->entry, index, .executed = true};
+        if (copy->ptx && (!copy->ptx->is_unsupported || copy->record.differs))
+            error = judge_against_ptx(&c, copy, run);
+        else
+            error = judge_alone(&c, copy, run);
     }
     v->failed |= c.detail.failed;
     text_free(&c.detail);

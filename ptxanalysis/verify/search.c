@@ -1,146 +1,389 @@
-/* Searches the made-up launches of a kernel for the one that suits it best. */
+/* Searches the made-up launches of a kernel. It first fits one plain launch to the kernel, and then
+ * explores from there: a launch that reaches new code becomes the parent of further ones. Each launch
+ * that finishes is cross-checked on the kernel's cubins. */
+#include "verify/compare.h"
+#include "verify/cross.h"
 #include "verify/guess.h"
 #include "verify/steps.h"
 
-/* A wrong guess can mean an endless loop, so by default it may run this many warp instructions. */
-enum { STEPS_FOR_A_GUESS = 1000000 };
+enum {
+    /* A wrong guess can mean an endless loop, so by default it may run this many warp instructions.
+     */
+    STEPS_FOR_A_GUESS = 1000000,
+    SPARE_STEPS = 30000, /* for a later launch, beyond a few times those of the plain one */
+    FITTING_WORK = 16000000,
+    EXPLORING_WORK = 4000000, /* for each copy that runs */
+    WORK_PER_VALUE = 3000,    /* to make it up */
+    MOST_TRIALS = 160,
+    MOST_TRIALS_ALONE = 48, /* with no cubin to compare */
+    MOST_PARENTS = 32,
+};
 
 /* How well a launch suits the kernel, from the best to the worst. */
-typedef enum { FIT_CLEAN, FIT_FINDINGS, FIT_FAULT, FIT_TOO_LONG, FIT_REFUSED } launch_fit;
+typedef enum {
+    FIT_CLEAN,
+    FIT_IDLE, /* It has no finding, but it changes nothing. */
+    FIT_FINDINGS,
+    FIT_FAULT,
+    FIT_TOO_LONG,
+    FIT_REFUSED,
+    FIT_NONE,
+} launch_fit;
 
 typedef struct {
+    const verify_options *options;
+    verdicts *verdicts;
+    kernel_copy *copy;
     guess_subject subject;
-    loaded_module *module;
-    ptxa_kernel *kernel;
-    arena arena;
+    arena *arena;
+    uint64_t max_steps;
+    size_t cubin_count;
 
+    guess best;
     launch_fit best_fit;
     size_t best_finding_count;
-    spec_launch best;
-    bool reached_unsupported; /* No other launch would do better, so the search ends. */
+    uint64_t best_steps;
+
+    uint64_t state; /* of the random numbers */
+    guess parents[MOST_PARENTS];
+    size_t parent_count;
+    emu_probe **seen; /* for each copy, what any launch has reached, even one that faulted */
 } search;
 
-static launch_fit fit_of(const launch_result *result) {
-    const verify_finding *unjudged = result_first_finding(result, VERIFY_UNJUDGED);
-    if (result->finished)
-        return result->findings.count ? FIT_FINDINGS : FIT_CLEAN;
-    return unjudged && strcmp(unjudged->kind, "max-steps") == 0 ? FIT_TOO_LONG : FIT_FAULT;
+static bool copy_guess(search *s, const guess *from, guess *to) {
+    uint64_t *choices = to->choices;
+    if (!choices)
+        choices = arena_alloc(s->arena, s->subject.slots.count, sizeof *choices);
+    *to = (guess){from->shape, from->seed, choices};
+    if (choices && from->choices)
+        memcpy(choices, from->choices, s->subject.slots.count * sizeof *choices);
+    s->verdicts->failed |= !choices;
+    return choices != NULL;
 }
 
-static launch_fit try_launch(search *s, const spec_launch *launch) {
-    arena results = {0};
-    launch_result result;
-    fatbin_error *error = runner_launch(s->module, s->kernel, launch, &results, &result);
-    launch_fit quality = error ? FIT_REFUSED : fit_of(&result);
-    size_t count = error ? 0 : result.findings.count;
-    for (size_t i = 0; i < count; i++)
-        s->reached_unsupported |= strcmp(result.findings.items[i].kind, "unsupported") == 0;
-    if (!s->best.entry || s->reached_unsupported || quality < s->best_fit ||
-        (quality == s->best_fit && count < s->best_finding_count)) {
-        s->best = *launch;
-        s->best_fit = quality;
-        s->best_finding_count = count;
-    }
+/* One launch, and its run on the copy that is searched. */
+typedef struct {
+    arena arena;
+    spec_launch launch;
+    copy_run run;
+    launch_fit fit;
+} trial;
+
+static void run_trial(search *s, trial *t, run_options options) {
+    fatbin_error *error = run_copy(s->copy, &t->launch, options, &t->arena, &t->run);
+    const launch_result *result = &t->run.result;
+    if (error)
+        t->fit = FIT_REFUSED;
+    else if (!result->finished)
+        t->fit = run_has_finding(&t->run, "max-steps") ? FIT_TOO_LONG : FIT_FAULT;
+    else if (result->findings.count)
+        t->fit = FIT_FINDINGS;
+    else
+        t->fit = result_has_effect(&t->launch, result) ? FIT_CLEAN : FIT_IDLE;
+    s->verdicts->failed |= error && fatbin_error_code(error) == FATBIN_ERR_NO_MEMORY;
     fatbin_error_free(error);
-    arena_free(&results);
-    return quality;
+}
+
+/* Runs a guess with no checks. Free the trial's arena afterwards. */
+static void start_trial(search *s, const guess *g, run_options options, trial *out) {
+    *out = (trial){.fit = FIT_REFUSED};
+    fatbin_error *error = guess_launch(&out->arena, &s->subject, g, &out->launch);
+    s->copy->all->work += out->launch.value_count * WORK_PER_VALUE;
+    if (!error)
+        run_trial(s, out, options);
+    s->verdicts->failed |= error && fatbin_error_code(error) == FATBIN_ERR_NO_MEMORY;
+    fatbin_error_free(error);
+}
+
+static void check_trial(search *s, trial *t) {
+    run_trial(s, t, (run_options){s->options->settings.checks, .max_steps = s->max_steps});
+}
+
+static void keep_best(search *s, const guess *g, const trial *t) {
+    copy_guess(s, g, &s->best);
+    s->best_fit = t->fit;
+    s->best_finding_count = t->run.result.findings.count;
+    s->best_steps = t->run.result.steps;
+}
+
+/* Fitting */
+
+static launch_fit try_first_guess(search *s, const guess *g) {
+    trial t;
+    start_trial(s, g, (run_options){.max_steps = s->max_steps}, &t);
+    if (t.fit < s->best_fit && t.fit <= FIT_IDLE)
+        check_trial(s, &t);
+    s->copy->is_unsupported = run_has_finding(&t.run, "unsupported");
+    if (s->copy->is_unsupported || t.fit < s->best_fit ||
+        (t.fit == s->best_fit && t.run.result.findings.count < s->best_finding_count))
+        keep_best(s, g, &t);
+    arena_free(&t.arena);
+    return t.fit;
+}
+
+/* A buffer that grows holds zeros, so this fills all that the best launch reads, if it still fits.
+ */
+static void enlarge_buffers(search *s) {
+    size_t count = s->subject.slots.count;
+    const guess_slot *former = arena_copy(s->arena, s->subject.slots.items, count, sizeof *former);
+    trial t;
+    start_trial(s, &s->best, (run_options){.max_steps = s->max_steps}, &t);
+    if (former && t.run.result.finished)
+        guess_learn_sizes(&s->subject, &t.launch, &t.run.result);
+    arena_free(&t.arena);
+    bool has_grown = false;
+    for (size_t i = 0; former && i < count; i++)
+        has_grown |= former[i].count != s->subject.slots.items[i].count;
+    if (!has_grown)
+        return;
+    start_trial(s, &s->best, (run_options){s->options->settings.checks, .max_steps = s->max_steps}, &t);
+    if (t.fit > s->best_fit)
+        memcpy(s->subject.slots.items, former, count * sizeof *former);
+    arena_free(&t.arena);
 }
 
 /* Sets `s->best`. Unless `runs` is set, it takes the first guess without trying it. */
-static fatbin_error *find_best(search *s, bool runs) {
-    for (size_t style = 0; style < GUESS_STYLES; style++) {
-        spec_launch launch = {0};
-        fatbin_error *error = guess_values(&s->arena, &s->subject, style, &launch);
-        if (error)
-            return error;
-        for (size_t shape = 0; shape < GUESS_SHAPES; shape++) {
-            if (!guess_shape(&s->subject, shape, &launch.shape))
+static fatbin_error *fit_first_guess(search *s, bool runs) {
+    guess g = {0};
+    if (!copy_guess(s, &(guess){0}, &g))
+        return error_no_memory();
+    uint64_t limit = s->copy->all->work + FITTING_WORK;
+    bool is_too_long[GUESS_STYLES] = {0};
+    /* The likeliest pairs are those whose two indices have the smallest sum. */
+    for (size_t sum = 0; sum < GUESS_STYLES + GUESS_SHAPES; sum++) {
+        for (size_t style = 0; style <= min_u64(sum, GUESS_STYLES - 1); style++) {
+            if (sum - style >= GUESS_SHAPES || is_too_long[style] ||
+                !guess_first(&s->subject, style, sum - style, &g))
                 continue;
-            if (!runs) {
-                s->best = launch;
+            if (!runs)
+                return copy_guess(s, &g, &s->best) ? NULL : error_no_memory();
+            is_too_long[style] = try_first_guess(s, &g) == FIT_TOO_LONG;
+            if (s->best_fit == FIT_CLEAN || s->copy->is_unsupported || s->copy->all->work > limit)
                 return NULL;
-            }
-            launch_fit quality = try_launch(s, &launch);
-            if (quality == FIT_CLEAN || s->reached_unsupported)
-                return NULL;
-            if (quality == FIT_TOO_LONG)
-                break;
         }
     }
-    return s->best.entry ? NULL : error_new(FATBIN_ERR_LIMIT, "its launch bounds allow no block");
+    return s->best.choices ? NULL : error_new(FATBIN_ERR_LIMIT, "its launch bounds allow no block");
 }
 
-static fatbin_error *start_search(search *s, const loaded_unit *u, const char *name) {
-    size_t newest = 0;
-    s->kernel = find_kernel_from(u, name, &newest);
-    s->module = u->targets.items[newest].module;
-    s->subject.kernel = emu_kernel_describe(s->kernel);
-    const emu_kernel_resources *resources;
-    fatbin_error *error = emu_kernel_lower(s->kernel, &resources);
-    if (error)
-        return error;
-    s->subject.static_shared = resources->static_shared;
-    return signature_of_kernel(&s->arena, s->kernel, &s->subject.types);
+/* Exploring */
+
+static bool note_seen(search *s, const kernel_copy *copy, const copy_run *run) {
+    emu_probe **seen = &s->seen[copy - copy->all->copies];
+    if (!*seen)
+        *seen = arena_alloc(s->arena, copy->probe_count, sizeof **seen);
+    return *seen && run->probes && add_reached(*seen, copy->probe_count, run);
 }
 
-/* Runs the best launch to learn which buffers it writes, and how large they must be, since the
- * buffers of a spec do not grow. */
-static fatbin_error *learn_sizes(search *s) {
-    launch_result result;
-    fatbin_error *error = runner_launch(s->module, s->kernel, &s->best, &s->arena, &result);
-    for (size_t i = 0; i < s->best.value_count && !error; i++) {
-        s->best.values[i].is_written = result_changed(&result, &s->best, i);
-        s->best.values[i].contents = result.values[i].size > s->best.values[i].contents.size
-                                         ? result.values[i]
-                                         : s->best.values[i].contents;
+/* Returns whether the launch reached new code in some cubin. */
+static bool cross_check_trial(search *s, trial *t, run_options options) {
+    kernel_copies *all = s->copy->all;
+    bool is_new = false;
+    for (kernel_copy *cubin = s->copy; cubin < all->copies + all->count; cubin++) {
+        if (cubin->ptx != s->copy || !cross_is_pending(cubin))
+            continue;
+        cross_result r;
+        fatbin_error *error =
+            cross_record_launch(cubin, &t->launch, options, &t->run.result, &t->arena, &r, s->verdicts);
+        s->verdicts->failed |= error != NULL;
+        fatbin_error_free(error);
+        if (error || r.outcome == CROSS_UNSUPPORTED)
+            continue;
+        is_new |= note_seen(s, cubin, &r.cubin);
+        if (r.outcome != CROSS_OPEN)
+            add_reached(s->copy->probes, s->copy->probe_count, &t->run);
     }
+    return is_new;
+}
+
+/* The best launch is compared between targets within a tolerance, which only ordinary data allow. */
+static bool may_become_best(const search *s, const guess *g) {
+    for (size_t i = 0; i < s->subject.slots.count; i++) {
+        if (s->subject.slots.items[i].is_array && g->choices[i] >= FIRST_WILD_FILL)
+            return false;
+    }
+    return s->best_fit != FIT_CLEAN && s->best_fit != FIT_FINDINGS;
+}
+
+static bool is_finished(launch_fit fit) {
+    return fit <= FIT_FINDINGS;
+}
+
+/* Every other launch runs in a shuffled order, in which a missing barrier shows. */
+static launch_fit explore_guess(search *s, const guess *g, size_t number) {
+    uint64_t steps = is_finished(s->best_fit) ? 4 * s->best_steps + SPARE_STEPS : 4 * SPARE_STEPS;
+    run_options options = {.schedule = number % 2, .max_steps = min_u64(steps, s->max_steps)};
+    trial t;
+    start_trial(s, g, options, &t);
+    launch_fit fit = t.fit;
+    bool is_new = note_seen(s, s->copy, &t.run);
+    if (is_finished(fit))
+        is_new |= cross_check_trial(s, &t, options);
+    bool is_candidate = fit == FIT_CLEAN && may_become_best(s, g);
+    if (is_candidate || (is_new && is_finished(fit) && !s->cubin_count)) {
+        check_trial(s, &t);
+        if (t.fit <= FIT_IDLE)
+            add_reached(s->copy->probes, s->copy->probe_count, &t.run);
+        if (is_candidate && t.fit == FIT_CLEAN)
+            keep_best(s, g, &t);
+    }
+    /* Until some launch finishes, one that gets further before its fault is progress too. */
+    if (is_new && (is_finished(fit) || !is_finished(s->best_fit)) && fit != FIT_TOO_LONG)
+        copy_guess(s, g, &s->parents[1 + s->parent_count++ % (MOST_PARENTS - 1)]);
+    arena_free(&t.arena);
+    return fit;
+}
+
+static bool is_explored(const search *s) {
+    const kernel_copies *all = s->copy->all;
+    for (const kernel_copy *cubin = s->copy; cubin < all->copies + all->count; cubin++) {
+        if (cubin->ptx == s->copy && cross_is_pending(cubin))
+            return false;
+    }
+    return s->cubin_count || (s->best_fit == FIT_CLEAN && copy_coverage(s->copy) == 100);
+}
+
+/* Gives edge values to all the arrays, and then, if that fails, to one more of them at a time. */
+static void find_index_arrays(search *s, guess *g, uint64_t limit) {
+    guess_slot *slots = s->subject.slots.items;
+    size_t count = s->subject.slots.count;
+    copy_guess(s, &s->best, g);
+    g->seed = 1 + draw(&s->state, UINT32_MAX);
+    for (size_t i = 0; i < count; i++)
+        g->choices[i] = slots[i].is_array ? FILL_MIXED : g->choices[i];
+    if (is_finished(explore_guess(s, g, 0)))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        slots[i].needs_indices = slots[i].is_array;
+        g->choices[i] = s->best.choices[i];
+    }
+    for (size_t i = 0; i < count && s->copy->all->work < limit; i++) {
+        if (!slots[i].is_array)
+            continue;
+        g->choices[i] = FILL_MIXED;
+        slots[i].needs_indices = !is_finished(explore_guess(s, g, 0));
+        g->choices[i] = slots[i].needs_indices ? s->best.choices[i] : FILL_MIXED;
+    }
+}
+
+/* Until some launch has changed a buffer, half of the launches keep to ordinary data. */
+static void tame_fills(search *s, guess *g) {
+    for (size_t i = 0; i < s->subject.slots.count; i++) {
+        if (s->subject.slots.items[i].is_array)
+            g->choices[i] %= FIRST_WILD_FILL;
+    }
+}
+
+static void explore(search *s) {
+    kernel_copies *all = s->copy->all;
+    s->seen = (emu_probe **)arena_alloc(s->arena, all->count, sizeof *s->seen);
+    guess g = {0};
+    s->verdicts->failed |= !s->seen;
+    if (!s->seen || !copy_guess(s, &s->best, &g) || !copy_guess(s, &s->best, &s->parents[0]))
+        return;
+    uint64_t budget = EXPLORING_WORK * (1 + s->cubin_count), limit = all->work + budget;
+    if (is_finished(s->best_fit)) {
+        explore_guess(s, &s->best, 0);
+        if (!is_explored(s))
+            find_index_arrays(s, &g, limit - budget / 2);
+    }
+    size_t most = s->cubin_count ? MOST_TRIALS : MOST_TRIALS_ALONE;
+    for (size_t i = 1; i <= most && all->work < limit && !is_explored(s); i++) {
+        size_t parent = draw(&s->state, min_u64(1 + s->parent_count, MOST_PARENTS));
+        copy_guess(s, draw(&s->state, 3) ? &s->parents[parent] : &s->best, &g);
+        guess_mutate(&s->subject, &s->state, &g);
+        if (s->best_fit != FIT_CLEAN && draw(&s->state, 2))
+            tame_fills(s, &g);
+        explore_guess(s, &g, i);
+    }
+}
+
+/* The whole search */
+
+/* Runs a launch to learn which buffers it writes, and how large they must be, since the buffers of
+ * a spec do not grow. */
+static fatbin_error *learn_sizes(kernel_copy *copy, run_options options, spec_launch *launch) {
+    copy_run run;
+    fatbin_error *error = run_copy(copy, launch, options, &copy->all->arena, &run);
+    for (size_t i = 0; i < launch->value_count && !error; i++) {
+        launch_value *value = &launch->values[i];
+        value->is_written = result_changed(&run.result, launch, i);
+        uint64_t size = run.result.values[i].size;
+        uint8_t *bytes = arena_alloc(&copy->all->arena, size, 1);
+        if (!bytes)
+            return error_no_memory();
+        memcpy(bytes, value->contents.bytes, value->contents.size);
+        value->contents = (element_array){value->contents.type, bytes, size};
+    }
+    if (!error || fatbin_error_code(error) == FATBIN_ERR_NO_MEMORY)
+        return error;
+    fatbin_error_free(error); /* The GPU would refuse the launch, but it is still a start. */
+    return NULL;
+}
+
+static uint64_t steps_for_a_guess(const verify_options *options) {
+    uint64_t given = options->settings.device.max_steps;
+    return given ? given : STEPS_FOR_A_GUESS;
+}
+
+/* Gives the launch that suits the copy best. */
+static fatbin_error *search_copy(const verify_options *options, kernel_copy *copy, verdicts *v,
+                                 spec_launch *out) {
+    kernel_copies *all = copy->all;
+    search s = {options, v, copy, .arena = &all->arena, .max_steps = steps_for_a_guess(options),
+                .best_fit = FIT_NONE, .state = options->settings.device.seed};
+    for (size_t i = 0; i < all->count; i++)
+        s.cubin_count += all->copies[i].ptx == copy;
+    bool runs = options->depth == VERIFY_RUN;
+    fatbin_error *error = guess_subject_read(copy, &s.subject);
+    if (!error)
+        error = fit_first_guess(&s, runs);
+    if (!error && runs && !copy->is_unsupported && !v->failed) {
+        if (is_finished(s.best_fit))
+            enlarge_buffers(&s);
+        explore(&s);
+    }
+    if (!error)
+        error = v->failed ? error_no_memory() : guess_launch(s.arena, &s.subject, &s.best, out);
+    guess_subject_free(&s.subject);
     return error;
 }
 
-/* Sets the limit on steps in every target. */
-static void limit_steps(const loaded_unit *u, uint64_t steps) {
-    for (size_t i = 0; i < u->targets.count; i++)
-        runner_options(u->targets.items[i].module)->max_steps = steps;
+static bool has_cubins(const kernel_copy *copy) {
+    for (size_t i = 0; i < copy->all->count; i++) {
+        if (copy->all->copies[i].ptx == copy)
+            return true;
+    }
+    return false;
 }
 
-/* Consumes `error`, and frees the search and the kernel's lowered code. */
-static void end_search(search *s, const loaded_unit *u, const char *name, fatbin_error *error,
-                       verdicts *v) {
-    run_verdict run = {u->targets.items[0].target, name, NO_SPEC_INDEX, false, RUN_UNSUPPORTED};
+/* A launch that shows a cubin's difference is the one most worth keeping. */
+static fatbin_error *suggest(const verify_options *options, kernel_copies *all, spec_launch *best) {
+    const launch_sink *sink = &options->suggestions;
+    for (size_t i = 0; i < all->count; i++) {
+        const spec_launch *differing = &all->copies[i].record.difference.launch;
+        if (differing->entry)
+            return sink->add(sink->context, differing);
+    }
+    run_options limited = {.max_steps = steps_for_a_guess(options)};
+    fatbin_error *error =
+        options->depth == VERIFY_RUN ? learn_sizes(all->copies, limited, best) : NULL;
+    return error ? error : sink->add(sink->context, best);
+}
+
+void search_kernel(const verify_options *options, kernel_copies *all, verdicts *v) {
+    spec_launch best, other;
+    fatbin_error *error = search_copy(options, all->copies, v, &best);
+    if (!error && options->depth == VERIFY_RUN) {
+        for (size_t i = 1; i < all->count; i++) {
+            if (has_cubins(&all->copies[i])) /* judge_launch() reports what fails here. */
+                fatbin_error_free(search_copy(options, &all->copies[i], v, &other));
+        }
+        error = judge_launch(options, all, &best, NO_SPEC_INDEX, steps_for_a_guess(options), v);
+    }
+    if (!error && options->suggestions.add)
+        error = suggest(options, all, &best);
     if (error)
-        verdicts_add_run(v, run, "%s", fatbin_error_message(error));
+        verdicts_add_run(v, unjudged_run(all->copies->loaded->target, all->name, NO_SPEC_INDEX), "%s",
+                         fatbin_error_message(error));
     fatbin_error_free(error);
-    arena_free(&s->arena);
-    ptxa_kernel *kernel;
-    for (size_t t = 0; (kernel = find_kernel_from(u, name, &t)); t++)
-        emu_kernel_forget(kernel);
-}
-
-void judge_best_guess(const loaded_unit *u, const char *name, verdicts *v) {
-    const launch_sink *sink = &u->options->suggestions;
-    uint64_t max_steps = u->options->settings.device.max_steps;
-    limit_steps(u, max_steps ? max_steps : STEPS_FOR_A_GUESS);
-    search s = {0};
-    fatbin_error *error = start_search(&s, u, name);
-    if (!error)
-        error = find_best(&s, true);
-    if (!error)
-        error = judge_launch(u, &s.best, NO_SPEC_INDEX, v);
-    if (!error && sink->add && s.best_fit != FIT_REFUSED)
-        error = learn_sizes(&s);
-    if (!error && sink->add)
-        error = sink->add(sink->context, &s.best);
-    limit_steps(u, max_steps);
-    end_search(&s, u, name, error, v);
-}
-
-void suggest_first_guess(const loaded_unit *u, const char *name, verdicts *v) {
-    const launch_sink *sink = &u->options->suggestions;
-    search s = {0};
-    fatbin_error *error = start_search(&s, u, name);
-    if (!error)
-        error = find_best(&s, false);
-    if (!error)
-        error = sink->add(sink->context, &s.best);
-    end_search(&s, u, name, error, v);
 }

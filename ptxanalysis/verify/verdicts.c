@@ -57,6 +57,7 @@ void verdicts_free(verdicts *v) {
     array_free(&v->damage);
     array_free(&v->runs);
     array_free(&v->findings);
+    array_free(&v->differences);
     array_free(&v->unsupported);
     arena_free(&v->arena);
     *v = (verdicts){0};

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "checkers/finding.h"
 #include "model/model.h"
+#include "runner/launch.h"
 
 typedef enum {
     RUN_PASSED,     /* It gave the expected results. */
@@ -18,7 +19,10 @@ typedef enum {
     RUN_STATUS_COUNT,
 } run_status;
 
-enum { NO_SPEC_INDEX = -1 };
+enum { NO_SPEC_INDEX = -1, NO_COVERAGE = -1 };
+
+/* Whether a cubin was compared with PTX. */
+typedef enum { NOTHING_TO_COMPARE, COMPARED, NOT_COMPARED } run_comparison;
 
 /* The verdict on one kernel on one target. */
 typedef struct {
@@ -28,7 +32,28 @@ typedef struct {
     bool executed;
     run_status status;
     const char *reason;
+    int coverage; /* if it was executed, the percentage of its instructions, or NO_COVERAGE */
+    run_comparison comparison;
 } run_verdict;
+
+static inline run_verdict unjudged_run(target t, const char *name, int64_t launch) {
+    return (run_verdict){t, name, launch, .status = RUN_UNSUPPORTED};
+}
+
+/* How a cubin disagrees with the PTX that it was built from. What is not known is zero. */
+typedef struct {
+    target target, ptx_target;
+    const char *name;
+    const char *message;
+    const char *element; /* "argument2[0]"; NULL if the cubin faults or prints other text */
+    const char *ptx_value, *cubin_value;
+    const char *instruction; /* the cubin's store to that element */
+    uint32_t offset;
+    const char *source;
+    uint32_t line;
+    int64_t launch_index; /* in the spec, or NO_SPEC_INDEX */
+    spec_launch launch;   /* if it was made up */
+} difference;
 
 typedef enum { LEVEL_NOTE, LEVEL_WARNING, LEVEL_ERROR } finding_level;
 
@@ -41,6 +66,8 @@ typedef struct {
     const fatbin_module *module;
     ARRAY(run_verdict) runs;
     ARRAY(module_finding) findings;
+    ARRAY(difference) differences;
+    size_t cubins_not_run; /* kernels that have a note and no verdict, because their PTX has one */
     ARRAY(const char *) unsupported; /* each feature once for each kernel that needs it */
     ARRAY(fatbin_error *) damage;    /* one for each image that does not decode */
     size_t images_read;

@@ -1,4 +1,4 @@
-/* Loads a unit's PTX targets, and takes its kernels through the steps of verification. */
+/* Loads a unit's targets, and takes its kernels through the steps of verification. */
 #include "compat/target_set.h"
 #include "runner/signature.h"
 #include "verify/steps.h"
@@ -22,38 +22,72 @@ ptxa_kernel *find_kernel_from(const loaded_unit *u, const char *name, size_t *in
     return NULL;
 }
 
-static void open_target(loaded_unit *u, target ptx, verdicts *v) {
-    const emulation_settings *settings = &u->options->settings;
-    loaded_target opened = {ptx};
+void note_cubin_not_run(verdicts *v, target cubin, const char *name, const char *reason) {
+    v->cubins_not_run++;
+    verdicts_add_problem(v, LEVEL_NOTE, "cubin-not-run", name,
+                         "the %s cubin cannot be run, so only the PTX is judged: %s",
+                         target_name(cubin).text, reason);
+}
+
+/* The cross-check needs the race and init checks, whichever the user asked for. */
+static fatbin_error *open_module(loaded_unit *u, load_plan *plan, loaded_target opened) {
+    emulation_settings settings = u->options->settings;
+    if (opened.target.kind == FATBIN_PTX && settings.code == CODE_AUTO)
+        settings.checks |= CHECK_RACE | CHECK_INIT;
+    fatbin_error *error = runner_open(plan, &settings, &opened.module);
+    if (error || array_push(&u->targets, opened))
+        return error;
+    runner_close(opened.module);
+    return error_no_memory();
+}
+
+static void open_ptx(loaded_unit *u, target ptx, verdicts *v) {
     load_plan plan;
-    fatbin_error *error = loader_plan_target(u->unit, ptx, settings->gpu.gpu, &plan);
+    fatbin_error *error = loader_plan_target(u->unit, ptx, u->options->settings.gpu.gpu, &plan);
     if (!error)
-        error = runner_open(&plan, settings, &opened.module);
+        error = open_module(u, &plan, (loaded_target){ptx});
     if (error && (fatbin_error_code(error) == FATBIN_ERR_UNSUPPORTED ||
                   fatbin_error_code(error) == FATBIN_ERR_LIMIT)) {
-        verdicts_add_run(v, (run_verdict){ptx, NULL, NO_SPEC_INDEX, false, RUN_UNSUPPORTED}, "%s",
+        verdicts_add_run(v, unjudged_run(ptx, NULL, NO_SPEC_INDEX), "%s",
                          fatbin_error_message(error));
         fatbin_error_free(error);
     } else if (error) {
         verdicts_add_damage(v, error);
-    } else if (array_push(&u->targets, opened)) {
-        v->images_read += plan.ptx.count;
     } else {
-        runner_close(opened.module);
-        v->failed = true;
+        v->images_read += plan.ptx.count;
     }
+    load_plan_free(&plan);
+}
+
+/* check_images() reports a cubin that cannot be read, and the kernels of one that cannot be loaded.
+ */
+static void open_cubin(loaded_unit *u, target cubin, verdicts *v) {
+    load_plan plan;
+    fatbin_error *error = loader_plan_target(u->unit, cubin, u->options->settings.gpu.gpu, &plan);
+    if (!error && plan.compiled && plan.compiled->count) {
+        loaded_target opened = {cubin, .virtual_number = plan.compiled->virtual_number};
+        error = open_module(u, &plan, opened);
+        opened.lack = error ? arena_strdup(&u->arena, fatbin_error_message(error)) : NULL;
+        v->failed |= error && (!opened.lack || !array_push(&u->unloaded_cubins, opened));
+    }
+    fatbin_error_free(error);
     load_plan_free(&plan);
 }
 
 loaded_unit verify_open(const verify_options *options, const load_unit *unit, verdicts *v) {
     loaded_unit u = {options, unit};
     const gpu *named = options->settings.gpu.gpu;
+    code_choice code = options->settings.code;
     target_set targets = unit_targets(unit);
     for (size_t i = targets.count; i-- > 0;) {
         target t = targets.items[i];
-        if (t.kind == FATBIN_PTX && keeps_target(&u, t) &&
-            (!named || target_runs_on(t, named->number)))
-            open_target(&u, t, v);
+        if (named && !target_runs_on(t, named->number))
+            continue;
+        if (t.kind == FATBIN_PTX && code != CODE_CUBIN && keeps_target(&u, t))
+            open_ptx(&u, t, v);
+        if (t.kind == FATBIN_CUBIN && code != CODE_PTX && options->depth != VERIFY_IMAGES &&
+            keeps_target(&u, t))
+            open_cubin(&u, t, v);
     }
     return u;
 }
@@ -62,40 +96,50 @@ void verify_close(loaded_unit *u) {
     for (size_t i = 0; i < u->targets.count; i++)
         runner_close(u->targets.items[i].module);
     array_free(&u->targets);
+    array_free(&u->unloaded_cubins);
+    arena_free(&u->arena);
 }
 
-/* Adds the verdict on a kernel that none of the loaded targets has. */
-static void add_run_without_ptx(const loaded_unit *u, run_verdict run, verdicts *v) {
+/* Adds the verdict on a kernel that cannot be run. Its reason is worked out, unless it has one. */
+static void add_unloaded_run(const loaded_unit *u, run_verdict run, verdicts *v) {
+    static const char *const kinds[] = {
+        [CODE_AUTO] = "image", [CODE_PTX] = "PTX", [CODE_CUBIN] = "cubin"};
     run.status = RUN_UNSUPPORTED;
+    const emulation_settings *settings = &u->options->settings;
     target_spelling ptx = target_name((target){FATBIN_PTX, run.target.number, run.target.suffix});
-    gpu_choice named = u->options->settings.gpu;
-    if (!unit_has_ptx(u->unit))
-        verdicts_add_run(v, run, "no PTX; build with -gencode arch=%s,code=%s too", ptx.text,
-                         ptx.text);
-    else if (named.gpu)
-        verdicts_add_run(v, run, "it is in no PTX that runs on %s", gpu_label(named).text);
+    target_spelling cubin = target_name((target){FATBIN_CUBIN, run.target.number, run.target.suffix});
+    target_set built = unit_targets(u->unit);
+    bool lacks_cubin = settings->code == CODE_CUBIN && !target_set_first(&built, FATBIN_CUBIN);
+    if (run.reason)
+        verdicts_add_run(v, run, "%s", run.reason);
+    else if (lacks_cubin || (settings->code == CODE_PTX && !unit_has_ptx(u->unit)))
+        verdicts_add_run(v, run, "no %s; build with -gencode arch=%s,code=%s too",
+                         kinds[settings->code], ptx.text, lacks_cubin ? cubin.text : ptx.text);
+    else if (settings->gpu.gpu)
+        verdicts_add_run(v, run, "it is in no %s that runs on %s", kinds[settings->code],
+                         gpu_label(settings->gpu).text);
     else
-        verdicts_add_run(v, run, "it is in no PTX that was loaded");
+        verdicts_add_run(v, run, "it is in no %s that was loaded", kinds[settings->code]);
 }
 
 static void verify_kernel(const loaded_unit *u, const char *name, verdicts *v) {
-    if (u->options->depth == VERIFY_RUN) {
-        judge_best_guess(u, name, v);
-        return;
-    }
-    check_support(u, name, v);
-    if (u->options->suggestions.add)
-        suggest_first_guess(u, name, v);
+    kernel_copies all;
+    v->failed |= !copies_open(u, name, &all);
+    if (!v->failed && u->options->depth != VERIFY_RUN)
+        check_support(&all, v);
+    if (!v->failed && (u->options->depth == VERIFY_RUN || u->options->suggestions.add))
+        search_kernel(u->options, &all, v);
+    copies_close(&all);
 }
 
-/* Visits each kernel once, in the order of the newest target that has it. */
+/* Visits each kernel once, in the order of the first target that has it. */
 static void verify_kernels(const loaded_unit *u, verdicts *v) {
     for (size_t t = 0; t < u->targets.count; t++) {
         ptxa_module *module = runner_module(u->targets.items[t].module);
         for (size_t k = 0; k < emu_kernel_count(module) && !v->failed; k++) {
             const char *name = emu_kernel_describe(emu_kernel_at(module, k))->name;
-            size_t newest = 0;
-            if (find_kernel_from(u, name, &newest) && newest == t && keeps_kernel(u, name))
+            size_t first = 0;
+            if (find_kernel_from(u, name, &first) && first == t && keeps_kernel(u, name))
                 verify_kernel(u, name, v);
         }
     }
@@ -118,17 +162,17 @@ void verify_unit(const verify_options *options, const load_unit *unit, verdicts 
     *out = (verdicts){.module = unit->module};
     loaded_unit u = verify_open(options, unit, out);
     bool all_ptx_loaded = out->damage.count == 0 && out->runs.count == 0;
-    run_list without_ptx = {0};
-    check_images(&u, out, &without_ptx);
+    run_list unloaded = {0};
+    check_images(&u, out, &unloaded);
     if (options->depth != VERIFY_IMAGES) {
         verify_kernels(&u, out);
-        for (size_t i = 0; i < without_ptx.count && all_ptx_loaded; i++) {
-            if (keeps_kernel(&u, without_ptx.items[i].name))
-                add_run_without_ptx(&u, without_ptx.items[i], out);
+        for (size_t i = 0; i < unloaded.count && all_ptx_loaded; i++) {
+            if (keeps_kernel(&u, unloaded.items[i].name))
+                add_unloaded_run(&u, unloaded.items[i], out);
         }
         note_unlistable(&u, out);
     }
-    array_free(&without_ptx);
+    array_free(&unloaded);
     verify_close(&u);
 }
 
@@ -149,17 +193,20 @@ static fatbin_error *wrap_with_parameters(fatbin_error *error, const ptxa_kernel
 
 fatbin_error *verify_launch(const loaded_unit *u, const spec_launch *launch, size_t index,
                             verdicts *v) {
-    const ptxa_kernel *kernel = find_kernel_from(u, launch->entry, &(size_t){0});
-    fatbin_error *error = NULL;
-    if (!kernel) {
+    kernel_copies all;
+    fatbin_error *error = copies_open(u, launch->entry, &all) ? NULL : error_no_memory();
+    if (!error && !all.count) {
         target_set built = unit_targets(u->unit);
-        target newest = built.items[built.count - 1];
-        add_run_without_ptx(u, (run_verdict){newest, launch->entry, (int64_t)index}, v);
-    } else if (u->options->depth == VERIFY_SUPPORT) {
-        check_support(u, launch->entry, v);
-    } else {
-        error = judge_launch(u, launch, (int64_t)index, v);
+        run_verdict run = unjudged_run(built.items[built.count - 1], launch->entry, (int64_t)index);
+        run.reason = u->unloaded_cubins.count ? u->unloaded_cubins.items->lack : NULL;
+        add_unloaded_run(u, run, v);
+    } else if (!error && u->options->depth == VERIFY_SUPPORT) {
+        check_support(&all, v);
+    } else if (!error) {
+        error = judge_launch(u->options, &all, launch, (int64_t)index, 0, v);
     }
-    bool is_mismatch = error && fatbin_error_code(error) == FATBIN_ERR_ARGUMENT;
-    return is_mismatch ? wrap_with_parameters(error, kernel) : error;
+    if (error && fatbin_error_code(error) == FATBIN_ERR_ARGUMENT)
+        error = wrap_with_parameters(error, all.copies->kernel);
+    copies_close(&all);
+    return error;
 }

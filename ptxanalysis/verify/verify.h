@@ -1,6 +1,6 @@
 /* Verifies the device code of one load unit: a module with its link inputs. It checks that the
- * images decode and agree, and runs kernels on each PTX target and on two schedules. Threads may
- * verify different units at once. */
+ * images decode and agree, runs kernels on each target and on two schedules, and compares each cubin
+ * with its PTX. Threads may verify different units at once. */
 #ifndef PTXA_VERIFY_VERIFY_H
 #define PTXA_VERIFY_VERIFY_H
 
@@ -41,15 +41,19 @@ void verify_unit(const verify_options *options, const load_unit *unit, verdicts 
 typedef struct {
     target target;
     loaded_module *module;
+    uint32_t virtual_number; /* of the PTX that a cubin was built from */
+    const char *lack;        /* why a cubin could not be loaded */
 } loaded_target;
 
 typedef struct {
     const verify_options *options;
     const load_unit *unit;
-    ARRAY(loaded_target) targets; /* the newest first */
+    ARRAY(loaded_target) targets; /* PTX before cubins, and the newest of each first */
+    ARRAY(loaded_target) unloaded_cubins;
+    arena arena;
 } loaded_unit;
 
-/* Loads each PTX target of the unit that the filter keeps and the chosen GPU can run. A target that
+/* Loads each target of the unit that the options keep and the chosen GPU can run. PTX that
  * fails to load is left out, and `v` says why. The result borrows the options and the unit. */
 loaded_unit verify_open(const verify_options *options, const load_unit *unit, verdicts *v);
 void verify_close(loaded_unit *u); /* takes a zeroed one too */

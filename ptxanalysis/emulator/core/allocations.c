@@ -26,6 +26,11 @@ bool emu_is_device_address(uint64_t address) {
     return address >= EMU_WINDOWS_START && address < EMU_GLOBAL_END;
 }
 
+bool emu_is_module_address(uint64_t address) {
+    return (address >= EMU_SHARED_WINDOW && address < EMU_FUNCTION_WINDOW + EMU_WINDOW_SIZE) ||
+           (address >= EMU_GLOBAL_START && address < EMU_GLOBAL_START + ROOM_FOR_VARIABLES);
+}
+
 static size_t range_of(uint64_t address) {
     if (!emu_is_device_address(address))
         return EMU_RANGE_HOST;

@@ -118,7 +118,7 @@ struct emu_program {
     uint64_t steps_per_block; /* in the last launch */
     ARRAY(emu_probe) probes;  /* one for each basic block, whatever the other settings are */
 
-    void *interceptor; /* for a caller that has put handlers of its own into the operations */
+    const void *interceptor; /* for a caller that has put handlers of its own into the operations */
 };
 
 /* Frees what the program owns. */

@@ -4,6 +4,7 @@
 
 #include "base/demangle.h"
 #include "output/shorten.h"
+#include "spec/spec.h"
 
 enum { MOST_ROWS_SHOWN = 60, MOST_FINDINGS_SHOWN = 40 };
 
@@ -32,7 +33,12 @@ static const struct {
 
 static const column run_columns[] = {
     PLACE_COLUMNS, {"module"},   {"target"}, {"name"},
-    {"launch"},    {"executed"}, {"status"}, {"reason"},
+    {"launch"},    {"executed"}, {"status"}, {"reason"}, {"coverage"},
+};
+
+static const column difference_columns[] = {
+    PLACE_COLUMNS, {"module"}, {"target"}, {"name"}, {"launch"}, {"ptx_target"}, {"element"},
+    {"ptx_value"}, {"cubin_value"}, {"instruction"}, {"offset"}, {"source"}, {"line"}, {"spec"},
 };
 
 static const column shown_columns[] = {
@@ -40,6 +46,7 @@ static const column shown_columns[] = {
     {NULL, "status"},
     {NULL, "target"},
     {NULL, "kernel", STYLE_CODE},
+    {NULL, "reached", STYLE_PLAIN, true},
     {NULL, "note", STYLE_PLAIN, true},
 };
 
@@ -49,6 +56,8 @@ void tally_start(tally *t, invocation *in) {
     *t = (tally){.in = in};
     t->rows =
         document_table(&in->document, "runs", run_columns, COUNT_OF(run_columns), FOR_PROGRAMS);
+    t->differences = document_table(&in->document, "differences", difference_columns,
+                                    COUNT_OF(difference_columns), FOR_PROGRAMS);
 }
 
 static void check_memory(tally *t, bool succeeded) {
@@ -87,14 +96,17 @@ static void add_case(tally *t, const run_verdict *run) {
 }
 
 static void add_run(tally *t, const fatbin_module *module, run_verdict run) {
+    run.coverage = run.executed ? run.coverage : NO_COVERAGE;
     table_add(t->rows, PLACE_CELLS(t->binary, module), cell_count(module->index),
               cell_text(target_name(run.target).text), cell_text(run.name), cell_figure(run.launch),
-              cell_text(run.executed ? "ptx" : NULL), cell_text(statuses[run.status].name),
-              cell_text(run.reason[0] ? run.reason : NULL));
+              cell_text(run.executed ? kind_name(run.target.kind) : NULL), cell_text(statuses[run.status].name),
+              cell_text(run.reason[0] ? run.reason : NULL), cell_figure(run.coverage));
     if (t->in->output.format == OUTPUT_JUNIT)
         add_case(t, &run);
     raise_status(t->in, statuses[run.status].exit);
     t->executed |= run.executed;
+    t->compared += run.comparison == COMPARED;
+    t->not_compared += run.comparison == NOT_COMPARED;
     t->total_runs++;
     t->total_runnable += run.status == RUN_RUNNABLE;
     size_t earlier = t->runs[run.status]++;
@@ -104,6 +116,29 @@ static void add_run(tally *t, const fatbin_module *module, run_verdict run) {
         run.reason = keep(t, run.reason[0] ? run.reason : NULL);
         check_memory(t, array_push(&t->shown, run));
     }
+}
+
+/* Returns a spec of one launch, as text for free(), or NULL if memory ran out. */
+static char *spell_spec(const spec_launch *launch) {
+    json_t *object;
+    fatbin_error_free(spec_launch_write(launch, NULL, &object));
+    json_t *whole = json_pack("{sis[o]}", "schema", SPEC_SCHEMA, "launches", object);
+    char *spelt = json_dumps(whole, 0);
+    json_decref(whole);
+    return spelt;
+}
+
+static void add_difference(tally *t, const fatbin_module *module, const difference *d) {
+    char *replay = d->launch.entry ? spell_spec(&d->launch) : NULL;
+    check_memory(t, replay || !d->launch.entry);
+    table_add(t->differences, PLACE_CELLS(t->binary, module), cell_count(module->index),
+              cell_text(target_name(d->target).text), cell_text(d->name),
+              cell_figure(d->launch_index), cell_text(target_name(d->ptx_target).text),
+              cell_text(d->element), cell_text(d->ptx_value), cell_text(d->cubin_value),
+              cell_text(d->instruction), d->instruction ? cell_count(d->offset) : cell_null(),
+              cell_text(d->source), d->source ? cell_count(d->line) : cell_null(),
+              cell_text(replay));
+    free(replay);
 }
 
 /* The same line may go wrong in each target and each launch, but it is reported only once. */
@@ -133,7 +168,8 @@ static void add_module_finding(tally *t, const fatbin_module *module, const modu
     if (kept->level == LEVEL_ERROR ? has_no_row : kept->level == LEVEL_WARNING && t->in->strict)
         document_case(&t->in->document, t->binary->label, finding->kind, CASE_FAILED,
                       text_string(&lines));
-    if (t->descriptions.count < MOST_FINDINGS_SHOWN)
+    /* Notes must not crowd out the findings that fail. */
+    if (t->descriptions.count < MOST_FINDINGS_SHOWN / (kept->level == LEVEL_NOTE ? 2 : 1))
         check_memory(t, array_push(&t->descriptions, keep(t, text_string(&lines))));
     else
         t->hidden_findings++;
@@ -166,6 +202,9 @@ void tally_add(tally *t, binary *b, verdicts *v) {
     t->images_read += v->images_read;
     for (size_t i = 0; i < v->runs.count; i++)
         add_run(t, v->module, v->runs.items[i]);
+    t->not_compared += v->cubins_not_run;
+    for (size_t i = 0; i < v->differences.count; i++)
+        add_difference(t, v->module, &v->differences.items[i]);
     for (size_t i = 0; i < v->findings.count; i++)
         add_module_finding(t, v->module, &v->findings.items[i]);
     for (size_t i = 0; i < v->unsupported.count; i++)
@@ -193,11 +232,13 @@ static void write_rows(tally *t, size_t total) {
     table *shown = document_table(d, "shown", shown_columns, COUNT_OF(shown_columns), FOR_PEOPLE);
     for (size_t i = 0; i < t->shown.count; i++) {
         const run_verdict *run = &t->shown.items[i];
+        const char *reached =
+            run->coverage == NO_COVERAGE ? NULL : arena_printf(&t->arena, "%d%%", run->coverage);
         if (total <= MOST_ROWS_SHOWN || needs_attention(run->status))
             table_add(shown, cell_figure(run->launch),
                       cell_toned(statuses[run->status].name, statuses[run->status].tone),
                       cell_text(target_name(run->target).text), cell_text(short_name(t, run->name)),
-                      cell_text(run->reason));
+                      cell_text(reached), cell_text(run->reason));
     }
     if (shown->rows.count < total)
         document_line(d, "%zu rows are left out; --json gives them all.",
@@ -229,12 +270,13 @@ void tally_finish_binary(tally *t, binary *b, bool made_up_arguments) {
     if (t->hidden_findings)
         document_line(d, "%zu more findings are left out; --json gives them all.",
                       t->hidden_findings);
-    if (t->executed)
-        document_line(d, "The PTX was run; cubins were not.%s",
-                      made_up_arguments
-                          ? " The arguments were made up, so no result is known to be "
-                            "right: --write-spec starts a spec that can say."
-                          : "");
+    if (t->compared || t->not_compared)
+        document_line(d, "Of %zu run%s of cubins that have PTX beside them, %zu %s compared with it.",
+                      t->compared + t->not_compared, plural(t->compared + t->not_compared),
+                      t->compared, t->compared == 1 ? "was" : "were");
+    if (t->executed && made_up_arguments)
+        document_line(d, "The arguments were made up, so no result is known to be right: "
+                         "--write-spec starts a spec that can say.");
     array_free(&t->shown);
     array_free(&t->descriptions);
     array_free(&t->unsupported);
@@ -243,6 +285,7 @@ void tally_finish_binary(tally *t, binary *b, bool made_up_arguments) {
     arena_free(&t->arena);
     *t = (tally){.in = t->in,
                  .rows = t->rows,
+                 .differences = t->differences,
                  .total_runs = t->total_runs,
                  .total_runnable = t->total_runnable};
 }

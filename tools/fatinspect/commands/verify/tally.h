@@ -7,7 +7,7 @@
 
 typedef struct {
     invocation *in;
-    table *rows;
+    table *rows, *differences;
     size_t total_runs;
     size_t total_runnable;
 
@@ -16,6 +16,7 @@ typedef struct {
     size_t runs[RUN_STATUS_COUNT];
     size_t images_read;
     bool executed;
+    size_t compared, not_compared; /* cubins, with their PTX */
     ARRAY(run_verdict) shown;
     ARRAY(const char *) descriptions; /* of findings */
     size_t hidden_findings;

@@ -213,7 +213,7 @@ static void verify_inputs(verification *v) {
     if (v->writes_spec && json_array_size(v->launches) > 0)
         write_spec(v, option_value(in, "write-spec"));
     else if (v->writes_spec)
-        note("no kernel has PTX to run, so no spec is written");
+        note("no kernel can be run, so no spec is written");
 }
 
 static void run_verify(invocation *in) {
@@ -240,8 +240,9 @@ const command verify_command = {
     .usage = "[OPTION]... FILE...\n--spec FILE [OPTION]... [FILE]...",
     .help =
         "Checks that every image decodes, and that cubins and PTX agree on kernels and parameters. "
-        "Then it runs each kernel's PTX with the race and init checks, on each PTX target and two "
-        "schedules, and compares the results. Cubins are not run.\n\n"
+        "Then it runs each kernel with the race and init checks, on each target and two schedules, "
+        "and compares the results. A cubin must give the very bits that its PTX gives, except "
+        "where PTX leaves them open, so this finds code that the compiler got wrong.\n\n"
         "With --spec it runs the launches that the spec describes, against their expected outputs. "
         "Without one it makes up arguments, and a fault that may come of those fails nothing.\n\n"
         "It exits 1 if a kernel failed or images disagree, and 3 if a kernel could not be run.",

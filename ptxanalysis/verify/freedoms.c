@@ -1,0 +1,192 @@
+/* One function for each thing that PTX leaves open. */
+#include "verify/freedoms.h"
+
+#include "emulator/core/stack.h"
+#include "verify/floats.h"
+
+static void note_open(freedom_watch *watch, const char *cause) {
+    if (!watch->open_cause)
+        watch->open_cause = cause;
+}
+
+/* NaNs */
+
+uint64_t planted_nan(emu_type type, bool is_negative) {
+    const float_format *format = float_format_of(type);
+    uint64_t quiet = UINT64_C(1) << (format->fraction_bits - 1);
+    uint64_t payload = is_negative ? UINT64_C(0x5555555555555555) : UINT64_C(0x2a2a2a2a2a2a2a2a);
+    return (is_negative ? float_sign(format) : 0) | (format->largest + 1) | quiet |
+           (payload & (quiet - 1));
+}
+
+static void watch_nans(freedom_watch *watch, const emu_op *op, const emu_warp *warp,
+                       float_op kind) {
+    for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
+        unsigned lane = emu_first_lane(rest);
+        for (unsigned part = 0; part < kind.parts; part++) {
+            uint64_t bits = emu_get(warp, op->dst[0], lane);
+            if (!float_is_nan(kind.type, float_part(kind.type, bits, part)))
+                continue;
+            watch->nan_types |= UINT64_C(1) << kind.type;
+            uint64_t other = planted_nan(kind.type, watch->is_negative);
+            if (watch->varies == VARY_NAN)
+                emu_set(warp, op->dst[0], lane, float_with_part(kind.type, bits, part, other));
+        }
+    }
+}
+
+/* What was never written */
+
+static uint64_t garbage(const freedom_watch *watch) {
+    return watch->is_negative ? UINT64_C(0xbfe5c3a7bf65c3a7) : UINT64_C(0x4012345640123456);
+}
+
+static void vary_registers(freedom_watch *watch, const emu_reg_list *list, const emu_warp *warp) {
+    watch->has_unwritten = true;
+    for (size_t i = 0; i < list->count && watch->varies == VARY_UNWRITTEN; i++) {
+        for (uint32_t rest = warp->mask; rest; rest &= rest - 1)
+            emu_set(warp, list->regs[i], emu_first_lane(rest), garbage(watch));
+    }
+}
+
+/* The kernel's frame is filled at its first probe, and a function's when it is pushed. */
+static void vary_frame(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    const emu_program *program = warp->block->program;
+    const emu_stack *stack = &warp->block->stacks[warp->number];
+    bool is_pushed = op->id == EMU_OP_PUSH_FRAME;
+    if (!is_pushed && (op != &program->ops[program->entry] || !program->kernel_frame))
+        return;
+    watch->has_unwritten = true;
+    for (uint32_t rest = watch->varies == VARY_UNWRITTEN ? warp->mask : 0; rest; rest &= rest - 1) {
+        unsigned lane = emu_first_lane(rest);
+        uint32_t at = is_pushed ? (uint32_t)emu_get(warp, op->dst[0], lane) : 0;
+        for (; at < stack->top[lane]; at++)
+            *emu_stack_byte(stack, lane, at) = (uint8_t)(garbage(watch) >> at % 8 * 8);
+    }
+}
+
+/* Division */
+
+static void watch_division(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    uint64_t ones = op->src[0].width == EMU_WIDE ? UINT64_MAX : UINT32_MAX;
+    for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
+        uint64_t dividend = emu_get(warp, op->src[0], emu_first_lane(rest));
+        uint64_t divisor = emu_get(warp, op->src[1], emu_first_lane(rest));
+        if (divisor == 0 ||
+            (emu_type_is_signed(op->type[0]) && divisor == ones && dividend == ones / 2 + 1))
+            note_open(watch, "a division by zero, or one that overflows");
+    }
+}
+
+/* Atomics. A cell's `value` is the first thread that updated it, and its flags are these and a bit
+ * for each kind of update. */
+
+enum { IS_SHARED = 1, IS_READ = 2, NEEDS_ORDER = 4, FIRST_KIND = 8, CELL_BYTES = 4 };
+
+static bool is_unordered(const word_entry *cell) {
+    return cell && (cell->flags & IS_SHARED) && (cell->flags & NEEDS_ORDER);
+}
+
+bool is_unordered_cell(const freedom_watch *watch, uint64_t address) {
+    return is_unordered(word_table_find(&watch->cells, address / CELL_BYTES));
+}
+
+/* Each block has shared memory of its own. */
+static uint64_t cell_key(const emu_warp *warp, uint64_t address) {
+    bool is_in_block = emu_space_of(address) == EMU_SPACE_SHARED;
+    return address / CELL_BYTES ^ (is_in_block ? warp->block->view.number << 48 : 0);
+}
+
+static void update_cell(freedom_watch *watch, const emu_op *op, uint64_t key, uint64_t thread) {
+    const emu_memory_op *access = emu_memory_of(op);
+    word_entry *cell = word_table_insert(&watch->cells, key);
+    if (!cell) {
+        note_open(watch, ORDER_OF_ATOMICS);
+        return;
+    }
+    uint32_t kind = (uint32_t)FIRST_KIND << access->operation;
+    bool commutes = access->operation <= EMU_ATOMIC_MAX && emu_type_is_integer(access->type);
+    if (!cell->flags)
+        *cell = (word_entry){key, thread, kind};
+    if (cell->value != thread)
+        cell->flags |= IS_SHARED;
+    if (!commutes || op->dst_count || !(cell->flags & kind))
+        cell->flags |= NEEDS_ORDER;
+    if (op->dst_count)
+        cell->flags |= IS_READ;
+    if (is_unordered(cell) && (cell->flags & IS_READ))
+        note_open(watch, ORDER_OF_ATOMICS);
+}
+
+/* An unordered cell that nothing reads leaves the other results alone. */
+static void watch_access(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    const emu_memory_op *access = emu_memory_of(op);
+    bool is_atomic = access->kind == EMU_ACCESS_ATOMIC;
+    for (uint32_t rest = is_atomic || watch->cells.count ? warp->mask : 0; rest; rest &= rest - 1) {
+        unsigned lane = emu_first_lane(rest);
+        uint64_t address = emu_lane_address(op, warp, lane);
+        for (uint32_t at = 0; at < access->size; at += CELL_BYTES) {
+            uint64_t key = cell_key(warp, address + at);
+            if (is_atomic)
+                update_cell(watch, op, key, thread_number(warp, lane));
+            else if (is_unordered(word_table_find(&watch->cells, key)))
+                note_open(watch, ORDER_OF_ATOMICS);
+        }
+    }
+}
+
+/* The interceptor */
+
+static bool is_division(const emu_op *op) {
+    return op->id == EMU_OP_DIVIDE_32 || op->id == EMU_OP_DIVIDE_64 ||
+           op->id == EMU_OP_REMAINDER_32 || op->id == EMU_OP_REMAINDER_64;
+}
+
+/* Returns what leaves an operation's result open whenever it runs, or NULL. */
+static const char *cause_in(const emu_op *op) {
+    switch (op->id) {
+    case EMU_OP_READ_CLOCK: return "the clock";
+    case EMU_OP_ACTIVE_MASK: return "which lanes are active together";
+    case EMU_OP_MALLOC: return "the addresses that malloc gives";
+    default: return NULL;
+    }
+}
+
+static bool wants(void *watch, const emu_op *op) {
+    (void)watch;
+    return float_op_of(op).role || cause_in(op) || is_division(op) ||
+           op->id == EMU_OP_CLEAR_REGISTERS || op->id == EMU_OP_PROBE ||
+           op->id == EMU_OP_PUSH_FRAME ||
+           ((op->flags & EMU_ACCESS) && emu_memory_of(op)->kind != EMU_ACCESS_WRITE);
+}
+
+static bool run(void *context, const emu_op *op, const emu_warp *warp) {
+    freedom_watch *watch = context;
+    const emu_block *block = warp->block;
+    bool is_alone = block->view.thread_count == 1 && block->view.number == 0;
+    if (cause_in(op) && (op->id == EMU_OP_READ_CLOCK || !is_alone))
+        note_open(watch, cause_in(op));
+    else if (is_division(op))
+        watch_division(watch, op, warp);
+    else if (op->flags & EMU_ACCESS)
+        watch_access(watch, op, warp);
+
+    if (!(fusion_concerns(op) ? fusion_follow(watch->fusion, op, warp) : run_original(op, warp)))
+        return false;
+
+    if (float_op_of(op).role)
+        watch_nans(watch, op, warp, float_op_of(op));
+    else if (op->id == EMU_OP_CLEAR_REGISTERS)
+        vary_registers(watch, op->data, warp);
+    else if (op->id == EMU_OP_PROBE || op->id == EMU_OP_PUSH_FRAME)
+        vary_frame(watch, op, warp);
+    return true;
+}
+
+interceptor freedom_interceptor(freedom_watch *watch) {
+    return (interceptor){watch, wants, run};
+}
+
+void freedom_watch_free(freedom_watch *watch) {
+    word_table_free(&watch->cells);
+}
