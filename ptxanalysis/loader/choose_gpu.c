@@ -53,7 +53,8 @@ uint32_t loader_choose_gpu(const load_unit *units, size_t count, code_choice cod
             return number;
         newest = newest ? newest : number;
     }
-    if (code == CODE_CUBIN) /* Some kernels have only PTX, and the program may never launch those. */
+    if (code ==
+        CODE_CUBIN) /* Some kernels have only PTX, and the program may never launch those. */
         return loader_choose_gpu(units, count, CODE_AUTO);
     return newest ? newest : DEFAULT_GPU_NUMBER;
 }

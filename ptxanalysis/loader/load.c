@@ -172,8 +172,9 @@ fatbin_error *loader_find_kernel(const module_code *code, const char *name, aren
     const map_entry *entry = map_find(&code->compiled_by_name, name, strlen(name));
     const ptx_module *tree;
     const ptx_function *syntax = find_ptx_kernel(code, name, &tree);
-    *out = (kernel_code){
-        .code = code, .can_run = syntax || code->runs_cubin, .compiled = entry ? entry->pointer : NULL};
+    *out = (kernel_code){.code = code,
+                         .can_run = syntax || code->runs_cubin,
+                         .compiled = entry ? entry->pointer : NULL};
     if (!syntax && !(out->compiled && code->is_usage_exact))
         return error_new(FATBIN_ERR_NOT_FOUND, "the module has no kernel %s", name);
     if (syntax ? !ptx_describe_kernel(a, syntax, &out->info)

@@ -6,8 +6,8 @@
  *   4. loader_check_launch() says whether the GPU would accept a launch.
  *
  * The driver's rules decide whether a module loads. What runs is either the cubin that the driver
- * would load, or the PTX that stands for it. In both cases the cubin supplies each kernel's resource
- * usage, such as its number of registers. Nothing here prints. */
+ * would load, or the PTX that stands for it. In both cases the cubin supplies each kernel's
+ * resource usage, such as its number of registers. Nothing here prints. */
 #ifndef PTXA_LOADER_LOADER_H
 #define PTXA_LOADER_LOADER_H
 
@@ -40,8 +40,8 @@ typedef struct {
     uint32_t gpu;
     load_choice choice; /* the driver's; if it does not work, load_explain() says why */
     code_choice code;
-    /* The only kernel that will be launched, or NULL. The caller may set it, so that CODE_AUTO keeps
-     * to PTX that lacks other kernels. */
+    /* The only kernel that will be launched, or NULL. The caller may set it, so that CODE_AUTO
+     * keeps to PTX that lacks other kernels. */
     const char *kernel;
     /* The PTX to link and run: one image, or one for each link input that has any. It is empty with
      * CODE_CUBIN. */
@@ -81,7 +81,7 @@ typedef struct {
     uint32_t gpu;
     bool runs_cubin;           /* `compiled_image` runs, and there are no trees */
     ARRAY(ptx_module *) trees; /* the PTX that runs */
-    fatbin_kernels *compiled; /* as in the plan */
+    fatbin_kernels *compiled;  /* as in the plan */
     const fatbin_image *compiled_image;
     map compiled_by_name;
     bool is_usage_exact; /* `compiled` describes the very cubin that the GPU would run */

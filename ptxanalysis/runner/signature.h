@@ -1,5 +1,5 @@
-/* What a kernel's parameters hold. Device code gives only their sizes, so this reads the C++ name where
- * there is one, and follows how the code uses each value. */
+/* What a kernel's parameters hold. Device code gives only their sizes, so this reads the C++ name
+ * where there is one, and follows how the code uses each value. */
 #ifndef PTXA_RUNNER_SIGNATURE_H
 #define PTXA_RUNNER_SIGNATURE_H
 

@@ -62,7 +62,8 @@ static void plans_one_ptx_target(void **state) {
         assert_non_null(code.compiled);
         assert_int_equal(code.is_usage_exact, cases[i].is_exact);
         kernel_code kernel;
-        assert_error(loader_find_kernel(&code, "absent", &(arena){0}, &kernel), FATBIN_ERR_NOT_FOUND, "absent");
+        assert_error(loader_find_kernel(&code, "absent", &(arena){0}, &kernel),
+                     FATBIN_ERR_NOT_FOUND, "absent");
         module_code_free(&code);
         load_plan_free(&plan);
         fatbin_close(file);

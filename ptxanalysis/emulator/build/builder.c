@@ -16,7 +16,7 @@ fatbin_error *emu_builder_finish(emu_builder *builder) {
         return error_no_memory();
     builder->program->resources.local_bytes = (uint32_t)builder->functions.items[0].stack_bytes;
     for (size_t i = 0; i < builder->ops.count; i++)
-        builder->program->resources.calls_malloc |= builder->ops.items[i].code == EMU_OP_MALLOC;
+        builder->program->resources.calls_malloc |= builder->ops.items[i].id == EMU_OP_MALLOC;
     emu_drop_unused(builder);
     emu_coalesce_moves(builder);
     emu_find_waits(builder);

@@ -2,6 +2,7 @@
 #ifndef PTXA_EMULATOR_PTX_FRONT_END_H
 #define PTXA_EMULATOR_PTX_FRONT_END_H
 
+#include "base/arena.h"
 #include "emulator/core/emulator.h"
 #include "ptx/tree.h"
 

@@ -11,7 +11,7 @@ typedef struct {
     target target;
     bool
         any_kind; /* a bare number, such as 90: cubin, PTX or LTO-IR, and any suffix unless given */
-    bool or_ptx; /* sm_80 also matches compute_80 */
+    bool or_ptx;  /* sm_80 also matches compute_80 */
     bool matched;
 } target_pattern;
 

@@ -42,6 +42,7 @@ bool emulation_settings_read(invocation *in, unsigned default_checks, emulation_
     out->device.flags = (option_given(in, "seed") ? PTXA_DEVICE_SHUFFLE : 0) |
                         (option_given(in, "unordered") ? PTXA_DEVICE_UNORDERED : 0) |
                         (option_given(in, "no-fuse") ? PTXA_DEVICE_NO_FUSE : 0);
-    return read_code(in, &out->code) && option_number(in, "seed", 0, UINT64_MAX, &out->device.seed) &&
+    return read_code(in, &out->code) &&
+           option_number(in, "seed", 0, UINT64_MAX, &out->device.seed) &&
            option_number(in, "max-steps", 1, UINT64_MAX, &out->device.max_steps);
 }

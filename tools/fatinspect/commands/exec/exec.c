@@ -42,16 +42,15 @@ static fatbin_error *start_record(const char *path) {
 
 static fatbin_error *pass_settings(const tally *t, const emulation_settings *settings,
                                    uint64_t exit_code) {
-    bool is_set = set_text(SETTING_GPU, option_value(t->in, "gpu")) &&
-                  set_text(SETTING_DRIVER, option_value(t->in, "driver")) &&
-                  set_number(SETTING_CODE, settings->code) &&
-                  set_number(SETTING_CHECKS, settings->checks) &&
-                  set_number(SETTING_FLAGS, settings->device.flags) &&
-                  set_number(SETTING_THREADS, settings->device.threads) &&
-                  set_number(SETTING_SEED, settings->device.seed) &&
-                  set_number(SETTING_MAX_STEPS, settings->device.max_steps) &&
-                  set_number(SETTING_EXIT_CODE, exit_code) &&
-                  set_number(SETTING_QUIET, t->is_quiet);
+    bool is_set =
+        set_text(SETTING_GPU, option_value(t->in, "gpu")) &&
+        set_text(SETTING_DRIVER, option_value(t->in, "driver")) &&
+        set_number(SETTING_CODE, settings->code) && set_number(SETTING_CHECKS, settings->checks) &&
+        set_number(SETTING_FLAGS, settings->device.flags) &&
+        set_number(SETTING_THREADS, settings->device.threads) &&
+        set_number(SETTING_SEED, settings->device.seed) &&
+        set_number(SETTING_MAX_STEPS, settings->device.max_steps) &&
+        set_number(SETTING_EXIT_CODE, exit_code) && set_number(SETTING_QUIET, t->is_quiet);
     return is_set ? start_record(option_value(t->in, "record")) : error_no_memory();
 }
 

@@ -156,13 +156,13 @@ static fatbin_error *parse_number(char *word, const element_type *type, uint64_t
     return element_parse(type, strcmp(word, "null") == 0 ? "0" : word, bits);
 }
 
-static fatbin_error *parse_scalar(arena *a, char *word, const parameter_facts *parameter, launch_value *value) {
+static fatbin_error *parse_scalar(arena *a, char *word, const parameter_facts *parameter,
+                                  launch_value *value) {
     const signature_field *field = parameter->field;
     const element_type *type = take_suffix(word);
     bool is_explicit = type != NULL;
     if (!type)
-        type = type_for(word, field, parameter->size,
-                        parameter->kind != PARAMETER_TYPED);
+        type = type_for(word, field, parameter->size, parameter->kind != PARAMETER_TYPED);
     if (!type)
         return error_new(FATBIN_ERR_ARGUMENT, "the kernel takes a struct of %" PRIu64 " bytes here",
                          parameter->size);
@@ -231,7 +231,8 @@ static fatbin_error *parse_struct(parsing *p, char *word, const parameter_facts 
 }
 
 /* Data that is given for a struct is the struct, unless that holds just a pointer. */
-static fatbin_error *parse_argument(parsing *p, const char *typed, const parameter_facts *parameter) {
+static fatbin_error *parse_argument(parsing *p, const char *typed,
+                                    const parameter_facts *parameter) {
     const signature_field *field = parameter->field;
     bool is_aggregate = parameter->kind == PARAMETER_AGGREGATE;
     launch_value *value = &p->launch->values[parameter->index];

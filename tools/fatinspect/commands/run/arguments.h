@@ -7,8 +7,9 @@
 #include "runner/signature.h"
 
 /* Fills in the launch's values, in the arena. */
-MUST_USE fatbin_error *arguments_parse(arena *a, const emu_kernel_info *kernel, const signature *types,
-                                       char *const *words, size_t count, spec_launch *out);
+MUST_USE fatbin_error *arguments_parse(arena *a, const emu_kernel_info *kernel,
+                                       const signature *types, char *const *words, size_t count,
+                                       spec_launch *out);
 
 /* A line for each parameter, with its type and an argument that would suit it. */
 void arguments_describe(text *out, const emu_kernel_info *kernel, const signature *types);

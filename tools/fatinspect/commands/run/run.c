@@ -53,8 +53,7 @@ static void launch_kernel(invocation *in, binary *b, const request *r, loaded_mo
     const emu_kernel_info *declaration = emu_kernel_describe(kernel);
     spec_launch launch = {.entry = declaration->name, .shape = r->shape};
     if (!option_given(in, "block"))
-        memcpy(launch.shape.block, declaration->required_block,
-               sizeof launch.shape.block);
+        memcpy(launch.shape.block, declaration->required_block, sizeof launch.shape.block);
     signature types;
     fatbin_error *error = signature_of_kernel(&b->arena, kernel, &types);
     if (error) {
@@ -291,14 +290,15 @@ const command run_command = {
     .name = "run",
     .question = "What does this kernel compute?",
     .usage = "[OPTION]... FILE KERNEL [ARG]...",
-    .help =
-        "Runs one launch of a kernel on the CPU, from its PTX or else from its cubin. It prints the "
-        "kernel's printf output, and then the buffers that changed.\n\n"
-        "Give the arguments in the kernel's order. A scalar is 1024 or 2.5. A buffer is f32:16 "
-        "(zeros), f32:16=iota, f32:16=random, f32:16=7.5, f32=1,2,3, @a.npy or @raw.bin. A "
-        "struct is '{3 2.5 f32:16}'. The types are " ELEMENT_TYPE_NAMES ".\n\n"
-        "It exits 1 if the kernel goes wrong, and 3 if there is no code of the kind that --code names, "
-        "or the kernel reaches an instruction that the emulator lacks.",
+    .help = "Runs one launch of a kernel on the CPU, from its PTX or else from its cubin. It "
+            "prints the "
+            "kernel's printf output, and then the buffers that changed.\n\n"
+            "Give the arguments in the kernel's order. A scalar is 1024 or 2.5. A buffer is f32:16 "
+            "(zeros), f32:16=iota, f32:16=random, f32:16=7.5, f32=1,2,3, @a.npy or @raw.bin. A "
+            "struct is '{3 2.5 f32:16}'. The types are " ELEMENT_TYPE_NAMES ".\n\n"
+            "It exits 1 if the kernel goes wrong, and 3 if there is no code of the kind that "
+            "--code names, "
+            "or the kernel reaches an instruction that the emulator lacks.",
     .examples =
         "fatinspect run app saxpy --block 8 8 2.0 f32:8=iota f32:8=1\n"
         "fatinspect run ops.so softmax --grid 64 --block 128 @x.npy f32:64x781 781 --save out",

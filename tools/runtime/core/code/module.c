@@ -283,7 +283,7 @@ CUresult module_place(CUmodule module, CUcontext context, ptxa_module **out) {
     CUresult status = module_read(module);
     if (!status && !module_has_code(module))
         status = module_report_no_code(module,
-                                      first_symbol(module) ? first_symbol(module) : "a variable");
+                                       first_symbol(module) ? first_symbol(module) : "a variable");
     emulator();
     if (!status && !module->placement)
         status = place(module, context);

@@ -31,7 +31,7 @@ struct module {
 
     module_code code;
     arena descriptions; /* of its kernels */
-    map functions;    /* by name */
+    map functions;      /* by name */
     struct placement *placement;
 };
 
