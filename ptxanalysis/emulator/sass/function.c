@@ -137,6 +137,7 @@ static fatbin_error *lower_blocks(sass_lowering *lowering, emu_function *functio
         const flow_block *block = &lowering->graph.blocks[number];
         if (!emu_begin_block(builder, number))
             return error_no_memory();
+        lowering->exclusive_mask = (emu_reg){0};
         for (uint32_t step = block->first; step < block->end && !builder->is_out_of_memory; step++)
             lower_step(lowering, step);
         emu_end_block(builder, number, falls_through(&lowering->graph, number));

@@ -69,6 +69,7 @@ struct sass_lowering {
     uint32_t *webs;  /* by the program's accesses: the value */
     span warp_syncs; /* the offsets of the instructions that stand for a warp's synchronisation */
     emu_reg collective_mask; /* from a WARPSYNC.COLLECTIVE until its ENDCOLLECTIVE; else none */
+    emu_reg exclusive_mask;  /* from a WARPSYNC.EXCLUSIVE until the end of its block; else none */
     emu_reg barrier_count, barrier_predicate; /* what BAR.RED leaves for B2R */
 
     /* The instruction being lowered. */

@@ -210,6 +210,20 @@ EMU_NARROW_HANDLER(MAX_U32) {
     put_u32(at, 0, greatest_u32(get_u32(at, 0), get_u32(at, 1)));
 }
 
+EMU_INLINE vu32 least_flipped(const emu_slice *at, vu32 a, vu32 b) {
+    uint32_t flips = (uint32_t)at->op->constant;
+    return (vu32)least_s32((vs32)(a ^ flips), (vs32)(b ^ flips)) ^ flips;
+}
+
+EMU_NARROW_HANDLER(MIN_MAX_3) {
+    vu32 first = least_flipped(at, get_u32(at, 0), get_u32(at, 1));
+    put_u32(at, 0, least_flipped(at, first, get_u32(at, 2)));
+}
+
+EMU_NARROW_HANDLER(ADD_MIN_MAX) {
+    put_u32(at, 0, least_flipped(at, get_u32(at, 0) + get_u32(at, 1), get_u32(at, 2)));
+}
+
 EMU_INLINE vs64 is_less_64(const emu_slice *at) {
     uint64_t bias = at->op->type[0] == EMU_TYPE_S64 ? 0 : SIGN_64;
     return (vs64)(get_u64(at, 0) ^ bias) < (vs64)(get_u64(at, 1) ^ bias);

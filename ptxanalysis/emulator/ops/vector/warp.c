@@ -220,6 +220,16 @@ COLLECTIVE(ELECT) {
     emu_set_predicate(group, op->dst[1], 1u << leader);
 }
 
+COLLECTIVE(BROADCAST) {
+    uint32_t givers = emu_predicate(group, op->src[1]) & members;
+    uint32_t value =
+        (uint32_t)emu_get(group, op->src[givers ? 0 : 2], emu_first_lane(givers ? givers : members));
+    if (op->dst[0].width == EMU_PREDICATE)
+        emu_set_predicate(group, op->dst[0], -value);
+    else
+        set_lanes(group, op->dst[0], value);
+}
+
 COLLECTIVE(ACTIVE_MASK) {
     set_lanes(group, op->dst[0], members);
 }

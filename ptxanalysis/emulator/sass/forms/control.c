@@ -232,6 +232,10 @@ static void lower_sync_warp(sass_lowering *lowering) {
         lowering->collective_mask = members;
     else
         emit_warp_barrier(lowering, members);
+    /* Lanes with different masks go on apart on a GPU, but together here. */
+    if (sass_takes(lowering, "EXCLUSIVE"))
+        lowering->exclusive_mask =
+            emu_prepare(lowering->builder, (emu_op){EMU_OP_MOVE_32}, &members, 1);
 }
 
 static void lower_end_collective(sass_lowering *lowering) {
@@ -358,7 +362,7 @@ SASS_FAMILY(control) = {
     {"converge", NULL, CONVERGENCE},
     {"leave_convergence", NULL, CONVERGENCE},
     {"move_barrier", lower_move_barrier, "32 CLEAR"},
-    {"sync_warp", lower_sync_warp, "ALL EXCLUSIVE"},
+    {"sync_warp", lower_sync_warp, "ALL"},
     {"end_collective", lower_end_collective},
     {"barrier", lower_barrier, "SYNC DEFER_BLOCKING", EMU_BARRIER_WAIT},
     {"barrier_arrive_block", lower_barrier, "ARV", EMU_BARRIER_ARRIVE},

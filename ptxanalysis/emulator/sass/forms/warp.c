@@ -1,0 +1,141 @@
+/* What the lanes of a warp do together: shuffles, votes, matches and reductions.
+ *
+ * These instructions have no member mask, and act on the lanes that are there. After a WARPSYNC
+ * that is .COLLECTIVE or .EXCLUSIVE, they take its mask. */
+#include "emulator/sass/lowering.h"
+
+enum { MAX_SOURCES = 4 };
+
+static void emit_collective(sass_lowering *lowering, emu_op op, const emu_reg *results,
+                            size_t result_count, const emu_reg *sources, size_t source_count) {
+    emu_reg all[MAX_SOURCES];
+    memcpy(all, sources, source_count * sizeof *sources);
+    emu_reg members = lowering->collective_mask.offset != EMU_NO_VALUE ? lowering->collective_mask
+                                                                       : lowering->exclusive_mask;
+    if (members.offset != EMU_NO_VALUE) {
+        op.flags |= EMU_MEMBERS;
+        all[source_count++] = members;
+    }
+    emu_emit(lowering->builder, op, results, result_count, all, source_count);
+}
+
+/* Uniform results. Each lane has its own copy of a uniform register. So a result must reach all the
+ * active lanes, even if the guard holds for only some. */
+
+/* Returns the guard, which no longer applies to the rest of the instruction. */
+static emu_reg lift_guard(emu_builder *builder) {
+    emu_reg guard = builder->guard;
+    uint32_t flags = builder->guard_flags;
+    builder->guard_flags = 0;
+    if (!flags)
+        return emu_constant(builder, EMU_PREDICATE, true);
+    return flags & EMU_GUARD_NEGATED
+               ? emu_prepare(builder, (emu_op){EMU_OP_NOT_PREDICATE}, &guard, 1)
+               : guard;
+}
+
+/* If there are no givers, the result keeps its value. */
+static void broadcast(sass_lowering *lowering, emu_reg result, emu_reg value, emu_reg givers) {
+    emu_reg otherwise = sass_equals(lowering, givers, true) ? value : result;
+    emit_collective(lowering, (emu_op){EMU_OP_BROADCAST}, &result, 1,
+                    EMU_OPERANDS(value, givers, otherwise));
+}
+
+/* Follows the operations that have written the instruction's results where its guard holds. */
+static void spread_uniform_results(sass_lowering *lowering) {
+    if (!lowering->builder->guard_flags)
+        return;
+    emu_reg givers = lift_guard(lowering->builder);
+    for (unsigned i = 0; sass_operand_at(lowering, i)->role == SASS_WRITE; i++) {
+        sass_register run = sass_operand_at(lowering, i)->registers[0];
+        if (run.count && (run.file == SASS_FILE_UR || run.file == SASS_FILE_UP))
+            broadcast(lowering, sass_result(lowering, i), sass_result(lowering, i), givers);
+    }
+}
+
+/* R2UR takes the value of the first lane. Its predicate says which lanes hold another. */
+static void lower_to_uniform(sass_lowering *lowering) {
+    emu_builder *builder = lowering->builder;
+    emu_reg value = sass_source(lowering, 2), result = sass_result(lowering, 1);
+    if (!builder->guard_flags && !sass_is_kept(lowering, 0) &&
+        emu_value_of(builder, value)->is_uniform) {
+        emu_emit_move(builder, result, value);
+        return;
+    }
+    emu_reg givers = lift_guard(builder);
+    broadcast(lowering, result, value, givers);
+    if (!sass_is_kept(lowering, 0))
+        return;
+    if (!sass_equals(lowering, givers, true))
+        emu_set_guard(builder, givers, false);
+    emu_emit_comparison(builder, EMU_IF_LESS | EMU_IF_GREATER, EMU_TYPE_U32,
+                        sass_result(lowering, 0), value, result);
+}
+
+/* Collectives */
+
+static void lower_shuffle(sass_lowering *lowering) {
+    emu_op shuffle = {EMU_OP_SHUFFLE,
+                      .collective.mode = (uint8_t)sass_takes_one(lowering, "UP DOWN BFLY IDX", 0)};
+    emit_collective(
+        lowering, shuffle, EMU_OPERANDS(sass_result(lowering, 1), sass_result(lowering, 0)),
+        EMU_OPERANDS(sass_source(lowering, 2), sass_source(lowering, 3), sass_source(lowering, 4)));
+}
+
+static void lower_vote(sass_lowering *lowering) {
+    emu_op vote = {EMU_OP_VOTE,
+                   .collective.mode = (uint8_t)sass_takes_one(lowering, "ALL ANY EQ", 0)};
+    emu_reg answer = sass_source(lowering, 2);
+    if (sass_is_kept(lowering, 0))
+        emit_collective(lowering, (emu_op){EMU_OP_BALLOT}, EMU_OPERANDS(sass_result(lowering, 0)),
+                        &answer, 1);
+    if (sass_is_kept(lowering, 1) || !sass_is_kept(lowering, 0))
+        emit_collective(lowering, vote, EMU_OPERANDS(sass_result(lowering, 1)), &answer, 1);
+    spread_uniform_results(lowering);
+}
+
+static void lower_match(sass_lowering *lowering) {
+    unsigned is_all = (unsigned)sass_takes_one(lowering, "ANY ALL", 0);
+    bool is_wide = sass_takes(lowering, "U64");
+    emu_op match = {is_all ? EMU_OP_MATCH_ALL : EMU_OP_MATCH_ANY,
+                    .type = {is_wide ? EMU_TYPE_B64 : EMU_TYPE_B32}};
+    emu_reg value =
+        is_wide ? sass_wide_source(lowering, is_all + 1, 0) : sass_source(lowering, is_all + 1);
+    emit_collective(lowering, match,
+                    (emu_reg[]){sass_result(lowering, is_all), sass_result(lowering, 0)},
+                    is_all + 1, &value, 1);
+}
+
+static void lower_reduce(sass_lowering *lowering) {
+    emu_op reduce = {EMU_OP_WARP_REDUCE,
+                     .type = {sass_takes(lowering, "S32") ? EMU_TYPE_S32 : EMU_TYPE_U32},
+                     .collective.mode = (uint8_t)sass_takes_one(lowering, "SUM AND OR XOR MIN MAX",
+                                                                EMU_ATOMIC_AND)};
+    emit_collective(lowering, reduce, EMU_OPERANDS(sass_result(lowering, 0)),
+                    EMU_OPERANDS(sass_source(lowering, 1)));
+    spread_uniform_results(lowering);
+}
+
+static void lower_elect(sass_lowering *lowering) {
+    emu_reg candidates = sass_source(lowering, 2);
+    bool are_all = candidates.width == EMU_PREDICATE
+                       ? sass_equals(lowering, candidates, true)
+                       : sass_takes_flag(lowering, 2, SASS_INVERT) &&
+                             sass_equals(lowering, candidates, 0);
+    if (!are_all)
+        emu_reject(lowering->builder, "a choice of candidates");
+    emit_collective(lowering, (emu_op){EMU_OP_ELECT},
+                    EMU_OPERANDS(sass_result(lowering, 1), sass_result(lowering, 0)), &candidates,
+                    0);
+    spread_uniform_results(lowering);
+}
+
+SASS_FAMILY(warp) = {
+    {"to_uniform", lower_to_uniform},
+    {"shuffle", lower_shuffle},
+    {"vote", lower_vote},
+    {"match", lower_match},
+    {"reduce_warp", lower_reduce},
+    {"elect", lower_elect, "IGNOREKILL"},
+    {0},
+};
