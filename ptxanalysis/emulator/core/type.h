@@ -38,7 +38,11 @@
     X(E4M3, "e4m3", 8, false)                            \
     X(E5M2, "e5m2", 8, false)                            \
     X(E4M3X2, "e4m3x2", 16, false)                       \
-    X(E5M2X2, "e5m2x2", 16, false)
+    X(E5M2X2, "e5m2x2", 16, false)                       \
+    X(E2M1X2, "e2m1x2", 8, false)                        \
+    X(E2M3X2, "e2m3x2", 16, false)                       \
+    X(E3M2X2, "e3m2x2", 16, false)                       \
+    X(UE8M0X2, "ue8m0x2", 16, false)
 
 #define EMU_TYPE_AS_ENUM(id, spelling, bits, is_signed) EMU_TYPE_##id,
 typedef enum { EMU_TYPES(EMU_TYPE_AS_ENUM) EMU_TYPE_COUNT } emu_type;

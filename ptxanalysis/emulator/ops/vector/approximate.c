@@ -183,11 +183,13 @@ EMU_OUTLINE vf32 mufu_log2(vf32 x) {
     return select_f32(is_zero(single, (vu32)x), all_f32(-INFINITY), logarithm);
 }
 
-/* The angle is first converted to turns, by a multiplication that rounds toward zero. */
-EMU_OUTLINE vf32 mufu_sine(vf32 x, bool is_cosine) {
+/* An angle in radians is first converted to turns, by a multiplication that rounds toward zero. */
+EMU_OUTLINE vf32 mufu_sine(vf32 x, bool is_cosine, bool is_in_radians) {
     halved size = {(vu32)least_s32((vs32)magnitude_f32(x), (vs32)all_f32(0x1p28f))};
-    vf32 turns = truncated((doubles){
-        {f64_of_f32(size.halves[0]) * 0x1.45f306p-3, f64_of_f32(size.halves[1]) * 0x1.45f306p-3}});
+    vf32 turns = (vf32)size.whole;
+    if (is_in_radians)
+        turns = truncated((doubles){{f64_of_f32(size.halves[0]) * 0x1.45f306p-3,
+                                     f64_of_f32(size.halves[1]) * 0x1.45f306p-3}});
     turns -= __builtin_convertvector(__builtin_convertvector(turns, vs32), vf32);
     vu32 phase =
         (vu32) __builtin_convertvector(turns * 0x1p25f, vs32) + ((uint32_t)is_cosine << 23);
@@ -281,11 +283,19 @@ EMU_NARROW_HANDLER(APPROXIMATE_EXP2) {
 }
 
 EMU_NARROW_HANDLER(APPROXIMATE_SINE) {
-    put_u32(at, 0, canonical_f32(mufu_sine(get_f32(at, 0), false)));
+    put_u32(at, 0, canonical_f32(mufu_sine(get_f32(at, 0), false, true)));
 }
 
 EMU_NARROW_HANDLER(APPROXIMATE_COSINE) {
-    put_u32(at, 0, canonical_f32(mufu_sine(get_f32(at, 0), true)));
+    put_u32(at, 0, canonical_f32(mufu_sine(get_f32(at, 0), true, true)));
+}
+
+EMU_NARROW_HANDLER(MUFU_SINE) {
+    put_u32(at, 0, canonical_f32(mufu_sine(get_f32(at, 0), false, false)));
+}
+
+EMU_NARROW_HANDLER(MUFU_COSINE) {
+    put_u32(at, 0, canonical_f32(mufu_sine(get_f32(at, 0), true, false)));
 }
 
 EMU_NARROW_HANDLER(APPROXIMATE_TANH) {

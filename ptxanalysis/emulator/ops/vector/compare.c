@@ -49,6 +49,24 @@ WIDE_TEST(AT_MOST_F64, get_f64, a <= b)
 WIDE_TEST(LESS_OR_GREATER_F64, get_f64, (a < b) | (a > b))
 WIDE_TEST(UNORDERED_F64, get_f64, is_nan_f64(a) | is_nan_f64(b))
 
+/* A number is preferred to a NaN, and -0 is less than +0. */
+EMU_INLINE vs64 is_extreme(vf64 a, vf64 b, bool is_max) {
+    vf64 lesser = is_max ? b : a, greater = is_max ? a : b;
+    return (lesser < greater) | ((a == b) & ((vs64)lesser < (vs64)greater)) |
+           (is_nan_f64(b) & ~is_nan_f64(a));
+}
+
+WIDE_TEST(IS_EXTREME_F64, get_f64, is_extreme(a, b, at->op->min_max.is_max))
+
+/* The GPU looks only at the exponents, for any step of the fast path that could leave the range. */
+EMU_INLINE vs32 is_hard_division(vu32 a, vu32 b) {
+    vs32 above = (vs32)(a >> 23 & 0xff), below = (vs32)(b >> 23 & 0xff);
+    return (above < 25) | (above > 254) | (below < 2) | (below > 251) | (above - below < -124) |
+           (above - below > 126);
+}
+
+NARROW_TEST(IS_HARD_DIVISION, get_u32, is_hard_division(a, b))
+
 /* Converts a value of type[0] to an f32 that can be compared, and flushes it if need be. `constant`
  * is the position of its lowest bit in the source. */
 EMU_NARROW_HANDLER(COMPARABLE_F32) {

@@ -36,6 +36,28 @@ EMU_WIDE_HANDLER(F64_FROM_U64) {
     put_u64(at, 0, (vu64) __builtin_convertvector(get_u64(at, 0), vf64));
 }
 
+/* From integers, with any rounding. The value goes through a double, exactly. If it is too long for
+ * that, its last bits become one, which only says that they were not all zero. */
+
+EMU_INLINE vf64 shortened_f64(vu64 x, bool is_signed) {
+    const uint64_t last_bits = 0x7ff, limit = UINT64_C(1) << 53;
+    vs64 is_long = x + (is_signed ? limit : 0) >= limit << is_signed;
+    x = select_64(is_long, (x | ((x & last_bits) + last_bits)) & ~last_bits, x);
+    return is_signed ? __builtin_convertvector((vs64)x, vf64) : __builtin_convertvector(x, vf64);
+}
+
+EMU_WIDE_HANDLER(F32_FROM_INTEGER_NEAREST) {
+    emu_type type = at->op->type[1];
+    bool is_signed = emu_type_is_signed(type);
+    vf64 x = emu_type_bits(type) == 64 ? shortened_f64(get_u64(at, 0), is_signed)
+             : is_signed               ? f64_of_s32(get_half(at, 0))
+                                       : f64_of_u32(get_half(at, 0));
+    x = (vf64)((vs64)x & (x != 0)); /* Rounding down, the steps above may make zero negative. */
+    put_half(at, 0, (hu32) __builtin_convertvector(x, hf32));
+}
+
+EMU_ROUNDED_HANDLER(F32_FROM_INTEGER, F32_FROM_INTEGER_NEAREST)
+
 /* To whole numbers. Adding a power of two with no fraction bits rounds to nearest, and the other
  * modes then step back if that went the wrong way. */
 

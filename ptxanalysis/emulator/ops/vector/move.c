@@ -55,6 +55,11 @@ EMU_NARROW_HANDLER(SET_FIELD) {
     put_u32(at, 0, (get_u32(at, 0) & ~field) | (get_u32(at, 1) << field_position(at) & field));
 }
 
+EMU_NARROW_HANDLER(REPEAT_HALF) {
+    vu32 half = get_u32(at, 0) >> (int)at->op->constant & 0xffff;
+    put_u32(at, 0, half | half << 16);
+}
+
 /* Global memory is all that is in no window but that of the parameters. */
 EMU_WIDE_HANDLER(IS_IN_WINDOW) {
     vu64 window = get_u64(at, 0) & ~(EMU_WINDOW_SIZE - 1);

@@ -63,6 +63,31 @@ ARITHMETIC(DIVIDE, 2, true, a / b)
 ARITHMETIC(RECIPROCAL, 1, false, 1 / a)
 ARITHMETIC(SQUARE_ROOT, 1, false, root_of(a))
 
+EMU_INLINE vf32 get_flushed(const emu_slice *at, int source) {
+    return at->op->ftz ? flush_f32(get_f32(at, source)) : get_f32(at, source);
+}
+
+/* The product is exact in double, so it is rounded only once. */
+EMU_OUTLINE vf32 scaled_product(vf32 a, vf32 b, double scale) {
+    halved x = {(vu32)a}, y = {(vu32)b}, product;
+    for (int i = 0; i < 2; i++)
+        product.halves[i] = (hu32) __builtin_convertvector(
+            f64_of_f32(x.halves[i]) * f64_of_f32(y.halves[i]) * scale, hf32);
+    return (vf32)product.whole;
+}
+
+EMU_NARROW_HANDLER(SCALED_MULTIPLY_F32_NEAREST) {
+    vf32 a = get_flushed(at, 0), b = get_flushed(at, 1);
+    double scale = f64_value(at->op->constant);
+    vf32 product = scaled_product(a, b, scale);
+    if (at->op->ftz) /* as in flushed_result() */
+        product = select_f32(magnitude_f32(scaled_product(a, b, 2 * scale)) < 2 * FLT_MIN,
+                             (vf32)sign_f32(product), product);
+    put_u32(at, 0, at->op->sat ? (vu32)saturate_f32(product) : canonical_f32(product));
+}
+
+EMU_ROUNDED_HANDLER(SCALED_MULTIPLY_F32, SCALED_MULTIPLY_F32_NEAREST)
+
 /* From sm_100 on, a 64-bit register may hold two values. */
 #define PAIR_HANDLER(id, count)                                                            \
     EMU_WIDE_HANDLER(id##_F32X2_NEAREST) {                                                 \
@@ -76,10 +101,6 @@ PAIR_HANDLER(ADD, 2)
 PAIR_HANDLER(SUBTRACT, 2)
 PAIR_HANDLER(MULTIPLY, 2)
 PAIR_HANDLER(MULTIPLY_ADD, 3)
-
-EMU_INLINE vf32 get_flushed(const emu_slice *at, int source) {
-    return at->op->ftz ? flush_f32(get_f32(at, source)) : get_f32(at, source);
-}
 
 EMU_NARROW_HANDLER(ABSOLUTE_F32) {
     put_u32(at, 0, canonical_f32(magnitude_f32(get_flushed(at, 0))));
