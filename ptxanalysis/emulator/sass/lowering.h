@@ -166,6 +166,14 @@ void sass_take_order(sass_lowering *lowering, emu_memory_op *access);
 
 /* forms/predicate.c */
 
+/* The first takes .AND, .OR or .XOR as an operation, and the second applies that. */
+emu_op_id sass_take_combination(sass_lowering *lowering);
+emu_reg sass_combine(sass_lowering *lowering, emu_op_id id, emu_reg a, emu_reg b);
+
+/* Like emu_emit_comparison(), but the answer may also be always true or always false. */
+void sass_emit_test(emu_builder *builder, unsigned true_if, emu_type type, emu_reg to, emu_reg a,
+                    emu_reg b);
+
 /* Takes .AND, .OR or .XOR, and sets two predicates: to the answer, and to its opposite, each
  * combined with the source `with`. */
 void sass_set_predicates(sass_lowering *lowering, unsigned first, emu_reg answer, unsigned with);

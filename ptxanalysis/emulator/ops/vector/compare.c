@@ -56,7 +56,7 @@ EMU_INLINE vs64 is_extreme(vf64 a, vf64 b, bool is_max) {
            (is_nan_f64(b) & ~is_nan_f64(a));
 }
 
-WIDE_TEST(IS_EXTREME_F64, get_f64, is_extreme(a, b, at->op->min_max.is_max))
+WIDE_TEST(IS_EXTREME_F64, get_f64, is_extreme(a, b, at->op->constant))
 
 /* The GPU looks only at the exponents, for any step of the fast path that could leave the range. */
 EMU_INLINE vs32 is_hard_division(vu32 a, vu32 b) {

@@ -2,9 +2,8 @@
 #include "emulator/sass/forms/float.h"
 
 static emu_type take_float_type(sass_lowering *lowering, emu_type otherwise) {
-    static const emu_type types[] = {EMU_TYPE_F16,    EMU_TYPE_BF16,   EMU_TYPE_TF32,
-                                     EMU_TYPE_F32,    EMU_TYPE_F64,    EMU_TYPE_E4M3X2,
-                                     EMU_TYPE_E5M2X2};
+    static const emu_type types[] = {EMU_TYPE_F16, EMU_TYPE_BF16,   EMU_TYPE_TF32,  EMU_TYPE_F32,
+                                     EMU_TYPE_F64, EMU_TYPE_E4M3X2, EMU_TYPE_E5M2X2};
     int found = sass_takes_one(lowering, "F16 BF16 TF32 F32 F64 E4M3 E5M2", -1);
     return found < 0 ? otherwise : types[found];
 }
@@ -32,7 +31,8 @@ static emu_reg read_float(sass_lowering *lowering, emu_type type) {
 /* The vector operation that does the same as a general conversion, or else that conversion. */
 static emu_op_id quickest(const emu_op *op) {
     enum { ANY_ROUNDING = 1, ANY_FTZ = 2, ANY = ANY_ROUNDING | ANY_FTZ };
-#define ROW(to, from, id, takes) {EMU_TYPE_##to, EMU_TYPE_##from, takes, EMU_OP_##id}
+#define ROW(to, from, id, takes) \
+    { EMU_TYPE_##to, EMU_TYPE_##from, takes, EMU_OP_##id }
 #define OWN(to, from, takes) ROW(to, from, to##_FROM_##from, takes)
     // clang-format off
     static const struct {
@@ -125,9 +125,10 @@ static void lower_integer_to_float(sass_lowering *lowering) {
 static emu_reg read_part(sass_lowering *lowering, unsigned operand) {
     emu_reg value = sass_source(lowering, operand);
     unsigned position = take_position(lowering, operand);
-    return position ? emu_emit_step(lowering->builder, (emu_step){EMU_OP_SHIFT_RIGHT_U32_BY_CONSTANT,
-                                                                  .a = value, .constant = position})
-                    : value;
+    return position
+               ? emu_emit_step(lowering->builder, (emu_step){EMU_OP_SHIFT_RIGHT_U32_BY_CONSTANT,
+                                                             .a = value, .constant = position})
+               : value;
 }
 
 /* Sets the result to `bits` bits of `low`, with `rest` above them. */
@@ -141,19 +142,21 @@ static void emit_merged(sass_lowering *lowering, emu_reg low, unsigned bits, emu
 
 static emu_reg at_least(sass_lowering *lowering, emu_reg value, int32_t least) {
     return emu_emit_step(lowering->builder, (emu_step){EMU_OP_MAX_S32, .a = value,
-                                                       .b = sass_word(lowering, (uint32_t)least)});
+                                                       .b = sass_bits(lowering, (uint32_t)least)});
 }
 
 static emu_reg saturated(sass_lowering *lowering, emu_reg value, emu_type type, bool is_positive) {
     bool is_signed = emu_type_is_signed(type);
     int32_t greatest = (int32_t)(UINT32_MAX >> (32 - emu_type_bits(type) + is_signed));
     value = at_least(lowering, value, is_signed && !is_positive ? ~greatest : 0);
-    return emu_emit_step(lowering->builder, (emu_step){EMU_OP_MIN_S32, .a = value,
-                                                       .b = sass_word(lowering, (uint32_t)greatest)});
+    return emu_emit_step(
+        lowering->builder,
+        (emu_step){EMU_OP_MIN_S32, .a = value, .b = sass_bits(lowering, (uint32_t)greatest)});
 }
 
 static void lower_saturate_integer(sass_lowering *lowering) {
-    emu_reg value = saturated(lowering, sass_source(lowering, 1), take_integer_type(lowering), false);
+    emu_reg value =
+        saturated(lowering, sass_source(lowering, 1), take_integer_type(lowering), false);
     emu_emit_move(lowering->builder, sass_result(lowering, 0), value);
 }
 
@@ -185,7 +188,8 @@ static emu_type pair_of(emu_type type) {
 }
 
 static emu_op_id quickest_packing(const emu_op *op) {
-    if (op->relu || op->satfinite || op->rounding != EMU_ROUND_NEAREST || op->type[1] != EMU_TYPE_F32)
+    if (op->relu || op->satfinite || op->rounding != EMU_ROUND_NEAREST ||
+        op->type[1] != EMU_TYPE_F32)
         return op->id;
     switch (op->type[0]) {
     case EMU_TYPE_F16: return EMU_OP_F16_FROM_F32;
@@ -207,8 +211,9 @@ static void lower_pack_floats(sass_lowering *lowering) {
     layout %= LAYOUTS;
     emu_type to = take_float_type(lowering, EMU_TYPE_F16);
     emu_type from = take_float_type(lowering, EMU_TYPE_F32);
-    emu_op op = layout == ONE ? conversion(lowering, EMU_OP_TO_CLAMPED, to, from)
-                              : conversion(lowering, EMU_OP_TO_CLAMPED_PAIR, pair_of(to), pair_of(from));
+    emu_op op = layout == ONE
+                    ? conversion(lowering, EMU_OP_TO_CLAMPED, to, from)
+                    : conversion(lowering, EMU_OP_TO_CLAMPED_PAIR, pair_of(to), pair_of(from));
     op.relu = sass_takes(lowering, "RELU");
     op.satfinite = sass_takes(lowering, "SATFINITE");
     op.constant = to == EMU_TYPE_TF32 ? 13 : 0;

@@ -6,7 +6,8 @@ static void lower_arithmetic(sass_lowering *lowering) {
     unsigned count = lowering->instruction->operand_count - 1u;
     sass_term terms[3];
     for (unsigned i = 0; i < count; i++)
-        terms[i] = sass_term_of(lowering, 1 + i, sass_wide_source(lowering, 1 + i, 0), EMU_TYPE_F64);
+        terms[i] =
+            sass_term_of(lowering, 1 + i, sass_wide_source(lowering, 1 + i, 0), EMU_TYPE_F64);
     sass_emit_arithmetic(lowering, sass_float_op(lowering, lowering->form->argument, EMU_TYPE_F64),
                          terms, count);
 }

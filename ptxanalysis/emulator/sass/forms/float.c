@@ -45,8 +45,9 @@ emu_reg sass_float_source(sass_lowering *lowering, unsigned operand, emu_type ty
 emu_reg sass_half_source(sass_lowering *lowering, unsigned operand) {
     emu_reg value = sass_source(lowering, operand);
     if (sass_takes_selector(lowering, operand, "H0_H0 H1 H1_H1", 0))
-        value = emu_prepare(lowering->builder,
-                            (emu_op){EMU_OP_SHIFT_RIGHT_U32_BY_CONSTANT, .constant = 16}, &value, 1);
+        value =
+            emu_prepare(lowering->builder,
+                        (emu_op){EMU_OP_SHIFT_RIGHT_U32_BY_CONSTANT, .constant = 16}, &value, 1);
     return sass_with_signs(lowering, operand, value, EMU_TYPE_F16);
 }
 

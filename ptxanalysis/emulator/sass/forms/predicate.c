@@ -1,13 +1,13 @@
 /* Comparisons of integers, and logic on predicates. */
 #include "emulator/sass/lowering.h"
 
-static emu_reg combine(sass_lowering *lowering, emu_op_id id, emu_reg a, emu_reg b) {
+emu_reg sass_combine(sass_lowering *lowering, emu_op_id id, emu_reg a, emu_reg b) {
     if (sass_equals(lowering, b, id == EMU_OP_AND_PREDICATE))
         return a;
     return emu_emit_step(lowering->builder, (emu_step){id, .a = a, .b = b});
 }
 
-static emu_op_id take_combination(sass_lowering *lowering) {
+emu_op_id sass_take_combination(sass_lowering *lowering) {
     static const emu_op_id ids[] = {EMU_OP_AND_PREDICATE, EMU_OP_OR_PREDICATE,
                                     EMU_OP_XOR_PREDICATE};
     return ids[sass_takes_one(lowering, "AND OR XOR", 0)];
@@ -18,21 +18,21 @@ static void set_predicates(sass_lowering *lowering, unsigned first, emu_op_id id
     emu_builder *builder = lowering->builder;
     emu_reg opposite = {0};
     if (sass_is_kept(lowering, first + 1))
-        opposite =
-            combine(lowering, id,
-                    emu_emit_step(builder, (emu_step){EMU_OP_NOT_PREDICATE, .a = answer}), other);
+        opposite = sass_combine(
+            lowering, id, emu_emit_step(builder, (emu_step){EMU_OP_NOT_PREDICATE, .a = answer}),
+            other);
     emu_emit_step(builder, (emu_step){id, sass_result(lowering, first), answer, other});
     if (opposite.offset != EMU_NO_VALUE)
         emu_emit_move(builder, sass_result(lowering, first + 1), opposite);
 }
 
 void sass_set_predicates(sass_lowering *lowering, unsigned first, emu_reg answer, unsigned with) {
-    set_predicates(lowering, first, take_combination(lowering), answer,
+    set_predicates(lowering, first, sass_take_combination(lowering), answer,
                    sass_source(lowering, with));
 }
 
-static void emit_test(emu_builder *builder, unsigned true_if, emu_type type, emu_reg to, emu_reg a,
-                      emu_reg b) {
+void sass_emit_test(emu_builder *builder, unsigned true_if, emu_type type, emu_reg to, emu_reg a,
+                    emu_reg b) {
     unsigned outcomes = EMU_IF_LESS | EMU_IF_EQUAL | EMU_IF_GREATER |
                         (emu_type_is_integer(type) ? 0 : EMU_IF_UNORDERED);
     if (true_if == 0 || true_if == outcomes)
@@ -43,13 +43,13 @@ static void emit_test(emu_builder *builder, unsigned true_if, emu_type type, emu
 
 void sass_compare(sass_lowering *lowering, unsigned first, unsigned true_if, emu_type type,
                   emu_reg a, emu_reg b, unsigned with) {
-    emu_op_id id = take_combination(lowering);
+    emu_op_id id = sass_take_combination(lowering);
     emu_reg other = sass_source(lowering, with);
     bool is_lone = !sass_is_kept(lowering, first + 1) &&
                    sass_equals(lowering, other, id == EMU_OP_AND_PREDICATE);
     emu_reg answer =
         is_lone ? sass_result(lowering, first) : emu_temporary(lowering->builder, EMU_PREDICATE);
-    emit_test(lowering->builder, true_if, type, answer, a, b);
+    sass_emit_test(lowering->builder, true_if, type, answer, a, b);
     if (!is_lone)
         set_predicates(lowering, first, id, answer, other);
 }
@@ -72,8 +72,8 @@ static void lower_compare(sass_lowering *lowering) {
     }
     emu_reg decided = emu_temporary(builder, EMU_PREDICATE),
             equal = emu_temporary(builder, EMU_PREDICATE);
-    emit_test(builder, true_if & ~(unsigned)EMU_IF_EQUAL, type, decided, a, b);
-    emit_test(builder, EMU_IF_EQUAL, type, equal, a, b);
+    sass_emit_test(builder, true_if & ~(unsigned)EMU_IF_EQUAL, type, decided, a, b);
+    sass_emit_test(builder, EMU_IF_EQUAL, type, equal, a, b);
     emu_op choose = {EMU_OP_LOGIC_3_PREDICATE, .constant = 0xf8}; /* a | (b & c) */
     sass_set_predicates(
         lowering, 0,

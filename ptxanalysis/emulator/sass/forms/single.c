@@ -18,9 +18,10 @@ static void lower_arithmetic(sass_lowering *lowering) {
     unsigned count = lowering->instruction->operand_count - 1u;
     sass_term terms[3];
     for (unsigned i = 0; i < count; i++)
-        terms[i] = sass_operand_at(lowering, 1 + i)->type == SASS_TYPE_F16
-                       ? (sass_term){sass_widen_half(lowering, sass_half_source(lowering, 1 + i), half)}
-                       : read_term(lowering, 1 + i);
+        terms[i] =
+            sass_operand_at(lowering, 1 + i)->type == SASS_TYPE_F16
+                ? (sass_term){sass_widen_half(lowering, sass_half_source(lowering, 1 + i), half)}
+                : read_term(lowering, 1 + i);
     sass_emit_arithmetic(lowering, op, terms, count);
 }
 
@@ -28,11 +29,11 @@ static void lower_arithmetic(sass_lowering *lowering) {
 static sass_term read_pair(sass_lowering *lowering, unsigned operand) {
     enum { IN_ORDER, SWAPPED, REPEATED };
     int order = sass_takes_selector(lowering, operand, "F32x2.HI_LO F32x2.LO_HI F32", REPEATED);
-    emu_reg pair = order == IN_ORDER
-                       ? sass_wide_source(lowering, operand, 0)
-                       : emu_join(lowering->builder,
-                                  sass_source_word(lowering, operand, order == SWAPPED),
-                                  sass_source_word(lowering, operand, 0));
+    emu_reg pair =
+        order == IN_ORDER
+            ? sass_wide_source(lowering, operand, 0)
+            : emu_join(lowering->builder, sass_source_word(lowering, operand, order == SWAPPED),
+                       sass_source_word(lowering, operand, 0));
     return sass_term_of(lowering, operand, pair, EMU_TYPE_F32X2);
 }
 
@@ -60,15 +61,16 @@ static void lower_add_in_quad(sass_lowering *lowering) {
             kept |= (uint32_t)(letters[k % 4 * 2 + i] != 'Z') << (31 - k);
         }
         emu_op shift = {EMU_OP_SHIFT_LEFT_32};
-        emu_reg sign = emu_prepare(builder, shift, EMU_OPERANDS(sass_word(lowering, negated), lane));
-        emu_reg mask = emu_prepare(builder, shift, EMU_OPERANDS(sass_word(lowering, kept), lane));
+        emu_reg sign =
+            emu_prepare(builder, shift, EMU_OPERANDS(sass_bits(lowering, negated), lane));
+        emu_reg mask = emu_prepare(builder, shift, EMU_OPERANDS(sass_bits(lowering, kept), lane));
         sign = emu_prepare(builder, (emu_op){EMU_OP_AND_32},
-                           EMU_OPERANDS(sign, sass_word(lowering, 1u << 31)));
+                           EMU_OPERANDS(sign, sass_bits(lowering, 1u << 31)));
         mask = emu_prepare(builder, (emu_op){EMU_OP_SHIFT_RIGHT_S32_BY_CONSTANT, .constant = 31},
                            &mask, 1);
         terms[i] = emu_compute(builder, (emu_op){EMU_OP_LOGIC_3},
                                EMU_OPERANDS(sass_source(lowering, 1 + i), mask, sign,
-                                            sass_word(lowering, (0xf0 & 0xcc) ^ 0xaa)));
+                                            sass_bits(lowering, (0xf0 & 0xcc) ^ 0xaa)));
     }
     sass_emit(lowering, 0, sass_float_op(lowering, EMU_OP_ADD_F32, EMU_TYPE_F32), terms, 2);
 }
@@ -107,13 +109,14 @@ static void lower_set(sass_lowering *lowering) {
     emu_reg answer = sass_combined_test(lowering, sass_take_float_test(lowering),
                                         sass_take_combination(lowering), values[0], values[1]);
     sass_emit(lowering, 0, (emu_op){EMU_OP_SELECT_32},
-              EMU_OPERANDS(sass_word(lowering, f32_bits(1)), sass_word(lowering, 0), answer));
+              EMU_OPERANDS(sass_bits(lowering, f32_bits(1)), sass_bits(lowering, 0), answer));
 }
 
 static void lower_compare(sass_lowering *lowering) {
     emu_reg values[2];
     read_flushed(lowering, 2, values);
-    sass_compare(lowering, 0, sass_take_float_test(lowering), EMU_TYPE_F32, values[0], values[1], 4);
+    sass_compare(lowering, 0, sass_take_float_test(lowering), EMU_TYPE_F32, values[0], values[1],
+                 4);
 }
 
 /* Signs make no difference to it. */
@@ -139,11 +142,11 @@ static void lower_double_function(sass_lowering *lowering, emu_op_id id) {
 }
 
 static void lower_special_function(sass_lowering *lowering) {
-    static const emu_op_id ids[] = {
-        EMU_OP_MUFU_RECIPROCAL,  EMU_OP_MUFU_COSINE,         EMU_OP_MUFU_SINE,
-        EMU_OP_MUFU_EXP2,        EMU_OP_APPROXIMATE_LOG2,    EMU_OP_APPROXIMATE_RSQRT,
-        EMU_OP_APPROXIMATE_SQRT, EMU_OP_APPROXIMATE_TANH,    EMU_OP_MUFU_RECIPROCAL_F64,
-        EMU_OP_MUFU_RSQRT_F64};
+    static const emu_op_id ids[] = {EMU_OP_MUFU_RECIPROCAL,     EMU_OP_MUFU_COSINE,
+                                    EMU_OP_MUFU_SINE,           EMU_OP_MUFU_EXP2,
+                                    EMU_OP_APPROXIMATE_LOG2,    EMU_OP_APPROXIMATE_RSQRT,
+                                    EMU_OP_APPROXIMATE_SQRT,    EMU_OP_APPROXIMATE_TANH,
+                                    EMU_OP_MUFU_RECIPROCAL_F64, EMU_OP_MUFU_RSQRT_F64};
     emu_op_id id =
         ids[sass_takes_one(lowering, "RCP COS SIN EX2 LG2 RSQ SQRT TANH RCP64H RSQ64H", 0)];
     int half = sass_takes_one(lowering, "F16 BF16", -1);
