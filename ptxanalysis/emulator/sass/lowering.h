@@ -69,6 +69,7 @@ struct sass_lowering {
     uint32_t *webs;  /* by the program's accesses: the value */
     span warp_syncs; /* the offsets of the instructions that stand for a warp's synchronisation */
     emu_reg collective_mask; /* from a WARPSYNC.COLLECTIVE until its ENDCOLLECTIVE; else none */
+    emu_reg exclusive_mask;  /* from a WARPSYNC.EXCLUSIVE until the end of its block; else none */
     emu_reg barrier_count, barrier_predicate; /* what BAR.RED leaves for B2R */
 
     /* The instruction being lowered. */
@@ -165,6 +166,14 @@ emu_space sass_space_of(const sass_lowering *lowering);
 void sass_take_order(sass_lowering *lowering, emu_memory_op *access);
 
 /* forms/predicate.c */
+
+/* The first takes .AND, .OR or .XOR as an operation, and the second applies that. */
+emu_op_id sass_take_combination(sass_lowering *lowering);
+emu_reg sass_combine(sass_lowering *lowering, emu_op_id id, emu_reg a, emu_reg b);
+
+/* Like emu_emit_comparison(), but the answer may also be always true or always false. */
+void sass_emit_test(emu_builder *builder, unsigned true_if, emu_type type, emu_reg to, emu_reg a,
+                    emu_reg b);
 
 /* Takes .AND, .OR or .XOR, and sets two predicates: to the answer, and to its opposite, each
  * combined with the source `with`. */
