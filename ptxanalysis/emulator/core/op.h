@@ -134,7 +134,7 @@ struct emu_op {
         struct { bool is_full_range; } division;
         /* A warp reduction's mode is an emu_atomic_operation. */
         struct { uint8_t mode; } collective;
-        struct { bool signals_mbarrier; } copy;
+        struct { bool signals_mbarrier, pads_by_address, is_for_warp; } copy;
         struct { bool drops, expects_bytes, tests_parity, keeps_count; } mbarrier;
         struct { uint8_t count; bool transposes, is_a_by_row, is_b_by_row; } matrix;
         // clang-format on

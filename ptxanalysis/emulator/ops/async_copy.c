@@ -9,20 +9,28 @@
 
 enum { BULK_ALIGNMENT = 16, PIECE_BYTES = 256 };
 
+typedef struct {
+    uint64_t to, from;
+} copy_addresses;
+
+static copy_addresses addresses_of(const emu_op *op, const emu_warp *warp, unsigned lane) {
+    return (copy_addresses){emu_lanes64(warp, op->src[0])[lane], emu_lanes64(warp, op->src[1])[lane]};
+}
+
 /* Copies `source_size` bytes, and pads them with zeros to `size`. */
-EMU_INLINE bool copy_piece(const emu_op *op, const emu_warp *warp, unsigned lane, uint64_t offset,
+EMU_INLINE bool copy_piece(const emu_op *op, const emu_warp *warp, unsigned lane, copy_addresses at,
                            uint32_t size, uint32_t source_size) {
     uint32_t alignment = size < BULK_ALIGNMENT ? size : BULK_ALIGNMENT;
     uint8_t piece[PIECE_BYTES];
     if (source_size) {
-        emu_access read = {emu_lanes64(warp, op->src[1])[lane] + offset, source_size, alignment,
+        emu_access read = {at.from, source_size, alignment,
                            EMU_ACCESS_READ};
         const uint8_t *from = emu_locate(op, warp, lane, read);
         if (!from)
             return false;
         memcpy(piece, from, source_size);
     }
-    emu_access write = {emu_lanes64(warp, op->src[0])[lane] + offset, size, alignment,
+    emu_access write = {at.to, size, alignment,
                         EMU_ACCESS_WRITE};
     uint8_t *to = emu_locate(op, warp, lane, write);
     if (!to)
@@ -33,7 +41,8 @@ EMU_INLINE bool copy_piece(const emu_op *op, const emu_warp *warp, unsigned lane
 }
 
 /* The sources are the destination's address and the source's, and `constant` is the size. A third
- * source, if any, is the number of bytes to read, or a predicate that says to read none. */
+ * source, if any, is the number of bytes to read, or a predicate that says to read none. With
+ * `pads_by_address`, the source's misalignment is the number of bytes at the end that are not read. */
 EMU_WARP_HANDLER(ASYNC_COPY) {
     uint32_t size = (uint32_t)op->constant;
     for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
@@ -41,10 +50,15 @@ EMU_WARP_HANDLER(ASYNC_COPY) {
         uint64_t source_size = op->src_count > 2 ? emu_get(warp, op->src[2], lane) : size;
         if (op->src_count > 2 && op->src[2].width == EMU_PREDICATE)
             source_size = source_size ? 0 : size;
+        copy_addresses at = addresses_of(op, warp, lane);
+        if (op->copy.pads_by_address && source_size) {
+            source_size -= at.from % size;
+            at.from -= at.from % size;
+        }
         /* The usual size is passed as a constant, so that the copy is inlined. */
         bool is_done = size == BULK_ALIGNMENT && source_size >= size
-                           ? copy_piece(op, warp, lane, 0, BULK_ALIGNMENT, BULK_ALIGNMENT)
-                           : copy_piece(op, warp, lane, 0, size,
+                           ? copy_piece(op, warp, lane, at, BULK_ALIGNMENT, BULK_ALIGNMENT)
+                           : copy_piece(op, warp, lane, at, size,
                                         source_size < size ? (uint32_t)source_size : size);
         if (!is_done)
             return false;
@@ -52,18 +66,21 @@ EMU_WARP_HANDLER(ASYNC_COPY) {
     return true;
 }
 
-/* The sources are the destination's address, the source's, the size, and perhaps an mbarrier. */
+/* The sources are the destination's address, the source's, the size, and perhaps an mbarrier. With
+ * `is_for_warp`, the first lane makes one copy for all. */
 EMU_WARP_HANDLER(BULK_COPY) {
-    for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
+    uint32_t lanes = op->copy.is_for_warp ? 1u << emu_first_lane(warp->mask) : warp->mask;
+    for (uint32_t rest = lanes; rest; rest &= rest - 1) {
         unsigned lane = emu_first_lane(rest);
         uint32_t size = emu_lanes32(warp, op->src[2])[lane];
         if (size % BULK_ALIGNMENT)
             return emu_raise(op, warp, lane, EMU_FAULT_MISALIGNED,
                              "a bulk copy of %" PRIu32 " bytes, which is not a multiple of %d",
                              size, BULK_ALIGNMENT);
+        copy_addresses at = addresses_of(op, warp, lane);
         for (uint64_t done = 0; done < size; done += PIECE_BYTES) {
             uint32_t piece = size - done < PIECE_BYTES ? (uint32_t)(size - done) : PIECE_BYTES;
-            if (!copy_piece(op, warp, lane, done, piece, piece))
+            if (!copy_piece(op, warp, lane, (copy_addresses){at.to + done, at.from + done}, piece, piece))
                 return false;
         }
         if (op->copy.signals_mbarrier &&

@@ -59,6 +59,21 @@ typedef struct {
     bool is_clamped, is_xor;
 } product_plan;
 
+/* Completes a plan that has its types and says whether it is sparse. */
+static inline void emu_plan_product(product_plan *plan, matrix_shape shape) {
+    shape.k >>= plan->is_sparse;
+    plan->tiling = tiling_of(shape, plan->left);
+    if (plan->tiling.is_transposed) {
+        emu_type left = plan->left;
+        plan->left = plan->right;
+        plan->right = left;
+    }
+    plan->left_count = plan->tiling.row_blocks * plan->tiling.depth_blocks;
+    plan->right_count = plan->tiling.depth_blocks << plan->is_sparse;
+    plan->addend_count = plan->tiling.row_blocks * (plan->addend == EMU_TYPE_F16 ? 1 : 2);
+    plan->blocks_at_once = plan->tiling.depth_blocks;
+}
+
 enum { MAX_MATRIX_BYTES = 1024, MAX_ELEMENTS = 1024 };
 
 /* The `data` of a fragment's load or store. A matrix in memory is `lines` rows or columns of

@@ -87,6 +87,19 @@ EMU_WARP_HANDLER(TRANSPOSE_MATRIX) {
     return true;
 }
 
+/* A row of 32 elements fills one block before, and two after. */
+EMU_WARP_HANDLER(WIDEN_MATRIX) {
+    const emu_lane32 *nibbles = emu_lanes32(warp, op->src[0]);
+    uint32_t bytes[2][EMU_LANES] = {0};
+    for (unsigned row = 0; row < EMU_LANES; row += BLOCK_WORDS)
+        for (unsigned i = 0; i < 32; i++)
+            bytes[i / 16][row + i / 4 % BLOCK_WORDS] |= (nibbles[row + i / 8] >> i % 8 * 4 & 15)
+                                                        << i % 4 * 8;
+    set_register(warp, op->dst[0], bytes[0]);
+    set_register(warp, op->dst[1], bytes[1]);
+    return true;
+}
+
 /* Loads and stores of whole wmma fragments */
 
 typedef struct {

@@ -9,27 +9,49 @@
 
 enum { MAX_COUNT = (1 << 20) - 1 };
 
-/* A barrier's 64 bits, which programs must treat as opaque. An arrival returns a copy as its
- * token. */
+/* An arrival returns a copy of the barrier's word as its token. */
 typedef struct {
-    uint64_t expected : 20; /* arrivals in each phase */
-    uint64_t pending : 21;
-    uint64_t bytes : 22; /* expected less transferred, which may for a time be negative */
-    uint64_t phase : 1;
+    uint32_t expected; /* arrivals in each phase */
+    uint32_t pending;
+    uint32_t bytes; /* expected less transferred, which may for a time be negative */
+    bool phase;
 } barrier;
 
-_Static_assert(sizeof(barrier) == sizeof(uint64_t), "a barrier fills its word");
+typedef struct {
+    uint8_t position, bits;
+} field;
 
-static barrier barrier_of(uint64_t word) {
-    barrier state;
-    memcpy(&state, &word, sizeof state);
-    return state;
+static const struct {
+    field expected, pending, bytes;
+    uint32_t sign; /* -1 if the word holds each count negated, so that it counts up to zero */
+} layouts[] = {
+    [MBARRIER_OPAQUE] = {{0, 20}, {20, 21}, {41, 22}, 1},
+    [MBARRIER_SM_80] = {{0, 30}, {32, 31}, {0, 0}, UINT32_MAX},
+    [MBARRIER_SM_90] = {{1, 20}, {43, 20}, {21, 21}, UINT32_MAX},
+};
+
+static uint32_t cut_to(field place, uint32_t value) {
+    return value & ((1u << place.bits) - 1);
 }
 
-static uint64_t word_of(barrier state) {
-    uint64_t word;
-    memcpy(&word, &state, sizeof word);
-    return word;
+static uint32_t count_in(const emu_op *op, uint64_t word, field place) {
+    return cut_to(place, (uint32_t)(word >> place.position) * layouts[op->constant].sign);
+}
+
+static uint64_t bits_of(const emu_op *op, uint32_t count, field place) {
+    return (uint64_t)cut_to(place, count * layouts[op->constant].sign) << place.position;
+}
+
+static barrier barrier_of(const emu_op *op, uint64_t word) {
+    return (barrier){count_in(op, word, layouts[op->constant].expected),
+                     count_in(op, word, layouts[op->constant].pending),
+                     count_in(op, word, layouts[op->constant].bytes), word >> 63};
+}
+
+static uint64_t word_of(const emu_op *op, barrier state) {
+    return bits_of(op, state.expected, layouts[op->constant].expected) |
+           bits_of(op, state.pending, layouts[op->constant].pending) |
+           bits_of(op, state.bytes, layouts[op->constant].bytes) | (uint64_t)state.phase << 63;
 }
 
 /* One lane's use of a barrier. */
@@ -46,12 +68,15 @@ static bool begin_access(barrier_access *at, uint64_t address, emu_access_kind k
     if (!emu_shared_offset(at->warp, address, &at->offset))
         return emu_raise(at->op, at->warp, at->lane, EMU_FAULT_INVALID_ADDRESS_SPACE,
                          "the mbarrier at 0x%" PRIx64 " is not in shared memory", address);
-    at->memory = emu_locate(
-        at->op, at->warp, at->lane,
-        (emu_access){address, sizeof(barrier), sizeof(barrier), kind, .is_unobserved = true});
-    if (at->memory)
-        memcpy(&at->state, at->memory, sizeof at->state);
-    return at->memory;
+    uint64_t word;
+    at->memory =
+        emu_locate(at->op, at->warp, at->lane,
+                   (emu_access){address, sizeof word, sizeof word, kind, .is_unobserved = true});
+    if (!at->memory)
+        return false;
+    memcpy(&word, at->memory, sizeof word);
+    at->state = barrier_of(at->op, word);
+    return true;
 }
 
 static uint64_t source(const barrier_access *at, unsigned index) {
@@ -63,13 +88,14 @@ static void report(const barrier_access *at, emu_sync_kind kind) {
 }
 
 static void save(const barrier_access *at) {
-    memcpy(at->memory, &at->state, sizeof at->state);
+    uint64_t word = word_of(at->op, at->state);
+    memcpy(at->memory, &word, sizeof word);
 }
 
 static void save_and_advance(barrier_access *at) {
-    if (at->state.pending == 0 && at->state.bytes == 0) {
+    if (at->state.pending == 0 && cut_to(layouts[at->op->constant].bytes, at->state.bytes) == 0) {
         at->state.pending = at->state.expected;
-        at->state.phase ^= 1;
+        at->state.phase = !at->state.phase;
         report(at, EMU_SYNC_MBARRIER_OPEN);
     }
     save(at);
@@ -92,11 +118,12 @@ bool emu_mbarrier_complete_bytes(const emu_op *op, const emu_warp *warp, unsigne
 
 static bool initialise(barrier_access *at) {
     uint64_t count = source(at, 1);
-    if (count > MAX_COUNT)
+    bool is_word = at->op->src[1].width == EMU_WIDE;
+    if (!is_word && count > MAX_COUNT)
         return emu_raise(at->op, at->warp, at->lane, EMU_FAULT_ILLEGAL_INSTRUCTION,
                          "an mbarrier cannot expect %" PRIu64 " arrivals; the most is %d", count,
                          MAX_COUNT);
-    at->state = (barrier){.expected = count, .pending = count};
+    at->state = is_word ? barrier_of(at->op, count) : (barrier){(uint32_t)count, (uint32_t)count};
     report(at, EMU_SYNC_MBARRIER_INIT);
     save(at);
     return true;
@@ -109,7 +136,7 @@ static bool invalidate(barrier_access *at) {
 }
 
 static bool expect(barrier_access *at) {
-    at->state.bytes += source(at, 1);
+    at->state.bytes += (uint32_t)source(at, 1);
     save(at);
     return true;
 }
@@ -118,10 +145,10 @@ static bool complete(barrier_access *at) {
     return complete_bytes(at, (uint32_t)source(at, 1));
 }
 
-static bool count_arrivals(barrier_access *at, uint64_t count) {
+static bool count_arrivals(barrier_access *at, uint32_t count) {
     if (count > at->state.pending)
         return emu_raise(at->op, at->warp, at->lane, EMU_FAULT_ILLEGAL_INSTRUCTION,
-                         "an arrival of %" PRIu64 " at the mbarrier at offset %" PRIu32
+                         "an arrival of %" PRIu32 " at the mbarrier at offset %" PRIu32
                          " of shared memory, which awaits only %u; was it initialised?",
                          count, at->offset, (unsigned)at->state.pending);
     at->state.pending -= count;
@@ -132,8 +159,8 @@ static bool count_arrivals(barrier_access *at, uint64_t count) {
 
 static bool arrive(barrier_access *at) {
     bool drops = at->op->mbarrier.drops, expects = at->op->mbarrier.expects_bytes;
-    uint64_t operand = at->op->src_count > 1 ? source(at, 1) : 1, count = expects ? 1 : operand;
-    emu_set(at->warp, at->op->dst[0], at->lane, word_of(at->state));
+    uint32_t operand = at->op->src_count > 1 ? (uint32_t)source(at, 1) : 1, count = expects ? 1 : operand;
+    emu_set(at->warp, at->op->dst[0], at->lane, word_of(at->op, at->state));
     if (expects)
         at->state.bytes += operand;
     if (drops)
@@ -149,7 +176,7 @@ static bool arrive_after_copies(barrier_access *at) {
 
 static bool test(barrier_access *at) {
     unsigned phase =
-        at->op->mbarrier.tests_parity ? source(at, 1) & 1 : barrier_of(source(at, 1)).phase;
+        at->op->mbarrier.tests_parity ? source(at, 1) & 1 : barrier_of(at->op, source(at, 1)).phase;
     bool is_over = phase != at->state.phase;
     if (is_over)
         report(at, EMU_SYNC_MBARRIER_LEAVE);
@@ -157,9 +184,16 @@ static bool test(barrier_access *at) {
     return true;
 }
 
+/* The program compares the phase itself. Either way, it has seen the last complete one. */
+static bool poll_word(barrier_access *at) {
+    report(at, EMU_SYNC_MBARRIER_LEAVE);
+    emu_set(at->warp, at->op->dst[0], at->lane, word_of(at->op, at->state) >> 32);
+    return true;
+}
+
 static bool for_each_lane(const emu_op *op, const emu_warp *warp,
                           bool (*run_lane)(barrier_access *at)) {
-    emu_access_kind kind = op->id == EMU_OP_MBARRIER_TEST ? EMU_ACCESS_READ : EMU_ACCESS_ATOMIC;
+    emu_access_kind kind = op->flags & EMU_MAY_POLL ? EMU_ACCESS_READ : EMU_ACCESS_ATOMIC;
     for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
         barrier_access at = {op, warp, emu_first_lane(rest)};
         if (!begin_access(&at, source(&at, 0), kind) || !run_lane(&at))
@@ -180,8 +214,8 @@ MBARRIER_HANDLER(COMPLETE_BYTES, complete)
 MBARRIER_HANDLER(ARRIVE, arrive)
 MBARRIER_HANDLER(ARRIVE_AFTER_COPIES, arrive_after_copies)
 MBARRIER_HANDLER(TEST, test)
+MBARRIER_HANDLER(POLL, poll_word)
 
 EMU_LANE_HANDLER(MBARRIER_PENDING_COUNT) {
-
-    out[0] = barrier_of(in[0]).pending;
+    out[0] = barrier_of(op, in[0]).pending;
 }

@@ -60,12 +60,14 @@ static uint32_t one_result(const emu_op *op, const emu_warp *warp, unsigned lane
                       : (uint32_t)float_convert(EMU_TYPE_F16, EMU_TYPE_F32, f32_bits(sum));
 }
 
+/* The results may be only some registers of the fragment, from the one that `constant` numbers. */
 EMU_WARP_HANDLER(QUAD_MMA) {
     uint32_t results[SIDE][EMU_LANES] = {0};
-    unsigned per_word = SIDE / op->dst_count;
+    unsigned per_word = 32 / emu_type_bits(op->type[0]), first = (unsigned)op->constant * per_word;
     for (unsigned lane = 0; lane < EMU_LANES; lane++)
-        for (unsigned i = 0; i < SIDE; i++)
-            results[i / per_word][lane] |= one_result(op, warp, lane, i) << 16 * (i % per_word);
+        for (unsigned i = 0; i < op->dst_count * per_word; i++)
+            results[i / per_word][lane] |= one_result(op, warp, lane, first + i)
+                                           << 16 * (i % per_word);
     for (unsigned i = 0; i < op->dst_count; i++)
         for (uint32_t rest = warp->mask; rest; rest &= rest - 1)
             emu_set(warp, op->dst[i], emu_first_lane(rest), results[i][emu_first_lane(rest)]);

@@ -150,12 +150,15 @@ fatbin_error *sass_lower_function(sass_lowering *lowering, emu_function *functio
     lowering->program = (flow_program){0};
     lowering->collective_mask = lowering->barrier_count = lowering->barrier_predicate =
         (emu_reg){0};
-    lowering->warp_syncs = (span){0};
+    lowering->return_pc[0] = lowering->return_pc[1] = (emu_reg){0};
+    lowering->warp_syncs = lowering->mbarrier_uses = (span){0};
     attribute record;
     for (cursor c = cursor_at(lowering->function->section->attributes, 0);
          attribute_next(&c, &record);)
         if (record.id == ATTRIBUTE_WARP_SYNCS)
             lowering->warp_syncs = record.data;
+        else if (record.id == ATTRIBUTE_MBARRIER_USES)
+            lowering->mbarrier_uses = record.data;
     fatbin_error *error = sass_find_flow(lowering);
     if (!error) {
         error = lower_blocks(lowering, function);

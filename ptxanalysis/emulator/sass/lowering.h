@@ -68,6 +68,8 @@ struct sass_lowering {
     flow_graph graph;
     uint32_t *webs;  /* by the program's accesses: the value */
     span warp_syncs; /* the offsets of the instructions that stand for a warp's synchronisation */
+    span mbarrier_uses; /* the entries of ATTRIBUTE_MBARRIER_USES */
+    emu_reg return_pc[2]; /* the two halves of Rpc, which code uses only as spare registers */
     emu_reg collective_mask; /* from a WARPSYNC.COLLECTIVE until its ENDCOLLECTIVE; else none */
     emu_reg barrier_count, barrier_predicate; /* what BAR.RED leaves for B2R */
 
@@ -163,6 +165,11 @@ emu_space sass_space_of(const sass_lowering *lowering);
 
 /* Takes the modifiers for ordering, scope and caching. */
 void sass_take_order(sass_lowering *lowering, emu_memory_op *access);
+
+/* forms/async.c */
+
+/* The instruction's operation, or an mbarrier's if it is a plain access that stands for one. */
+const char *sass_operation_of(const sass_lowering *lowering);
 
 /* forms/predicate.c */
 

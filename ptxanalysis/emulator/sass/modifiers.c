@@ -86,7 +86,7 @@ static const sass_form *find_form(sass_lowering *lowering) {
 #define FAMILY(name) sass_forms_##name,
 #include "emulator/sass/forms/families.def"
     };
-    const char *operation = lowering->instruction->operation;
+    const char *operation = sass_operation_of(lowering);
     bool is_new;
     map_entry *entry = map_insert(&lowering->module->forms, operation, strlen(operation), &is_new);
     if (!emu_check_memory(lowering->builder, entry != NULL))

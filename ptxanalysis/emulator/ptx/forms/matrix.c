@@ -101,19 +101,9 @@ static product_plan plan_of(const emu_op *op, const ptx_opcode *opcode, unsigned
                          .is_sparse = kind & IS_SPARSE,
                          .is_clamped = op->satfinite,
                          .is_xor = ptx_has_modifier(opcode, "xor")};
-    matrix_shape shape = shape_of(opcode);
-    shape.k >>= plan.is_sparse;
-    plan.tiling = tiling_of(shape, plan.left);
-    if (plan.tiling.is_transposed) {
-        emu_type left = plan.left;
-        plan.left = plan.right;
-        plan.right = left;
-    }
-    plan.left_count = plan.tiling.row_blocks * plan.tiling.depth_blocks;
-    plan.right_count = plan.tiling.depth_blocks << plan.is_sparse;
-    plan.addend_count = plan.tiling.row_blocks * (plan.addend == EMU_TYPE_F16 ? 1 : 2);
-    bool is_stepwise = kind & IS_WMMA && plan.left == EMU_TYPE_TF32;
-    plan.blocks_at_once = is_stepwise ? 1 : plan.tiling.depth_blocks;
+    emu_plan_product(&plan, shape_of(opcode));
+    if (kind & IS_WMMA && plan.left == EMU_TYPE_TF32)
+        plan.blocks_at_once = 1;
     return plan;
 }
 

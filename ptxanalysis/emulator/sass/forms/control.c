@@ -279,6 +279,14 @@ static emu_reg state_value(sass_lowering *lowering, emu_reg *value, emu_width wi
     return *value;
 }
 
+static void lower_move_return_pc(sass_lowering *lowering) {
+    bool is_write = sass_operand_at(lowering, 0)->kind == SASS_OPERAND_KEYWORD;
+    int half = sass_takes_selector(lowering, !is_write, "Rpc.LO Rpc.HI", 0);
+    emu_reg own = state_value(lowering, &lowering->return_pc[half], EMU_NARROW);
+    emu_emit_move(lowering->builder, is_write ? own : sass_result(lowering, 0),
+                  is_write ? sass_source(lowering, 1) : own);
+}
+
 /* Where one register holds both, the number is in its low 4 bits and the count of threads above. */
 static void read_barrier_operands(sass_lowering *lowering, emu_reg *sources) {
     emu_builder *builder = lowering->builder;
@@ -348,6 +356,7 @@ SASS_FAMILY(control) = {
     {"call_absolute", lower_call, "NOINC"},
     {"return", lower_return, "NODEC"},
     {"read_pc", lower_read_pc},
+    {"move_return_pc", lower_move_return_pc, "32"},
     {"exit", lower_exit},
     {"trap", lower_trap, "TRAP"},
     {"breakpoint", lower_trap, "INT"},
