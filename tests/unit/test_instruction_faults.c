@@ -33,6 +33,7 @@ static fatbin_error *run(const char *body, uint64_t *word) {
                                  .channel_bytes = 4, .level_count = 1,
                                  .dimensions = 2,    .levels = {{memory, 16, 4, 2, 1}}};
     assert_ok(ptxa_alloc(device, sizeof object, &object, &surface));
+    surface = descriptor_handle(surface);
     ptxa_launch_opts opts = {sizeof opts, .block = {32}};
     fatbin_error *error = ptxa_launch(kernel, &opts, (void *[]){&memory, &surface});
     if (!error)

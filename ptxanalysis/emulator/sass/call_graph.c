@@ -4,8 +4,9 @@
  * callee uses, and takes back every one that the callee writes. */
 #include "emulator/sass/lowering.h"
 
-/* The driver's functions take their arguments in R4 to R13, and give their result in R4 and R5. */
-enum { FIRST_ARGUMENT = FIRST_R + 4, ARGUMENT_WORDS = 10, RESULT_WORDS = 2 };
+/* The driver's functions take their arguments in R4 to R15 and on the stack, and give their results
+ * in R4 to R8. */
+enum { STACK_POINTER = FIRST_R + 1, FIRST_ARGUMENT = FIRST_R + 4, ARGUMENT_WORDS = 12, RESULT_WORDS = 5 };
 
 bool sass_decode_at(const sass_lowering *lowering, const sass_function *function, uint64_t offset,
                     sass_instruction *out) {
@@ -114,7 +115,7 @@ static bool add_set(sass_register_set *to, const sass_register_set *from) {
 static void add_system_call_effects(const sass_instruction *call, sass_register_set *used,
                                     sass_register_set *written) {
     for (unsigned i = 0; i < ARGUMENT_WORDS && sass_has_modifier(call, "ABS"); i++) {
-        used->has[FIRST_ARGUMENT + i] = true;
+        used->has[STACK_POINTER] = used->has[FIRST_ARGUMENT + i] = true;
         written->has[FIRST_ARGUMENT + i] |= i < RESULT_WORDS;
     }
 }

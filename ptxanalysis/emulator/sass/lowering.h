@@ -171,6 +171,11 @@ void sass_take_order(sass_lowering *lowering, emu_memory_op *access);
 /* The instruction's operation, or an mbarrier's if it is a plain access that stands for one. */
 const char *sass_operation_of(const sass_lowering *lowering);
 
+/* forms/image.c */
+
+/* Lowers a call to one of the driver's functions for textures. False if the name is not one. */
+bool sass_lower_texture_call(sass_lowering *lowering, const char *name);
+
 /* forms/predicate.c */
 
 /* Takes .AND, .OR or .XOR, and sets two predicates: to the answer, and to its opposite, each

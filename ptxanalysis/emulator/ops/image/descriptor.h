@@ -1,17 +1,32 @@
 /* What a texture or surface object is to the emulator.
  *
- * The handle that a kernel receives is the device address of one of these descriptors. Whoever
- * creates the object allocates device memory for it and copies it there; destroying the object
- * frees that memory. So the instructions reach both descriptor and texels through the table of
- * allocations, and a stale or made-up handle is a fault like any other bad address. */
+ * The handle that a kernel receives stands for the device address of one of these descriptors.
+ * Whoever creates the object allocates device memory for it and copies it there; destroying the
+ * object frees that memory. So the instructions reach both descriptor and texels through the table
+ * of allocations, and a stale or made-up handle is a fault like any other bad address. */
 #ifndef PTXA_EMULATOR_OPS_IMAGE_DESCRIPTOR_H
 #define PTXA_EMULATOR_OPS_IMAGE_DESCRIPTOR_H
 
-#include <stdint.h>
+#include "emulator/core/address_space.h"
 
 #define TEXTURE_MAGIC UINT32_C(0x31786574) /* "tex1" */
 #define SURFACE_MAGIC UINT32_C(0x31667573) /* "suf1" */
 #define TEXTURE_MAX_LEVELS 18
+
+/* Machine code keeps only 32 bits of a handle. With this alignment, they can number every place in
+ * global memory where a descriptor may be. */
+#define DESCRIPTOR_ALIGNMENT 8192u
+_Static_assert((EMU_GLOBAL_END - EMU_GLOBAL_START) / DESCRIPTOR_ALIGNMENT <= UINT32_MAX,
+               "a handle fits in 32 bits");
+
+static inline uint64_t descriptor_handle(uint64_t address) {
+    return (address - EMU_GLOBAL_START) / DESCRIPTOR_ALIGNMENT;
+}
+
+/* Returns 0 for a number that cannot be a handle. */
+static inline uint64_t descriptor_address(uint64_t handle) {
+    return handle && handle <= UINT32_MAX ? EMU_GLOBAL_START + handle * DESCRIPTOR_ALIGNMENT : 0;
+}
 
 typedef enum {
     TEXEL_UNSIGNED,

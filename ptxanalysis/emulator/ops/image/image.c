@@ -21,7 +21,7 @@ static bool is_1_2_or_4(unsigned count) {
     return count == 1 || count == 2 || count == 4;
 }
 
-/* A kernel can pass any address as a handle, so nothing in a descriptor is taken on trust. */
+/* A kernel can pass any number as a handle, so nothing in a descriptor is taken on trust. */
 static bool is_valid(const texture_descriptor *object) {
     if (!is_1_2_or_4(object->channels) || !is_1_2_or_4(object->channel_bytes) ||
         object->level_count < 1 || object->level_count > TEXTURE_MAX_LEVELS)
@@ -35,15 +35,19 @@ static bool is_valid(const texture_descriptor *object) {
 }
 
 static bool read_object(image_access *at, uint32_t magic) {
-    const char *kind = magic == TEXTURE_MAGIC ? "texture" : "surface";
-    if (at->handle) {
-        emu_access access = {at->handle, sizeof at->object, sizeof(uint64_t), EMU_ACCESS_READ,
+    const char *kind = magic == TEXTURE_MAGIC   ? "texture"
+                       : magic == SURFACE_MAGIC ? "surface"
+                                                : "texture or surface";
+    uint64_t address = descriptor_address(at->handle);
+    if (address) {
+        emu_access access = {address, sizeof at->object, sizeof(uint64_t), EMU_ACCESS_READ,
                              .is_unobserved = true};
         const uint8_t *bytes = emu_locate(at->op, at->warp, at->lane, access);
         if (!bytes)
             return false;
         memcpy(&at->object, bytes, sizeof at->object);
-        if (at->object.magic == magic && is_valid(&at->object))
+        bool is_image = at->object.magic == TEXTURE_MAGIC || at->object.magic == SURFACE_MAGIC;
+        if (is_image && (!magic || at->object.magic == magic) && is_valid(&at->object))
             return true;
     }
     return emu_raise(at->op, at->warp, at->lane, EMU_FAULT_ILLEGAL_INSTRUCTION,
@@ -86,8 +90,9 @@ static bool answer_query(const image_access *at) {
     return true;
 }
 
+/* Machine code asks about surfaces in the same way, and says so with a `constant` of 1. */
 EMU_WARP_HANDLER(TEXTURE_QUERY) {
-    return image_for_each_lane(op, warp, TEXTURE_MAGIC, answer_query);
+    return image_for_each_lane(op, warp, op->constant ? 0 : TEXTURE_MAGIC, answer_query);
 }
 
 EMU_WARP_HANDLER(SURFACE_QUERY) {

@@ -22,7 +22,8 @@ typedef struct {
     texture_descriptor object;
 } image_access;
 
-/* Calls `run_lane` for each lane, with its object read and checked. False after a fault. */
+/* Calls `run_lane` for each lane, with its object read and checked. A `magic` of 0 allows both
+ * kinds of object. False after a fault. */
 bool image_for_each_lane(const emu_op *op, const emu_warp *warp, uint32_t magic,
                          bool (*run_lane)(const image_access *at));
 

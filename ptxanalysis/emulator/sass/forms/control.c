@@ -108,7 +108,8 @@ static void lower_system_call(sass_lowering *lowering, const char *name) {
     emu_builder *builder = lowering->builder;
     const emu_system_call *call = emu_find_system_call(name);
     if (!call) {
-        emu_reject(builder, "undefined function %s", name);
+        if (!sass_lower_texture_call(lowering, name))
+            emu_reject(builder, "undefined function %s", name);
         return;
     }
     const uint32_t first = FIRST_R + 4;

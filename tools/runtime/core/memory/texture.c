@@ -109,7 +109,7 @@ static CUresult describe_sampling(texture_descriptor *d, const CUDA_TEXTURE_DESC
 
 static CUresult publish(CUtexObject *out, const texture_descriptor *d, descriptions given) {
     allocation *memory;
-    CUresult status = allocation_create((emu_allocation_request){EMU_MEMORY_INTERNAL, sizeof *d},
+    CUresult status = allocation_create((emu_allocation_request){EMU_MEMORY_INTERNAL, sizeof *d, .alignment = DESCRIPTOR_ALIGNMENT},
                                         current_context(), &memory);
     if (status)
         return status;
@@ -121,7 +121,7 @@ static CUresult publish(CUtexObject *out, const texture_descriptor *d, descripti
     }
     memcpy(memory->texture, &given, sizeof given);
     memcpy(emu_host_access(emulator(), memory->address, sizeof *d, true), d, sizeof *d);
-    *out = memory->address;
+    *out = descriptor_handle(memory->address);
     return CUDA_SUCCESS;
 }
 
@@ -147,8 +147,8 @@ CUresult surface_create(CUsurfObject *out, const CUDA_RESOURCE_DESC *resource) {
 }
 
 static allocation *find_descriptor(CUtexObject handle) {
-    allocation *memory = memory_find(handle);
-    return memory && memory->texture && memory->address == handle ? memory : NULL;
+    allocation *memory = memory_find(descriptor_address(handle));
+    return memory && memory->texture ? memory : NULL;
 }
 
 CUresult texture_destroy(CUtexObject handle) {
