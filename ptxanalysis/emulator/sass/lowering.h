@@ -71,6 +71,7 @@ struct sass_lowering {
     span mbarrier_uses; /* the entries of ATTRIBUTE_MBARRIER_USES */
     emu_reg return_pc[2]; /* the two halves of Rpc, which code uses only as spare registers */
     emu_reg collective_mask; /* from a WARPSYNC.COLLECTIVE until its ENDCOLLECTIVE; else none */
+    emu_reg exclusive_mask;  /* from a WARPSYNC.EXCLUSIVE until the end of its block; else none */
     emu_reg barrier_count, barrier_predicate; /* what BAR.RED leaves for B2R */
 
     /* The instruction being lowered. */
@@ -177,6 +178,14 @@ const char *sass_operation_of(const sass_lowering *lowering);
 bool sass_lower_texture_call(sass_lowering *lowering, const char *name);
 
 /* forms/predicate.c */
+
+/* The first takes .AND, .OR or .XOR as an operation, and the second applies that. */
+emu_op_id sass_take_combination(sass_lowering *lowering);
+emu_reg sass_combine(sass_lowering *lowering, emu_op_id id, emu_reg a, emu_reg b);
+
+/* Like emu_emit_comparison(), but the answer may also be always true or always false. */
+void sass_emit_test(emu_builder *builder, unsigned true_if, emu_type type, emu_reg to, emu_reg a,
+                    emu_reg b);
 
 /* Takes .AND, .OR or .XOR, and sets two predicates: to the answer, and to its opposite, each
  * combined with the source `with`. */
