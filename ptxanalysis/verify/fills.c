@@ -107,10 +107,10 @@ static uint64_t draw_integer(uint64_t *state, unsigned bits, fill_kind fill) {
 
 /* Floats */
 
-/* Returns a value from 2^least up to 2^(least + span), within the format's range. */
-static uint64_t float_between(uint64_t *state, const float_format *format, int least, int span) {
+/* Returns a value from 2^least up to 2^(least + range), within the format's range. */
+static uint64_t float_between(uint64_t *state, const float_format *format, int least, int range) {
     int bias = (1 << (format->exponent_bits - 1)) - 1;
-    int exponent = bias + least + (int)draw(state, (uint64_t)span);
+    int exponent = bias + least + (int)draw(state, (uint64_t)range);
     uint64_t field = min_u64(exponent < 0 ? 0 : (uint64_t)exponent, 2 * (uint64_t)bias);
     return field << format->fraction_bits | draw_bits(state) >> (64 - format->fraction_bits);
 }
