@@ -167,6 +167,11 @@ emu_space sass_space_of(const sass_lowering *lowering);
 /* Takes the modifiers for ordering, scope and caching. */
 void sass_take_order(sass_lowering *lowering, emu_memory_op *access);
 
+/* forms/move.c */
+
+/* The lanes that an instruction may write: all of them, unless it is a MOV with a mask. */
+uint32_t sass_lanes_of_move(const sass_instruction *instruction);
+
 /* forms/async.c */
 
 /* The instruction's operation, or an mbarrier's if it is a plain access that stands for one. */

@@ -45,7 +45,8 @@ static bool may_skip_writes(const sass_instruction *instruction) {
          i++)
         has_predicate |= sass_is_predicate(instruction->operands[i].registers[0]) &&
                          !(instruction->operands[i].flags & SASS_HIDDEN);
-    return has_predicate || sass_is_conditional(instruction);
+    return has_predicate || sass_is_conditional(instruction) ||
+           sass_lanes_of_move(instruction) != EMU_ALL_LANES;
 }
 
 static void add_instruction(sass_lowering *lowering, flow_insn *step,

@@ -87,6 +87,7 @@ static void lower_initialise(sass_lowering *lowering) {
     emit_use(lowering, EMU_OP_MBARRIER_INIT, sass_wide_source(lowering, address + 1, 0));
 }
 
+/* .IVALL follows a plain store to a barrier, and only drops cached copies. */
 static void lower_invalidate(sass_lowering *lowering) {
     if (sass_takes(lowering, "IV"))
         emit_use(lowering, EMU_OP_MBARRIER_INVALIDATE, (emu_reg){0});
@@ -147,8 +148,8 @@ static void lower_arrive_after_copies(sass_lowering *lowering) {
         emu_emit(builder, op, NULL, 0, EMU_OPERANDS(barrier_address(lowering)));
 }
 
-/* Before sm_90, most uses of an mbarrier are plain accesses. They would give the right results as
- * they are, but the checkers must know what they mean, and so the cubin's list of them is used. */
+/* Before sm_90, most uses of an mbarrier are plain accesses, and from sm_100 an initialisation may be.
+ * They would give the right results as they are, but the checkers must know what they mean, and so the cubin's list of them is used. */
 
 static emu_reg address_from_high_half(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
@@ -190,7 +191,7 @@ const char *sass_operation_of(const sass_lowering *lowering) {
                  [6] = {"load", "barrier_poll", 4}};
     const sass_instruction *instruction = lowering->instruction;
     for (cursor c = cursor_at(lowering->mbarrier_uses, 0);
-         lowering->sm < 90 && instruction->access_bytes && cursor_left(&c);) {
+         instruction->access_bytes && cursor_left(&c);) {
         uint32_t offset = cursor_u32(&c);
         cursor_u64(&c); /* the address's register and immediate */
         uint32_t kind = cursor_u32(&c) & 0xff;
@@ -208,7 +209,7 @@ SASS_FAMILY(async) = {
     {"prefetch_bulk", NULL, "L2"},
     {"commit_copies"},
     {"barrier_exchange", lower_initialise, "EXCH 64"},
-    {"barrier_invalidate", lower_invalidate, "CCTL"},
+    {"barrier_invalidate", lower_invalidate, "CCTL IVALL"},
     {"barrier_test", lower_test, "PHASECHK TRANS64 TRYWAIT"},
     {"barrier_arrive", lower_arrive, "ARRIVE 64"},
     {"arrive_after_copies", lower_arrive_after_copies, "LDGSTSBAR 64"},

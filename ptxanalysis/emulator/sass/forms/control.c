@@ -269,8 +269,29 @@ static void lower_sleep(sass_lowering *lowering) {
                  EMU_OPERANDS(sass_source(lowering, 1)));
 }
 
+/* To find a texture's gradients, code saves the mask of active lanes, wakes the rest of their quads
+ * with .PQUAD, and later restores the mask. Only quads that are whole already can be emulated. */
+static void require_whole_quads(sass_lowering *lowering) {
+    emu_builder *builder = lowering->builder;
+    emu_reg first = emu_compute(builder, (emu_op){EMU_OP_AND_32},
+                                EMU_OPERANDS(emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE, 0),
+                                             emu_constant(builder, EMU_NARROW, ~3u)));
+    emu_reg whole = emu_constant(builder, EMU_NARROW, 0xf);
+    emu_reg quad = emu_compute(builder, (emu_op){EMU_OP_SHIFT_RIGHT_U32},
+                               EMU_OPERANDS(emu_compute(builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0), first));
+    quad = emu_compute(builder, (emu_op){EMU_OP_AND_32}, EMU_OPERANDS(quad, whole));
+    sass_narrow_guard(lowering, emu_compute(builder, (emu_op){EMU_OP_LESS_U32}, EMU_OPERANDS(quad, whole)));
+    emu_emit(builder, (emu_op){EMU_OP_UNSUPPORTED, .data = "a texture fetch with gradients by part of a quad"},
+             NULL, 0, NULL, 0);
+}
+
 /* Code saves a convergence barrier in a register only to put it back later. */
 static void lower_move_barrier(sass_lowering *lowering) {
+    for (unsigned i = 0; i < 2; i++)
+        if (sass_operand_at(lowering, !i)->registers[0].file == SASS_FILE_B)
+            sass_takes_selector(lowering, i, "MACTIVE", 0);
+    if (sass_takes(lowering, "PQUAD"))
+        require_whole_quads(lowering);
     if (sass_operand_at(lowering, 0)->registers[0].file == SASS_FILE_R)
         emu_emit_move(lowering->builder, sass_result(lowering, 0),
                       emu_constant(lowering->builder, EMU_NARROW, 0));

@@ -1,13 +1,28 @@
 /* Moves, selects and special registers. */
 #include "emulator/sass/lowering.h"
 
+/* A MOV may have a mask of the lanes that it writes in each quad. */
+uint32_t sass_lanes_of_move(const sass_instruction *instruction) {
+    bool has_mask = instruction->operand_count > 2 && strcmp(instruction->operation, "move") == 0;
+    return has_mask ? (uint32_t)instruction->operands[2].value * 0x11111111 : EMU_ALL_LANES;
+}
+
+static emu_reg is_among(emu_builder *builder, uint32_t lanes) {
+    emu_reg own = emu_prepare(builder, (emu_op){EMU_OP_AND_32},
+                              EMU_OPERANDS(emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE_EQ, 0),
+                                           emu_constant(builder, EMU_NARROW, lanes)));
+    return emu_prepare(builder, (emu_op){EMU_OP_LESS_U32},
+                       EMU_OPERANDS(emu_constant(builder, EMU_NARROW, 0), own));
+}
+
 static void lower_move(sass_lowering *lowering) {
     if (sass_takes(lowering, "64")) {
         sass_set_wide(lowering, 0, 0, sass_wide_source(lowering, 1, 0));
         return;
     }
-    if (lowering->instruction->operand_count > 2 && sass_operand_at(lowering, 2)->value != 0xf)
-        emu_reject(lowering->builder, "a mask of lanes");
+    uint32_t lanes = sass_lanes_of_move(lowering->instruction);
+    if (lanes != EMU_ALL_LANES)
+        sass_narrow_guard(lowering, is_among(lowering->builder, lanes));
     emu_emit_move(lowering->builder, sass_result(lowering, 0), sass_source(lowering, 1));
 }
 

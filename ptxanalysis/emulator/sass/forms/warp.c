@@ -53,7 +53,8 @@ static void spread_uniform_results(sass_lowering *lowering) {
     }
 }
 
-/* R2UR takes the value of the first lane. Its predicate says which lanes hold another. */
+/* R2UR takes the value of the first lane. Its predicate says which lanes hold another, and with .OR
+ * it also stays true where it was. */
 static void lower_to_uniform(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
     emu_reg value = sass_source(lowering, 2), result = sass_result(lowering, 1);
@@ -68,8 +69,12 @@ static void lower_to_uniform(sass_lowering *lowering) {
         return;
     if (!sass_equals(lowering, givers, true))
         emu_set_guard(builder, givers, false);
-    emu_emit_comparison(builder, EMU_IF_LESS | EMU_IF_GREATER, EMU_TYPE_U32,
-                        sass_result(lowering, 0), value, result);
+    bool adds = sass_takes(lowering, "OR");
+    emu_reg differs = adds ? emu_temporary(builder, EMU_PREDICATE) : sass_result(lowering, 0);
+    emu_emit_comparison(builder, EMU_IF_LESS | EMU_IF_GREATER, EMU_TYPE_U32, differs, value, result);
+    if (adds)
+        sass_emit(lowering, 0, (emu_op){EMU_OP_OR_PREDICATE},
+                  EMU_OPERANDS(sass_source(lowering, 0), differs));
 }
 
 /* Collectives */
@@ -131,7 +136,7 @@ static void lower_elect(sass_lowering *lowering) {
 }
 
 SASS_FAMILY(warp) = {
-    {"to_uniform", lower_to_uniform},
+    {"to_uniform", lower_to_uniform, "BROADCAST"},
     {"shuffle", lower_shuffle},
     {"vote", lower_vote},
     {"match", lower_match},
