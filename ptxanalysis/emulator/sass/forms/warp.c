@@ -121,17 +121,22 @@ static void lower_reduce(sass_lowering *lowering) {
     spread_uniform_results(lowering);
 }
 
+/* The first candidate is elected, and with none the result is -1. A predicate names the candidates,
+ * or a mask does. */
 static void lower_elect(sass_lowering *lowering) {
-    emu_reg candidates = sass_source(lowering, 2);
-    bool are_all = candidates.width == EMU_PREDICATE
-                       ? sass_equals(lowering, candidates, true)
-                       : sass_takes_flag(lowering, 2, SASS_INVERT) &&
-                             sass_equals(lowering, candidates, 0);
-    if (!are_all)
-        emu_reject(lowering->builder, "a choice of candidates");
-    emit_collective(lowering, (emu_op){EMU_OP_ELECT},
-                    EMU_OPERANDS(sass_result(lowering, 1), sass_result(lowering, 0)), &candidates,
-                    0);
+    emu_builder *builder = lowering->builder;
+    emu_reg candidates = sass_source(lowering, 2), leader = sass_result(lowering, 1);
+    emu_reg lane = emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE, 0);
+    if (candidates.width != EMU_PREDICATE) {
+        emu_reg own = emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE_EQ, 0);
+        emu_reg kept = emu_emit_step(builder, (emu_step){EMU_OP_AND_32, .a = candidates, .b = own});
+        if (sass_takes_flag(lowering, 2, SASS_INVERT))
+            own = emu_constant(builder, EMU_NARROW, 0);
+        candidates = emu_emit_step(builder, (emu_step){EMU_OP_EQUAL_32, .a = kept, .b = own});
+    }
+    emit_collective(lowering, (emu_op){EMU_OP_BROADCAST}, &leader, 1,
+                    EMU_OPERANDS(lane, candidates, emu_constant(builder, EMU_NARROW, UINT32_MAX)));
+    sass_emit(lowering, 0, (emu_op){EMU_OP_EQUAL_32}, EMU_OPERANDS(lane, leader));
     spread_uniform_results(lowering);
 }
 
