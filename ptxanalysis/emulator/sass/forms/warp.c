@@ -53,7 +53,8 @@ static void spread_uniform_results(sass_lowering *lowering) {
     }
 }
 
-/* R2UR takes the value of the first lane. Its predicate says which lanes hold another. */
+/* R2UR takes the value of the first lane. Its predicate says which lanes hold another, and with .OR
+ * it also stays true where it was. */
 static void lower_to_uniform(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
     emu_reg value = sass_source(lowering, 2), result = sass_result(lowering, 1);
@@ -68,8 +69,12 @@ static void lower_to_uniform(sass_lowering *lowering) {
         return;
     if (!sass_equals(lowering, givers, true))
         emu_set_guard(builder, givers, false);
-    emu_emit_comparison(builder, EMU_IF_LESS | EMU_IF_GREATER, EMU_TYPE_U32,
-                        sass_result(lowering, 0), value, result);
+    bool adds = sass_takes(lowering, "OR");
+    emu_reg differs = adds ? emu_temporary(builder, EMU_PREDICATE) : sass_result(lowering, 0);
+    emu_emit_comparison(builder, EMU_IF_LESS | EMU_IF_GREATER, EMU_TYPE_U32, differs, value, result);
+    if (adds)
+        sass_emit(lowering, 0, (emu_op){EMU_OP_OR_PREDICATE},
+                  EMU_OPERANDS(sass_source(lowering, 0), differs));
 }
 
 /* Collectives */
@@ -116,22 +121,27 @@ static void lower_reduce(sass_lowering *lowering) {
     spread_uniform_results(lowering);
 }
 
+/* The first candidate is elected, and with none the result is -1. A predicate names the candidates,
+ * or a mask does. */
 static void lower_elect(sass_lowering *lowering) {
-    emu_reg candidates = sass_source(lowering, 2);
-    bool are_all = candidates.width == EMU_PREDICATE
-                       ? sass_equals(lowering, candidates, true)
-                       : sass_takes_flag(lowering, 2, SASS_INVERT) &&
-                             sass_equals(lowering, candidates, 0);
-    if (!are_all)
-        emu_reject(lowering->builder, "a choice of candidates");
-    emit_collective(lowering, (emu_op){EMU_OP_ELECT},
-                    EMU_OPERANDS(sass_result(lowering, 1), sass_result(lowering, 0)), &candidates,
-                    0);
+    emu_builder *builder = lowering->builder;
+    emu_reg candidates = sass_source(lowering, 2), leader = sass_result(lowering, 1);
+    emu_reg lane = emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE, 0);
+    if (candidates.width != EMU_PREDICATE) {
+        emu_reg own = emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE_EQ, 0);
+        emu_reg kept = emu_emit_step(builder, (emu_step){EMU_OP_AND_32, .a = candidates, .b = own});
+        if (sass_takes_flag(lowering, 2, SASS_INVERT))
+            own = emu_constant(builder, EMU_NARROW, 0);
+        candidates = emu_emit_step(builder, (emu_step){EMU_OP_EQUAL_32, .a = kept, .b = own});
+    }
+    emit_collective(lowering, (emu_op){EMU_OP_BROADCAST}, &leader, 1,
+                    EMU_OPERANDS(lane, candidates, emu_constant(builder, EMU_NARROW, UINT32_MAX)));
+    sass_emit(lowering, 0, (emu_op){EMU_OP_EQUAL_32}, EMU_OPERANDS(lane, leader));
     spread_uniform_results(lowering);
 }
 
 SASS_FAMILY(warp) = {
-    {"to_uniform", lower_to_uniform},
+    {"to_uniform", lower_to_uniform, "BROADCAST"},
     {"shuffle", lower_shuffle},
     {"vote", lower_vote},
     {"match", lower_match},
