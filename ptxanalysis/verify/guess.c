@@ -83,7 +83,9 @@ fatbin_error *guess_subject_read(kernel_copy *copy, guess_subject *out) {
     if (error)
         return error;
     out->static_shared = program->resources.static_shared;
-    bool has_memory = add_slots(copy, out) && constant_pool_add(&out->constants, program);
+    bool has_memory = copy->loaded->target.kind == FATBIN_PTX ||
+                      refine_cubin_signature(&copy->all->arena, out->kernel, program, &out->types);
+    has_memory = has_memory && add_slots(copy, out) && constant_pool_add(&out->constants, program);
     for (kernel_copy *other = copy; other < copy->all->copies + copy->all->count; other++) {
         if (other->ptx != copy)
             continue;
@@ -105,10 +107,11 @@ static const uint32_t shapes[4][GUESS_SHAPES - 1][3] = {
     {{1, 1, 1}, {128, 1, 1}},
     {{256, 1, 1}, {128, 1, 1}, {64, 1, 1}, {32, 1, 1}, {512, 1, 1}, {1024, 1, 1}},
     {{16, 16, 1}, {32, 8, 1}, {32, 32, 1}, {32, 4, 1}, {8, 8, 1}, {64, 4, 1}},
-    {{8, 8, 4}, {8, 8, 8}, {4, 4, 4}, {32, 4, 1}, {16, 16, 1}},
+    {{8, 8, 4}, {8, 8, 8}, {4, 4, 4}, {32, 4, 1}, {16, 16, 1}, {256, 1, 1}},
 };
 
-/* Shape 0 is the kernel's launch bound, which is usually the size that it was written for. */
+/* Shape 0 is the kernel's launch bound, which is usually the size that it was written for. Code
+ * that reads all three dimensions often only numbers its threads. */
 bool guess_block(const guess_subject *subject, size_t index, uint32_t block[3]) {
     const emu_kernel_info *kernel = subject->kernel;
     uint64_t bound = kernel->max_threads;
@@ -120,7 +123,7 @@ bool guess_block(const guess_subject *subject, size_t index, uint32_t block[3]) 
     if (index == 0) {
         memcpy(block, subject->types.max_block, sizeof subject->types.max_block);
         return bound > 0 && bound <= GPU_THREADS_PER_BLOCK &&
-               (rank <= 1 || block[1] > 1 || bound < 64);
+               (rank != 2 || block[1] > 1 || bound < 64);
     }
     memcpy(block, shapes[rank][index - 1], sizeof shapes[rank][0]);
     uint64_t threads = (uint64_t)block[0] * block[1] * block[2];
@@ -162,7 +165,12 @@ typedef struct {
 static fatbin_error *make_array(launch_maker *m, const guess_slot *slot, fill_kind fill,
                                 launch_value *value) {
     element_array *contents = &value->contents;
-    fatbin_error *error = element_array_create(m->arena, slot->type, slot->count, contents);
+    const element_type *type = slot->type;
+    /* Device code seldom tells the sign of what it loads, and -1 is easier to read than its bits. */
+    if (m->guess->seed && type->kind == ELEMENT_UNSIGNED && type->size > 1 &&
+        !(slot->field && slot->field->is_declared))
+        type = element_type_of(ELEMENT_SIGNED, type->size);
+    fatbin_error *error = element_array_create(m->arena, type, slot->count, contents);
     if (error)
         return error;
     value->role = slot->variable ? VALUE_VARIABLE : VALUE_BUFFER;

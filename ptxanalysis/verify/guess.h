@@ -41,6 +41,10 @@ typedef struct {
 MUST_USE fatbin_error *guess_subject_read(kernel_copy *copy, guess_subject *out);
 void guess_subject_free(guess_subject *subject);
 
+/* cubin_signature.c: adds what a cubin's code shows to its signature. False if memory ran out. */
+MUST_USE bool refine_cubin_signature(arena *a, const emu_kernel_info *kernel,
+                                     const emu_program *program, signature *s);
+
 /* Gives a block's shape. Returns false if that one is ruled out, for example by launch bounds. */
 bool guess_block(const guess_subject *subject, size_t index, uint32_t block[3]);
 

@@ -61,8 +61,7 @@ void check_support(kernel_copies *all, verdicts *v) {
     }
 }
 
-/* These findings seldom depend on the data, so they earn a warning even in a made-up launch. */
-static bool is_data_independent(const char *kind) {
+bool is_data_independent(const char *kind) {
     return strcmp(kind, "shared-race") == 0 || strcmp(kind, "divergent-barrier") == 0 ||
            strcmp(kind, "warp-mask") == 0;
 }

@@ -108,7 +108,24 @@ static void keep_best(search *s, const guess *g, const trial *t) {
 
 /* Fitting */
 
-static launch_fit try_first_guess(search *s, const guess *g) {
+/* What earlier tries have shown to be unlikely. */
+typedef struct {
+    bool is_too_long[GUESS_STYLES];
+    bool is_misshapen[GUESS_SHAPES];
+    bool is_tried[GUESS_STYLES][GUESS_SHAPES];
+} fitting;
+
+/* How the threads of a block work together seldom depends on the arguments. */
+static bool blames_shape(const launch_result *result) {
+    for (size_t i = 0; i < result->findings.count; i++) {
+        const char *kind = result->findings.items[i].kind;
+        if (strstr(kind, "shared") || is_data_independent(kind))
+            return true;
+    }
+    return false;
+}
+
+static void try_first_guess(search *s, const guess *g, fitting *f, size_t style, size_t shape) {
     trial t;
     start_trial(s, g, (run_options){.max_steps = s->max_steps}, &t);
     if (t.fit < s->best_fit && t.fit <= FIT_IDLE)
@@ -117,8 +134,10 @@ static launch_fit try_first_guess(search *s, const guess *g) {
     if (s->copy->is_unsupported || t.fit < s->best_fit ||
         (t.fit == s->best_fit && t.run.result.findings.count < s->best_finding_count))
         keep_best(s, g, &t);
+    f->is_tried[style][shape] = true;
+    f->is_too_long[style] = t.fit == FIT_TOO_LONG;
+    f->is_misshapen[shape] = blames_shape(&t.run.result);
     arena_free(&t.arena);
-    return t.fit;
 }
 
 /* A buffer that grows holds zeros, so this fills all that the best launch reads, if it still fits.
@@ -148,16 +167,19 @@ static fatbin_error *fit_first_guess(search *s, bool runs) {
     if (!copy_guess(s, &(guess){0}, &g))
         return error_no_memory();
     uint64_t limit = s->copy->all->work + FITTING_WORK;
-    bool is_too_long[GUESS_STYLES] = {0};
-    /* The likeliest pairs are those whose two indices have the smallest sum. */
-    for (size_t sum = 0; sum < GUESS_STYLES + GUESS_SHAPES; sum++) {
-        for (size_t style = 0; style <= min_u64(sum, GUESS_STYLES - 1); style++) {
-            if (sum - style >= GUESS_SHAPES || is_too_long[style] ||
-                !guess_first(&s->subject, style, sum - style, &g))
+    fitting f = {0};
+    /* The likeliest pairs are those whose two indices have the smallest sum. A second round comes
+     * back to the shapes that seemed wrong. */
+    enum { SUMS = GUESS_STYLES + GUESS_SHAPES };
+    for (size_t turn = 0; turn < 2 * SUMS; turn++) {
+        for (size_t style = 0; style <= min_u64(turn % SUMS, GUESS_STYLES - 1); style++) {
+            size_t shape = turn % SUMS - style;
+            if (shape >= GUESS_SHAPES || f.is_tried[style][shape] || f.is_too_long[style] ||
+                (f.is_misshapen[shape] && turn < SUMS) || !guess_first(&s->subject, style, shape, &g))
                 continue;
             if (!runs)
                 return copy_guess(s, &g, &s->best) ? NULL : error_no_memory();
-            is_too_long[style] = try_first_guess(s, &g) == FIT_TOO_LONG;
+            try_first_guess(s, &g, &f, style, shape);
             if (s->best_fit == FIT_CLEAN || s->copy->is_unsupported || s->copy->all->work > limit)
                 return NULL;
         }

@@ -2,22 +2,20 @@
  * keeps it if the whole cross-check still finds a difference that has no excuse. */
 #include "verify/cross.h"
 
-enum { SHRINKING_WORK = 60000000, PASSES = 2, MOST_RUNS_OF_ZEROS = 64 };
+enum { SHRINKING_WORK = 60000000, PASSES = 2, MOST_RUNS_OF_ZEROS = 64, MOST_NUMBERS_SHRUNK = 4 };
 
 typedef struct {
     kernel_copy *cubin;
     run_options options;
     spec_launch *launch;
     uint64_t work_limit;
-    uint64_t first_index; /* of the element that differs in the launch that was last kept */
+    element_place first; /* the element that differs in the launch that was last kept */
     uint64_t *extents;    /* the bytes that each of its values needs */
     fatbin_error *error;
 } shrinker;
 
 static void keep_result(shrinker *s, const cross_result *r) {
-    const launch_value *values = s->launch->values;
-    s->first_index =
-        r->place_count ? r->places->offset / values[r->places->value].contents.type->size : 0;
+    s->first = r->place_count ? r->places[0] : (element_place){0};
     for (size_t i = 0; i < s->launch->value_count; i++)
         s->extents[i] = max_u64(r->ptx.values[i].size, r->cubin.result.values[i].size);
 }
@@ -51,15 +49,17 @@ static void shrink_extent(shrinker *s, uint32_t *extent) {
     *extent = former;
 }
 
-/* Drops the elements before the one that differs from every buffer, so that thread 0 gets it. */
-static void slide_buffers(shrinker *s) {
+/* Drops the elements before the one that differs from every buffer, so that thread 0 gets it. Where
+ * the types are wrong, that takes as many bytes of each buffer, and not as many elements. */
+static void slide_buffers(shrinker *s, bool by_bytes) {
     size_t count = s->launch->value_count;
     launch_value *values = s->launch->values;
     arena scratch = {0};
     const launch_value *former = arena_copy(&scratch, values, count, sizeof *values);
     for (size_t i = 0; former && i < count; i++) {
         element_array *contents = &values[i].contents;
-        uint64_t dropped = min_u64(s->first_index * contents->type->size, contents->size);
+        uint64_t unit = by_bytes ? contents->type->size : values[s->first.value].contents.type->size;
+        uint64_t dropped = min_u64(s->first.offset / unit * contents->type->size, contents->size);
         if (values[i].growth_limit) {
             contents->bytes += dropped;
             contents->size -= dropped;
@@ -70,12 +70,15 @@ static void slide_buffers(shrinker *s) {
     arena_free(&scratch);
 }
 
+/* Tries 0, and for an integer each power of two below it that has its sign. */
 static void shrink_number(shrinker *s, element_array *contents, uint64_t index) {
     const element_type *type = contents->type;
     uint64_t former = element_load(type, contents->bytes, index);
-    uint64_t most = type->kind == ELEMENT_FLOAT ? former != 0 : min_u64(former, UINT16_MAX);
+    int64_t value = element_as_signed(type, former);
+    uint64_t most = type->kind == ELEMENT_FLOAT ? former != 0
+                                                : min_u64(value < 0 ? -(uint64_t)value : former, UINT16_MAX);
     for (uint64_t simpler = 0; simpler < most; simpler = max_u64(2 * simpler, 1)) {
-        element_store(type, contents->bytes, index, simpler);
+        element_store(type, contents->bytes, index, value < 0 ? -simpler : simpler);
         if (still_differs(s))
             return;
     }
@@ -117,8 +120,8 @@ static void clear_elements(shrinker *s, const element_array *contents) {
 
 static void shrink_once(shrinker *s) {
     spec_launch *launch = s->launch;
-    if (s->first_index)
-        slide_buffers(s);
+    for (int by_bytes = 0; by_bytes < 2 && s->first.offset; by_bytes++)
+        slide_buffers(s, by_bytes);
     for (size_t axis = 0; axis < COUNT_OF(launch->shape.grid); axis++) {
         shrink_extent(s, &launch->shape.grid[axis]);
         shrink_extent(s, &launch->shape.block[axis]);
@@ -130,8 +133,13 @@ static void shrink_once(shrinker *s) {
         else if (contents->size == contents->type->size)
             shrink_number(s, contents, 0);
     }
-    for (size_t i = 0; i < launch->value_count; i++)
-        clear_elements(s, &launch->values[i].contents);
+    for (size_t i = 0; i < launch->value_count; i++) {
+        element_array *contents = &launch->values[i].contents;
+        uint64_t count = contents->size / contents->type->size;
+        clear_elements(s, contents);
+        for (uint64_t k = 0; count <= MOST_NUMBERS_SHRUNK && k < count; k++)
+            shrink_number(s, contents, k);
+    }
 }
 
 /* Gives a value bytes of its own, `size` of them. False if memory ran out. */

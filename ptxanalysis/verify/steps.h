@@ -36,6 +36,10 @@ void check_images(const loaded_unit *u, verdicts *v, run_list *unloaded);
 /* Adds what is unsupported in the kernel to the verdicts, and names the first few in `out`. */
 MUST_USE fatbin_error *list_unsupported(verdicts *v, ptxa_kernel *kernel, text *out);
 
+/* Findings of these kinds seldom depend on the data, so they earn a warning even in a made-up launch.
+ */
+bool is_data_independent(const char *kind);
+
 /* Lowers each copy without running it, and lists what is unsupported in it. */
 void check_support(kernel_copies *all, verdicts *v);
 
