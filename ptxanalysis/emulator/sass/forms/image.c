@@ -235,6 +235,8 @@ static void lower_query(sass_lowering *lowering) {
         emu_reject(lowering->builder, "the count of levels");
     sass_takes_selector(lowering, QUESTION, "TEX_HEADER_DIMENSION", 0);
     bool has_handle = sass_takes(lowering, "B");
+    if (lowering->sm >= 100)
+        sass_takes_selector(lowering, QUERIED + 1, "0x0", 0);
     emu_reg sources[] = {has_handle ? widen_handle(lowering, sass_source(lowering, ARGUMENTS))
                                     : named_handle(lowering, QUERIED),
                          sass_source_word(lowering, ARGUMENTS, has_handle)};
