@@ -6,6 +6,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,9 @@ SANITIZED = any(
     for option in ("SANITIZE", "SANITIZE_THREADS")
 )
 TIMEOUT = 600  # seconds; it only ends a hang
+
+# The only family of the conformance suite whose results are not the H100's bit for bit.
+INEXACT_FAMILY = "texture_gradient"
 
 
 def run(*command, status=0, env=None, **options):
@@ -88,6 +92,24 @@ def toolkit_library(name):
     """The path of one of the toolkit's libraries, such as libcurand."""
     found = sorted(toolkit().glob(f"lib*/{name}.so*"))
     return found[0].resolve() if found else missing(name)
+
+
+def unpack_conformance(folder):
+    with tarfile.open(DATA / "conformance.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder)
+    return folder
+
+
+def replay_conformance(gpu, form_count, *arguments, **options):
+    """Checks that all forms pass, and that even those with error bounds give the H100's bits."""
+    replay = BUILD / "tests" / "conformance_replay"
+    result = fatinspect("exec", "--gpu", gpu, "--", replay, *arguments, **options)
+    assert result.stdout.endswith(f"\n{form_count} passed, 0 failed\n")
+    for line in result.stdout.splitlines():
+        words = line.split()
+        if words[-1] == "bit-exact" and words[0] != INEXACT_FAMILY:
+            assert words[-4] == words[-2], line
 
 
 def flags_of(source):

@@ -29,6 +29,8 @@ static bool within_bound(const Case *c, uint64_t want_bits, uint64_t got_bits) {
            got = decode(c->format, got_bits, &got_ulp);
     if (isnan(want) || isnan(got))
         return isnan(want) && isnan(got);
+    if (c->class == ANY_NAN)
+        return want_bits == got_bits;
     if (isinf(want) || isinf(got)) /* an infinity is one ulp beyond the largest finite value */
         return (double)(want_bits > got_bits ? want_bits - got_bits : got_bits - want_bits) <=
                c->ulp;

@@ -12,7 +12,7 @@ typedef struct {
     size_t offsets[64], stride;
 } Record;
 
-typedef enum { EXACT, APPROX, TENSOR } Class;
+typedef enum { EXACT, ANY_NAN, APPROX, TENSOR } Class;
 typedef struct {
     const char *name;
     int exp_bits, man_bits;

@@ -1,0 +1,32 @@
+"""Every instruction form, run from the cubins that ptxas makes of it, against an H100's results.
+See tests/conformance/README.md."""
+
+import sys
+
+import pytest
+
+from support import FULL, ROOT, oracle, replay_conformance, run, unpack_conformance
+
+# Each is a target and a level of optimisation. The sample has both ends of the range of targets.
+BUILDS = [(90, 3), (75, 3), (120, 3)]
+if FULL:
+    BUILDS += [(80, 3), (86, 3), (89, 3), (100, 3), (90, 0)]
+
+# The recording is of this target, so it has every form. The others lack some.
+RECORDED_ON = 90
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    return unpack_conformance(tmp_path_factory.mktemp("suite"))
+
+
+@pytest.mark.parametrize(("target", "level"), BUILDS, ids=[f"sm_{t}-O{n}" for t, n in BUILDS])
+def test_every_form_that_assembles_gives_the_recorded_bits(suite, target, level, tmp_path):
+    oracle("ptxas")
+    assemble = ROOT / "tests" / "conformance" / "assemble.py"
+    run(sys.executable, "-B", assemble, target, suite, tmp_path, f"-O{level}")
+    all_forms = len((suite / "cases.txt").read_text().splitlines()) - 1
+    forms = len((tmp_path / "cases.txt").read_text().splitlines())
+    assert forms == all_forms if target == RECORDED_ON else forms > all_forms * 3 // 4
+    replay_conformance(f"sm_{target}", forms, "--cubins", tmp_path, suite)
