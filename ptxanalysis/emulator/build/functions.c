@@ -70,9 +70,7 @@ void emu_end_function(emu_builder *builder) {
 /* Blocks */
 
 static void emit_probe(emu_builder *builder) {
-    static const emu_code_location nowhere = {.function = "", .instruction = ""};
     emu_program *program = builder->program;
-    builder->location = &nowhere;
     emu_emit(builder, (emu_op){EMU_OP_PROBE, .constant = program->probes.count}, NULL, 0, NULL, 0);
     emu_check_memory(builder, array_push(&program->probes, (emu_probe){0}));
 }

@@ -64,12 +64,20 @@ void emu_hoist(emu_builder *builder, size_t first_op) {
 
 /* Instructions */
 
+/* A probe has the location of the instruction that follows it. */
+static void count_for_probe(emu_builder *builder, const emu_code_location *location) {
+    emu_program *program = builder->program;
+    program->probes.items[program->probes.count - 1].instruction_count += *location->instruction != 0;
+    for (size_t i = builder->ops.count; i-- > 0 && builder->ops.items[i].id == EMU_OP_PROBE;)
+        builder->ops.items[i].location = builder->location;
+}
+
 bool emu_begin_instruction(emu_builder *builder, const emu_code_location *location) {
     builder->location = arena_copy(&builder->program->memory, location, 1, sizeof *location);
     emu_program *program = builder->program;
     program->calls_toolkit |= location->is_in_toolkit;
-    if (program->probes.count && location->instruction[0])
-        program->probes.items[program->probes.count - 1].instruction_count++;
+    if (program->probes.count)
+        count_for_probe(builder, location);
     builder->first_op = builder->first_guarded_op = builder->ops.count;
     return emu_check_memory(builder, builder->location != NULL);
 }
