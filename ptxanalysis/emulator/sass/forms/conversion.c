@@ -142,7 +142,7 @@ static void emit_merged(sass_lowering *lowering, emu_reg low, unsigned bits, emu
 
 static emu_reg at_least(sass_lowering *lowering, emu_reg value, int32_t least) {
     return emu_emit_step(lowering->builder, (emu_step){EMU_OP_MAX_S32, .a = value,
-                                                       .b = sass_bits(lowering, (uint32_t)least)});
+                                                       .b = sass_constant_word(lowering, (uint32_t)least)});
 }
 
 static emu_reg saturated(sass_lowering *lowering, emu_reg value, emu_type type, bool is_positive) {
@@ -151,7 +151,7 @@ static emu_reg saturated(sass_lowering *lowering, emu_reg value, emu_type type, 
     value = at_least(lowering, value, is_signed && !is_positive ? ~greatest : 0);
     return emu_emit_step(
         lowering->builder,
-        (emu_step){EMU_OP_MIN_S32, .a = value, .b = sass_bits(lowering, (uint32_t)greatest)});
+        (emu_step){EMU_OP_MIN_S32, .a = value, .b = sass_constant_word(lowering, (uint32_t)greatest)});
 }
 
 static void lower_saturate_integer(sass_lowering *lowering) {

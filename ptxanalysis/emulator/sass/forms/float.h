@@ -50,7 +50,7 @@ unsigned sass_take_float_test(sass_lowering *lowering);
 emu_reg sass_combined_test(sass_lowering *lowering, unsigned true_if, emu_op_id combine, emu_reg a,
                            emu_reg b);
 
-static inline emu_reg sass_bits(sass_lowering *lowering, uint32_t bits) {
+static inline emu_reg sass_constant_word(sass_lowering *lowering, uint32_t bits) {
     return emu_constant(lowering->builder, EMU_NARROW, bits);
 }
 

@@ -22,7 +22,7 @@ static emu_reg repeat_half(sass_lowering *lowering, emu_reg value, selector whic
     unsigned position = which == HIGH_TWICE ? 16 : 0;
     uint64_t bits;
     if (emu_is_constant(lowering->builder, value, &bits))
-        return sass_bits(lowering, (uint32_t)(bits >> position & 0xffff) * 0x10001);
+        return sass_constant_word(lowering, (uint32_t)(bits >> position & 0xffff) * 0x10001);
     return emu_prepare(lowering->builder, (emu_op){EMU_OP_REPEAT_HALF, .constant = position},
                        &value, 1);
 }
@@ -34,7 +34,7 @@ static emu_reg read_pair(sass_lowering *lowering, unsigned operand) {
     selector which = take_selector(lowering, operand);
     if (which == LOW_AND_MINUS_HIGH)
         return emu_prepare(builder, (emu_op){EMU_OP_XOR_32},
-                           EMU_OPERANDS(value, sass_bits(lowering, 1u << 31)));
+                           EMU_OPERANDS(value, sass_constant_word(lowering, 1u << 31)));
     if (which == FROM_F32)
         value = emu_prepare(builder,
                             (emu_op){EMU_OP_TO_CLAMPED, .type = {EMU_TYPE_F16, EMU_TYPE_F32},
@@ -74,7 +74,7 @@ static bool fold_constant(sass_lowering *lowering, const emu_op *op, const emu_r
     for (unsigned position = 0; position < 32; position += 16)
         if (float_unpack(float_format_of(op->type[0]), c >> position).kind == NUMBER_NAN)
             c = (c & ~(UINT64_C(0xffff) << position)) | HALF_NAN << position;
-    emu_emit_move(lowering->builder, sass_result(lowering, 0), sass_bits(lowering, (uint32_t)c));
+    emu_emit_move(lowering->builder, sass_result(lowering, 0), sass_constant_word(lowering, (uint32_t)c));
     return true;
 }
 
@@ -156,17 +156,17 @@ static void lower_set(sass_lowering *lowering) {
     uint32_t truth = sass_takes(lowering, "BF")
                          ? (uint32_t)float_convert(type, EMU_TYPE_F32, f32_bits(1))
                          : 0xffff;
-    emu_reg answers[2], halves[2], zero = sass_bits(lowering, 0);
+    emu_reg answers[2], halves[2], zero = sass_constant_word(lowering, 0);
     compare_halves(lowering, 1, type, answers);
     if (answers[0].offset == answers[1].offset) {
         sass_emit(lowering, 0, (emu_op){EMU_OP_SELECT_32},
-                  EMU_OPERANDS(sass_bits(lowering, truth * 0x10001), zero, answers[0]));
+                  EMU_OPERANDS(sass_constant_word(lowering, truth * 0x10001), zero, answers[0]));
         return;
     }
     for (unsigned i = 0; i < 2; i++)
         halves[i] =
             emu_compute(lowering->builder, (emu_op){EMU_OP_SELECT_32},
-                        EMU_OPERANDS(sass_bits(lowering, truth << 16 * i), zero, answers[i]));
+                        EMU_OPERANDS(sass_constant_word(lowering, truth << 16 * i), zero, answers[i]));
     sass_emit(lowering, 0, (emu_op){EMU_OP_OR_32}, halves, 2);
 }
 

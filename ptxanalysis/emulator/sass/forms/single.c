@@ -62,15 +62,15 @@ static void lower_add_in_quad(sass_lowering *lowering) {
         }
         emu_op shift = {EMU_OP_SHIFT_LEFT_32};
         emu_reg sign =
-            emu_prepare(builder, shift, EMU_OPERANDS(sass_bits(lowering, negated), lane));
-        emu_reg mask = emu_prepare(builder, shift, EMU_OPERANDS(sass_bits(lowering, kept), lane));
+            emu_prepare(builder, shift, EMU_OPERANDS(sass_constant_word(lowering, negated), lane));
+        emu_reg mask = emu_prepare(builder, shift, EMU_OPERANDS(sass_constant_word(lowering, kept), lane));
         sign = emu_prepare(builder, (emu_op){EMU_OP_AND_32},
-                           EMU_OPERANDS(sign, sass_bits(lowering, 1u << 31)));
+                           EMU_OPERANDS(sign, sass_constant_word(lowering, 1u << 31)));
         mask = emu_prepare(builder, (emu_op){EMU_OP_SHIFT_RIGHT_S32_BY_CONSTANT, .constant = 31},
                            &mask, 1);
         terms[i] = emu_compute(builder, (emu_op){EMU_OP_LOGIC_3},
                                EMU_OPERANDS(sass_source(lowering, 1 + i), mask, sign,
-                                            sass_bits(lowering, (0xf0 & 0xcc) ^ 0xaa)));
+                                            sass_constant_word(lowering, (0xf0 & 0xcc) ^ 0xaa)));
     }
     sass_emit(lowering, 0, sass_float_op(lowering, EMU_OP_ADD_F32, EMU_TYPE_F32), terms, 2);
 }
@@ -109,7 +109,7 @@ static void lower_set(sass_lowering *lowering) {
     emu_reg answer = sass_combined_test(lowering, sass_take_float_test(lowering),
                                         sass_take_combination(lowering), values[0], values[1]);
     sass_emit(lowering, 0, (emu_op){EMU_OP_SELECT_32},
-              EMU_OPERANDS(sass_bits(lowering, f32_bits(1)), sass_bits(lowering, 0), answer));
+              EMU_OPERANDS(sass_constant_word(lowering, f32_bits(1)), sass_constant_word(lowering, 0), answer));
 }
 
 static void lower_compare(sass_lowering *lowering) {
