@@ -14,6 +14,9 @@ const float_format *float_format_of(emu_type type) {
         [EMU_TYPE_E5M2X2] = {5, 2, 0x7b, true},
         [EMU_TYPE_E4M3] = {4, 3, 0x7e, false},
         [EMU_TYPE_E4M3X2] = {4, 3, 0x7e, false},
+        [EMU_TYPE_E3M2X2] = {3, 2, 0x1f, false},
+        [EMU_TYPE_E2M3X2] = {2, 3, 0x1f, false},
+        [EMU_TYPE_E2M1X2] = {2, 1, 0x7, false},
     };
     return formats[type].largest ? &formats[type] : NULL;
 }

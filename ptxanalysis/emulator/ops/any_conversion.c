@@ -12,9 +12,32 @@ static float_number number_of_integer(uint64_t bits, emu_type type) {
     return (float_number){.is_negative = is_negative, .significand = is_negative ? -value : value};
 }
 
+/* A scale factor, ue8m0, is the exponent of an f32 alone. It has no zero, and its last value is a
+ * NaN. */
+enum { SCALE_BIAS = 127, SCALE_NAN = 0xff };
+
+static float_number number_of_scale(uint8_t bits) {
+    return (float_number){bits == SCALE_NAN ? NUMBER_NAN : NUMBER_FINITE,
+                          .exponent = bits - SCALE_BIAS, .significand = 1};
+}
+
+/* The sign is ignored. It rounds up or else toward zero. */
+static uint64_t packed_scale(const emu_op *op, float_number number) {
+    int greatest = SCALE_NAN - (op->satfinite && number.kind != NUMBER_NAN);
+    if (number.kind != NUMBER_FINITE)
+        return (uint64_t)greatest;
+    if (!number.significand)
+        return 0;
+    bool goes_up = op->rounding == EMU_ROUND_UP && (number.significand & (number.significand - 1));
+    int bits = SCALE_BIAS + number.exponent + 63 - __builtin_clzll(number.significand) + goes_up;
+    return (uint64_t)(bits < 0 ? 0 : bits > greatest ? greatest : bits);
+}
+
 /* `ftz` flushes only an f32 source, and not when the result is an f16. */
 static float_number source_number(const emu_op *op, uint64_t bits) {
     const float_format *format = float_format_of(op->type[1]);
+    if (op->type[1] == EMU_TYPE_UE8M0X2)
+        return number_of_scale((uint8_t)bits);
     if (!format)
         return number_of_integer(bits, op->type[1]);
     bool is_flushed = op->ftz && op->type[1] == EMU_TYPE_F32 && op->type[0] != EMU_TYPE_F16;
@@ -88,15 +111,20 @@ EMU_LANE_HANDLER(COPY_BITS) {
     out[0] = in[0] << op->constant;
 }
 
+/* The magnitude is packed alone, because in a format with no NaN an overflow reaches the sign. */
 static uint64_t clamped_float(const emu_op *op, uint64_t bits) {
     const float_format *to = float_format_of(op->type[0]);
     float_number number = source_number(op, bits);
-    uint64_t result = packed_float(op, number), sign = result & float_sign(to);
+    if (op->type[0] == EMU_TYPE_UE8M0X2)
+        return packed_scale(op, number);
     if (number.kind == NUMBER_NAN)
-        return result;
-    if (op->relu && sign)
+        return converted_nan(op, number);
+    if (op->relu && number.is_negative)
         return 0;
-    return op->satfinite && result - sign > to->largest ? sign | to->largest : result;
+    uint64_t sign = number.is_negative ? float_sign(to) : 0;
+    number.is_negative = false;
+    uint64_t size = float_pack(to, number, op->rounding);
+    return sign | (op->satfinite && size > to->largest ? to->largest : size);
 }
 
 /* The result is shifted left by `constant`. */

@@ -49,11 +49,10 @@ WIDE_TEST(AT_MOST_F64, get_f64, a <= b)
 WIDE_TEST(LESS_OR_GREATER_F64, get_f64, (a < b) | (a > b))
 WIDE_TEST(UNORDERED_F64, get_f64, is_nan_f64(a) | is_nan_f64(b))
 
-/* A number is preferred to a NaN, and -0 is less than +0. */
+/* A number is preferred to a NaN, and -0 is less than +0. Of two equal values, A is the minimum. */
 EMU_INLINE vs64 is_extreme(vf64 a, vf64 b, bool is_max) {
-    vf64 lesser = is_max ? b : a, greater = is_max ? a : b;
-    return (lesser < greater) | ((a == b) & ((vs64)lesser < (vs64)greater)) |
-           (is_nan_f64(b) & ~is_nan_f64(a));
+    vs64 is_least = (a < b) | ((a == b) & ((vs64)a <= (vs64)b));
+    return ~is_nan_f64(a) & (is_nan_f64(b) | (is_max ? ~is_least : is_least));
 }
 
 WIDE_TEST(IS_EXTREME_F64, get_f64, is_extreme(a, b, at->op->constant))

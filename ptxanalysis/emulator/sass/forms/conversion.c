@@ -2,9 +2,11 @@
 #include "emulator/sass/forms/float.h"
 
 static emu_type take_float_type(sass_lowering *lowering, emu_type otherwise) {
-    static const emu_type types[] = {EMU_TYPE_F16, EMU_TYPE_BF16,   EMU_TYPE_TF32,  EMU_TYPE_F32,
-                                     EMU_TYPE_F64, EMU_TYPE_E4M3X2, EMU_TYPE_E5M2X2};
-    int found = sass_takes_one(lowering, "F16 BF16 TF32 F32 F64 E4M3 E5M2", -1);
+    static const emu_type types[] = {EMU_TYPE_F16,    EMU_TYPE_BF16,   EMU_TYPE_TF32,
+                                     EMU_TYPE_F32,    EMU_TYPE_F64,    EMU_TYPE_E4M3X2,
+                                     EMU_TYPE_E5M2X2, EMU_TYPE_E3M2X2, EMU_TYPE_E2M3X2,
+                                     EMU_TYPE_E2M1X2, EMU_TYPE_UE8M0X2};
+    int found = sass_takes_one(lowering, "F16 BF16 TF32 F32 F64 E4M3 E5M2 E3M2 E2M3 E2M1 E8", -1);
     return found < 0 ? otherwise : types[found];
 }
 
@@ -15,9 +17,15 @@ static emu_type take_integer_type(sass_lowering *lowering) {
     return types[sass_takes_one(lowering, "S32 U32 S64 U64 S16 U16 S8 U8 S4 U4 S2 U2", 0)];
 }
 
+/* The operations flush only f32 values, as PTX does. ptxas gives .FTZ only where that is the same.
+ */
 static emu_op conversion(sass_lowering *lowering, emu_op_id id, emu_type to, emu_type from) {
     emu_op op = sass_float_op(lowering, id, to);
     op.type[1] = from;
+    bool may_flush = from == EMU_TYPE_F32 ? to != EMU_TYPE_F16 && to != EMU_TYPE_F64
+                                          : to == EMU_TYPE_F32 && from != EMU_TYPE_F16;
+    if (op.ftz && !may_flush)
+        emu_reject(lowering->builder, ".FTZ for these types");
     return op;
 }
 
@@ -67,11 +75,20 @@ static void emit_conversion(sass_lowering *lowering, emu_op op, emu_reg source) 
     sass_emit(lowering, 0, op, &source, 1);
 }
 
+/* A conversion to f64 is exact, and its signs are applied as a double's are, so a NaN keeps its
+ * own. */
 static void lower_float_to_float(sass_lowering *lowering) {
     emu_type to = take_float_type(lowering, EMU_TYPE_F32);
     emu_type from = take_float_type(lowering, EMU_TYPE_F32);
-    emit_conversion(lowering, conversion(lowering, EMU_OP_TO_FLOAT, to, from),
-                    read_float(lowering, from));
+    emu_op op = conversion(lowering, EMU_OP_TO_FLOAT, to, from);
+    if (to != EMU_TYPE_F64 || !lowering->untaken_flags[1]) {
+        emit_conversion(lowering, op, read_float(lowering, from));
+        return;
+    }
+    emu_reg wide = emu_temporary(lowering->builder, EMU_WIDE);
+    op.id = quickest(&op);
+    emu_emit(lowering->builder, op, &wide, 1, EMU_OPERANDS(sass_part_source(lowering, 1)));
+    sass_set_wide(lowering, 0, 0, sass_with_signs(lowering, 1, wide, to));
 }
 
 static void lower_round(sass_lowering *lowering) {
@@ -87,28 +104,30 @@ static void lower_float_to_integer(sass_lowering *lowering) {
         emu_reject(lowering->builder, "an unusual result for a NaN");
     emu_op op = conversion(lowering, EMU_OP_FLOAT_TO_INTEGER, to, from);
     emu_reg source = read_float(lowering, from);
-    if (emu_type_bits(from) == 16 && !op.ftz) {
+    if (emu_type_bits(from) == 16) {
         source = sass_widen_half(lowering, source, from);
         op.type[1] = EMU_TYPE_F32;
     }
     emit_conversion(lowering, op, source);
 }
 
-/* The source's half or byte that a selector names, moved down to bit 0. */
-static unsigned take_position(sass_lowering *lowering, unsigned operand) {
-    static const uint8_t positions[] = {0, 8, 16, 24, 16};
-    return positions[sass_takes_selector(lowering, operand, "B0 B1 B2 B3 H1", 0)];
+/* An immediate is the upper word of a 64-bit integer. */
+static emu_reg read_integer(sass_lowering *lowering, emu_type type) {
+    if (emu_type_bits(type) < 64)
+        return sass_part_source(lowering, 1);
+    const sass_operand *source = sass_operand_at(lowering, 1);
+    return source->kind == SASS_OPERAND_IMMEDIATE
+               ? emu_constant(lowering->builder, EMU_WIDE, (uint64_t)source->value << 32)
+               : sass_wide_source(lowering, 1, 0);
 }
 
 static void lower_integer_to_float(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
     emu_type to = take_float_type(lowering, EMU_TYPE_F32), from = take_integer_type(lowering);
     emu_op op = conversion(lowering, EMU_OP_TO_FLOAT, to, from);
-    emu_reg source =
-        emu_type_bits(from) == 64 ? sass_wide_source(lowering, 1, 0) : sass_source(lowering, 1);
+    emu_reg source = read_integer(lowering, from);
     if (emu_type_bits(from) < 32) {
-        source = emu_unpack_field(builder, emu_temporary(builder, EMU_NARROW), source,
-                                  take_position(lowering, 1), from);
+        source = emu_unpack_field(builder, emu_temporary(builder, EMU_NARROW), source, 0, from);
         op.type[1] = EMU_TYPE_S32;
     }
     /* Any integer that is in the range of f16 is exact in f32. */
@@ -122,15 +141,6 @@ static void lower_integer_to_float(sass_lowering *lowering) {
 
 /* Packing. A goes above B, and the rest of the result comes from the low bits of C. */
 
-static emu_reg read_part(sass_lowering *lowering, unsigned operand) {
-    emu_reg value = sass_source(lowering, operand);
-    unsigned position = take_position(lowering, operand);
-    return position
-               ? emu_emit_step(lowering->builder, (emu_step){EMU_OP_SHIFT_RIGHT_U32_BY_CONSTANT,
-                                                             .a = value, .constant = position})
-               : value;
-}
-
 /* Sets the result to `bits` bits of `low`, with `rest` above them. */
 static void emit_merged(sass_lowering *lowering, emu_reg low, unsigned bits, emu_reg rest) {
     if (bits == 32)
@@ -141,17 +151,18 @@ static void emit_merged(sass_lowering *lowering, emu_reg low, unsigned bits, emu
 }
 
 static emu_reg at_least(sass_lowering *lowering, emu_reg value, int32_t least) {
-    return emu_emit_step(lowering->builder, (emu_step){EMU_OP_MAX_S32, .a = value,
-                                                       .b = sass_constant_word(lowering, (uint32_t)least)});
+    return emu_emit_step(
+        lowering->builder,
+        (emu_step){EMU_OP_MAX_S32, .a = value, .b = sass_constant_word(lowering, (uint32_t)least)});
 }
 
 static emu_reg saturated(sass_lowering *lowering, emu_reg value, emu_type type, bool is_positive) {
     bool is_signed = emu_type_is_signed(type);
     int32_t greatest = (int32_t)(UINT32_MAX >> (32 - emu_type_bits(type) + is_signed));
     value = at_least(lowering, value, is_signed && !is_positive ? ~greatest : 0);
-    return emu_emit_step(
-        lowering->builder,
-        (emu_step){EMU_OP_MIN_S32, .a = value, .b = sass_constant_word(lowering, (uint32_t)greatest)});
+    return emu_emit_step(lowering->builder,
+                         (emu_step){EMU_OP_MIN_S32, .a = value,
+                                    .b = sass_constant_word(lowering, (uint32_t)greatest)});
 }
 
 static void lower_saturate_integer(sass_lowering *lowering) {
@@ -166,6 +177,8 @@ static void lower_pack_integers(sass_lowering *lowering) {
     emu_type type = take_integer_type(lowering);
     bool is_from_float = sass_takes(lowering, "F32");
     int clamp = sass_takes_one(lowering, "SAT SATRELU RELU", is_from_float ? 0 : -1);
+    if (is_from_float && !sass_takes(lowering, "NTZ"))
+        emu_reject(builder, "an unusual result for a NaN");
     if (clamp < 0)
         emu_reject(builder, "no saturation");
     emu_op round = sass_float_op(lowering, EMU_OP_S32_FROM_F32, EMU_TYPE_S32);
@@ -180,7 +193,8 @@ static void lower_pack_integers(sass_lowering *lowering) {
     }
     sass_takes_selector(lowering, 3, "24 28", 0); /* the number of C's bits that fit */
     unsigned bits = emu_type_bits(type);
-    emit_merged(lowering, emu_pack_word(builder, parts, 2, bits), 2 * bits, read_part(lowering, 3));
+    emit_merged(lowering, emu_pack_word(builder, parts, 2, bits), 2 * bits,
+                sass_part_source(lowering, 3));
 }
 
 static emu_type pair_of(emu_type type) {
@@ -216,15 +230,20 @@ static void lower_pack_floats(sass_lowering *lowering) {
                     : conversion(lowering, EMU_OP_TO_CLAMPED_PAIR, pair_of(to), pair_of(from));
     op.relu = sass_takes(lowering, "RELU");
     op.satfinite = sass_takes(lowering, "SATFINITE");
+    bool is_scale = to == EMU_TYPE_UE8M0X2;
+    if (op.rounding == (is_scale ? EMU_ROUND_NEAREST : EMU_ROUND_UP))
+        emu_reject(lowering->builder, "this rounding");
+    if (is_scale ? op.relu : !op.satfinite && !float_format_of(to)->has_infinity)
+        emu_reject(lowering->builder, "this saturation");
     op.constant = to == EMU_TYPE_TF32 ? 13 : 0;
     op.id = quickest_packing(&op);
     unsigned count = layout == TWO ? 2 : 1, bits = emu_type_bits(op.type[0]);
     emu_reg sources[2];
     for (unsigned i = 0; i < count; i++)
-        sources[i] = read_part(lowering, 1 + i);
+        sources[i] = sass_part_source(lowering, 1 + i);
     if (merges)
         emit_merged(lowering, emu_compute(lowering->builder, op, sources, count), bits,
-                    read_part(lowering, 1 + count));
+                    sass_part_source(lowering, 1 + count));
     else
         sass_emit(lowering, 0, op, sources, count);
 }
@@ -236,7 +255,7 @@ SASS_FAMILY(conversion) = {
     {"integer_to_float", lower_integer_to_float},
     {"saturate_integer", lower_saturate_integer, "S32 SAT"},
     {"pack_integers", lower_pack_integers, "S32"},
-    {"pack_floats_as_integers", lower_pack_integers, "NTZ"},
+    {"pack_floats_as_integers", lower_pack_integers},
     {"pack_floats", lower_pack_floats},
     {0},
 };

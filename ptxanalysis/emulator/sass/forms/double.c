@@ -18,16 +18,12 @@ static void lower_extreme_test(sass_lowering *lowering, bool is_max, emu_reg a, 
     emu_builder *builder = lowering->builder;
     emu_reg is_a_nan = emu_emit_step(builder, (emu_step){EMU_OP_UNORDERED_F64, .a = a, .b = a});
     emu_reg is_b_nan = emu_emit_step(builder, (emu_step){EMU_OP_UNORDERED_F64, .a = b, .b = b});
-    emu_reg answers[] = {
-        emu_compute(builder, (emu_op){EMU_OP_IS_EXTREME_F64, .constant = is_max},
-                    EMU_OPERANDS(a, b)),
-        emu_emit_step(builder, (emu_step){EMU_OP_AND_PREDICATE, .a = is_a_nan, .b = is_b_nan})};
-    emu_op_id combine = sass_take_combination(lowering);
-    emu_reg other = sass_source(lowering, 4);
-    for (unsigned i = 0; i < 2; i++)
-        answers[i] = sass_combine(lowering, combine, answers[i], other);
-    for (unsigned i = 0; i < 2; i++)
-        emu_emit_move(builder, sass_result(lowering, i), answers[i]);
+    emu_reg takes_a = emu_compute(builder, (emu_op){EMU_OP_IS_EXTREME_F64, .constant = is_max},
+                                  EMU_OPERANDS(a, b));
+    takes_a =
+        sass_combine(lowering, sass_take_combination(lowering), takes_a, sass_source(lowering, 4));
+    emu_emit_move(builder, sass_result(lowering, 0), takes_a);
+    sass_emit(lowering, 1, (emu_op){EMU_OP_AND_PREDICATE}, EMU_OPERANDS(is_a_nan, is_b_nan));
 }
 
 static void lower_compare(sass_lowering *lowering) {

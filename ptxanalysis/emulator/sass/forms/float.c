@@ -3,14 +3,22 @@
 
 /* Signs. They change only the sign bit, except that a double's NaN keeps its own. */
 
+static uint64_t sign_bits(emu_type type) {
+    uint64_t sign = float_sign(float_format_of(type == EMU_TYPE_F32X2 ? EMU_TYPE_F32 : type));
+    return sign >> (emu_type_bits(type) - 1) ? sign : sign | sign << emu_type_bits(type) / 2;
+}
+
+/* Whether a value is a constant, and if it is a double, also not a NaN. */
+static bool is_plain_constant(const sass_lowering *lowering, emu_reg value, emu_type type,
+                              uint64_t *bits) {
+    return emu_is_constant(lowering->builder, value, bits) &&
+           (type != EMU_TYPE_F64 || float_unpack(float_format_of(type), *bits).kind != NUMBER_NAN);
+}
+
 static emu_reg change_sign(sass_lowering *lowering, emu_reg value, emu_type type, bool negates) {
     emu_builder *builder = lowering->builder;
-    const float_format *format = float_format_of(type == EMU_TYPE_F32X2 ? EMU_TYPE_F32 : type);
-    uint64_t signs = float_sign(format), bits;
-    if (signs >> (emu_type_bits(type) - 1) == 0)
-        signs |= signs << emu_type_bits(type) / 2;
-    if (emu_is_constant(builder, value, &bits) &&
-        (type != EMU_TYPE_F64 || float_unpack(format, bits).kind != NUMBER_NAN))
+    uint64_t signs = sign_bits(type), bits;
+    if (is_plain_constant(lowering, value, type, &bits))
         return emu_constant(builder, value.width, negates ? bits ^ signs : bits & ~signs);
     if (type == EMU_TYPE_F64)
         return emu_prepare(builder, (emu_op){negates ? EMU_OP_NEGATE_F64 : EMU_OP_ABSOLUTE_F64},
@@ -42,13 +50,18 @@ emu_reg sass_float_source(sass_lowering *lowering, unsigned operand, emu_type ty
     return sass_with_signs(lowering, operand, value, type);
 }
 
-emu_reg sass_half_source(sass_lowering *lowering, unsigned operand) {
+emu_reg sass_part_source(sass_lowering *lowering, unsigned operand) {
+    static const uint8_t positions[] = {0, 8, 16, 24, 16, 16};
+    emu_op shift = {
+        EMU_OP_SHIFT_RIGHT_U32_BY_CONSTANT,
+        .constant =
+            positions[sass_takes_selector(lowering, operand, "H0_H0 B1 B2 B3 H1 H1_H1", 0)]};
     emu_reg value = sass_source(lowering, operand);
-    if (sass_takes_selector(lowering, operand, "H0_H0 H1 H1_H1", 0))
-        value =
-            emu_prepare(lowering->builder,
-                        (emu_op){EMU_OP_SHIFT_RIGHT_U32_BY_CONSTANT, .constant = 16}, &value, 1);
-    return sass_with_signs(lowering, operand, value, EMU_TYPE_F16);
+    return shift.constant ? emu_prepare(lowering->builder, shift, &value, 1) : value;
+}
+
+emu_reg sass_half_source(sass_lowering *lowering, unsigned operand) {
+    return sass_with_signs(lowering, operand, sass_part_source(lowering, operand), EMU_TYPE_F16);
 }
 
 emu_reg sass_widen_half(sass_lowering *lowering, emu_reg half, emu_type type) {
@@ -84,8 +97,7 @@ static bool is_varying(const sass_lowering *lowering, sass_term term) {
 static void settle_sum(sass_lowering *lowering, emu_op *op, sass_term *terms) {
     uint64_t bits;
     bool may_swap = op->type[0] != EMU_TYPE_F64 ||
-                    (emu_is_constant(lowering->builder, terms[1].value, &bits) &&
-                     float_unpack(float_format_of(EMU_TYPE_F64), bits).kind != NUMBER_NAN);
+                    is_plain_constant(lowering, terms[1].value, EMU_TYPE_F64, &bits);
     if (may_swap && terms[0].is_negated && is_varying(lowering, terms[0])) {
         sass_term first = terms[0];
         terms[0] = terms[1];
@@ -133,12 +145,14 @@ void sass_emit_extreme(sass_lowering *lowering, emu_op_id id, emu_type type, emu
     emu_builder *builder = lowering->builder;
     emu_op op = sass_float_op(lowering, id, type);
     op.min_max.keeps_nan = sass_takes(lowering, "NAN");
-    op.min_max.mixes_signs = op.min_max.drops_signs = sass_takes(lowering, "XORSIGN");
+    op.min_max.mixes_signs = op.min_max.drops_signs = count == 2 && sass_takes(lowering, "XORSIGN");
     for (unsigned i = 0; i < count; i++) {
-        if (op.min_max.mixes_signs)
-            sass_takes_flag(lowering, 1 + i, SASS_ABSOLUTE);
-        else
+        uint64_t bits = UINT64_MAX;
+        (void)emu_is_constant(builder, values[i], &bits);
+        if (!op.min_max.mixes_signs)
             values[i] = sass_with_signs(lowering, 1 + i, values[i], type);
+        else if (!sass_takes_flag(lowering, 1 + i, SASS_ABSOLUTE) && (bits & sign_bits(type)))
+            emu_reject(builder, ".XORSIGN on a source that keeps its sign");
     }
     emu_reg is_min = sass_source(lowering, 1 + (unsigned)count);
     uint64_t known;
@@ -160,10 +174,8 @@ unsigned sass_take_float_test(sass_lowering *lowering) {
                                     "F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T", 0);
 }
 
-emu_reg sass_combined_test(sass_lowering *lowering, unsigned true_if, emu_op_id combine, emu_reg a,
-                           emu_reg b) {
+emu_reg sass_test_f32(sass_lowering *lowering, unsigned true_if, emu_reg a, emu_reg b) {
     emu_reg answer = emu_temporary(lowering->builder, EMU_PREDICATE);
     sass_emit_test(lowering->builder, true_if, EMU_TYPE_F32, answer, a, b);
-    return sass_combine(lowering, combine, answer,
-                        sass_source(lowering, lowering->instruction->operand_count - 1u));
+    return answer;
 }

@@ -21,7 +21,9 @@ emu_reg sass_with_signs(sass_lowering *lowering, unsigned operand, emu_reg value
 /* An f32 or f64 source, with its signs. */
 emu_reg sass_float_source(sass_lowering *lowering, unsigned operand, emu_type type);
 
-/* The f16 or bf16 that a source selects, with its signs. The bits above it are undefined. */
+/* The byte or half that a source selects, with undefined bits above it. The second of these also
+ * applies the signs of an f16 or a bf16. */
+emu_reg sass_part_source(sass_lowering *lowering, unsigned operand);
 emu_reg sass_half_source(sass_lowering *lowering, unsigned operand);
 
 /* Converts a source's f16 or bf16 to f32. */
@@ -46,9 +48,8 @@ void sass_emit_extreme(sass_lowering *lowering, emu_op_id id, emu_type type, emu
 /* Takes a comparison, as the set of outcomes for which it is true. */
 unsigned sass_take_float_test(sass_lowering *lowering);
 
-/* Compares two f32 values, and combines the answer with the last operand by `combine`. */
-emu_reg sass_combined_test(sass_lowering *lowering, unsigned true_if, emu_op_id combine, emu_reg a,
-                           emu_reg b);
+/* Compares two f32 values into a temporary. */
+emu_reg sass_test_f32(sass_lowering *lowering, unsigned true_if, emu_reg a, emu_reg b);
 
 static inline emu_reg sass_constant_word(sass_lowering *lowering, uint32_t bits) {
     return emu_constant(lowering->builder, EMU_NARROW, bits);

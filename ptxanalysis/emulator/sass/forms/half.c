@@ -3,7 +3,9 @@
 
 #define BOTH_SIGNS UINT32_C(0x80008000)
 
-typedef enum { BOTH, LOW_TWICE, HIGH_TWICE, LOW_AND_MINUS_HIGH, FROM_F32 } selector;
+/* TIMES_I swaps the halves and negates the new low one, as for the product of a complex number and
+ * i. */
+typedef enum { BOTH, LOW_TWICE, HIGH_TWICE, TIMES_I, FROM_F32 } selector;
 
 static selector take_selector(sass_lowering *lowering, unsigned operand) {
     return (selector)sass_takes_selector(lowering, operand, "H1_H0 H0_H0 H1_H1 H0_NH1 F32", BOTH);
@@ -13,8 +15,9 @@ static selector take_selector(sass_lowering *lowering, unsigned operand) {
 static emu_type take_type(sass_lowering *lowering) {
     if (!sass_takes(lowering, "BF16_V2"))
         return EMU_TYPE_F16X2;
-    if (sass_has_modifier(lowering->instruction, "FTZ"))
-        emu_reject(lowering->builder, "the modifier .FTZ");
+    if (sass_has_modifier(lowering->instruction, "FTZ") ||
+        sass_has_modifier(lowering->instruction, "SAT"))
+        emu_reject(lowering->builder, "a modifier that only f16 has");
     return EMU_TYPE_BF16X2;
 }
 
@@ -32,9 +35,12 @@ static emu_reg read_pair(sass_lowering *lowering, unsigned operand) {
     emu_builder *builder = lowering->builder;
     emu_reg value = sass_source(lowering, operand);
     selector which = take_selector(lowering, operand);
-    if (which == LOW_AND_MINUS_HIGH)
+    if (which == TIMES_I) {
+        value = emu_prepare(builder, (emu_op){EMU_OP_FUNNEL_SHIFT_BY_CONSTANT, .constant = 16},
+                            EMU_OPERANDS(value, value));
         return emu_prepare(builder, (emu_op){EMU_OP_XOR_32},
-                           EMU_OPERANDS(value, sass_constant_word(lowering, 1u << 31)));
+                           EMU_OPERANDS(value, sass_constant_word(lowering, BOTH_SIGNS & 0xffff)));
+    }
     if (which == FROM_F32)
         value = emu_prepare(builder,
                             (emu_op){EMU_OP_TO_CLAMPED, .type = {EMU_TYPE_F16, EMU_TYPE_F32},
@@ -74,7 +80,8 @@ static bool fold_constant(sass_lowering *lowering, const emu_op *op, const emu_r
     for (unsigned position = 0; position < 32; position += 16)
         if (float_unpack(float_format_of(op->type[0]), c >> position).kind == NUMBER_NAN)
             c = (c & ~(UINT64_C(0xffff) << position)) | HALF_NAN << position;
-    emu_emit_move(lowering->builder, sass_result(lowering, 0), sass_constant_word(lowering, (uint32_t)c));
+    emu_emit_move(lowering->builder, sass_result(lowering, 0),
+                  sass_constant_word(lowering, (uint32_t)c));
     return true;
 }
 
@@ -132,7 +139,6 @@ static void lower_extreme(sass_lowering *lowering) {
 static void compare_halves(sass_lowering *lowering, unsigned first, emu_type type,
                            emu_reg answers[2]) {
     unsigned true_if = sass_take_float_test(lowering);
-    emu_op_id combine = sass_take_combination(lowering);
     emu_op widen = {EMU_OP_COMPARABLE_F32, .type = {type}, .ftz = sass_takes(lowering, "FTZ")};
     selector common = common_half(lowering, first, 2);
     emu_reg pairs[2], values[2];
@@ -145,9 +151,17 @@ static void compare_halves(sass_lowering *lowering, unsigned first, emu_type typ
         widen.constant = half || common == HIGH_TWICE ? 16 : 0;
         for (unsigned i = 0; i < 2; i++)
             values[i] = emu_prepare(lowering->builder, widen, &pairs[i], 1);
-        answers[half] = answers[1] =
-            sass_combined_test(lowering, true_if, combine, values[0], values[1]);
+        answers[half] = answers[1] = sass_test_f32(lowering, true_if, values[0], values[1]);
     }
+}
+
+/* Combines each answer with the last operand. */
+static void combine_answers(sass_lowering *lowering, emu_reg answers[2]) {
+    emu_op_id id = sass_take_combination(lowering);
+    emu_reg other = sass_source(lowering, lowering->instruction->operand_count - 1u);
+    bool are_same = answers[0].offset == answers[1].offset;
+    answers[0] = sass_combine(lowering, id, answers[0], other);
+    answers[1] = are_same ? answers[0] : sass_combine(lowering, id, answers[1], other);
 }
 
 /* True is all ones, or 1.0 with .BF. */
@@ -158,21 +172,30 @@ static void lower_set(sass_lowering *lowering) {
                          : 0xffff;
     emu_reg answers[2], halves[2], zero = sass_constant_word(lowering, 0);
     compare_halves(lowering, 1, type, answers);
+    combine_answers(lowering, answers);
     if (answers[0].offset == answers[1].offset) {
         sass_emit(lowering, 0, (emu_op){EMU_OP_SELECT_32},
                   EMU_OPERANDS(sass_constant_word(lowering, truth * 0x10001), zero, answers[0]));
         return;
     }
     for (unsigned i = 0; i < 2; i++)
-        halves[i] =
-            emu_compute(lowering->builder, (emu_op){EMU_OP_SELECT_32},
-                        EMU_OPERANDS(sass_constant_word(lowering, truth << 16 * i), zero, answers[i]));
+        halves[i] = emu_compute(
+            lowering->builder, (emu_op){EMU_OP_SELECT_32},
+            EMU_OPERANDS(sass_constant_word(lowering, truth << 16 * i), zero, answers[i]));
     sass_emit(lowering, 0, (emu_op){EMU_OP_OR_32}, halves, 2);
 }
 
+/* Each half has its own result. With .H_AND, the results are whether both hold, and the opposite.
+ */
 static void lower_compare(sass_lowering *lowering) {
     emu_reg answers[2];
     compare_halves(lowering, 2, take_type(lowering), answers);
+    if (sass_takes(lowering, "H_AND")) {
+        sass_set_predicates(
+            lowering, 0, sass_combine(lowering, EMU_OP_AND_PREDICATE, answers[0], answers[1]), 4);
+        return;
+    }
+    combine_answers(lowering, answers);
     for (unsigned i = 0; i < 2; i++)
         emu_emit_move(lowering->builder, sass_result(lowering, i), answers[i]);
 }

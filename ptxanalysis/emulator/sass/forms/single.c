@@ -25,15 +25,25 @@ static void lower_arithmetic(sass_lowering *lowering) {
     sass_emit_arithmetic(lowering, op, terms, count);
 }
 
-/* A source is a pair in either order, or one value that is used twice. */
+/* A source is a pair in either order, or one value that is used twice. Then .NP negates the upper
+ * value. */
 static sass_term read_pair(sass_lowering *lowering, unsigned operand) {
-    enum { IN_ORDER, SWAPPED, REPEATED };
-    int order = sass_takes_selector(lowering, operand, "F32x2.HI_LO F32x2.LO_HI F32", REPEATED);
-    emu_reg pair =
-        order == IN_ORDER
-            ? sass_wide_source(lowering, operand, 0)
-            : emu_join(lowering->builder, sass_source_word(lowering, operand, order == SWAPPED),
-                       sass_source_word(lowering, operand, 0));
+    enum { IN_ORDER, SWAPPED, REPEATED, ORDERS };
+    emu_builder *builder = lowering->builder;
+    int selector = sass_takes_selector(
+        lowering, operand, "F32x2.HI_LO F32x2.LO_HI F32 F32x2.HI_LO.NP F32x2.LO_HI.NP F32.NP",
+        REPEATED);
+    int order = selector % ORDERS;
+    emu_reg pair = order == IN_ORDER
+                       ? sass_wide_source(lowering, operand, 0)
+                       : emu_join(builder, sass_source_word(lowering, operand, order == SWAPPED),
+                                  sass_source_word(lowering, operand, 0));
+    if (selector >= ORDERS) {
+        if (sass_takes_flag(lowering, operand, SASS_ABSOLUTE))
+            emu_reject(builder, ".NP on an absolute value");
+        pair = emu_prepare(builder, (emu_op){EMU_OP_XOR_64},
+                           EMU_OPERANDS(pair, emu_constant(builder, EMU_WIDE, UINT64_C(1) << 63)));
+    }
     return sass_term_of(lowering, operand, pair, EMU_TYPE_F32X2);
 }
 
@@ -63,7 +73,8 @@ static void lower_add_in_quad(sass_lowering *lowering) {
         emu_op shift = {EMU_OP_SHIFT_LEFT_32};
         emu_reg sign =
             emu_prepare(builder, shift, EMU_OPERANDS(sass_constant_word(lowering, negated), lane));
-        emu_reg mask = emu_prepare(builder, shift, EMU_OPERANDS(sass_constant_word(lowering, kept), lane));
+        emu_reg mask =
+            emu_prepare(builder, shift, EMU_OPERANDS(sass_constant_word(lowering, kept), lane));
         sign = emu_prepare(builder, (emu_op){EMU_OP_AND_32},
                            EMU_OPERANDS(sign, sass_constant_word(lowering, 1u << 31)));
         mask = emu_prepare(builder, (emu_op){EMU_OP_SHIFT_RIGHT_S32_BY_CONSTANT, .constant = 31},
@@ -106,10 +117,12 @@ static void lower_select(sass_lowering *lowering) {
 static void lower_set(sass_lowering *lowering) {
     emu_reg values[2];
     read_flushed(lowering, 1, values);
-    emu_reg answer = sass_combined_test(lowering, sass_take_float_test(lowering),
-                                        sass_take_combination(lowering), values[0], values[1]);
+    emu_reg answer = sass_test_f32(lowering, sass_take_float_test(lowering), values[0], values[1]);
+    answer =
+        sass_combine(lowering, sass_take_combination(lowering), answer, sass_source(lowering, 3));
     sass_emit(lowering, 0, (emu_op){EMU_OP_SELECT_32},
-              EMU_OPERANDS(sass_constant_word(lowering, f32_bits(1)), sass_constant_word(lowering, 0), answer));
+              EMU_OPERANDS(sass_constant_word(lowering, f32_bits(1)),
+                           sass_constant_word(lowering, 0), answer));
 }
 
 static void lower_compare(sass_lowering *lowering) {
