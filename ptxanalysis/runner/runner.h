@@ -11,18 +11,22 @@ typedef struct {
     gpu_choice gpu;  /* Its `gpu` is NULL if the user named none. */
     unsigned checks; /* a check_set */
     ptxa_device_opts device;
+    code_choice code;
 } emulation_settings;
 
 typedef struct loaded_module loaded_module;
 
-/* Loads the plan's PTX on a new device with the limits of the plan's GPU. */
+/* Loads the plan's PTX or cubin on a new device with the limits of the plan's GPU. */
 MUST_USE fatbin_error *runner_open(load_plan *plan, const emulation_settings *settings,
                                    loaded_module **out);
 void runner_close(loaded_module *m); /* takes NULL too */
 
 ptxa_module *runner_module(const loaded_module *m);
+bool runner_runs_cubin(const loaded_module *m);
 /* The device's options, which may be changed between launches. */
 ptxa_device_opts *runner_options(const loaded_module *m);
+/* Makes the next launches run only those of the module's checks that are in the check_set. */
+void runner_narrow_checks(loaded_module *m, unsigned checks);
 
 typedef struct {
     const verify_finding *items;
@@ -31,8 +35,10 @@ typedef struct {
 
 typedef struct {
     bool finished; /* No fault ended the launch. */
+    uint64_t steps;
     finding_list findings;
     element_array *values; /* what each of the launch's values holds now; a buffer may have grown */
+    const uint64_t *addresses; /* of each value, or 0 for one that is passed by value */
     span output;           /* of printf */
     const char *assertions;
     const char *warning; /* why, by an estimate, a GPU would refuse the launch; else NULL */
