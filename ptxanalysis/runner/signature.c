@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     field_key key;
     signature_field field;
-    const element_type *pointee;
+    const element_type *pointee, *inner;
     bool is_address, is_number;
 } field_uses;
 
@@ -115,6 +115,10 @@ static void follow_access(inference *in, const ptx_instruction *access, uint32_t
         return;
     }
     field_uses *uses = source_of(in, base);
+    field_uses *table = origin_of(in, base) ? origin_of(in, base)->loaded_through : NULL;
+    if (table && (!uses || uses->is_number) && !table->inner && table->pointee &&
+        table->pointee->size == sizeof(uint64_t))
+        table->inner = type;
     if (!uses || uses->field.size != sizeof(uint64_t) || uses->is_number)
         return;
     uses->is_address = true;
@@ -134,6 +138,9 @@ static void follow_copy(inference *in, const ptx_instruction *copy, uint32_t fir
         field_uses *uses = source_of(in, &copy->operands[i]);
         if (uses && !uses->is_number && !(result->derived_from && result->derived_from->is_address))
             result->derived_from = uses;
+        const register_origin *source = origin_of(in, &copy->operands[i]);
+        if (source && source->loaded_through)
+            result->loaded_through = source->loaded_through;
         if (uses && strcmp(copy->opcode->name, "cvta") == 0)
             uses->is_address = true;
     }
@@ -249,6 +256,7 @@ static void apply_declaration(field_uses *uses, const char *spelling) {
         uses->is_address = true;
         uses->field.is_declared = type && star == strchr(spelling, '*');
         uses->pointee = uses->field.is_declared ? type : uses->pointee;
+        uses->inner = uses->field.is_declared ? NULL : type;
     } else if (type && type->size == uses->field.size) {
         uses->is_number = uses->field.is_declared = true;
         uses->field.type = type;
@@ -293,6 +301,7 @@ static signature_field resolve_field(const emu_kernel_info *kernel, const field_
                        (uses->is_address || !uses->is_number);
     if (field.is_pointer)
         field.type = uses->pointee ? uses->pointee : type_named("u32");
+    field.inner = field.is_pointer && !field.is_declared ? uses->inner : NULL;
     return field;
 }
 

@@ -117,9 +117,13 @@ bool launch_has_expectation(const spec_launch *launch) {
     return false;
 }
 
+bool is_made_up_table(const spec_launch *launch, size_t index) {
+    return launch->is_guess && launch->values[index].pointer_count > 0;
+}
+
 bool result_has_effect(const spec_launch *launch, const launch_result *result) {
     for (size_t i = 0; i < launch->value_count; i++) {
-        if (result_changed(result, launch, i))
+        if (!is_made_up_table(launch, i) && result_changed(result, launch, i))
             return true;
     }
     return result->output.size > 0;

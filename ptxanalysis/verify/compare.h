@@ -5,6 +5,8 @@
 #include "runner/runner.h"
 
 bool launch_has_expectation(const spec_launch *launch);
+/* Whether a value holds made-up pointers, which are filled in without the kernel's doing. */
+bool is_made_up_table(const spec_launch *launch, size_t index);
 /* Whether the run printed or changed anything. If not, its agreeing with another proves little. */
 bool result_has_effect(const spec_launch *launch, const launch_result *result);
 

@@ -251,6 +251,8 @@ static fatbin_error *look_for_causes(cross_check_state *s) {
 /* Whether the PTX changed an element that the cubin left the same as it did. */
 static bool agrees_on_a_change(const cross_check_state *s) {
     for (size_t i = 0; i < s->launch->value_count; i++) {
+        if (is_made_up_table(s->launch, i))
+            continue;
         const element_array *before = &s->launch->values[i].contents;
         span initial = {before->bytes, before->size};
         uint32_t size = before->type->size;

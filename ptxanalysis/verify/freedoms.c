@@ -119,7 +119,7 @@ static void update_cell(freedom_watch *watch, const emu_op *op, uint64_t key, ui
 }
 
 /* An unordered cell that nothing reads leaves the other results alone. */
-static void watch_access(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+static void watch_atomics(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
     const emu_memory_op *access = emu_memory_of(op);
     bool is_atomic = access->kind == EMU_ACCESS_ATOMIC;
     for (uint32_t rest = is_atomic || watch->cells.count ? warp->mask : 0; rest; rest &= rest - 1) {
@@ -133,6 +133,33 @@ static void watch_access(freedom_watch *watch, const emu_op *op, const emu_warp 
                 note_open(watch, ORDER_OF_ATOMICS);
         }
     }
+}
+
+/* Read-only loads may be cached or moved, so they need not see what the kernel has stored. */
+
+static bool is_read_only_load(const emu_op *op) {
+    return strstr(op->location->instruction, ".nc") || starts_with(op->location->instruction, "ldu");
+}
+
+static void watch_read_only(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    const emu_memory_op *access = emu_memory_of(op);
+    bool is_read = access->kind == EMU_ACCESS_READ, is_stale = false;
+    if (access->window || (is_read && !is_read_only_load(op)))
+        return;
+    for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
+        uint64_t address = emu_lane_address(op, warp, emu_first_lane(rest));
+        for (uint32_t at = 0; at < access->size; at += CELL_BYTES) {
+            uint64_t key = (address + at) / CELL_BYTES;
+            uint32_t bytes = ((1u << min_u64(access->size, CELL_BYTES)) - 1) << address % CELL_BYTES;
+            word_entry *word = is_read ? word_table_find(&watch->stored, key)
+                                       : word_table_insert(&watch->stored, key);
+            is_stale |= is_read ? word && (word->flags & bytes) : !word;
+            if (word && !is_read)
+                word->flags |= bytes;
+        }
+    }
+    if (is_stale)
+        note_open(watch, "a read-only load of memory that the kernel writes");
 }
 
 /* The interceptor */
@@ -152,12 +179,11 @@ static const char *cause_in(const emu_op *op) {
     }
 }
 
-static bool wants(void *watch, const emu_op *op) {
-    (void)watch;
-    return float_op_of(op).role || cause_in(op) || is_division(op) ||
-           op->id == EMU_OP_CLEAR_REGISTERS || op->id == EMU_OP_PROBE ||
-           op->id == EMU_OP_PUSH_FRAME ||
-           ((op->flags & EMU_ACCESS) && emu_memory_of(op)->kind != EMU_ACCESS_WRITE);
+static bool wants(void *context, const emu_op *op) {
+    freedom_watch *watch = context;
+    watch->has_read_only_loads |= (op->flags & EMU_ACCESS) && is_read_only_load(op);
+    return float_op_of(op).role || cause_in(op) || is_division(op) || (op->flags & EMU_ACCESS) ||
+           op->id == EMU_OP_CLEAR_REGISTERS || op->id == EMU_OP_PROBE || op->id == EMU_OP_PUSH_FRAME;
 }
 
 static bool run(void *context, const emu_op *op, const emu_warp *warp) {
@@ -168,8 +194,10 @@ static bool run(void *context, const emu_op *op, const emu_warp *warp) {
         note_open(watch, cause_in(op));
     else if (is_division(op))
         watch_division(watch, op, warp);
-    else if (op->flags & EMU_ACCESS)
-        watch_access(watch, op, warp);
+    else if ((op->flags & EMU_ACCESS) && emu_memory_of(op)->kind != EMU_ACCESS_WRITE)
+        watch_atomics(watch, op, warp);
+    if ((op->flags & EMU_ACCESS) && watch->has_read_only_loads)
+        watch_read_only(watch, op, warp);
 
     if (!(fusion_concerns(op) ? fusion_follow(watch->fusion, op, warp) : run_original(op, warp)))
         return false;
@@ -189,4 +217,5 @@ interceptor freedom_interceptor(freedom_watch *watch) {
 
 void freedom_watch_free(freedom_watch *watch) {
     word_table_free(&watch->cells);
+    word_table_free(&watch->stored);
 }

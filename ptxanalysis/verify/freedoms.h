@@ -21,6 +21,8 @@ typedef struct {
     uint64_t nan_types;     /* a bit for each emu_type of which an operation gave a NaN */
     bool has_unwritten;     /* It may read a register or local memory before it writes it. */
     word_table cells;       /* the words that atomics updated */
+    bool has_read_only_loads;
+    word_table stored; /* with those, the words that it wrote, and a flag for each byte */
 } freedom_watch;
 
 interceptor freedom_interceptor(freedom_watch *watch);

@@ -7,6 +7,7 @@
 #include "gpus/gpu.h"
 
 enum { FIRST_ELEMENTS = 4096, MOST_FILLED_BYTES = 512 * KIB, MOST_VARIABLE_BYTES = 64 * KIB };
+enum { TABLE_POINTERS = 64, TABLE_PARTS = 16, PART_BYTES = 64 * KIB };
 
 /* Wild values often serve as indices, and the memory up to them would have to be compared. */
 #define FIRST_GROWTH_LIMIT (64 * MIB)
@@ -64,7 +65,7 @@ static bool add_slots(const kernel_copy *copy, guess_subject *subject) {
         /* The other fields of a parameter that is read whole are only views of its bytes. */
         if (!field->is_whole && signature_whole(&subject->types, field->parameter))
             continue;
-        has_memory &= array_push(&subject->slots, (guess_slot){field->type, field,
+        has_memory &= array_push(&subject->slots, (guess_slot){field->inner ? field->inner : field->type, field,
                                                                .is_array = field->is_pointer,
                                                                .count = FIRST_ELEMENTS}) != 0;
     }
@@ -190,6 +191,30 @@ static fatbin_error *make_array(launch_maker *m, const guess_slot *slot, fill_ki
     return NULL;
 }
 
+/* Makes a table of pointers, which lead to a few separate parts of one more buffer. */
+static fatbin_error *make_table(launch_maker *m, const guess_slot *slot, fill_kind fill,
+                                launch_value *table) {
+    size_t index = m->launch->value_count++;
+    launch_value *parts = &m->launch->values[index];
+    parts->name = arena_printf(m->arena, "*%s", table->name);
+    table->pointers = arena_alloc(m->arena, TABLE_POINTERS, sizeof *table->pointers);
+    if (!parts->name || !table->pointers)
+        return error_no_memory();
+    table->role = VALUE_BUFFER;
+    table->pointer_count = TABLE_POINTERS;
+    for (size_t i = 0; i < TABLE_POINTERS; i++)
+        table->pointers[i] = (value_pointer){i * sizeof(uint64_t), index, i % TABLE_PARTS * PART_BYTES};
+    fatbin_error *error =
+        element_array_create(m->arena, element_address(), TABLE_POINTERS, &table->contents);
+    return error ? error : make_array(m, slot, fill, parts);
+}
+
+static fatbin_error *make_pointee(launch_maker *m, const guess_slot *slot, uint64_t choice,
+                                  launch_value *value) {
+    bool is_table = slot->field && slot->field->inner;
+    return (is_table ? make_table : make_array)(m, slot, (fill_kind)choice, value);
+}
+
 /* A buffer that a member of a struct points to is one more value, and so is a variable. */
 static fatbin_error *make_slot(launch_maker *m, const guess_slot *slot, uint64_t choice) {
     spec_launch *launch = m->launch;
@@ -201,7 +226,7 @@ static fatbin_error *make_slot(launch_maker *m, const guess_slot *slot, uint64_t
         return NULL;
     }
     if (holder && field->is_whole)
-        return make_array(m, slot, (fill_kind)choice, holder);
+        return make_pointee(m, slot, choice, holder);
     size_t index = launch->value_count++;
     launch_value *value = &launch->values[index];
     value->name = slot->name;
@@ -209,7 +234,7 @@ static fatbin_error *make_slot(launch_maker *m, const guess_slot *slot, uint64_t
         holder->pointers[holder->pointer_count++] = (value_pointer){field->offset, index, 0};
         value->name = arena_printf(m->arena, "%s+%ju", holder->name, (uintmax_t)field->offset);
     }
-    return value->name ? make_array(m, slot, (fill_kind)choice, value) : error_no_memory();
+    return value->name ? make_pointee(m, slot, choice, value) : error_no_memory();
 }
 
 /* Every argument starts as zeros that are passed by value. */
@@ -227,7 +252,7 @@ fatbin_error *guess_launch(arena *a, const guess_subject *subject, const guess *
     const emu_kernel_info *kernel = subject->kernel;
     size_t count = kernel->parameter_count;
     *out = (spec_launch){kernel->name, g->shape, NULL, count, count, .is_guess = true};
-    out->values = arena_alloc(a, count + subject->slots.count, sizeof *out->values);
+    out->values = arena_alloc(a, count + 2 * subject->slots.count, sizeof *out->values);
     uint64_t *numbers = arena_alloc(a, subject->slots.count, sizeof *numbers);
     if (!out->values || !numbers)
         return error_no_memory();
@@ -254,6 +279,8 @@ void guess_learn_sizes(guess_subject *subject, const spec_launch *launch,
         if (!slot->field || !slot->is_array)
             continue;
         size_t value = slot->field->is_whole ? slot->field->parameter : next++;
+        if (slot->field->inner)
+            value = next++;
         slot->count = min_u64(result->values[value].size, MOST_FILLED_BYTES) / slot->type->size;
     }
 }

@@ -54,6 +54,9 @@ bool guess_first(const guess_subject *subject, size_t style, size_t shape, guess
 /* mutate.c: changes the guess at random, and advances the state. */
 void guess_mutate(const guess_subject *subject, uint64_t *state, guess *g);
 
+/* Like guess_mutate(), for a guess that does not suit its kernel. It keeps to ordinary data. */
+void guess_scramble(const guess_subject *subject, uint64_t *state, guess *g);
+
 /* Makes the launch in the arena. */
 MUST_USE fatbin_error *guess_launch(arena *a, const guess_subject *subject, const guess *g,
                                     spec_launch *out);

@@ -77,6 +77,20 @@ static void mutate_shape(const guess_subject *subject, uint64_t *state, ptxa_lau
         memcpy(shape->block, block, sizeof block);
 }
 
+/* Of the integers that a kernel takes, many are flags, bases and strides, which want 0 or 1. */
+void guess_scramble(const guess_subject *subject, uint64_t *state, guess *g) {
+    uint64_t size = UINT64_C(4) << draw(state, 6), odds = 2 + draw(state, 4);
+    for (size_t i = 0; i < subject->slots.count; i++) {
+        const guess_slot *slot = &subject->slots.items[i];
+        uint64_t kind = draw(state, odds + 1);
+        if (slot->is_array)
+            g->choices[i] = kind ? FILL_USUAL : draw(state, FIRST_WILD_FILL);
+        else if (slot->type->kind != ELEMENT_FLOAT)
+            g->choices[i] = slot->type->size == 1 ? kind % 2 : kind < 2 ? kind : size;
+    }
+    g->seed = 1 + draw(state, UINT32_MAX);
+}
+
 void guess_mutate(const guess_subject *subject, uint64_t *state, guess *g) {
     value_source from = {*state, &subject->constants};
     mutate_shape(subject, &from.state, &g->shape);

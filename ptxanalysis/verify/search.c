@@ -248,8 +248,8 @@ static launch_fit explore_guess(search *s, const guess *g, size_t number) {
         if (is_candidate && t.fit == FIT_CLEAN)
             keep_best(s, g, &t);
     }
-    /* Until some launch finishes, one that gets further before its fault is progress too. */
-    if (is_new && (is_finished(fit) || !is_finished(s->best_fit)) && fit != FIT_TOO_LONG)
+    /* Until some launch suits the kernel, one that gets further before its fault is progress too. */
+    if (is_new && (is_finished(fit) || s->best_fit != FIT_CLEAN) && fit != FIT_TOO_LONG)
         copy_guess(s, g, &s->parents[1 + s->parent_count++ % (MOST_PARENTS - 1)]);
     arena_free(&t.arena);
     return fit;
@@ -287,7 +287,6 @@ static void find_index_arrays(search *s, guess *g, uint64_t limit) {
     }
 }
 
-/* Until some launch has changed a buffer, half of the launches keep to ordinary data. */
 static void tame_fills(search *s, guess *g) {
     for (size_t i = 0; i < s->subject.slots.count; i++) {
         if (s->subject.slots.items[i].is_array)
@@ -302,18 +301,21 @@ static void explore(search *s) {
     s->verdicts->failed |= !s->seen;
     if (!s->seen || !copy_guess(s, &s->best, &g) || !copy_guess(s, &s->best, &s->parents[0]))
         return;
-    uint64_t budget = EXPLORING_WORK * (1 + s->cubin_count), limit = all->work + budget;
-    if (is_finished(s->best_fit)) {
+    uint64_t limit = all->work + EXPLORING_WORK * (1 + s->cubin_count);
+    if (is_finished(s->best_fit))
         explore_guess(s, &s->best, 0);
-        if (!is_explored(s))
-            find_index_arrays(s, &g, limit - budget / 2);
-    }
-    size_t most = s->cubin_count ? MOST_TRIALS : MOST_TRIALS_ALONE;
+    bool knows_indices = false;
+    size_t most = s->cubin_count || s->best_fit != FIT_CLEAN ? MOST_TRIALS : MOST_TRIALS_ALONE;
     for (size_t i = 1; i <= most && all->work < limit && !is_explored(s); i++) {
+        bool is_suited = s->best_fit == FIT_CLEAN || s->best_fit == FIT_FINDINGS;
+        if (is_suited && !knows_indices)
+            find_index_arrays(s, &g, (all->work + limit) / 2);
+        knows_indices = is_suited;
         size_t parent = draw(&s->state, min_u64(1 + s->parent_count, MOST_PARENTS));
         copy_guess(s, draw(&s->state, 3) ? &s->parents[parent] : &s->best, &g);
-        guess_mutate(&s->subject, &s->state, &g);
-        if (s->best_fit != FIT_CLEAN && draw(&s->state, 2))
+        uint64_t kind = is_suited ? UINT64_MAX : draw(&s->state, 4);
+        (kind < 2 ? guess_scramble : guess_mutate)(&s->subject, &s->state, &g);
+        if (kind == 2)
             tame_fills(s, &g);
         explore_guess(s, &g, i);
     }

@@ -98,16 +98,19 @@ static uint64_t *total_for(emu_allocation_table *table, emu_memory_kind kind) {
     }
 }
 
+static void *map_zeros(uint64_t size) {
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
 static bool obtain_bytes(allocation_record *r, bool has_host_address) {
     /* The padding keeps an access just past the end out of the next allocation. */
     uint64_t alignment = has_host_address ? ALIGNMENT : HOST_ALIGNMENT;
     uint64_t size = align_up(r->allocation.size + (has_host_address ? ALIGNMENT : 1), alignment);
-    if (size < MAPPED_FROM && !r->growth_limit) {
+    if (size < MAPPED_FROM) {
         r->allocation.bytes = aligned_alloc(alignment, size);
         return r->allocation.bytes && memset(r->allocation.bytes, 0, size);
     }
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *bytes = map_zeros(size);
     if (bytes == MAP_FAILED)
         return false;
     if (size >= HUGE_PAGES_FROM && !r->growth_limit)
@@ -231,10 +234,16 @@ bool emu_grow_allocation(ptxa_device *device, emu_allocation *allocation, uint64
         table->memory_bytes + (size - old_size) > device->limits.memory_bytes)
         return false;
     if (size > r->mapped_size) {
-        uint64_t mapped_size = min_u64(2 * size, r->growth_limit);
-        void *bytes = mremap(allocation->bytes, r->mapped_size, mapped_size, MREMAP_MAYMOVE);
+        uint64_t mapped_size = min_u64(max_u64(2 * size, MAPPED_FROM), r->growth_limit);
+        void *bytes = r->mapped_size
+                          ? mremap(allocation->bytes, r->mapped_size, mapped_size, MREMAP_MAYMOVE)
+                          : map_zeros(mapped_size);
         if (bytes == MAP_FAILED)
             return false;
+        if (!r->mapped_size) {
+            memcpy(bytes, allocation->bytes, old_size);
+            free(allocation->bytes);
+        }
         allocation->bytes = bytes;
         r->mapped_size = mapped_size;
         table->generation++;
