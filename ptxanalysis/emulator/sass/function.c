@@ -37,21 +37,24 @@ static const char *spelling_of(sass_lowering *lowering, const sass_instruction *
     return emu_check_memory(lowering->builder, entry != NULL) ? entry->key : "";
 }
 
-static emu_code_location location_of(const sass_lowering *lowering, const char *spelling) {
+/* `instruction` is NULL at the entry and past the end. */
+static emu_code_location location_of(sass_lowering *lowering, const sass_instruction *instruction) {
     const sass_function *function = lowering->function;
     const cubin_lines *lines = &lowering->module->lines;
     uint64_t offset = lowering->step->position;
-    const source_location *user =
-        source_user_location(cubin_line_at(lines, function->section, offset));
+    const source_location *innermost = cubin_line_at(lines, function->section, offset);
+    const source_location *user = source_user_location(innermost);
     bool is_kernel = function == lowering->builder->functions.items->code;
-    return (emu_code_location){.front_end = lowering->module->core->front_end,
-                               .function = function->name,
-                               .instruction = spelling,
-                               .source = user ? user->file->path : NULL,
-                               .source_line = user ? user->line : 0,
-                               .position = (uint32_t)offset,
-                               .is_in_toolkit = !is_kernel && lines->rows.count &&
-                                                (!user || user->file->is_toolkit_header)};
+    return (emu_code_location){
+        .front_end = lowering->module->core->front_end,
+        .function = function->name,
+        .instruction = instruction ? spelling_of(lowering, instruction) : "",
+        .usage = instruction ? sass_describe_usage(lowering, instruction, innermost) : NULL,
+        .source = user ? user->file->path : NULL,
+        .source_line = user ? user->line : 0,
+        .position = (uint32_t)offset,
+        .is_in_toolkit =
+            !is_kernel && lines->rows.count && (!user || user->file->is_toolkit_header)};
 }
 
 static void set_guard(sass_lowering *lowering) {
@@ -76,12 +79,10 @@ static void lower_step(sass_lowering *lowering, uint32_t number) {
     lowering->step = &lowering->program.insns.items[number];
     bool is_entry = number == 0, is_past_end = number + 1 == lowering->program.insns.count;
     sass_instruction instruction;
-    const char *spelling = "";
-    if (!is_entry && !is_past_end) {
+    if (!is_entry && !is_past_end)
         sass_decode_at(lowering, lowering->function, lowering->step->position, &instruction);
-        spelling = spelling_of(lowering, &instruction);
-    }
-    emu_code_location location = location_of(lowering, spelling);
+    emu_code_location location =
+        location_of(lowering, is_entry || is_past_end ? NULL : &instruction);
     if (!emu_begin_instruction(builder, &location))
         return;
     if (is_entry) {
@@ -96,7 +97,7 @@ static void lower_step(sass_lowering *lowering, uint32_t number) {
         sass_lower_by_form(lowering);
         lowering->instruction = NULL;
     }
-    emu_end_instruction(builder, spelling);
+    emu_end_instruction(builder, location.instruction);
 }
 
 /* Blocks */
@@ -132,6 +133,8 @@ static fatbin_error *lower_blocks(sass_lowering *lowering, emu_function *functio
     if (builder->is_out_of_memory || !emu_begin_function(builder, function, graph))
         return error_no_memory();
     fatbin_error *error = sass_find_webs(lowering);
+    if (!error && builder->program->describes_accesses)
+        sass_find_uses(lowering);
     for (uint32_t i = 0; !error && i < builder->block_order.count; i++) {
         uint32_t number = builder->block_order.nodes[i];
         const flow_block *block = &lowering->graph.blocks[number];

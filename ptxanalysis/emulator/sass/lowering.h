@@ -67,6 +67,7 @@ struct sass_lowering {
     flow_program program;
     flow_graph graph;
     uint32_t *webs;  /* by the program's accesses: the value */
+    uint8_t *uses;   /* EMU_USE_ bits, by value; NULL unless accesses are observed */
     span warp_syncs; /* the offsets of the instructions that stand for a warp's synchronisation */
     emu_reg collective_mask; /* from a WARPSYNC.COLLECTIVE until its ENDCOLLECTIVE; else none */
     emu_reg barrier_count, barrier_predicate; /* what BAR.RED leaves for B2R */
@@ -220,6 +221,16 @@ emu_reg sass_value_of(sass_lowering *lowering, uint32_t reg, sass_role role);
 
 /* The builder's number for the block at an offset of the section. */
 uint32_t sass_block_at(sass_lowering *lowering, uint64_t offset);
+
+/* usage.c */
+
+/* Fills `uses`, once the function has its webs. */
+void sass_find_uses(sass_lowering *lowering);
+
+/* NULL if the instruction does not access memory, or nobody observes it. */
+const emu_access_usage *sass_describe_usage(sass_lowering *lowering,
+                                            const sass_instruction *instruction,
+                                            const source_location *location);
 
 /* function.c */
 
