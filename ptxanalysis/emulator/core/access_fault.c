@@ -69,7 +69,8 @@ static emu_fault_kind describe_address(const emu_thread *thread, emu_access_requ
                                  : block->launch->parameters.size;
         details->distance =
             describe_distance(out, &r, window, size, is_local ? "a stack" : "parameters");
-        return EMU_FAULT_LOCAL_BOUNDS;
+        bool overflows = is_local && block->program->stack_grows_down && details->distance < 0;
+        return overflows ? EMU_FAULT_STACK_OVERFLOW : EMU_FAULT_LOCAL_BOUNDS;
     }
     const emu_allocation *allocation = details->allocation = allocation_to_blame(block, r.address);
     if (!allocation) {

@@ -86,6 +86,9 @@ struct emu_program {
      * unless some ran YIELD on the way. So no lanes may pass others of their warp that are just
      * slow. */
     bool keeps_convergence;
+    /* The code needs an unknown part of its frame, from the top. An access below it is an overflow.
+     */
+    bool stack_grows_down;
 
     emu_op *ops;
     uint32_t op_count, entry;

@@ -6,7 +6,12 @@
 
 /* The driver's functions take their arguments in R4 to R15 and on the stack, and give their results
  * in R4 to R8. */
-enum { STACK_POINTER = FIRST_R + 1, FIRST_ARGUMENT = FIRST_R + 4, ARGUMENT_WORDS = 12, RESULT_WORDS = 5 };
+enum {
+    STACK_POINTER = FIRST_R + 1,
+    FIRST_ARGUMENT = FIRST_R + 4,
+    ARGUMENT_WORDS = 12,
+    RESULT_WORDS = 5
+};
 
 bool sass_decode_at(const sass_lowering *lowering, const sass_function *function, uint64_t offset,
                     sass_instruction *out) {
@@ -157,12 +162,26 @@ static void note_register(void *context, uint32_t reg, sass_role role) {
     function->written.has[reg] |= (role & SASS_WRITE) != 0;
 }
 
+/* A fixed frame moves the stack pointer only by immediates. Anything else is an alloca. */
+static bool moves_stack_by_register(const sass_instruction *instruction) {
+    const sass_operand *operands = instruction->operands;
+    bool has_other_source = false;
+    for (size_t i = 1; i < instruction->operand_count; i++) {
+        uint32_t reg = sass_register_number(operands[i].registers[0], 0);
+        has_other_source |= reg < FIRST_P && reg != STACK_POINTER;
+    }
+    return has_other_source && operands->kind == SASS_OPERAND_REGISTER &&
+           operands->role == SASS_WRITE &&
+           sass_register_number(operands->registers[0], 0) == STACK_POINTER;
+}
+
 static fatbin_error *scan_function(sass_lowering *lowering, uint32_t number) {
     sass_function *function = function_at(lowering, number);
     for (uint64_t offset = function->start; offset < function->end; offset += SASS_WORD_BYTES) {
         sass_instruction instruction;
         sass_decode_at(lowering, function, offset, &instruction);
         sass_visit_registers(&instruction, note_register, function);
+        lowering->builder->program->stack_grows_down |= moves_stack_by_register(&instruction);
         if (!sass_is_call(lowering, function, &instruction))
             continue;
         add_system_call_effects(&instruction, &function->used, &function->written);
@@ -185,6 +204,7 @@ static void add_callees_registers(const sass_lowering *lowering) {
         for (size_t i = 0; i < builder->functions.count; i++) {
             const emu_function *node = &builder->functions.items[builder->function_order[i]];
             sass_function *caller = function_at(lowering, builder->function_order[i]);
+            builder->program->stack_grows_down |= node->cycle != 0;
             for (uint32_t k = node->first_callee; k < node->end_callee; k++) {
                 const sass_function *callee = function_at(lowering, builder->callees.items[k]);
                 has_grown |= add_set(&caller->used, &callee->used);
@@ -196,6 +216,7 @@ static void add_callees_registers(const sass_lowering *lowering) {
 
 fatbin_error *sass_find_functions(sass_lowering *lowering) {
     const cubin_function *kernel = lowering->kernel->code;
+    lowering->builder->program->stack_grows_down = kernel->info.stack == FATBIN_UNKNOWN;
     fatbin_error *error =
         add_function(lowering, lowering->module->sections[kernel->section].address);
     for (uint32_t i = 0; !error && i < lowering->builder->functions.count; i++)

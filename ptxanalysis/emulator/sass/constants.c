@@ -10,11 +10,10 @@
 
 uint32_t sass_stack_bytes(const sass_lowering *lowering) {
     const cubin_function *kernel = lowering->kernel->code;
-    uint64_t known = (uint64_t)(kernel->info.stack > 0 ? kernel->info.stack : 0);
-    uint64_t own = (uint64_t)(kernel->frame > 0 ? kernel->frame : 0);
-    bool is_bounded = kernel->info.stack >= 0 && lowering->builder->functions.count == 1;
-    uint64_t bytes =
-        is_bounded ? known : max_u64(max_u64(known, own), lowering->builder->program->stack_bytes);
+    const emu_program *program = lowering->builder->program;
+    int64_t known = kernel->info.stack > kernel->frame ? kernel->info.stack : kernel->frame;
+    uint64_t bytes = max_u64(known > 0 ? (uint64_t)known : 0,
+                             program->stack_grows_down ? program->stack_bytes : 0);
     return (uint32_t)align_up(min_u64(bytes, EMU_MAX_STACK + 1), 16);
 }
 
