@@ -62,7 +62,9 @@ static void list_modifiers(sass_lowering *lowering) {
     for (size_t i = 0; i < instruction->operand_count; i++) {
         const sass_operand *operand = &instruction->operands[i];
         lowering->untaken_flags[i] = operand->flags & (SASS_NEGATE | SASS_ABSOLUTE | SASS_INVERT);
-        lowering->untaken_selectors[i] = operand->name;
+        /* PR and UPR are the names of operands, and select nothing. */
+        lowering->untaken_selectors[i] =
+            operand->kind == SASS_OPERAND_PREDICATES ? NULL : operand->name;
     }
 }
 

@@ -70,6 +70,7 @@ static const struct {
     {"SR_SWINHI", CONSTANT, EMU_SHARED_WINDOW >> 32},
     {"SR_LWINLO", CONSTANT, 0},
     {"SR_LWINHI", CONSTANT, EMU_LOCAL_WINDOW >> 32},
+    {"SR_LMEMHIOFF", CONSTANT, 0}, /* the lowest address of the stack */
     {"SR_CLOCKLO", CLOCK, 0},
     {"SR_CLOCKHI", CLOCK, 32},
     {"SR_GLOBALTIMERLO", CLOCK, 0},
