@@ -12,6 +12,8 @@
 #define MAPPED_FROM (64 * KIB)
 #define HUGE_PAGES_FROM (4 * MIB)
 #define MAX_FREED_REMEMBERED 16384
+/* emu_start_afresh() leaves this many addresses to the variables of modules. */
+#define ROOM_FOR_VARIABLES (UINT64_C(1) << 40)
 
 typedef struct {
     emu_allocation allocation; /* It comes first, so that its address is the record's. */
@@ -22,6 +24,11 @@ typedef struct {
 
 bool emu_is_device_address(uint64_t address) {
     return address >= EMU_WINDOWS_START && address < EMU_GLOBAL_END;
+}
+
+bool emu_is_module_address(uint64_t address) {
+    return (address >= EMU_SHARED_WINDOW && address < EMU_FUNCTION_WINDOW + EMU_WINDOW_SIZE) ||
+           (address >= EMU_GLOBAL_START && address < EMU_GLOBAL_START + ROOM_FOR_VARIABLES);
 }
 
 static size_t range_of(uint64_t address) {
@@ -280,6 +287,15 @@ void emu_free(ptxa_device *device, emu_allocation *allocation, void *tag) {
     retire(device, allocation, tag);
     if (table->freed.count > 2 * (size_t)MAX_FREED_REMEMBERED + table->live_count)
         forget_freed(table, MAX_FREED_REMEMBERED);
+}
+
+void emu_start_afresh(ptxa_device *device) {
+    emu_allocation_table *table = &device->allocations;
+    forget_freed(table, 0);
+    device->launch_count = 0;
+    const emu_allocation *last = emu_allocation_below(device, EMU_GLOBAL_END - 1);
+    if (!last || last->address + last->size < EMU_GLOBAL_START + ROOM_FOR_VARIABLES)
+        table->global_used = ROOM_FOR_VARIABLES;
 }
 
 void emu_free_all_allocations(ptxa_device *device) {

@@ -21,6 +21,8 @@ ptxa_module *emu_module_create(ptxa_device *device, const emu_front_end *front_e
 ptxa_kernel *emu_add_kernel(ptxa_module *module, const emu_kernel_info *info, const void *code) {
     ptxa_kernel *kernel =
         arena_copy(&module->memory, &(ptxa_kernel){module, *info, code}, 1, sizeof *kernel);
+    if (kernel)
+        kernel->info.location.front_end = module->front_end;
     return kernel && array_push(&module->kernels, kernel) ? kernel : NULL;
 }
 
@@ -65,6 +67,13 @@ emu_allocation *emu_find_variable(ptxa_module *module, const char *name) {
     return entry ? entry->pointer : NULL;
 }
 
+emu_allocation *emu_next_variable(ptxa_module *module, size_t *position) {
+    const map *names = &module->variables_by_name;
+    while (*position < names->capacity && !names->entries[*position].key)
+        ++*position;
+    return *position < names->capacity ? names->entries[(*position)++].pointer : NULL;
+}
+
 size_t emu_kernel_count(const ptxa_module *module) {
     return module->kernels.count;
 }
@@ -77,15 +86,20 @@ const emu_kernel_info *emu_kernel_describe(const ptxa_kernel *kernel) {
     return &kernel->info;
 }
 
+void emu_request_probes(ptxa_device *device) {
+    device->wants_probes = true;
+}
+
 fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_resources **out) {
     const ptxa_device *device = kernel->module->device;
     emu_program wanted = {.fuses = !(device->options.flags & PTXA_DEVICE_NO_FUSE),
-                          .describes_accesses = device->observers.want_accesses,
+                          .describes_accesses = device->observers.may_want_accesses,
+                          .has_probes = device->wants_probes,
                           .stack_bytes = device->limits.stack_bytes};
     const emu_program *old = kernel->program;
     if (old && !old->launch_count &&
         (old->fuses != wanted.fuses || old->stack_bytes != wanted.stack_bytes ||
-         old->describes_accesses != wanted.describes_accesses))
+         old->describes_accesses != wanted.describes_accesses || old->has_probes != wanted.has_probes))
         emu_kernel_forget(kernel);
     *out = NULL;
     if (!kernel->program) {
