@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     field_uses *derived_from;
     field_uses *loaded_through;
+    const ptx_variable *parameter; /* whose address it is */
 } register_origin;
 
 typedef struct {
@@ -106,12 +107,20 @@ static void note_pointee(field_uses *uses, const element_type *type) {
         uses->pointee = type;
 }
 
+/* Returns the parameter whose address an operand is, or NULL. */
+static const ptx_variable *parameter_at(const inference *in, const ptx_operand *operand) {
+    if (operand->kind == PTX_OPERAND_VARIABLE)
+        return operand->variable->scope == PTX_SCOPE_PARAMETER ? operand->variable : NULL;
+    return origin_of(in, operand) ? origin_of(in, operand)->parameter : NULL;
+}
+
 static void follow_access(inference *in, const ptx_instruction *access, uint32_t position) {
     const ptx_operand *base = &access->operands[position].elements[0];
     const element_type *type = type_of_opcode(access->opcode);
-    if (base->kind == PTX_OPERAND_VARIABLE && base->variable->scope == PTX_SCOPE_PARAMETER) {
+    const ptx_variable *parameter = parameter_at(in, base);
+    if (parameter) {
         if (type && position == 1)
-            load_parameter(in, access, base->variable, type);
+            load_parameter(in, access, parameter, type);
         return;
     }
     field_uses *uses = source_of(in, base);
@@ -134,6 +143,8 @@ static void follow_access(inference *in, const ptx_instruction *access, uint32_t
 /* Of two fields that are added, the address is the one that has not been used as a number. */
 static void follow_copy(inference *in, const ptx_instruction *copy, uint32_t first_source) {
     register_origin *result = origin_of(in, &copy->operands[0]);
+    if (result && copy->operand_count == 2)
+        result->parameter = parameter_at(in, &copy->operands[1]);
     for (uint32_t i = copy->operand_count; result && i-- > first_source;) {
         field_uses *uses = source_of(in, &copy->operands[i]);
         if (uses && !uses->is_number && !(result->derived_from && result->derived_from->is_address))

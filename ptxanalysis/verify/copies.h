@@ -52,6 +52,7 @@ typedef struct {
     unsigned schedule; /* Each number but 0 shuffles the blocks and warps in its own way. */
     uint64_t max_steps;
     bool keeps_unfused;
+    bool moves_shared; /* PTX gets its shared memory at other addresses. */
     const interceptor *interceptor;
 } run_options;
 

@@ -23,6 +23,7 @@ typedef struct {
     const spec_launch *launch;
     arena *arena;
     cross_result *result;
+    bool has_shared;
     fusion_log fusion;
     freedom_watch reference; /* of the run that gave the result's `ptx` */
 } cross_check_state;
@@ -159,6 +160,11 @@ static bool has_changed(const cross_check_state *s, element_place place, const v
     return bits_at(&other->run.result, place, size) != bits_at(&s->result->ptx, place, size);
 }
 
+static bool matches_cubin(const cross_check_state *s, element_place place, const void *result) {
+    return bits_at(result, place, size_at(s, place)) ==
+           bits_at(&s->result->cubin.result, place, size_at(s, place));
+}
+
 /* Runs the PTX again, fused as the cubin was. */
 static fatbin_error *run_watched(cross_check_state *s, freedom_watch *watch, run_options options,
                                  copy_run *out) {
@@ -182,16 +188,22 @@ static fatbin_error *try_variant(cross_check_state *s, const char *cause, freedo
         return error;
     const launch_result *result = &other.run.result;
     cross_result *r = s->result;
-    if (!result->finished || (r->output_differs && !is_output_same(result, &r->ptx)))
+    if (watch.varies == VARY_FOLDING && result->finished) {
+        r->output_differs &= !is_output_same(result, &r->cubin.result);
+        excuse_places(s, NULL, matches_cubin, result);
+    } else if (!result->finished || (r->output_differs && !is_output_same(result, &r->ptx))) {
         excuse_all(s, cause);
-    else
+    } else {
         excuse_places(s, cause, has_changed, &other);
+    }
     return NULL;
 }
 
 static fatbin_error *try_variants(cross_check_state *s) {
     run_options options = s->result->options;
     fatbin_error *error = NULL;
+    if (s->reference.has_approximations)
+        error = try_variant(s, "approximate functions", (freedom_watch){.varies = VARY_FOLDING}, options);
     for (int sign = 0; sign < 2 && !error && s->reference.nan_types; sign++)
         error = try_variant(s, "the bits of a NaN",
                             (freedom_watch){.varies = VARY_NAN, .is_negative = sign}, options);
@@ -203,14 +215,19 @@ static fatbin_error *try_variants(cross_check_state *s) {
             error = try_variant(s, "the order of threads", (freedom_watch){0},
                                 (run_options){.schedule = i});
     }
+    options.moves_shared = true;
+    if (!error && s->has_shared)
+        error = try_variant(s, "the addresses of shared memory", (freedom_watch){0}, options);
     return error;
 }
 
-static fatbin_error *record_fusion(cross_check_state *s, run_options options) {
+static fatbin_error *record_cubin(cross_check_state *s, run_options options) {
     emu_program *program;
     fatbin_error *error = lower_copy(s->cubin->ptx, (run_options){.keeps_unfused = true}, &program);
-    if (error || !may_fuse(program))
+    if (error)
         return error;
+    s->fusion.wants_sums = may_fuse(program);
+    s->has_shared = program->shared_arrays.count || program->names_dynamic_shared;
     interceptor recorder = fusion_recorder(&s->fusion);
     options.interceptor = &recorder;
     copy_run again;
@@ -281,7 +298,7 @@ fatbin_error *cross_check(kernel_copy *cubin, const spec_launch *launch, run_opt
     }
     error = find_differences(&s);
     if (!error && has_difference(out))
-        error = record_fusion(&s, options);
+        error = record_cubin(&s, options);
     if (!error && has_difference(out))
         error = look_for_causes(&s);
     if (!is_settled(&s))

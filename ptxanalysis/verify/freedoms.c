@@ -4,6 +4,8 @@
 #include "emulator/core/stack.h"
 #include "verify/floats.h"
 
+#include <math.h>
+
 static void note_open(freedom_watch *watch, const char *cause) {
     if (!watch->open_cause)
         watch->open_cause = cause;
@@ -33,6 +35,42 @@ static void watch_nans(freedom_watch *watch, const emu_op *op, const emu_warp *w
                 emu_set(warp, op->dst[0], lane, float_with_part(kind.type, bits, part, other));
         }
     }
+}
+
+/* Approximations */
+
+static double exact_result(const emu_op *op, double x) {
+    switch (op->id) {
+    case EMU_OP_MUFU_RECIPROCAL:
+    case EMU_OP_APPROXIMATE_RECIPROCAL: return 1 / x;
+    case EMU_OP_MUFU_EXP2:
+    case EMU_OP_APPROXIMATE_EXP2: return exp2(x);
+    case EMU_OP_APPROXIMATE_SQRT: return sqrt(x);
+    case EMU_OP_APPROXIMATE_RSQRT: return 1 / sqrt(x);
+    case EMU_OP_APPROXIMATE_LOG2: return log2(x);
+    case EMU_OP_APPROXIMATE_SINE: return sin(x);
+    case EMU_OP_APPROXIMATE_COSINE: return cos(x);
+    case EMU_OP_APPROXIMATE_TANH: return tanh(x);
+    default: return NAN;
+    }
+}
+
+static bool run_approximation(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    float exact[EMU_LANES];
+    uint32_t lanes = watch->varies == VARY_FOLDING ? warp->mask : 0;
+    watch->has_approximations = true;
+    for (uint32_t rest = lanes; rest; rest &= rest - 1) {
+        uint64_t operand = emu_get(warp, op->src[0], emu_first_lane(rest));
+        exact[emu_first_lane(rest)] = (float)exact_result(op, f32_value((uint32_t)operand));
+    }
+    bool ok = run_original(op, warp);
+    for (uint32_t rest = lanes; rest; rest &= rest - 1) {
+        unsigned lane = emu_first_lane(rest);
+        if (isnormal(exact[lane]) &&
+            !word_table_find(&watch->fusion->approximations, emu_get(warp, op->dst[0], lane)))
+            emu_set(warp, op->dst[0], lane, f32_bits(exact[lane]));
+    }
+    return ok;
 }
 
 /* What was never written */
@@ -186,6 +224,12 @@ static bool wants(void *context, const emu_op *op) {
            op->id == EMU_OP_CLEAR_REGISTERS || op->id == EMU_OP_PROBE || op->id == EMU_OP_PUSH_FRAME;
 }
 
+static bool run_operation(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    if (float_op_of(op).role == FLOAT_APPROXIMATE)
+        return run_approximation(watch, op, warp);
+    return fusion_concerns(op) ? fusion_follow(watch->fusion, op, warp) : run_original(op, warp);
+}
+
 static bool run(void *context, const emu_op *op, const emu_warp *warp) {
     freedom_watch *watch = context;
     const emu_block *block = warp->block;
@@ -199,7 +243,7 @@ static bool run(void *context, const emu_op *op, const emu_warp *warp) {
     if ((op->flags & EMU_ACCESS) && watch->has_read_only_loads)
         watch_read_only(watch, op, warp);
 
-    if (!(fusion_concerns(op) ? fusion_follow(watch->fusion, op, warp) : run_original(op, warp)))
+    if (!run_operation(watch, op, warp))
         return false;
 
     if (float_op_of(op).role)

@@ -9,6 +9,9 @@ typedef enum {
     VARY_NOTHING,
     VARY_NAN,       /* Each NaN that an operation gives gets another payload and sign. */
     VARY_UNWRITTEN, /* Registers and local memory start with other bits than zeros. */
+    /* An approximate function whose result the cubin never computed gives the exact one, as it does
+     * when the compiler knows its operand. */
+    VARY_FOLDING,
 } variation;
 
 typedef struct {
@@ -19,6 +22,7 @@ typedef struct {
     /* What the run has shown. */
     const char *open_cause; /* why any of its results might be otherwise, or NULL */
     uint64_t nan_types;     /* a bit for each emu_type of which an operation gave a NaN */
+    bool has_approximations;
     bool has_unwritten;     /* It may read a register or local memory before it writes it. */
     word_table cells;       /* the words that atomics updated */
     bool has_read_only_loads;

@@ -4,6 +4,9 @@
 #include "emulator/core/launch.h"
 #include "verify/floats.h"
 
+#include <float.h>
+#include <math.h>
+
 enum { IS_RECORDED = 1, IS_AMBIGUOUS = 2 };
 
 /* Operations that are hoisted out of the kernel belong to no thread. */
@@ -61,8 +64,7 @@ static bool run_sum(const emu_op *op, const emu_warp *warp, float_op kind,
 
 /* The cubin */
 
-static bool is_nearest_sum(void *log, const emu_op *op) {
-    (void)log;
+static bool is_nearest_sum(const emu_op *op) {
     float_role role = float_op_of(op).role;
     return op->rounding <= EMU_ROUND_NEAREST && !op->relu &&
            (role == FLOAT_ADD || role == FLOAT_SUBTRACT || role == FLOAT_MULTIPLY_ADD);
@@ -77,7 +79,7 @@ static void record_sum(fusion_log *log, uint64_t key, uint64_t sum) {
     entry->value = sum;
 }
 
-static bool record(void *log, const emu_op *op, const emu_warp *warp) {
+static bool record_sums(fusion_log *log, const emu_op *op, const emu_warp *warp) {
     float_op kind = float_op_of(op);
     terms all[EMU_LANES][MOST_FLOAT_PARTS];
     bool ok = run_sum(op, warp, kind, all);
@@ -93,8 +95,48 @@ static bool record(void *log, const emu_op *op, const emu_warp *warp) {
     return ok;
 }
 
+static bool is_out_of_range(double value) {
+    return value != 0 && isfinite(value) && (fabs(value) < FLT_MIN || fabs(value) > FLT_MAX);
+}
+
+/* A multiply can take in a second one by a power of two, which changes nothing within the range of
+ * normal numbers. */
+static bool record_scaling(fusion_log *log, const emu_op *op, const emu_warp *warp) {
+    double scale = f64_value(op->constant);
+    for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
+        double a = f32_value((uint32_t)emu_get(warp, op->src[0], emu_first_lane(rest)));
+        double b = f32_value((uint32_t)emu_get(warp, op->src[1], emu_first_lane(rest)));
+        log->is_uncertain |= is_out_of_range(a * scale) || is_out_of_range(b * scale) ||
+                             is_out_of_range(a * b) || is_out_of_range(a * b * scale);
+    }
+    return run_original(op, warp);
+}
+
+static bool record_approximation(fusion_log *log, const emu_op *op, const emu_warp *warp) {
+    bool ok = run_original(op, warp);
+    for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
+        uint64_t result = emu_get(warp, op->dst[0], emu_first_lane(rest));
+        word_entry *entry = word_table_insert(&log->approximations, result);
+        if (entry)
+            entry->flags = IS_RECORDED;
+    }
+    return ok;
+}
+
+static bool is_recorded(void *context, const emu_op *op) {
+    const fusion_log *log = context;
+    return op->id == EMU_OP_SCALED_MULTIPLY_F32 || float_op_of(op).role == FLOAT_APPROXIMATE ||
+           (log->wants_sums && is_nearest_sum(op));
+}
+
+static bool record(void *log, const emu_op *op, const emu_warp *warp) {
+    if (op->id == EMU_OP_SCALED_MULTIPLY_F32)
+        return record_scaling(log, op, warp);
+    return is_nearest_sum(op) ? record_sums(log, op, warp) : record_approximation(log, op, warp);
+}
+
 interceptor fusion_recorder(fusion_log *log) {
-    return (interceptor){log, is_nearest_sum, record};
+    return (interceptor){log, is_recorded, record};
 }
 
 /* The PTX */
@@ -159,6 +201,7 @@ bool fusion_follow(fusion_log *log, const emu_op *op, const emu_warp *warp) {
 }
 
 void fusion_log_free(fusion_log *log) {
+    word_table_free(&log->approximations);
     word_table_free(&log->sums);
     word_table_free(&log->products);
 }

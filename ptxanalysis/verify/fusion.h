@@ -13,9 +13,12 @@
 
 /* Zero is an empty one. */
 typedef struct {
+    bool wants_sums; /* Set it, before the cubin runs, if the PTX may fuse. */
+    word_table approximations; /* the bits of the results of the cubin's approximate functions */
     word_table sums;     /* the cubin's */
     word_table products; /* the PTX's */
-    /* The cubin gave different sums for the same terms, or it gave too many to record. */
+    /* The cubin gave different sums for the same terms, or too many to record, or it fused two
+     * multiplies where the first would have underflowed or overflowed. */
     bool is_uncertain;
 } fusion_log;
 
