@@ -1,6 +1,7 @@
 /* Runs one copy of a kernel with settings of its own, and accounts for work and coverage. */
 #include "verify/copies.h"
 
+#include "emulator/core/device.h"
 #include "emulator/core/module.h"
 #include "verify/steps.h"
 
@@ -35,6 +36,10 @@ bool copies_open(const loaded_unit *u, const char *name, kernel_copies *out) {
         if (copy->loaded->target.kind == FATBIN_CUBIN)
             pair_with_ptx(u, copy);
     }
+    bool is_kept = false;
+    for (size_t i = 0; i < out->count; i++)
+        is_kept |= !out->copies[i].loaded->is_reference;
+    out->count = is_kept ? out->count : 0;
     return out->copies != NULL;
 }
 

@@ -284,7 +284,9 @@ void cross_report(const kernel_copy *cubin, run_verdict run, run_status agreed, 
         text_add(&reason, ": no launch changed a buffer");
     else if (!record->agreed)
         text_printf(&reason, ": %s", record->refusal ? record->refusal : "the PTX finished no launch");
-    run.status = record->agreed ? agreed : record->has_run ? RUN_RAN : RUN_RUNNABLE;
+    if (record->agreed && agreed == RUN_FAILED)
+        text_add(&reason, ", whose results are wrong");
+    run.status = record->agreed || agreed == RUN_PASSED ? agreed : record->has_run ? RUN_RAN : RUN_RUNNABLE;
     run.comparison = record->agreed ? COMPARED : NOT_COMPARED;
     verdicts_add_run(v, run, "%s", take(v, &reason));
 }

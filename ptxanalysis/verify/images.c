@@ -112,13 +112,13 @@ static void list_unloaded_kernels(image_check *c, target t, const fatbin_kernels
     const char *lack = lack_of(c, t);
     for (const fatbin_kernel *k = contents->kernels; k < contents->kernels + contents->count; k++) {
         size_t length = strlen(k->name), first = 0;
-        bool is_loaded = find_kernel_from(c->loaded, k->name, &first);
-        if (lack && is_loaded && c->loaded->targets.items[first].target.kind == FATBIN_PTX) {
+        const loaded_target *holder = find_kernel_from(c->loaded, k->name, &first) ? &c->loaded->targets.items[first] : NULL;
+        if (lack && holder && holder->target.kind == FATBIN_PTX && !holder->is_reference) {
             if (keeps_kernel(c->loaded, k->name))
                 note_cubin_not_run(c->verdicts, t, NULL, lack);
             continue;
         }
-        if (!lack && (is_loaded || map_find(&c->unloaded_names, k->name, length)))
+        if (!lack && (holder || map_find(&c->unloaded_names, k->name, length)))
             continue;
         const char *name = arena_strdup(&c->verdicts->arena, k->name);
         c->verdicts->failed |=

@@ -247,29 +247,45 @@ static fatbin_error *judge_alone(comparison *c, kernel_copy *copy, run_verdict r
     return copy->is_unsupported ? list_unsupported(v, copy->kernel, &c->detail) : error;
 }
 
-/* A spec's expectations may hold only for the PTX's way of fusing, so the PTX alone must meet them.
- */
-static fatbin_error *judge_against_ptx(comparison *c, kernel_copy *cubin, run_verdict run) {
-    bool passes = launch_has_expectation(c->launch), ptx_passes = true;
+/* Cross-checks a spec's launch on two schedules, and gives the cubin's status if it agrees. The
+ * expectations may hold only for one way of fusing, so it is enough that either side meets them. */
+static fatbin_error *cross_check_spec(comparison *c, kernel_copy *cubin, run_status *status) {
     fatbin_error *error = NULL;
-    for (unsigned i = 0; i < 2 && !error && !c->launch->is_guess && cross_is_pending(cubin); i++) {
+    for (unsigned i = 0; i < 2 && !error && cross_is_pending(cubin); i++) {
         run_options options = {.schedule = i};
         copy_run ptx;
         cross_result r;
         error = run_copy(cubin->ptx, c->launch, options, &c->arena, &ptx);
+        cubin->ptx->is_unsupported |= run_has_finding(&ptx, "unsupported");
         if (error || !ptx.result.finished)
             break;
         error = cross_record_launch(cubin, c->launch, options, &ptx.result, &c->arena, &r,
                                     c->verdicts);
-        if (error || i > 0)
+        if (error || i > 0 || !launch_has_expectation(c->launch))
             continue;
-        passes &= r.cubin.result.finished && meets_expectation(c->launch, &r.cubin.result, &c->detail);
-        ptx_passes = meets_expectation(c->launch, &ptx.result, &c->detail);
+        if (r.cubin.result.finished && meets_expectation(c->launch, &r.cubin.result, &c->detail))
+            *status = RUN_PASSED;
+        else if (!meets_expectation(c->launch, &ptx.result, &c->detail))
+            *status = RUN_FAILED;
     }
-    if (!error)
-        cross_report(cubin, run, passes ? RUN_PASSED : ptx_passes ? RUN_CONSISTENT : RUN_FAILED,
-                     c->verdicts);
     return error;
+}
+
+/* A cubin is judged alone where its PTX cannot be run, or has no verdict that would cover it. */
+static fatbin_error *judge_cubin(comparison *c, kernel_copy *cubin, run_verdict run) {
+    run_status status = RUN_CONSISTENT;
+    fatbin_error *error = c->launch->is_guess ? NULL : cross_check_spec(c, cubin, &status);
+    if (error)
+        return error;
+    const cross_record *record = &cubin->record;
+    bool is_covered = record->differs || (!cubin->ptx->is_unsupported &&
+                                          (!cubin->ptx->loaded->is_reference ||
+                                           (record->has_run && !record->lack && status != RUN_FAILED)));
+    run.comparison = NOT_COMPARED;
+    if (!is_covered)
+        return judge_alone(c, cubin, run);
+    cross_report(cubin, run, status, c->verdicts);
+    return NULL;
 }
 
 fatbin_error *judge_launch(const verify_options *options, kernel_copies *all,
@@ -280,10 +296,8 @@ fatbin_error *judge_launch(const verify_options *options, kernel_copies *all,
     fatbin_error *error = NULL;
     for (kernel_copy *copy = all->copies; !error && copy < all->copies + all->count; copy++) {
         run_verdict run = {copy->loaded->target, launch->entry, index, .executed = true};
-        if (copy->ptx && (!copy->ptx->is_unsupported || copy->record.differs))
-            error = judge_against_ptx(&c, copy, run);
-        else
-            error = judge_alone(&c, copy, run);
+        if (!copy->loaded->is_reference)
+            error = copy->ptx ? judge_cubin(&c, copy, run) : judge_alone(&c, copy, run);
     }
     v->failed |= c.detail.failed;
     text_free(&c.detail);

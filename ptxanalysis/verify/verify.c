@@ -41,12 +41,14 @@ static fatbin_error *open_module(loaded_unit *u, load_plan *plan, loaded_target 
     return error_no_memory();
 }
 
-static void open_ptx(loaded_unit *u, target ptx, verdicts *v) {
+static void open_ptx(loaded_unit *u, target ptx, bool is_reference, verdicts *v) {
     load_plan plan;
     fatbin_error *error = loader_plan_target(u->unit, ptx, u->options->settings.gpu.gpu, &plan);
     if (!error)
-        error = open_module(u, &plan, (loaded_target){ptx});
-    if (error && (fatbin_error_code(error) == FATBIN_ERR_UNSUPPORTED ||
+        error = open_module(u, &plan, (loaded_target){ptx, .is_reference = is_reference});
+    if (is_reference) {
+        fatbin_error_free(error); /* Its cubins are then verified alone. */
+    } else if (error && (fatbin_error_code(error) == FATBIN_ERR_UNSUPPORTED ||
                   fatbin_error_code(error) == FATBIN_ERR_LIMIT)) {
         verdicts_add_run(v, unjudged_run(ptx, NULL, NO_SPEC_INDEX), "%s",
                          fatbin_error_message(error));
@@ -74,21 +76,36 @@ static void open_cubin(loaded_unit *u, target cubin, verdicts *v) {
     load_plan_free(&plan);
 }
 
+static bool is_needed_by_cubin(const loaded_unit *u, target ptx) {
+    for (size_t i = 0; i < u->targets.count && u->options->depth == VERIFY_RUN; i++) {
+        if (u->targets.items[i].target.kind == FATBIN_CUBIN &&
+            is_built_from(u, &u->targets.items[i], ptx))
+            return true;
+    }
+    return false;
+}
+
+static int compare_descending(const void *a, const void *b) {
+    return target_compare(((const loaded_target *)b)->target, ((const loaded_target *)a)->target);
+}
+
+/* The set of targets has the cubins first, so they are known when their PTX comes. */
 loaded_unit verify_open(const verify_options *options, const load_unit *unit, verdicts *v) {
     loaded_unit u = {options, unit};
     const gpu *named = options->settings.gpu.gpu;
     code_choice code = options->settings.code;
+    bool runs_cubins = code != CODE_PTX && options->depth != VERIFY_IMAGES;
     target_set targets = unit_targets(unit);
-    for (size_t i = targets.count; i-- > 0;) {
-        target t = targets.items[i];
-        if (named && !target_runs_on(t, named->number))
+    for (const target *t = targets.items; t < targets.items + targets.count; t++) {
+        if (named && !target_runs_on(*t, named->number))
             continue;
-        if (t.kind == FATBIN_PTX && code != CODE_CUBIN && keeps_target(&u, t))
-            open_ptx(&u, t, v);
-        if (t.kind == FATBIN_CUBIN && code != CODE_PTX && options->depth != VERIFY_IMAGES &&
-            keeps_target(&u, t))
-            open_cubin(&u, t, v);
+        if (t->kind == FATBIN_CUBIN && runs_cubins && keeps_target(&u, *t))
+            open_cubin(&u, *t, v);
+        if (t->kind == FATBIN_PTX && code != CODE_CUBIN &&
+            (keeps_target(&u, *t) || is_needed_by_cubin(&u, *t)))
+            open_ptx(&u, *t, !keeps_target(&u, *t), v);
     }
+    array_sort(&u.targets, compare_descending);
     return u;
 }
 
@@ -125,9 +142,9 @@ static void add_unloaded_run(const loaded_unit *u, run_verdict run, verdicts *v)
 static void verify_kernel(const loaded_unit *u, const char *name, verdicts *v) {
     kernel_copies all;
     v->failed |= !copies_open(u, name, &all);
-    if (!v->failed && u->options->depth != VERIFY_RUN)
+    if (all.count && u->options->depth != VERIFY_RUN)
         check_support(&all, v);
-    if (!v->failed && (u->options->depth == VERIFY_RUN || u->options->suggestions.add))
+    if (all.count && (u->options->depth == VERIFY_RUN || u->options->suggestions.add))
         search_kernel(u->options, &all, v);
     copies_close(&all);
 }

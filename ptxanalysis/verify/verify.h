@@ -42,6 +42,7 @@ typedef struct {
     target target;
     loaded_module *module;
     uint32_t virtual_number; /* of the PTX that a cubin was built from */
+    bool is_reference; /* It is PTX that the filter drops, which only serves to check its cubins. */
     const char *lack;        /* why a cubin could not be loaded */
 } loaded_target;
 

@@ -139,8 +139,24 @@ static json_t *pointers_json(writing *w, const launch_value *value) {
     return list;
 }
 
+/* With no file to keep its bytes, a value that holds an unusual NaN is written as integers. */
+static const element_type *exact_type(const writing *w, const launch_value *value) {
+    const element_type *type = value->contents.type;
+    uint64_t usual = 0;
+    if (w->path || value->fill || type->kind != ELEMENT_FLOAT)
+        return type;
+    fatbin_error_free(element_parse(type, "nan", &usual));
+    for (uint64_t i = 0; i < value->contents.size / type->size; i++) {
+        uint64_t bits = element_load(type, value->contents.bytes, i);
+        if (bits != usual && isnan(element_as_double(type, bits)))
+            return element_type_of(ELEMENT_UNSIGNED, type->size);
+    }
+    return type;
+}
+
 static json_t *value_json(writing *w, const launch_value *value) {
-    const element_array *contents = &value->contents;
+    const element_array *contents =
+        &(element_array){exact_type(w, value), value->contents.bytes, value->contents.size};
     span bytes = {contents->bytes, contents->size};
     const char *kind = value->is_written ? "inout" : "input";
     json_t *object =
