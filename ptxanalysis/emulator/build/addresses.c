@@ -72,7 +72,7 @@ emu_reg emu_sum_value(emu_builder *builder, emu_address_sum sum, emu_width width
 
 /* EMU_SHAPE_COUNT if there is no fast handler for it. */
 static emu_shape shape_of(const emu_memory_op *access) {
-    bool is_signed = emu_type_is_signed(access->type);
+    bool is_signed = emu_type_is_signed(access->type) && access->kind == EMU_ACCESS_READ;
     switch (access->size / access->parts * 10 + access->parts) {
     case 11: return is_signed ? EMU_SHAPE_S8 : EMU_SHAPE_U8;
     case 21: return is_signed ? EMU_SHAPE_S16 : EMU_SHAPE_U16;

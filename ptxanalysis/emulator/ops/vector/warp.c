@@ -2,6 +2,8 @@
  * has gathered the members; each lane's own mask, the last source, says which are its partners. */
 #include "emulator/ops/vector/integer_lanes.h"
 
+#include "emulator/core/float_format.h"
+
 #include <string.h>
 
 enum { SLICES = EMU_LANES / EMU_NARROW_LANES };
@@ -203,9 +205,30 @@ static uint32_t reduce_pair(emu_atomic_operation how, uint32_t a, uint32_t b, ui
     }
 }
 
+/* The least or greatest f32. NaNs are passed over, unless `constant` is set or all are NaNs. */
+static uint32_t reduce_floats(const emu_op *op, const emu_lane32 *values, uint32_t lanes) {
+    uint32_t result = F32_NAN;
+    for (; lanes; lanes &= lanes - 1) {
+        uint32_t value = values[emu_first_lane(lanes)];
+        bool is_nan = (value & ~SIGN_32) > F32_INFINITY;
+        if (is_nan && op->constant)
+            return F32_NAN;
+        /* Two negative floats are in the opposite order from their bits. */
+        uint32_t order_bias = value & result & SIGN_32 ? UINT32_MAX : SIGN_32;
+        if (!is_nan)
+            result = result == F32_NAN ? value
+                                       : reduce_pair(op->collective.mode, result, value, order_bias);
+    }
+    return result;
+}
+
 COLLECTIVE(WARP_REDUCE) {
     (void)members;
     const emu_lane32 *values = emu_lanes32(group, op->src[0]);
+    if (op->type[0] == EMU_TYPE_F32) {
+        set_lanes(group, op->dst[0], reduce_floats(op, values, group->mask));
+        return;
+    }
     uint32_t order_bias = op->type[0] == EMU_TYPE_S32 ? SIGN_32 : 0;
     uint32_t result = values[emu_first_lane(group->mask)];
     for (uint32_t rest = group->mask & (group->mask - 1); rest; rest &= rest - 1)

@@ -104,9 +104,11 @@ static void lower_unary(sass_lowering *lowering) {
     emu_reg source = sass_source(lowering, last);
     if (sass_takes_flag(lowering, last, SASS_INVERT))
         source = emu_emit_step(lowering->builder, (emu_step){EMU_OP_NOT_32, .a = source});
-    if (last > 1 && sass_is_kept(lowering, 1))
-        emu_reject(lowering->builder, "a predicate as a result");
-    sass_emit(lowering, 0, op, &source, 1);
+    emu_reg result = sass_result(lowering, 0);
+    emu_emit(lowering->builder, op, &result, 1, &source, 1);
+    if (last > 1 && sass_is_kept(lowering, 1)) /* FLO says whether it found a bit. */
+        sass_emit(lowering, 1, (emu_op){EMU_OP_LESS_U32},
+                  EMU_OPERANDS(result, emu_constant(lowering->builder, EMU_NARROW, 32)));
 }
 
 SASS_FAMILY(bits) = {

@@ -128,16 +128,28 @@ static emu_reg extreme_of(sass_lowering *lowering, element_type type, bool is_ma
                 sources[2]);
 }
 
+/* Operands 1 and 2 say whether the lowest and the highest element are those of the first source. */
+static void tell_which(sass_lowering *lowering, element_type type, emu_reg value, emu_reg first) {
+    emu_builder *builder = lowering->builder;
+    emu_reg changes = emu_emit_step(builder, (emu_step){EMU_OP_XOR_32, .a = value, .b = first});
+    for (unsigned i = 0; i < 2; i++) {
+        emu_reg element = type.bits == 32 ? changes : emu_unpack_field(builder, (emu_reg){0}, changes, 16 * i, EMU_TYPE_U16);
+        sass_emit(lowering, 1 + i, (emu_op){EMU_OP_EQUAL_32},
+                  EMU_OPERANDS(element, zero_word(lowering)));
+    }
+}
+
 /* The predicate after the sources picks the minimum. Some targets have more predicates. */
 static void lower_min_max(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
     element_type type = take_type(lowering);
     unsigned at = 0, result = 0, count = lowering->form->argument == OF_TWO ? 2 : 3;
+    bool has_predicates = false;
     for (; sass_operand_at(lowering, at)->role == SASS_WRITE; at++) {
-        if (!sass_is_predicate(sass_operand_at(lowering, at)->registers[0]))
+        if (sass_is_predicate(sass_operand_at(lowering, at)->registers[0]))
+            has_predicates |= sass_is_kept(lowering, at);
+        else
             result = at;
-        else if (sass_is_kept(lowering, at))
-            emu_reject(builder, "a predicate as a result");
     }
     emu_reg sources[3];
     for (unsigned i = 0; i < count; i++, at++)
@@ -155,6 +167,10 @@ static void lower_min_max(sass_lowering *lowering) {
                                          .b = value, .c = picks_min});
     if (type.is_signed && sass_takes(lowering, "RELU"))
         value = pick(lowering, type, true, value, zero_word(lowering));
+    if (has_predicates && result)
+        emu_reject(builder, "a predicate as a result");
+    else if (has_predicates)
+        tell_which(lowering, type, value, sources[0]);
     set_result(lowering, result, value);
 }
 

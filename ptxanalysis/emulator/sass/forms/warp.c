@@ -112,12 +112,20 @@ static void lower_match(sass_lowering *lowering) {
 }
 
 static void lower_reduce(sass_lowering *lowering) {
-    emu_op reduce = {EMU_OP_WARP_REDUCE,
-                     .type = {sass_takes(lowering, "S32") ? EMU_TYPE_S32 : EMU_TYPE_U32},
-                     .collective.mode = (uint8_t)sass_takes_one(lowering, "SUM AND OR XOR MIN MAX",
-                                                                EMU_ATOMIC_AND)};
-    emit_collective(lowering, reduce, EMU_OPERANDS(sass_result(lowering, 0)),
-                    EMU_OPERANDS(sass_source(lowering, 1)));
+    static const emu_type types[] = {EMU_TYPE_S32, EMU_TYPE_F32, EMU_TYPE_U32};
+    emu_op reduce = {EMU_OP_WARP_REDUCE, .type = {types[sass_takes_one(lowering, "S32 F32", 2)]}};
+    reduce.collective.mode =
+        (uint8_t)sass_takes_one(lowering, "SUM AND OR XOR MIN MAX", EMU_ATOMIC_AND);
+    emu_reg value = sass_source(lowering, 1);
+    if (reduce.type[0] == EMU_TYPE_F32) {
+        reduce.constant = sass_takes(lowering, "NAN");
+        int magnitude = sass_takes_one(lowering, "MINABS MAXABS", -1);
+        if (magnitude >= 0) {
+            reduce.collective.mode = magnitude ? EMU_ATOMIC_MAX : EMU_ATOMIC_MIN;
+            value = emu_emit_step(lowering->builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = value, .constant = emu_field(0, 31)});
+        }
+    }
+    emit_collective(lowering, reduce, EMU_OPERANDS(sass_result(lowering, 0)), &value, 1);
     spread_uniform_results(lowering);
 }
 
@@ -141,7 +149,7 @@ static void lower_elect(sass_lowering *lowering) {
 }
 
 SASS_FAMILY(warp) = {
-    {"to_uniform", lower_to_uniform, "BROADCAST"},
+    {"to_uniform", lower_to_uniform, "BROADCAST FILL"},
     {"shuffle", lower_shuffle},
     {"vote", lower_vote},
     {"match", lower_match},
