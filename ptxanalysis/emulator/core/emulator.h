@@ -39,6 +39,13 @@ emu_limits *emu_device_limits(ptxa_device *device);
 /* The options in force. Flags, seed and max_steps may be changed between launches. */
 ptxa_device_opts *emu_device_options(ptxa_device *device);
 
+/* Makes the programs of the device record which of their basic blocks have run: see program.h. */
+void emu_request_probes(ptxa_device *device);
+
+/* Forgets past launches and freed allocations. If only the modules' variables are live, the same
+ * requests then give the same addresses on any device, whatever its modules are. */
+void emu_start_afresh(ptxa_device *device);
+
 /* Allocations */
 
 typedef enum {
@@ -99,11 +106,15 @@ uint64_t emu_memory_used(const ptxa_device *device);
 /* Whether `address` is in the range of device-only memory, where no host pointer can be. */
 bool emu_is_device_address(uint64_t address);
 
+/* After emu_start_afresh(), whether `address` is one that depends on how the code was compiled: that
+ * of a variable, a function, or shared or local memory. */
+bool emu_is_module_address(uint64_t address);
+
 /* For a copy or a fill by the host: where `size` bytes at `address` are, or NULL unless they lie in
  * one live allocation. Tells the observers that they are read, or written. */
 uint8_t *emu_host_access(ptxa_device *device, uint64_t address, uint64_t size, bool is_write);
 
-/* Modules and kernels. A front end makes a module: see emulator/ptx/front_end.h. */
+/* Modules and kernels. A front end makes a module: see front_end.h in ptx/ and in sass/. */
 
 /* Where an operation came from. The strings live as long as the module. */
 typedef struct {
@@ -144,6 +155,10 @@ typedef struct {
 ptxa_kernel *emu_find_kernel(ptxa_module *module, const char *name);
 emu_allocation *emu_find_variable(ptxa_module *module, const char *name);
 
+/* Steps through the variables that have names, in no set order. Start `*position` at 0. The result
+ * is NULL after the last. A constant variable may be a view into a larger allocation. */
+emu_allocation *emu_next_variable(ptxa_module *module, size_t *position);
+
 size_t emu_kernel_count(const ptxa_module *module);
 ptxa_kernel *emu_kernel_at(ptxa_module *module, size_t index);
 const emu_kernel_info *emu_kernel_describe(const ptxa_kernel *kernel);
@@ -151,6 +166,7 @@ const emu_kernel_info *emu_kernel_describe(const ptxa_kernel *kernel);
 typedef struct {
     uint32_t static_shared; /* bytes, with those of all that it calls */
     uint32_t local_bytes;   /* the deepest stack, recursion and alloca aside */
+    bool calls_malloc;
 } emu_kernel_resources;
 
 /* Lowers the kernel and all that it calls, unless that has been done. The resources are valid until
@@ -252,6 +268,9 @@ emu_launch_state emu_launch_finish(emu_launch *launch);
 
 /* The fault of the lowest block that made one, or NULL. It lives as long as the launch. */
 const emu_fault *emu_launch_fault(const emu_launch *launch);
+
+/* The warp instructions that it has run. */
+uint64_t emu_launch_steps(const emu_launch *launch);
 
 void emu_launch_destroy(emu_launch *launch); /* in any state; takes NULL too */
 
