@@ -205,6 +205,12 @@ void sass_compare(sass_lowering *lowering, unsigned first, unsigned true_if, emu
 /* Makes the rest of the instruction also depend on a predicate. */
 void sass_narrow_guard(sass_lowering *lowering, emu_reg predicate);
 
+/* forms/warp.c */
+
+/* Ends the instruction's guard, and gives all lanes the predicate of those for which it held. If it
+ * held for none, the result is false. */
+emu_reg sass_share_with_skipped(sass_lowering *lowering, emu_reg predicate);
+
 /* call_graph.c */
 
 /* Gives the builder the kernel and all that it may call. */

@@ -53,17 +53,21 @@ static emu_reg members_of(sass_lowering *lowering, unsigned operand) {
 
 /* Branches */
 
+/* With .DIV or .CONV, the lanes that fail a condition count as absent. If the instruction has a
+ * member mask, they still go the way that the others do. */
 static void lower_branch(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
     int test = sass_takes_one(lowering, "CONV DIV", -1);
+    take_conditions(lowering);
     if (test >= 0) {
         emu_reg members = members_of(lowering, 1);
-        emu_reg is_diverged = emu_prepare(builder, (emu_op){EMU_OP_IS_DIVERGED}, &members, 1);
-        sass_narrow_guard(
-            lowering, test ? is_diverged
-                           : emu_prepare(builder, (emu_op){EMU_OP_NOT_PREDICATE}, &is_diverged, 1));
+        emu_reg is_taken = emu_compute(builder, (emu_op){EMU_OP_IS_DIVERGED}, &members, 1);
+        if (!test)
+            is_taken = emu_compute(builder, (emu_op){EMU_OP_NOT_PREDICATE}, &is_taken, 1);
+        if (sass_operand_at(lowering, 1)->kind != SASS_OPERAND_TARGET)
+            is_taken = sass_share_with_skipped(lowering, is_taken);
+        sass_narrow_guard(lowering, is_taken);
     }
-    take_conditions(lowering);
     emu_emit(
         builder,
         (emu_op){EMU_OP_BRANCH, .target = sass_block_at(lowering, lowering->instruction->target)},

@@ -53,6 +53,16 @@ static void spread_uniform_results(sass_lowering *lowering) {
     }
 }
 
+emu_reg sass_share_with_skipped(sass_lowering *lowering, emu_reg predicate) {
+    emu_builder *builder = lowering->builder;
+    if (!builder->guard_flags)
+        return predicate;
+    emu_reg givers = lift_guard(builder), shared = emu_temporary(builder, EMU_PREDICATE);
+    emu_emit(builder, (emu_op){EMU_OP_BROADCAST}, &shared, 1,
+             EMU_OPERANDS(predicate, givers, emu_constant(builder, EMU_PREDICATE, false)));
+    return shared;
+}
+
 /* R2UR takes the value of the first lane. Its predicate says which lanes hold another, and with .OR
  * it also stays true where it was. */
 static void lower_to_uniform(sass_lowering *lowering) {
