@@ -1,4 +1,8 @@
-"""Lets CTest run a file in parts, and tells it when none of a file's tests could run."""
+"""Lets CTest run a file in parts, tells it when no test could run, and holds shared fixtures."""
+
+from pathlib import Path
+
+import pytest
 
 SKIPPED = 77
 
@@ -18,3 +22,15 @@ def pytest_sessionfinish(session, exitstatus):
     outcomes = session.config.pluginmanager.get_plugin("terminalreporter").stats
     if exitstatus in (0, 5) and outcomes.get("skipped") and not outcomes.get("passed"):
         session.exitstatus = SKIPPED
+
+
+# The processor's flag that each of the emulator's instruction sets needs.
+INSTRUCTION_SETS = {"baseline": "", "avx2": "avx2", "avx512": "avx512vl"}
+
+
+@pytest.fixture(params=INSTRUCTION_SETS)
+def instruction_set(request):
+    """Each value of FATINSPECT_SIMD that this processor can run."""
+    if INSTRUCTION_SETS[request.param] not in Path("/proc/cpuinfo").read_text():
+        pytest.skip(f"this processor lacks {request.param}")
+    return request.param

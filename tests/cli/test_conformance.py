@@ -2,14 +2,10 @@
 
 import filecmp
 import sys
-from pathlib import Path
 
 import pytest
 
 from support import ROOT, replay_conformance, run, unpack_conformance
-
-# The processor's flag that each of the emulator's instruction sets needs.
-INSTRUCTION_SETS = {"baseline": "", "avx2": "avx2", "avx512": "avx512vl"}
 
 
 @pytest.fixture(scope="module")
@@ -17,12 +13,9 @@ def suite(tmp_path_factory):
     return unpack_conformance(tmp_path_factory.mktemp("suite"))
 
 
-@pytest.mark.parametrize("name", INSTRUCTION_SETS)
-def test_every_form_gives_the_recorded_bits(suite, name):
-    if INSTRUCTION_SETS[name] not in Path("/proc/cpuinfo").read_text():
-        pytest.skip(f"this processor lacks {name}")
+def test_every_form_gives_the_recorded_bits(suite, instruction_set):
     form_count = len((suite / "cases.txt").read_text().splitlines()) - 1
-    replay_conformance("H100", form_count, suite, env={"FATINSPECT_SIMD": name})
+    replay_conformance("H100", form_count, suite, env={"FATINSPECT_SIMD": instruction_set})
 
 
 def test_the_recording_is_of_the_forms_as_they_stand(suite, tmp_path):

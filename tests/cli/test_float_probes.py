@@ -1,16 +1,12 @@
 """Floating-point SASS, with the signs, selectors and modifiers that the PTX forms do not reach."""
 
 import sys
-from pathlib import Path
 
 import pytest
 
 from support import DATA, ROOT, fatinspect
 
 FOLDER = DATA / "sass" / "float"
-
-# The processor's flag that each of the emulator's instruction sets needs.
-INSTRUCTION_SETS = {"baseline": "", "avx2": "avx2", "avx512": "avx512vl"}
 
 
 def probe(probes, **options):
@@ -19,12 +15,9 @@ def probe(probes, **options):
     return fatinspect("exec", "--gpu", "H100", "--", *command, **options)
 
 
-@pytest.mark.parametrize("name", INSTRUCTION_SETS)
-def test_every_instruction_gives_the_recorded_bits(name):
-    if INSTRUCTION_SETS[name] not in Path("/proc/cpuinfo").read_text():
-        pytest.skip(f"this processor lacks {name}")
+def test_every_instruction_gives_the_recorded_bits(instruction_set):
     probes = FOLDER / "probes.txt"
-    result = probe(probes, env={"FATINSPECT_SIMD": name})
+    result = probe(probes, env={"FATINSPECT_SIMD": instruction_set})
     assert result.stdout.splitlines() == probes.read_text().splitlines()
 
 

@@ -22,7 +22,16 @@ EDGES = {
     (32, 8): [0, 1, 0x7FFFFF, 0x800000, 0x3F800000, 0x7F7FFFFF, 0x7F800000, 0x7F812345],
     (16, 5): [0, 1, 0x3FF, 0x400, 0x3C00, 0x7BFF, 0x7C00, 0x7FF7],
     (16, 8): [0, 1, 0x7F, 0x80, 0x3F80, 0x7F7F, 0x7F80, 0x7FF7],
-    (64, 11): [0, 1, 1 << 52, 0x3FF << 52, 0x41E << 52, 0x7FF << 52, 0x7FF1 << 48, 0x7FFA << 48 | 5],
+    (64, 11): [
+        0,
+        1,
+        1 << 52,
+        0x3FF << 52,
+        0x41E << 52,
+        0x7FF << 52,
+        0x7FF1 << 48,
+        0x7FFA << 48 | 5,
+    ],
 }
 
 
@@ -46,7 +55,7 @@ def operands() -> bytes:
         triples += [[random_float(rng, bits, exponent_bits) for _ in "abc"] for _ in range(BLOCK)]
         for triple in triples:
             above = rng.choice(triples) if bits < 64 else [0, 0, 0]
-            records.append([low | high << bits for low, high in zip(triple, above)])
+            records.append([low | high << bits for low, high in zip(triple, above, strict=True)])
     for _ in range(BLOCK):
         sizes = [rng.getrandbits(rng.randrange(1, 65)) for _ in "abc"]
         records.append([size * rng.choice([1, -1]) % 2**64 for size in sizes])

@@ -9,5 +9,13 @@ from support import DATA, FULL, fatinspect, oracle, run
 def test_cubins_agree_with_the_host(target, tmp_path):
     source, program = DATA / "sass" / "float" / "blackwell.cu", tmp_path / "program"
     code = f"-gencode=arch=compute_{target}a,code=sm_{target}a"
-    run(oracle("nvcc"), code, "-cudart=shared", "-Xcompiler=-ffp-contract=off", source, "-o", program)
+    run(
+        oracle("nvcc"),
+        code,
+        "-cudart=shared",
+        "-Xcompiler=-ffp-contract=off",
+        source,
+        "-o",
+        program,
+    )
     assert fatinspect("exec", "--gpu", f"sm_{target}", "--", program).stdout == "0 differences\n"

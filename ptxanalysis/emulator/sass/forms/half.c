@@ -113,6 +113,9 @@ static void lower_add_to_f32(sass_lowering *lowering) {
     emu_reg halves[] = {sass_half_source(lowering, 1), sass_half_source(lowering, 2)};
     if (sass_has_modifier(lowering->instruction, "FTZ"))
         emu_reject(lowering->builder, "the modifier .FTZ");
+    for (unsigned i = 1; i <= 2; i++)
+        if (!sass_operand_at(lowering, i)->name && sass_operand_at(lowering, i)->registers[0].count)
+            emu_reject(lowering->builder, "a source that selects no half");
     emu_op add = sass_float_op(lowering, EMU_OP_ADD_F32, EMU_TYPE_F32);
     for (unsigned i = 0; i < 2 && !add.sat; i++) {
         if (sass_equals(lowering, halves[i], BOTH_SIGNS & 0xffff)) {
