@@ -317,7 +317,7 @@ static void lower_move_return_pc(sass_lowering *lowering) {
                   is_write ? sass_source(lowering, 1) : own);
 }
 
-/* Where one register holds both, the number is in its low 4 bits and the count of threads above. */
+/* Where one register holds both, its lower half has the number and its upper half the count. */
 static void read_barrier_operands(sass_lowering *lowering, emu_reg *sources) {
     emu_builder *builder = lowering->builder;
     sources[0] = sass_source(lowering, 0);
@@ -328,7 +328,7 @@ static void read_barrier_operands(sass_lowering *lowering, emu_reg *sources) {
     sources[0] = emu_emit_step(
         builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = sources[0], .constant = emu_field(0, 4)});
     sources[1] = emu_emit_step(
-        builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = sources[1], .constant = emu_field(4, 12)});
+        builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = sources[1], .constant = emu_field(16, 12)});
 }
 
 static void lower_barrier(sass_lowering *lowering) {
