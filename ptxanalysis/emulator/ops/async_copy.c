@@ -14,7 +14,8 @@ typedef struct {
 } copy_addresses;
 
 static copy_addresses addresses_of(const emu_op *op, const emu_warp *warp, unsigned lane) {
-    return (copy_addresses){emu_lanes64(warp, op->src[0])[lane], emu_lanes64(warp, op->src[1])[lane]};
+    return (copy_addresses){emu_lanes64(warp, op->src[0])[lane],
+                            emu_lanes64(warp, op->src[1])[lane]};
 }
 
 /* Copies `source_size` bytes, and pads them with zeros to `size`. */
@@ -23,15 +24,13 @@ EMU_INLINE bool copy_piece(const emu_op *op, const emu_warp *warp, unsigned lane
     uint32_t alignment = size < BULK_ALIGNMENT ? size : BULK_ALIGNMENT;
     uint8_t piece[PIECE_BYTES];
     if (source_size) {
-        emu_access read = {at.from, source_size, alignment,
-                           EMU_ACCESS_READ};
+        emu_access read = {at.from, source_size, alignment, EMU_ACCESS_READ};
         const uint8_t *from = emu_locate(op, warp, lane, read);
         if (!from)
             return false;
         memcpy(piece, from, source_size);
     }
-    emu_access write = {at.to, size, alignment,
-                        EMU_ACCESS_WRITE};
+    emu_access write = {at.to, size, alignment, EMU_ACCESS_WRITE};
     uint8_t *to = emu_locate(op, warp, lane, write);
     if (!to)
         return false;
@@ -42,7 +41,8 @@ EMU_INLINE bool copy_piece(const emu_op *op, const emu_warp *warp, unsigned lane
 
 /* The sources are the destination's address and the source's, and `constant` is the size. A third
  * source, if any, is the number of bytes to read, or a predicate that says to read none. With
- * `pads_by_address`, the source's misalignment is the number of bytes at the end that are not read. */
+ * `pads_by_address`, the source's misalignment is the number of bytes at the end that are not read.
+ */
 EMU_WARP_HANDLER(ASYNC_COPY) {
     uint32_t size = (uint32_t)op->constant;
     for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
@@ -80,7 +80,8 @@ EMU_WARP_HANDLER(BULK_COPY) {
         copy_addresses at = addresses_of(op, warp, lane);
         for (uint64_t done = 0; done < size; done += PIECE_BYTES) {
             uint32_t piece = size - done < PIECE_BYTES ? (uint32_t)(size - done) : PIECE_BYTES;
-            if (!copy_piece(op, warp, lane, (copy_addresses){at.to + done, at.from + done}, piece, piece))
+            if (!copy_piece(op, warp, lane, (copy_addresses){at.to + done, at.from + done}, piece,
+                            piece))
                 return false;
         }
         if (op->copy.signals_mbarrier &&

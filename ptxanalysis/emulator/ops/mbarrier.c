@@ -159,7 +159,8 @@ static bool count_arrivals(barrier_access *at, uint32_t count) {
 
 static bool arrive(barrier_access *at) {
     bool drops = at->op->mbarrier.drops, expects = at->op->mbarrier.expects_bytes;
-    uint32_t operand = at->op->src_count > 1 ? (uint32_t)source(at, 1) : 1, count = expects ? 1 : operand;
+    uint32_t operand = at->op->src_count > 1 ? (uint32_t)source(at, 1) : 1,
+             count = expects ? 1 : operand;
     emu_set(at->warp, at->op->dst[0], at->lane, word_of(at->op, at->state));
     if (expects)
         at->state.bytes += operand;

@@ -69,8 +69,8 @@ struct sass_lowering {
     uint32_t *webs;  /* by the program's accesses: the value */
     uint8_t *uses;   /* EMU_USE_ bits, by value; NULL unless accesses are observed */
     span warp_syncs; /* the offsets of the instructions that stand for a warp's synchronisation */
-    span mbarrier_uses; /* the entries of ATTRIBUTE_MBARRIER_USES */
-    emu_reg return_pc[2]; /* the two halves of Rpc, which code uses only as spare registers */
+    span mbarrier_uses;      /* the entries of ATTRIBUTE_MBARRIER_USES */
+    emu_reg return_pc[2];    /* the two halves of Rpc, which code uses only as spare registers */
     emu_reg collective_mask; /* from a WARPSYNC.COLLECTIVE until its ENDCOLLECTIVE; else none */
     emu_reg exclusive_mask;  /* from a WARPSYNC.EXCLUSIVE until the end of its block; else none */
     emu_reg barrier_count, barrier_predicate; /* what BAR.RED leaves for B2R */

@@ -42,7 +42,8 @@ static void lower_bulk_copy(sass_lowering *lowering) {
     op.copy.is_for_warp = true;
     op.copy.signals_mbarrier = sass_takes_one(lowering, "G S", 0);
     bool reads_shared = sass_takes_one(lowering, "G S", 0);
-    emu_reg units = emu_unpack_field(builder, (emu_reg){0}, sass_source(lowering, 2), 0, EMU_TYPE_U16);
+    emu_reg units =
+        emu_unpack_field(builder, (emu_reg){0}, sass_source(lowering, 2), 0, EMU_TYPE_U16);
     emu_reg sources[] = {
         bulk_address(lowering, 0, 0, op.copy.signals_mbarrier),
         bulk_address(lowering, 1, 0, reads_shared),
@@ -66,7 +67,8 @@ static emu_reg barrier_address(sass_lowering *lowering) {
     return sass_generic_address(lowering, address_operand(lowering), sass_space_of(lowering));
 }
 
-/* An instruction's result is the operand before its address. An atomic may also have a predicate. */
+/* An instruction's result is the operand before its address. An atomic may also have a predicate.
+ */
 static unsigned result_operand(sass_lowering *lowering) {
     unsigned operand = address_operand(lowering) - 1;
     if (operand && sass_is_kept(lowering, 0))
@@ -96,7 +98,8 @@ static void lower_invalidate(sass_lowering *lowering) {
 /* The source is the high half of a token, or has a parity in the place of the token's phase. */
 static void lower_test(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
-    emu_reg token = emu_join(builder, emu_constant(builder, EMU_NARROW, 0), sass_source(lowering, 2));
+    emu_reg token =
+        emu_join(builder, emu_constant(builder, EMU_NARROW, 0), sass_source(lowering, 2));
     sass_emit(lowering, 0, barrier_op(lowering, EMU_OP_MBARRIER_TEST),
               EMU_OPERANDS(barrier_address(lowering), token));
 }
@@ -148,8 +151,9 @@ static void lower_arrive_after_copies(sass_lowering *lowering) {
         emu_emit(builder, op, NULL, 0, EMU_OPERANDS(barrier_address(lowering)));
 }
 
-/* Before sm_90, most uses of an mbarrier are plain accesses, and from sm_100 an initialisation may be.
- * They would give the right results as they are, but the checkers must know what they mean, and so the cubin's list of them is used. */
+/* Before sm_90, most uses of an mbarrier are plain accesses, and from sm_100 an initialisation may
+ * be. They would give the right results as they are, but the checkers must know what they mean, and
+ * so the cubin's list of them is used. */
 
 static emu_reg address_from_high_half(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
@@ -163,7 +167,8 @@ static void lower_poll(sass_lowering *lowering) {
               EMU_OPERANDS(address_from_high_half(lowering)));
 }
 
-/* One lane may add the arrivals of all the active ones, and then it must release their writes too. */
+/* One lane may add the arrivals of all the active ones, and then it must release their writes too.
+ */
 static void lower_add_arrivals(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
     uint32_t guard_flags = builder->guard_flags;

@@ -277,16 +277,21 @@ static void lower_sleep(sass_lowering *lowering) {
  * with .PQUAD, and later restores the mask. Only quads that are whole already can be emulated. */
 static void require_whole_quads(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
-    emu_reg first = emu_compute(builder, (emu_op){EMU_OP_AND_32},
-                                EMU_OPERANDS(emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE, 0),
-                                             emu_constant(builder, EMU_NARROW, ~3u)));
+    emu_reg first =
+        emu_compute(builder, (emu_op){EMU_OP_AND_32},
+                    EMU_OPERANDS(emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE, 0),
+                                 emu_constant(builder, EMU_NARROW, ~3u)));
     emu_reg whole = emu_constant(builder, EMU_NARROW, 0xf);
-    emu_reg quad = emu_compute(builder, (emu_op){EMU_OP_SHIFT_RIGHT_U32},
-                               EMU_OPERANDS(emu_compute(builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0), first));
+    emu_reg quad = emu_compute(
+        builder, (emu_op){EMU_OP_SHIFT_RIGHT_U32},
+        EMU_OPERANDS(emu_compute(builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0), first));
     quad = emu_compute(builder, (emu_op){EMU_OP_AND_32}, EMU_OPERANDS(quad, whole));
-    sass_narrow_guard(lowering, emu_compute(builder, (emu_op){EMU_OP_LESS_U32}, EMU_OPERANDS(quad, whole)));
-    emu_emit(builder, (emu_op){EMU_OP_UNSUPPORTED, .data = "a texture fetch with gradients by part of a quad"},
-             NULL, 0, NULL, 0);
+    sass_narrow_guard(lowering,
+                      emu_compute(builder, (emu_op){EMU_OP_LESS_U32}, EMU_OPERANDS(quad, whole)));
+    emu_emit(
+        builder,
+        (emu_op){EMU_OP_UNSUPPORTED, .data = "a texture fetch with gradients by part of a quad"},
+        NULL, 0, NULL, 0);
 }
 
 /* Code saves a convergence barrier in a register only to put it back later. */

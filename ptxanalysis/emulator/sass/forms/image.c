@@ -168,8 +168,8 @@ static void lower_gather(sass_lowering *lowering) {
     emit_fetch(lowering, op, sources);
 }
 
-/* The first run has a handle, coordinates, and one word for a layer and offsets. The second has both
- * gradients along each axis in turn. */
+/* The first run has a handle, coordinates, and one word for a layer and offsets. The second has
+ * both gradients along each axis in turn. */
 static void lower_sample_with_gradients(sass_lowering *lowering) {
     emu_op op = describe_fetch(lowering, EMU_FETCH_GRADIENTS, EMU_TYPE_F32);
     image_geometry geometry = image_geometry_of(&op);
@@ -192,8 +192,9 @@ static void lower_sample_with_gradients(sass_lowering *lowering) {
     emit_fetch(lowering, op, sources);
 }
 
-/* It takes a handle in R4, coordinates from R8 and one gradient from R12. The other gradient and any
- * offsets are on the stack. It says in R4 that the texels are resident, and gives them from R5. */
+/* It takes a handle in R4, coordinates from R8 and one gradient from R12. The other gradient and
+ * any offsets are on the stack. It says in R4 that the texels are resident, and gives them from R5.
+ */
 bool sass_lower_texture_call(sass_lowering *lowering, const char *name) {
     if (!starts_with(name, "__cuda_syscall_tex_grad_3d_v4_") &&
         !starts_with(name, "__cuda_syscall_tex_grad_pred_3d_v4_"))
@@ -243,12 +244,14 @@ static void lower_query(sass_lowering *lowering) {
     emu_reg extents[3] = {0};
     for (uint8_t axis = 0; axis < COUNT_OF(extents); axis++)
         if (mask >> axis & 1)
-            extents[axis] = emu_compute(
-                lowering->builder, (emu_op){EMU_OP_TEXTURE_QUERY, .image.axis = axis, .constant = true},
-                sources, COUNT_OF(sources));
+            extents[axis] =
+                emu_compute(lowering->builder,
+                            (emu_op){EMU_OP_TEXTURE_QUERY, .image.axis = axis, .constant = true},
+                            sources, COUNT_OF(sources));
     for (unsigned axis = 0; axis < COUNT_OF(extents); axis++)
         if (mask >> axis & 1)
-            emu_emit_move(lowering->builder, channel_result(lowering, RESULTS, axis), extents[axis]);
+            emu_emit_move(lowering->builder, channel_result(lowering, RESULTS, axis),
+                          extents[axis]);
 }
 
 /* Surfaces */

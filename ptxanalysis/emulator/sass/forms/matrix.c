@@ -6,8 +6,9 @@
 /* Loads, stores and transposes */
 
 static emu_op describe_blocks(sass_lowering *lowering, emu_op_id id) {
-    return (emu_op){id, .matrix = {.count = (uint8_t)(1 << (sass_takes_one(lowering, "2 4", -1) + 1)),
-                                   .transposes = sass_takes(lowering, "MT88")}};
+    return (emu_op){id,
+                    .matrix = {.count = (uint8_t)(1 << (sass_takes_one(lowering, "2 4", -1) + 1)),
+                               .transposes = sass_takes(lowering, "MT88")}};
 }
 
 static void lower_load_matrices(sass_lowering *lowering) {
@@ -41,10 +42,10 @@ static void lower_move_matrix(sass_lowering *lowering) {
 enum { RESULT, LEFT, RIGHT, ADDEND, OPERANDS };
 
 static matrix_shape take_shape(sass_lowering *lowering) {
-    static const matrix_shape shapes[] = {
-        {8, 8, 4},   {8, 8, 4},   {8, 8, 16},  {8, 8, 32},   {8, 8, 128},
-        {16, 8, 4},  {16, 8, 4},  {16, 8, 8},  {16, 8, 8},   {16, 8, 16},
-        {16, 8, 16}, {16, 8, 32}, {16, 8, 64}, {16, 8, 128}, {16, 8, 256}};
+    static const matrix_shape shapes[] = {{8, 8, 4},   {8, 8, 4},    {8, 8, 16},  {8, 8, 32},
+                                          {8, 8, 128}, {16, 8, 4},   {16, 8, 4},  {16, 8, 8},
+                                          {16, 8, 8},  {16, 8, 16},  {16, 8, 16}, {16, 8, 32},
+                                          {16, 8, 64}, {16, 8, 128}, {16, 8, 256}};
     return shapes[sass_takes_one(lowering,
                                  "884 8x8x4 8816 8832 88128 1684 16x8x4 1688 16x8x8 16816 16x8x16 "
                                  "16832 16864 168128 168256",

@@ -8,9 +8,10 @@ uint32_t sass_lanes_of_move(const sass_instruction *instruction) {
 }
 
 static emu_reg is_among(emu_builder *builder, uint32_t lanes) {
-    emu_reg own = emu_prepare(builder, (emu_op){EMU_OP_AND_32},
-                              EMU_OPERANDS(emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE_EQ, 0),
-                                           emu_constant(builder, EMU_NARROW, lanes)));
+    emu_reg own =
+        emu_prepare(builder, (emu_op){EMU_OP_AND_32},
+                    EMU_OPERANDS(emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE_EQ, 0),
+                                 emu_constant(builder, EMU_NARROW, lanes)));
     return emu_prepare(builder, (emu_op){EMU_OP_LESS_U32},
                        EMU_OPERANDS(emu_constant(builder, EMU_NARROW, 0), own));
 }

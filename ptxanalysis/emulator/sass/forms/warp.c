@@ -81,7 +81,8 @@ static void lower_to_uniform(sass_lowering *lowering) {
         emu_set_guard(builder, givers, false);
     bool adds = sass_takes(lowering, "OR");
     emu_reg differs = adds ? emu_temporary(builder, EMU_PREDICATE) : sass_result(lowering, 0);
-    emu_emit_comparison(builder, EMU_IF_LESS | EMU_IF_GREATER, EMU_TYPE_U32, differs, value, result);
+    emu_emit_comparison(builder, EMU_IF_LESS | EMU_IF_GREATER, EMU_TYPE_U32, differs, value,
+                        result);
     if (adds)
         sass_emit(lowering, 0, (emu_op){EMU_OP_OR_PREDICATE},
                   EMU_OPERANDS(sass_source(lowering, 0), differs));
@@ -132,7 +133,8 @@ static void lower_reduce(sass_lowering *lowering) {
         int magnitude = sass_takes_one(lowering, "MINABS MAXABS", -1);
         if (magnitude >= 0) {
             reduce.collective.mode = magnitude ? EMU_ATOMIC_MAX : EMU_ATOMIC_MIN;
-            value = emu_emit_step(lowering->builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = value, .constant = emu_field(0, 31)});
+            value = emu_emit_step(lowering->builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = value,
+                                                                .constant = emu_field(0, 31)});
         }
     }
     emit_collective(lowering, reduce, EMU_OPERANDS(sass_result(lowering, 0)), &value, 1);

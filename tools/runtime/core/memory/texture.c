@@ -109,8 +109,9 @@ static CUresult describe_sampling(texture_descriptor *d, const CUDA_TEXTURE_DESC
 
 static CUresult publish(CUtexObject *out, const texture_descriptor *d, descriptions given) {
     allocation *memory;
-    CUresult status = allocation_create((emu_allocation_request){EMU_MEMORY_INTERNAL, sizeof *d, .alignment = DESCRIPTOR_ALIGNMENT},
-                                        current_context(), &memory);
+    CUresult status = allocation_create(
+        (emu_allocation_request){EMU_MEMORY_INTERNAL, sizeof *d, .alignment = DESCRIPTOR_ALIGNMENT},
+        current_context(), &memory);
     if (status)
         return status;
     memory->is_private = true;
