@@ -212,6 +212,13 @@ void sass_narrow_guard(sass_lowering *lowering, emu_reg predicate);
  * held for none, the result is false. */
 emu_reg sass_share_with_skipped(sass_lowering *lowering, emu_reg predicate);
 
+/* swap_loops.c */
+
+/* Given the expected and the new value of a compare-and-store, tries to emit it and the operations
+ * before it as one atomic addition. */
+bool sass_add_in_place_of_swap(sass_lowering *lowering, emu_memory_op access, emu_address address,
+                               const emu_reg *values, emu_reg has_stored);
+
 /* call_graph.c */
 
 /* Gives the builder the kernel and all that it may call. */

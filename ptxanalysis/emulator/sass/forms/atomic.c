@@ -106,13 +106,16 @@ static void emit_store_if_equal(sass_lowering *lowering, emu_memory_op access,
     emu_space space = sass_space_of(lowering);
     if (access.parts > 1 || (operands.predicate >= 0 && space != EMU_SPACE_SHARED))
         emu_reject(builder, "results that are not known");
-    emu_reg old = emu_temporary(builder, values[0].width);
-    emu_emit_access(builder, access, sass_address_of(lowering, operands.address, space), &old, 1,
-                    values, 2);
+    emu_address address = sass_address_of(lowering, operands.address, space);
     emu_reg has_stored = operands.predicate < 0
                              ? emu_temporary(builder, EMU_PREDICATE)
                              : sass_result(lowering, (unsigned)operands.predicate);
-    emu_emit_comparison(builder, EMU_IF_EQUAL, access.type, has_stored, old, values[0]);
+    if (!sass_takes(lowering, "SPIN") ||
+        !sass_add_in_place_of_swap(lowering, access, address, values, has_stored)) {
+        emu_reg old = emu_temporary(builder, values[0].width);
+        emu_emit_access(builder, access, address, &old, 1, values, 2);
+        emu_emit_comparison(builder, EMU_IF_EQUAL, access.type, has_stored, old, values[0]);
+    }
     if (operands.result < 0)
         return;
     unsigned result = (unsigned)operands.result;
@@ -147,7 +150,7 @@ static void lower_count_lanes(sass_lowering *lowering) {
 SASS_FAMILY(atomic) = {
     {"atomic", lower_atomic, "RN"},
     {"reduce", lower_atomic, "RN"},
-    {"compare_and_swap", lower_atomic, "SPIN", EMU_ATOMIC_SWAP_IF_EQUAL},
+    {"compare_and_swap", lower_atomic, NULL, EMU_ATOMIC_SWAP_IF_EQUAL},
     {"count_lanes", lower_count_lanes, "POPC", EMU_ATOMIC_ADD},
     {0},
 };
