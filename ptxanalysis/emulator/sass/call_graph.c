@@ -164,7 +164,6 @@ static void note_register(void *context, uint32_t reg, sass_role role) {
 
 /* A fixed frame moves the stack pointer only by immediates. Anything else is an alloca. */
 static bool moves_stack_by_register(const sass_instruction *instruction) {
-    enum { STACK_POINTER = FIRST_R + 1 };
     const sass_operand *operands = instruction->operands;
     bool has_other_source = false;
     for (size_t i = 1; i < instruction->operand_count; i++) {
