@@ -53,17 +53,21 @@ static emu_reg members_of(sass_lowering *lowering, unsigned operand) {
 
 /* Branches */
 
+/* With .DIV or .CONV, the lanes that fail a condition count as absent. If the instruction has a
+ * member mask, they still go the way that the others do. */
 static void lower_branch(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
     int test = sass_takes_one(lowering, "CONV DIV", -1);
+    take_conditions(lowering);
     if (test >= 0) {
         emu_reg members = members_of(lowering, 1);
-        emu_reg is_diverged = emu_prepare(builder, (emu_op){EMU_OP_IS_DIVERGED}, &members, 1);
-        sass_narrow_guard(
-            lowering, test ? is_diverged
-                           : emu_prepare(builder, (emu_op){EMU_OP_NOT_PREDICATE}, &is_diverged, 1));
+        emu_reg is_taken = emu_compute(builder, (emu_op){EMU_OP_IS_DIVERGED}, &members, 1);
+        if (!test)
+            is_taken = emu_compute(builder, (emu_op){EMU_OP_NOT_PREDICATE}, &is_taken, 1);
+        if (sass_operand_at(lowering, 1)->kind != SASS_OPERAND_TARGET)
+            is_taken = sass_share_with_skipped(lowering, is_taken);
+        sass_narrow_guard(lowering, is_taken);
     }
-    take_conditions(lowering);
     emu_emit(
         builder,
         (emu_op){EMU_OP_BRANCH, .target = sass_block_at(lowering, lowering->instruction->target)},
@@ -313,7 +317,7 @@ static void lower_move_return_pc(sass_lowering *lowering) {
                   is_write ? sass_source(lowering, 1) : own);
 }
 
-/* Where one register holds both, the number is in its low 4 bits and the count of threads above. */
+/* Where one register holds both, its lower half has the number and its upper half the count. */
 static void read_barrier_operands(sass_lowering *lowering, emu_reg *sources) {
     emu_builder *builder = lowering->builder;
     sources[0] = sass_source(lowering, 0);
@@ -324,7 +328,7 @@ static void read_barrier_operands(sass_lowering *lowering, emu_reg *sources) {
     sources[0] = emu_emit_step(
         builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = sources[0], .constant = emu_field(0, 4)});
     sources[1] = emu_emit_step(
-        builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = sources[1], .constant = emu_field(4, 12)});
+        builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = sources[1], .constant = emu_field(16, 12)});
 }
 
 static void lower_barrier(sass_lowering *lowering) {
