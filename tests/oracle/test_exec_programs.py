@@ -15,6 +15,7 @@ from support import (
     oracle,
     read_tsv,
     run,
+    sample,
     toolkit,
     toolkit_library,
 )
@@ -24,6 +25,31 @@ HELLO = PROGRAMS / "tutorial" / "hello.cu"
 ON_BOTH_RUNTIMES = {"llvm_add_host", "api_errors", "separate_compilation"}
 FAULTY = {"assert_failure": "assertion", "sticky_error": "global-out-of-bounds"}
 SOURCES = sorted(PROGRAMS.glob("tutorial/*.cu")) + sorted(PROGRAMS.glob("apps/*.cu"))
+FAULTS = read_tsv(PROGRAMS / "faulty" / "faults.tsv")
+CUBIN_TARGETS = ["own", "90", "120"]
+# These programs compile quickly, and between them they use all that a driver sets up for a cubin.
+CUBIN_SAMPLE = [
+    "hello",
+    "symbols",
+    "calls",
+    "device_malloc",
+    "cooperative_groups",
+    "textures",
+    "separate_compilation",
+    "graph_capture",
+    "struct_parameters",
+    "assert_failure",
+    "wmma_gemm",
+    "api_errors",
+]
+SPECIAL_BUILDS = [
+    ("calls", "90", ("-G",)),
+    ("reduce_shuffle", "120", ("-G",)),
+    ("symbols", "120", ("-rdc=true",)),
+    ("printf_formats", "own", ("-G",)),
+    ("local_arrays", "own", ("-G", "-rdc=true")),
+    ("calls", "90", ("-rdc=true",)),
+]
 CACHE = ["ccache"] if shutil.which("ccache") else []
 
 
@@ -37,9 +63,16 @@ def nvcc(*arguments, **options):
     )
 
 
-def compiled(source, folder):
+def flags_without_ptx(source, target, *more):
+    """The program's flags for a build with one cubin, which for "own" is for its usual target."""
+    [arch] = [flag for flag in flags_of(source) if flag.startswith("-arch=")]
+    number = arch.rpartition("_")[2] if target == "own" else target
+    others = [flag for flag in flags_of(source) if flag != arch and flag not in more]
+    return [f"-arch=compute_{number}", f"-code=sm_{number}", *others, *more]
+
+
+def compiled(source, folder, flags):
     """What to link. Compiling takes the time, so it is cached, and done once for both runtimes."""
-    flags = flags_of(source)
     if "-rdc=true" in flags:
         return [*flags, source]
     # Given the list of headers, ccache preprocesses nothing, so a miss costs no more than nvcc.
@@ -55,31 +88,76 @@ def runs_of(source):
     return [("static" if SOURCES.index(source) % 2 else "shared", ["--check=all"])]
 
 
-@pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
-def test_a_program_prints_what_an_h100_printed(source, tmp_path):
+def assert_prints_recording(source, program, *options):
     arrange = sorted if "\n// unordered\n" in source.read_text() else list
     expected = arrange(source.with_suffix(".out").read_text().splitlines())
-    parts = compiled(source, tmp_path)
+    fault = FAULTY.get(source.stem)
+    result = fatinspect("exec", *options, program, cwd=source.parent, status=1 if fault else 0)
+    assert arrange(result.stdout.splitlines()) == expected
+    assert not fault or fault in result.stderr
+
+
+@pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
+def test_a_program_prints_what_an_h100_printed(source, tmp_path):
+    parts = compiled(source, tmp_path, flags_of(source))
     for runtime, checks in runs_of(source):
-        program = tmp_path / runtime
-        nvcc(*parts, "-cudart", runtime, "-o", program, cwd=source.parent)
-        fault = FAULTY.get(source.stem)
-        result = fatinspect("exec", *checks, program, cwd=source.parent, status=1 if fault else 0)
-        assert arrange(result.stdout.splitlines()) == expected
-        assert not fault or fault in result.stderr
+        nvcc(*parts, "-cudart", runtime, "-o", tmp_path / runtime, cwd=source.parent)
+        assert_prints_recording(source, tmp_path / runtime, *checks)
 
 
-@pytest.mark.parametrize(
-    "fault", read_tsv(PROGRAMS / "faulty" / "faults.tsv"), ids=lambda row: row["program"]
-)
-def test_a_planted_fault_is_found_at_its_line(fault, tmp_path):
+def targets_for(turn):
+    """All the targets in a full run. Otherwise the programs take them in turn."""
+    return CUBIN_TARGETS if FULL else [CUBIN_TARGETS[turn % len(CUBIN_TARGETS)]]
+
+
+def builds_without_ptx():
+    """Each build's source, target and further flags."""
+    by_name = {source.stem: source for source in SOURCES}
+    builds = [
+        (source, target, ())
+        for turn, source in enumerate(SOURCES if FULL else map(by_name.get, CUBIN_SAMPLE))
+        for target in targets_for(turn)
+    ]
+    builds += [(by_name[name], target, more) for name, target, more in sample(SPECIAL_BUILDS, 3)]
+    return [
+        pytest.param(source, target, more, id="-".join([source.stem, target]) + "".join(more))
+        for source, target, more in builds
+    ]
+
+
+@pytest.mark.parametrize(("source", "target", "more"), builds_without_ptx())
+def test_a_program_with_no_ptx_prints_the_same(source, target, more, tmp_path):
+    parts = compiled(source, tmp_path, flags_without_ptx(source, target, *more))
+    nvcc(*parts, "-o", tmp_path / "program", cwd=source.parent)
+    for checks in ([], ["--check=all"]):
+        assert_prints_recording(source, tmp_path / "program", *checks)
+
+
+def assert_found(fault, folder, flags):
     source = PROGRAMS / "faulty" / f"{fault['program']}.cu"
-    nvcc(*compiled(source, tmp_path), "-o", tmp_path / "program")
-    report = tmp_path / "found.json"
-    fatinspect("exec", "--check=all", "--json", "-o", report, tmp_path / "program", status=1)
+    program, report = folder / "program", folder / "found.json"
+    nvcc(*compiled(source, folder, flags(source)), "-o", program)
+    fatinspect("exec", "--check=all", "--json", "-o", report, program, status=1)
     [finding] = json.loads(report.read_text())["findings"]
     assert (finding["kind"], finding["source"]) == (fault["kind"], str(source))
     assert str(finding["line"]) in (fault["line"], fault["other_line"])
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda row: row["program"])
+def test_a_planted_fault_is_found_at_its_line(fault, tmp_path):
+    assert_found(fault, tmp_path, flags_of)
+
+
+@pytest.mark.parametrize(
+    ("fault", "target"),
+    [
+        pytest.param(fault, target, id=f"{fault['program']}-{target}")
+        for turn, fault in enumerate(FAULTS)
+        for target in targets_for(turn)
+    ],
+)
+def test_a_planted_fault_is_found_in_a_cubin(fault, target, tmp_path):
+    assert_found(fault, tmp_path, lambda source: flags_without_ptx(source, target))
 
 
 @pytest.fixture(scope="module")
@@ -125,16 +203,18 @@ def test_a_program_that_needs_cublas_is_told_so(tmp_path):
     assert "needs cuBLAS" in result.stderr
 
 
-def test_a_program_may_compile_its_kernels_with_nvrtc():
+@pytest.mark.parametrize("getter", ["nvrtcGetPTX", "nvrtcGetCUBIN"])
+def test_a_program_may_compile_its_kernels_with_nvrtc(getter):
     script = f"""
 from ctypes import *
 nvrtc, cuda = CDLL({str(toolkit_library("libnvrtc"))!r}), CDLL("libcuda.so.1")
 program, context, module, kernel = (c_void_p() for _ in range(4))
 source = b'extern "C" __global__ void k() {{ printf("%d", 6 * 7); }}'
-ptx = create_string_buffer(1 << 16)
+code, options = create_string_buffer(1 << 16), (c_char_p * 1)(b"-arch=sm_90")
 nvrtc.nvrtcCreateProgram(byref(program), source, None, 0, None, None)
-nvrtc.nvrtcCompileProgram(program, 0, None), nvrtc.nvrtcGetPTX(program, ptx)
-cuda.cuInit(0), cuda.cuCtxCreate_v2(byref(context), 0, 0), cuda.cuModuleLoadData(byref(module), ptx)
+nvrtc.nvrtcCompileProgram(program, 1, options), nvrtc.{getter}(program, code)
+cuda.cuInit(0), cuda.cuCtxCreate_v2(byref(context), 0, 0)
+cuda.cuModuleLoadData(byref(module), code)
 cuda.cuModuleGetFunction(byref(kernel), module, b"k")
 cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None), cuda.cuCtxSynchronize()
 """
