@@ -1,5 +1,6 @@
 /* Says why a module that loads has nothing to run, and what to do about it. */
 #include "loader/loader.h"
+#include "sass/sass.h"
 
 /* Returns the newest target of that kind among the module's own images, or zeros. */
 static target newest_of_kind(const fatbin_module *module, fatbin_kind kind) {
@@ -15,7 +16,7 @@ static target newest_of_kind(const fatbin_module *module, fatbin_kind kind) {
 static void advise_on_ptx(text *out, const load_unit *unit, load_choice choice) {
     target built = choice.image->target;
     target_spelling ptx = target_name((target){FATBIN_PTX, built.number, built.suffix});
-    if (choice.outcome == LOAD_NATIVE && !load_relinks(unit, choice))
+    if (loader_driver_cubin(unit, choice) && sass_isa_of(built.number, &(sass_isa){0}))
         text_add(out, "run the cubin, with --code cubin; or ");
     if (unit->module->bare)
         text_add(out, "load PTX, from nvcc -ptx or nvrtcGetPTX");

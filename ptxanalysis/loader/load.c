@@ -1,7 +1,8 @@
-/* Parses the images of a plan, links them, and finds their kernels. */
+/* Chooses between the PTX and the cubin of a plan, links that code, and finds its kernels. */
 #include "emulator/ptx/front_end.h"
 #include "emulator/sass/front_end.h"
 #include "loader/loader.h"
+#include "sass/sass.h"
 
 /* Without a cubin, only the driver's compiler could count registers. This many never limit a block.
  */
@@ -51,7 +52,27 @@ static const ptx_function *find_ptx_kernel(const module_code *code, const char *
     return NULL;
 }
 
-/* Returns whether the PTX has the cubin's kernels that may be launched, and what they call. */
+static bool defines_variable(const module_code *code, const char *name) {
+    for (size_t i = 0; i < code->trees.count; i++) {
+        const ptx_variable *variable = ptx_find_variable(code->trees.items[i], name);
+        if (variable && variable->linkage != PTX_LINKAGE_EXTERN)
+            return true;
+    }
+    return false;
+}
+
+static bool defines_all_variables(const module_code *code) {
+    for (size_t t = 0; t < code->trees.count; t++) {
+        const ptx_module *tree = code->trees.items[t];
+        for (size_t i = 0; i < tree->variable_count; i++)
+            if (tree->variables[i]->space != PTX_SPACE_SHARED &&
+                !defines_variable(code, tree->variables[i]->name))
+                return false;
+    }
+    return true;
+}
+
+/* Returns whether the PTX has the cubin's kernels that may be launched, and all that they need. */
 static bool is_ptx_complete(const module_code *code, const load_plan *plan) {
     const ptx_module *tree;
     for (size_t i = 0; i < plan->compiled->count; i++) {
@@ -60,7 +81,19 @@ static bool is_ptx_complete(const module_code *code, const load_plan *plan) {
             !find_ptx_kernel(code, name, &tree))
             return false;
     }
-    return !loader_find_undefined(code);
+    return !loader_find_undefined(code) && defines_all_variables(code);
+}
+
+/* A cubin that cannot run is chosen only if there is no PTX, so that linking it says what is wrong.
+ */
+static bool chooses_cubin(const module_code *code, const load_plan *plan, bool is_ptx_parsed) {
+    if (!plan->cubin || plan->code == CODE_PTX)
+        return false;
+    if (plan->ptx.count == 0)
+        return true;
+    return !plan->compiled->relocatable &&
+           sass_isa_of(plan->cubin->target.number, &(sass_isa){0}) &&
+           !(is_ptx_parsed && is_ptx_complete(code, plan));
 }
 
 static void free_trees(module_code *code) {
@@ -83,9 +116,7 @@ fatbin_error *loader_load(load_plan *plan, module_code *code) {
     code->binary_number = plan->cubin ? plan->cubin->target.number : plan->gpu;
     code->is_usage_exact = plan->cubin != NULL;
     fatbin_error *error = parse_all(plan, code);
-    code->runs_cubin = plan->cubin && plan->code != CODE_PTX &&
-                       (plan->ptx.count == 0 ||
-                        (!plan->compiled->relocatable && (error || !is_ptx_complete(code, plan))));
+    code->runs_cubin = chooses_cubin(code, plan, !error);
     if (code->runs_cubin) {
         fatbin_error_free(error);
         error = NULL;

@@ -2,7 +2,7 @@
  *
  *   1. loader_choose_gpu() picks the GPU to emulate, and loader_set_limits() applies its limits.
  *   2. loader_plan() picks the images to run, or says why the module would not load.
- *   3. loader_load() parses them, and loader_link() puts them on a device.
+ *   3. loader_load() reads the PTX or the cubin, and loader_link() puts it on a device.
  *   4. loader_check_launch() says whether the GPU would accept a launch.
  *
  * The driver's rules decide whether a module loads. What runs is either the cubin that the driver
@@ -66,6 +66,9 @@ MUST_USE fatbin_error *loader_plan_target(const load_unit *unit, target wanted, 
                                           load_plan *out);
 void load_plan_free(load_plan *plan);
 
+/* Returns the cubin that the driver would load as it stands, or NULL if it would compile or link.
+ */
+const fatbin_image *loader_driver_cubin(const load_unit *unit, load_choice choice);
 /* Returns whether the plan has code of the kind that it is to run. */
 bool plan_has_code(const load_plan *plan);
 bool unit_has_ptx(const load_unit *unit);

@@ -11,7 +11,7 @@ bool plan_has_code(const load_plan *plan) {
     return plan->ptx.count > 0 || (plan->cubin && plan->code != CODE_PTX);
 }
 
-static const fatbin_image *driver_cubin(const load_unit *unit, load_choice choice) {
+const fatbin_image *loader_driver_cubin(const load_unit *unit, load_choice choice) {
     return choice.outcome == LOAD_NATIVE && !load_relinks(unit, choice) ? choice.image : NULL;
 }
 
@@ -62,7 +62,7 @@ fatbin_error *loader_plan(const load_unit *unit, platform on, code_choice code, 
     *out = (load_plan){on.gpu, load_linked(unit, on), code};
     if (!load_works(out->choice))
         return NULL;
-    out->cubin = driver_cubin(unit, out->choice);
+    out->cubin = loader_driver_cubin(unit, out->choice);
     fatbin_error *error = read_cubin(unit, out);
     if (error || code == CODE_CUBIN)
         return error;
@@ -111,7 +111,7 @@ fatbin_error *loader_plan_target(const load_unit *unit, target wanted, const gpu
         return read_cubin(unit, out);
     }
     /* This PTX runs even if the cubin is damaged. A cubin from other PTX is only an estimate. */
-    out->cubin = driver_cubin(unit, out->choice);
+    out->cubin = loader_driver_cubin(unit, out->choice);
     fatbin_error_free(read_cubin(unit, out));
     if (!out->compiled || out->compiled->virtual_number != wanted.number)
         out->cubin = NULL;

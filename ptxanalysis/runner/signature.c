@@ -241,13 +241,17 @@ static bool split_parameters(arena *a, const char *demangled, const char **out, 
     return false;
 }
 
-static void apply_declaration(field_uses *uses, const char *spelling) {
+static bool is_pointer_type(const char *spelling) {
     const char *star = strrchr(spelling, '*');
-    bool is_pointer = star && !strpbrk(star, ">)") && uses->field.size == sizeof(uint64_t);
+    return star && !strpbrk(star, ">)");
+}
+
+static void apply_declaration(field_uses *uses, const char *spelling) {
+    bool is_pointer = is_pointer_type(spelling) && uses->field.size == sizeof(uint64_t);
     const element_type *type = type_of_cpp(spelling);
     if (is_pointer) {
         uses->is_address = true;
-        uses->field.is_declared = type && star == strchr(spelling, '*');
+        uses->field.is_declared = type && strrchr(spelling, '*') == strchr(spelling, '*');
         uses->pointee = uses->field.is_declared ? type : uses->pointee;
     } else if (type && type->size == uses->field.size) {
         uses->is_number = uses->field.is_declared = true;
@@ -324,9 +328,11 @@ static void read_cubin(inference *in, bool is_cpp) {
     for (uint32_t i = 0; i < in->kernel->parameter_count; i++) {
         uint64_t size = in->kernel->parameters[i].size;
         const char *spelling = in->signature->spellings[i];
-        const element_type *type = is_cpp && !strchr(spelling, '*') ? type_of_cpp(spelling) : NULL;
+        bool is_value = is_cpp && !is_pointer_type(spelling);
+        const element_type *type = is_value ? type_of_cpp(spelling) : NULL;
         bool is_scalar = size < COUNT_OF(scalars) && (!type || type->size == size);
-        declare_parameter(in, i, is_scalar ? scalars[size] : NULL, is_cpp);
+        if (declare_parameter(in, i, is_scalar ? scalars[size] : NULL, is_cpp) && is_value && !type)
+            in->signature->kinds[i] = PARAMETER_OPAQUE;
     }
     in->signature->max_block[0] = (uint32_t)in->kernel->max_threads;
     in->signature->max_block[1] = in->signature->max_block[2] = in->kernel->max_threads != 0;

@@ -22,6 +22,7 @@ typedef struct {
 typedef enum {
     PARAMETER_TYPED,     /* a scalar whose declaration says whether it is an integer */
     PARAMETER_UNTYPED,   /* a scalar of which only the size is declared */
+    PARAMETER_OPAQUE,    /* a struct or an enum of a scalar's size, whose members are not known */
     PARAMETER_AGGREGATE, /* a struct or an array */
 } parameter_kind;
 

@@ -76,6 +76,18 @@ def test_the_api_answers_as_an_h100(program, scenario, expected):
 
 
 @prebuilt
+@pytest.mark.parametrize(
+    ("program", "scenario", "expected"), recorded("runtime_api") + recorded("mixed_api")
+)
+def test_the_api_answers_the_same_from_cubins(program, scenario, expected):
+    options = ["--gpu", "H100", "--driver", "580", "--code", "cubin"]
+    result = fatinspect(
+        "exec", *options, RUNTIME / program, scenario, status=int(scenario == "sticky")
+    )
+    assert result.stdout == expected
+
+
+@prebuilt
 @pytest.mark.parametrize("way", ["shared", "jit", "no-jit"])
 def test_modules_load_as_on_an_h100(way):
     """Each fatbin's images write their own position, so the PTX that ran shows too."""
@@ -176,8 +188,8 @@ def test_a_gpu_whose_limits_are_unknown_says_so():
 
 
 @prebuilt
-def test_a_cubin_with_no_ptx_cannot_be_judged():
-    result = execute("--gpu", "A100", "--", DATA / "samples" / "app", status=3)
+def test_a_gpu_that_would_run_a_cubin_with_no_ptx_names_the_ptx_for_others():
+    result = execute("--gpu", "A100", "--code", "ptx", "--", DATA / "samples" / "app", status=3)
     assert "no-ptx" in result.stderr
     assert "code=compute_80" in result.stderr
     assert "--gpu sm_89" in result.stderr

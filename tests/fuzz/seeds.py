@@ -63,6 +63,7 @@ def seeds(target: str, fatinspect: Path, scratch: Path) -> list[bytes]:
     images = scratch / "images"
     if not images.exists():
         binaries = [*DATA.glob("corpus/*_*"), DATA / "samples/app", DATA / "programs"]
+        binaries += [*DATA.glob("verify/tutorial/*"), DATA / "loader/code"]
         subprocess.run(
             [fatinspect, "extract", "-o", images, *binaries], capture_output=True, check=True
         )
@@ -74,7 +75,11 @@ def seeds(target: str, fatinspect: Path, scratch: Path) -> list[bytes]:
         "cubin": lambda: small(cubins),
         "ptx": lambda: small(ptx),
         "spec": specs,
-        "emulator": lambda: single_kernels(p.read_bytes() for p in ptx) + conformance_kernels(),
+        "emulator": lambda: [
+            *single_kernels(p.read_bytes() for p in ptx),
+            *conformance_kernels(),
+            *small(cubins),
+        ],
         "sass": lambda: [code for cubin in cubins for code in machine_code(cubin)],
     }
     return makers[target]() + small(KEPT.glob(f"{target}/*"))

@@ -12,7 +12,8 @@ from pathlib import Path, PurePath
 EARLIER = None  # the folders of all earlier rows
 PUBLIC = ["libfatbin/include", "ptxanalysis/include"]
 NO_PTX_OR_SASS = [*PUBLIC, "libfatbin/base", "libfatbin/target", "ptxanalysis/gpus"]
-CORE, OPS = "ptxanalysis/emulator/core", "ptxanalysis/emulator/ops"
+MACHINE_CODE = ["libfatbin/sass", "libfatbin/cubin", "ptxanalysis/flow"]
+CORE, OPS, BUILD = (f"ptxanalysis/emulator/{name}" for name in ("core", "ops", "build"))
 BRIDGE = "tools/runtime/core/bridge.h"
 
 # Each row gives folders, and what their files may include from outside their own folder. Folders
@@ -32,7 +33,8 @@ TABLE = [
     (CORE, NO_PTX_OR_SASS),
     (OPS, [*NO_PTX_OR_SASS, CORE]),
     ("ptxanalysis/{emulator/build,checkers}", [*NO_PTX_OR_SASS, CORE, OPS]),
-    ("ptxanalysis/emulator/{ptx,sass}", EARLIER),
+    ("ptxanalysis/emulator/ptx", EARLIER),
+    ("ptxanalysis/emulator/sass", [*NO_PTX_OR_SASS, *MACHINE_CODE, CORE, OPS, BUILD]),
     ("ptxanalysis/loader", EARLIER),
     ("ptxanalysis/runner", EARLIER),
     ("ptxanalysis/verify", EARLIER),

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/search.h"
 #include "runner/signature.h"
 #include "spec/spec.h"
 
@@ -28,13 +29,13 @@ typedef struct {
 struct spec_recording {
     spec_recorder *recorder;
     ptxa_device *device;
-    ptxa_module *module;
     spec_launch launch;
     uint64_t lowest, highest; /* Words outside this range cannot be addresses of allocations. */
     arena arena;
+    ARRAY(const emu_allocation *) variables; /* the module's, by address */
     ARRAY(launch_value) values;
     ARRAY(recorded_memory *) memories;
-    map memory_by_serial;
+    map memory_by_address;
     bool failed;
 };
 
@@ -120,13 +121,40 @@ static element_array copy_bytes(spec_recording *r, const element_type *type, spa
     return copy;
 }
 
+static int compare_addresses(const void *left, const void *right) {
+    const emu_allocation *a = *(const emu_allocation *const *)left;
+    const emu_allocation *b = *(const emu_allocation *const *)right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+static void list_variables(spec_recording *r, ptxa_module *module) {
+    const emu_allocation *variable;
+    for (size_t position = 0; (variable = emu_next_variable(module, &position));)
+        r->failed |= !array_push(&r->variables, variable);
+    if (r->variables.count)
+        qsort((void *)r->variables.items, r->variables.count, sizeof variable, compare_addresses);
+}
+
+static bool starts_at_or_before(const void *recording, size_t index, const void *address) {
+    const spec_recording *r = recording;
+    return r->variables.items[index]->address <= *(const uint64_t *)address;
+}
+
+/* Returns the module's variable that holds an address or ends there, or NULL. The table of
+ * allocations does not serve, because it has a cubin's constant variables as one bank. */
+static const emu_allocation *variable_at(const spec_recording *r, uint64_t address) {
+    size_t after = lower_bound(r, r->variables.count, &address, starts_at_or_before);
+    const emu_allocation *variable = after ? r->variables.items[after - 1] : NULL;
+    return variable && address - variable->address <= variable->size ? variable : NULL;
+}
+
 static bool is_own_variable(const spec_recording *r, const emu_allocation *allocation) {
-    return allocation->name && emu_find_variable(r->module, allocation->name) == allocation;
+    return variable_at(r, allocation->address) == allocation;
 }
 
 static recorded_memory *find_memory(const spec_recording *r, const emu_allocation *allocation) {
     const map_entry *entry =
-        map_find(&r->memory_by_serial, &allocation->serial, sizeof allocation->serial);
+        map_find(&r->memory_by_address, &allocation->address, sizeof allocation->address);
     return entry ? entry->pointer : NULL;
 }
 
@@ -144,7 +172,7 @@ static recorded_memory *add_memory(spec_recording *r, const emu_allocation *allo
     recorded_memory place = {allocation->serial, allocation->address, r->values.count};
     recorded_memory *memory = arena_copy(&r->arena, &place, 1, sizeof place);
     map_entry *entry =
-        memory ? map_insert(&r->memory_by_serial, &memory->serial, sizeof place.serial, NULL)
+        memory ? map_insert(&r->memory_by_address, &memory->address, sizeof place.address, NULL)
                : NULL;
     r->failed |= !entry || !value.name || !array_push(&r->values, value) ||
                  !array_push(&r->memories, memory);
@@ -162,6 +190,8 @@ static const emu_allocation *allocation_at(const spec_recording *r, uint64_t add
     const emu_allocation *found = emu_find_allocation(r->device, address);
     if (!found || found->is_freed)
         found = emu_find_allocation(r->device, address - 1);
+    if (found && found->kind == EMU_MEMORY_CONSTANT && variable_at(r, address))
+        return variable_at(r, address);
     return found && !found->is_freed ? found : NULL;
 }
 
@@ -211,8 +241,8 @@ static void add_argument(spec_recording *r, span bytes, const signature_field *f
 
 /* The compiler's string constants never change, so they are left out. */
 static bool is_worth_recording(const spec_recording *r, const emu_allocation *allocation) {
-    return is_own_variable(r, allocation) && !starts_with(allocation->name, "$str") &&
-           !starts_with(allocation->name, "__unnamed_") && !find_memory(r, allocation);
+    return !starts_with(allocation->name, "$str") && !starts_with(allocation->name, "__unnamed_") &&
+           !find_memory(r, allocation);
 }
 
 static void gather_inputs(spec_recording *r, const emu_kernel_info *kernel, const signature *types,
@@ -226,9 +256,9 @@ static void gather_inputs(spec_recording *r, const emu_kernel_info *kernel, cons
         add_argument(r, (span){parameters + parameter->offset, parameter->size},
                      signature_whole(types, i));
     }
-    for (const emu_allocation *a = first; a; a = emu_next_allocation(r->device, a->address)) {
-        if (is_worth_recording(r, a))
-            add_memory(r, a, NULL);
+    for (size_t i = 0; i < r->variables.count; i++) {
+        if (is_worth_recording(r, r->variables.items[i]))
+            add_memory(r, r->variables.items[i], NULL);
     }
     for (size_t i = 0; i < r->values.count && !r->failed; i++) {
         const signature_field *field =
@@ -239,9 +269,10 @@ static void gather_inputs(spec_recording *r, const emu_kernel_info *kernel, cons
 }
 
 static void free_recording(spec_recording *r) {
+    array_free(&r->variables);
     array_free(&r->values);
     array_free(&r->memories);
-    map_free(&r->memory_by_serial);
+    map_free(&r->memory_by_address);
     arena_free(&r->arena);
     free(r);
 }
@@ -253,7 +284,8 @@ fatbin_error *spec_record_begin(spec_recorder *recorder, ptxa_device *device, pt
     if (!r)
         return error_no_memory();
     const emu_kernel_info *info = emu_kernel_describe(kernel);
-    *r = (spec_recording){recorder, device, module};
+    *r = (spec_recording){recorder, device};
+    list_variables(r, module);
     r->launch = (spec_launch){.entry = arena_strdup(&r->arena, info->name),
                               .shape = *shape,
                               .argument_count = info->parameter_count};

@@ -93,7 +93,11 @@ static fatbin_error *open_cubin(sass_module *module, span bytes) {
         return error;
     module->code = code;
     if (!code.decodable)
-        return sass_unsupported(opened.target.number);
+        return error_new(FATBIN_ERR_UNSUPPORTED,
+                         "only cubins from sm_%d to sm_%d can run; to run PTX in its place, build "
+                         "with -gencode arch=compute_%u,code=compute_%u too",
+                         SASS_OLDEST_SM, SASS_NEWEST_SM, opened.target.number,
+                         opened.target.number);
     if (opened.relocatable)
         return error_new(FATBIN_ERR_UNSUPPORTED,
                          "the cubin is relocatable, so it must be linked first: use nvcc -dlink");

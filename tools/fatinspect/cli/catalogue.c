@@ -10,6 +10,7 @@ typedef struct {
     invocation *in;
     binary *binary;
     catalogue *catalogue;
+    catalogue_scope scope;
     ARRAY(const load_unit *) unit_of_image;
     size_t visited;
     const load_unit *unit; /* whose names `seen` holds */
@@ -17,21 +18,34 @@ typedef struct {
     bool failed;
 } listing;
 
-/* A module's images nearly always hold the same kernels. Where they do not, it is because the
- * newest has more. */
-static bool choose_images(listing *l, image_list *images, const load_unit *unit,
-                          const fatbin_module *module) {
-    const fatbin_image *smallest = smallest_readable_image(module);
+static const fatbin_image *newest_image(const fatbin_module *module, fatbin_kind kind) {
     const fatbin_image *newest = NULL;
     for (const fatbin_image *image = module->images; image < module->images + module->image_count;
          image++) {
-        if (image->target.kind == FATBIN_PTX && !image->opaque &&
+        if (image->target.kind == kind && !image->opaque &&
             (!newest || target_compare(image->target, newest->target) > 0))
             newest = image;
     }
-    const fatbin_image *chosen[] = {smallest, newest != smallest ? newest : NULL};
+    return newest;
+}
+
+/* A module's images nearly always hold the same kernels. Where they do not, it is because the
+ * newest has more, or because one GPU has kernels of its own. */
+static bool choose_images(listing *l, image_list *images, const load_unit *unit,
+                          const fatbin_module *module) {
+    load_choice native = load_module(module, (platform){l->scope.gpu, .no_jit = true});
+    const fatbin_image *chosen[] = {
+        smallest_readable_image(module),
+        newest_image(module, FATBIN_PTX),
+        l->scope.gpu ? newest_image(module, FATBIN_CUBIN) : NULL,
+        load_works(native) && !native.image->opaque ? native.image : NULL,
+    };
     for (size_t i = 0; i < COUNT_OF(chosen); i++) {
-        if (chosen[i] && (!array_push(images, chosen[i]) || !array_push(&l->unit_of_image, unit)))
+        size_t first = 0;
+        while (chosen[first] != chosen[i])
+            first++;
+        if (chosen[i] && first == i &&
+            (!array_push(images, chosen[i]) || !array_push(&l->unit_of_image, unit)))
             return false;
     }
     return true;
@@ -63,13 +77,16 @@ static bool list_image(void *context, const fatbin_image *image, fatbin_kernels 
     return !l->failed;
 }
 
-fatbin_error *catalogue_read(invocation *in, binary *b, catalogue *out) {
+fatbin_error *catalogue_read_scope(invocation *in, binary *b, catalogue_scope scope,
+                                   catalogue *out) {
     *out = (catalogue){0};
     fatbin_error *error = load_units(b->file, &out->units);
-    listing l = {.in = in, .binary = b, .catalogue = out};
+    listing l = {.in = in, .binary = b, .catalogue = out, .scope = scope};
     image_list images = {0};
     for (size_t u = 0; !error && u < out->units.count; u++) {
         const load_unit *unit = &out->units.items[u];
+        if (scope.module >= 0 && unit->module->index != (size_t)scope.module)
+            continue;
         l.failed |= !choose_images(&l, &images, unit, unit->module);
         for (size_t i = 0; i < unit->inputs.count; i++)
             l.failed |= !choose_images(&l, &images, unit, unit->inputs.items[i]);

@@ -18,8 +18,18 @@ typedef struct {
     arena arena;
 } catalogue;
 
-/* Reports damaged images. For catalogue_free(), even on failure. */
-MUST_USE fatbin_error *catalogue_read(invocation *in, binary *b, catalogue *out);
+/* Which images to read. Reading one means decompressing it, so the fewer the better. */
+typedef struct {
+    int64_t module; /* -1 for all */
+    uint32_t gpu;   /* If this is not 0, the newest cubin and the one for this GPU are read too. */
+} catalogue_scope;
+
+/* These report damaged images. For catalogue_free(), even on failure. */
+MUST_USE fatbin_error *catalogue_read_scope(invocation *in, binary *b, catalogue_scope scope,
+                                            catalogue *out);
+static inline fatbin_error *catalogue_read(invocation *in, binary *b, catalogue *out) {
+    return catalogue_read_scope(in, b, (catalogue_scope){.module = -1}, out);
+}
 void catalogue_free(catalogue *c);
 
 /* The copies of the one kernel that `pattern` names, as --kernel reads it, for array_free(). There

@@ -230,11 +230,13 @@ static fatbin_error *parse_struct(parsing *p, char *word, const parameter_facts 
     return error;
 }
 
-/* Data that is given for a struct is the struct, unless that holds just a pointer. */
+/* Data that is given for a struct is the struct, unless that holds just a pointer. Where the
+ * members are not known, the size of the data decides. */
 static fatbin_error *parse_argument(parsing *p, const char *typed,
                                     const parameter_facts *parameter) {
     const signature_field *field = parameter->field;
-    bool is_aggregate = parameter->kind == PARAMETER_AGGREGATE;
+    bool is_opaque = parameter->kind == PARAMETER_OPAQUE;
+    bool is_aggregate = is_opaque || parameter->kind == PARAMETER_AGGREGATE;
     launch_value *value = &p->launch->values[parameter->index];
     char *word = arena_strdup(p->arena, typed);
     value->name = arena_printf(p->arena, "argument %u", parameter->index);
@@ -248,7 +250,8 @@ static fatbin_error *parse_argument(parsing *p, const char *typed,
         !is_aggregate)
         return error_new(FATBIN_ERR_ARGUMENT, "the kernel takes a number here, not a buffer");
     fatbin_error *error = parse_buffer(p->arena, word, parameter->index, value);
-    if (is_aggregate && !(field && field->is_pointer))
+    if (is_aggregate &&
+        (!(field && field->is_pointer) || (is_opaque && value->contents.size == parameter->size)))
         value->role = VALUE_BY_VALUE;
     else if (!error && strchr(word, '@') == word && !value->contents.shape && field &&
              value->contents.size % field->type->size == 0)
@@ -292,11 +295,16 @@ fatbin_error *arguments_parse(arena *a, const emu_kernel_info *kernel, const sig
 
 static void describe_example(text *out, parameter_facts parameter) {
     const signature_field *field = parameter.field;
-    if (!field)
+    if (parameter.kind == PARAMETER_OPAQUE)
+        text_printf(out, "a number, or a struct of %" PRIu64 " bytes: '{...}'", parameter.size);
+    else if (!field)
         text_printf(out, "a struct: '{1 2.5 f32:16}', or u8:%" PRIu64 " for zeros", parameter.size);
     else if (field->is_pointer)
         text_printf(out, "a buffer: %s:1024, %s:1024=iota, @data.npy", field->type->name,
                     field->type->name);
+    else if (parameter.kind == PARAMETER_UNTYPED && !field->is_declared &&
+             field->type->kind != ELEMENT_FLOAT && parameter.size > 1)
+        text_add(out, "a number: 16, or 2.0 for a float");
     else
         text_add(out, field->type->kind == ELEMENT_FLOAT ? "a number: 2.5" : "a whole number: 16");
 }

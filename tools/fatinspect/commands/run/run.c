@@ -108,7 +108,10 @@ static void load_and_launch(invocation *in, binary *b, const request *r,
     plan->kernel = entry->name;
     fatbin_error *error = runner_open(plan, &r->settings, &m);
     if (error && fatbin_error_code(error) == FATBIN_ERR_UNSUPPORTED) {
-        fail_with(in, STATUS_UNJUDGED, error_wrap(error, "%s", b->label));
+        text why = {0};
+        text_add(&why, fatbin_error_message(error));
+        fatbin_error_free(error);
+        report_no_run(in, b, "unsupported", &why);
     } else if (error) {
         binary_fail(in, b, error);
     } else if (!emu_find_kernel(runner_module(m), entry->name)) {
@@ -202,12 +205,31 @@ static void list_kernels(invocation *in, binary *b, const catalogue *c) {
     text_free(&names);
 }
 
+/* The filter remembers what it sees, so that it can list that if nothing matches. */
+static bool has_match(invocation *in, const catalogue *c) {
+    bool found = false;
+    for (size_t i = 0; i < c->entries.count; i++)
+        found |= filter_keeps_kernel(&in->filter, c->entries.items[i].name,
+                                     c->entries.items[i].demangled);
+    return found;
+}
+
+/* Looks in as few images as may have the kernel, and only then in others. */
+static fatbin_error *read_catalogue(invocation *in, binary *b, const request *r, catalogue *out) {
+    const gpu *named = r->settings.gpu.gpu;
+    catalogue_scope wide = {-1, named ? named->number : DEFAULT_GPU_NUMBER};
+    if (in->operands.count == KERNEL_OPERAND)
+        return catalogue_read_scope(in, b, wide, out);
+    fatbin_error *error = catalogue_read_scope(in, b, (catalogue_scope){(int64_t)r->module}, out);
+    if (error || has_match(in, out) || in->status == STATUS_ERROR)
+        return error;
+    catalogue_free(out);
+    return catalogue_read_scope(in, b, wide, out);
+}
+
 static fatbin_error *find_and_run(invocation *in, binary *b, request *r, const catalogue *c) {
     const char *name = in->operands.items[KERNEL_OPERAND];
-    bool is_anywhere = false; /* the filter lists what is there, if nothing matches */
-    for (size_t i = 0; i < c->entries.count; i++)
-        is_anywhere |= filter_keeps_kernel(&in->filter, c->entries.items[i].name,
-                                           c->entries.items[i].demangled);
+    bool is_anywhere = has_match(in, c);
     catalogue_entries copies;
     fatbin_error *error = catalogue_find(c, name, (int64_t)r->module, &copies);
     if (!error && is_anywhere && r->is_done)
@@ -228,7 +250,7 @@ static fatbin_error *find_and_run(invocation *in, binary *b, request *r, const c
 
 static void visit_binary(invocation *in, binary *b, void *context) {
     catalogue c;
-    fatbin_error *error = catalogue_read(in, b, &c);
+    fatbin_error *error = read_catalogue(in, b, context, &c);
     if (!error && in->operands.count == KERNEL_OPERAND)
         list_kernels(in, b, &c);
     else if (!error)

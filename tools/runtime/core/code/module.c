@@ -75,9 +75,7 @@ static code_choice code_for(CUmodule module) {
     if (module->units.count > 1)
         return CODE_PTX;
     load_choice choice = load_linked(module->units.items, device_platform());
-    return choice.outcome == LOAD_NATIVE && !load_relinks(module->units.items, choice)
-               ? settings()->code
-               : CODE_AUTO;
+    return loader_driver_cubin(module->units.items, choice) ? settings()->code : CODE_AUTO;
 }
 
 static CUresult read_units(CUmodule module) {
