@@ -242,12 +242,12 @@ static void lower_query(sass_lowering *lowering) {
                                     : named_handle(lowering, QUERIED),
                          sass_source_word(lowering, ARGUMENTS, has_handle)};
     emu_reg extents[3] = {0};
-    for (uint8_t axis = 0; axis < COUNT_OF(extents); axis++)
+    for (unsigned axis = 0; axis < COUNT_OF(extents); axis++)
         if (mask >> axis & 1)
-            extents[axis] =
-                emu_compute(lowering->builder,
-                            (emu_op){EMU_OP_TEXTURE_QUERY, .image.axis = axis, .constant = true},
-                            sources, COUNT_OF(sources));
+            extents[axis] = emu_compute(
+                lowering->builder,
+                (emu_op){EMU_OP_TEXTURE_QUERY, .image.axis = (uint8_t)axis, .constant = true},
+                sources, COUNT_OF(sources));
     for (unsigned axis = 0; axis < COUNT_OF(extents); axis++)
         if (mask >> axis & 1)
             emu_emit_move(lowering->builder, channel_result(lowering, RESULTS, axis),
