@@ -247,18 +247,21 @@ static void lower_end_collective(sass_lowering *lowering) {
     lowering->collective_mask = (emu_reg){0};
 }
 
+static bool is_listed_as_warp_sync(const sass_lowering *lowering) {
+    for (cursor c = cursor_at(lowering->warp_syncs, 0); cursor_left(&c);)
+        if (cursor_u32(&c) == lowering->instruction->pc)
+            return true;
+    return false;
+}
+
 /* Where lanes are sure to be together, __syncwarp() becomes a NOP that the cubin lists. It matters
  * to the checkers. */
 static void lower_nothing(sass_lowering *lowering) {
-    if (lowering->collective_mask.offset != EMU_NO_VALUE) {
+    emu_builder *builder = lowering->builder;
+    if (lowering->collective_mask.offset != EMU_NO_VALUE)
         emit_warp_barrier(lowering, lowering->collective_mask);
-        return;
-    }
-    for (cursor c = cursor_at(lowering->warp_syncs, 0);
-         lowering->builder->program->describes_accesses && cursor_left(&c);)
-        if (cursor_u32(&c) == lowering->instruction->pc)
-            emit_warp_barrier(
-                lowering, emu_compute(lowering->builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0));
+    else if (builder->program->describes_accesses && is_listed_as_warp_sync(lowering))
+        emit_warp_barrier(lowering, emu_compute(builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0));
 }
 
 static void lower_yield(sass_lowering *lowering) {
@@ -336,6 +339,14 @@ static void read_barrier_operands(sass_lowering *lowering, emu_reg *sources) {
         builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = sources[1], .constant = emu_field(16, 12)});
 }
 
+/* Threads may meet at different barriers unless these are aligned, as __syncthreads() is. The word
+ * does not say which it is, but ptxas lists the others, or wraps them for lanes that have diverged.
+ */
+static bool is_aligned_barrier(const sass_lowering *lowering) {
+    return lowering->collective_mask.offset == EMU_NO_VALUE && !is_listed_as_warp_sync(lowering) &&
+           !strstr(lowering->function->name, "__cuda_sm70_barrier");
+}
+
 static void lower_barrier(sass_lowering *lowering) {
     emu_op op = {EMU_OP_BARRIER, .barrier.kind = (uint8_t)lowering->form->argument};
     emu_reg result = {0}, sources[3];
@@ -350,7 +361,7 @@ static void lower_barrier(sass_lowering *lowering) {
                      ? state_value(lowering, &lowering->barrier_count, EMU_NARROW)
                      : state_value(lowering, &lowering->barrier_predicate, EMU_PREDICATE);
     }
-    op.flags = lowering->collective_mask.offset == EMU_NO_VALUE ? EMU_ALIGNED : 0;
+    op.flags = is_aligned_barrier(lowering) ? EMU_ALIGNED : 0;
     op.barrier.is_block_wide = op.flags && sass_equals(lowering, sources[1], 0);
     emu_emit(lowering->builder, op, &result, reduces, sources, 2 + reduces);
 }
