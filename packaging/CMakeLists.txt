@@ -5,7 +5,7 @@ include(PublicLibrary.cmake)
 add_public_library(fatbin FOLDER libfatbin
     DESCRIPTION "Reads CUDA binaries: fatbins, cubins and PTX")
 add_public_library(ptxanalysis FOLDER ptxanalysis NEEDS fatbin
-    DESCRIPTION "Compatibility, occupancy and a PTX emulator for CUDA kernels")
+    DESCRIPTION "Compatibility, occupancy and an emulator for CUDA kernels")
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/fatinspect)
 # Every release keeps what earlier ones offered.

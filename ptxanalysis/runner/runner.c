@@ -251,7 +251,7 @@ static bool collect_results(loaded_module *m, const spec_launch *launch, const u
 }
 
 /* Without the GPU's own cubin, a refusal may rest on an estimate, so it becomes a warning. The
- * emulator then still refuses what the PTX itself rules out. */
+ * emulator then still refuses what the code itself rules out. */
 static fatbin_error *check_launch(loaded_module *m, const char *name, const ptxa_launch_opts *shape,
                                   launch_result *out) {
     kernel_code kernel;

@@ -210,8 +210,9 @@ def test_a_module_whose_ptx_lacks_a_kernel_runs_whole_from_its_cubin():
 def test_registered_modules_are_not_read_until_their_kernels_are_launched():
     """Each module holds a compressed cubin, but only one has it in pages that can be read."""
     [image] = tables("list", FATBIN, "--target=sm_90")["images"]
-    entry = FATBIN.read_bytes()[image["offset"] :]
-    header_size, size = struct.unpack_from("<4xIQ", entry)
+    header_size = 64
+    entry = FATBIN.read_bytes()[image["offset"] - header_size :]
+    [size] = struct.unpack_from("<8xQ", entry)
     headers = struct.pack("<IHHQ", 0xBA55ED50, 1, 16, header_size + size) + entry[:header_size]
     script = f"""
 import mmap, struct
