@@ -52,7 +52,7 @@ static bool find_dependents(const emu_builder *builder, dependents *found) {
 static bool is_loaded(const dependents *found, emu_reg value) {
     const emu_op *load = found->ops, *writer = writer_of(found, value);
     const emu_memory_op *access = emu_memory_of(load);
-    if (!writer || access->space != EMU_SPACE_SHARED || access->size != value.width)
+    if (!writer || access->kind != EMU_ACCESS_READ || access->space != EMU_SPACE_SHARED || access->size != value.width)
         return false;
     return writer == load ? load->dst_count == 1
                           : writer->id == EMU_OP_JOIN_HALVES && load->dst_count == 2 &&

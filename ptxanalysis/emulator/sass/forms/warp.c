@@ -5,6 +5,7 @@
 #include "emulator/sass/lowering.h"
 
 enum { MAX_SOURCES = 4 };
+enum { EXCHANGES = 1 }; /* as a row's argument: the lanes learn from each other, as in PTX */
 
 static void emit_collective(sass_lowering *lowering, emu_op op, const emu_reg *results,
                             size_t result_count, const emu_reg *sources, size_t source_count) {
@@ -12,6 +13,10 @@ static void emit_collective(sass_lowering *lowering, emu_op op, const emu_reg *r
     memcpy(all, sources, source_count * sizeof *sources);
     emu_reg members = lowering->collective_mask.offset != EMU_NO_VALUE ? lowering->collective_mask
                                                                        : lowering->exclusive_mask;
+    /* Observers hear only of operations that have members. */
+    if (members.offset == EMU_NO_VALUE && lowering->builder->program->describes_accesses &&
+        lowering->form->argument == EXCHANGES)
+        members = emu_compute(lowering->builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0);
     if (members.offset != EMU_NO_VALUE) {
         op.flags |= EMU_MEMBERS;
         all[source_count++] = members;
@@ -162,10 +167,10 @@ static void lower_elect(sass_lowering *lowering) {
 
 SASS_FAMILY(warp) = {
     {"to_uniform", lower_to_uniform, "BROADCAST FILL"},
-    {"shuffle", lower_shuffle},
-    {"vote", lower_vote},
-    {"match", lower_match},
-    {"reduce_warp", lower_reduce},
-    {"elect", lower_elect, "IGNOREKILL"},
+    {"shuffle", lower_shuffle, NULL, EXCHANGES},
+    {"vote", lower_vote, NULL, EXCHANGES},
+    {"match", lower_match, NULL, EXCHANGES},
+    {"reduce_warp", lower_reduce, NULL, EXCHANGES},
+    {"elect", lower_elect, "IGNOREKILL", EXCHANGES},
     {0},
 };
