@@ -306,6 +306,14 @@ void order_release(order_block *block, const emu_access_event *event, unsigned l
     publish(block, event, lane, FENCED_IN_BLOCK, releases_all);
     if (event->allocation && event->scope != EMU_SCOPE_BLOCK)
         publish(block, event, lane, FENCED_IN_DEVICE, releases_all);
+    /* ptxas merges a warp's atomics into one, between two exchanges. So an atomic also acquires
+     * what it releases for the other lanes. */
+    if (event->kind == EMU_ACCESS_ATOMIC) {
+        order_warp *warp = &block->warps[event->actor.warp];
+        acquire_lanes(block, event->actor.warp, 1U << lane, warp->shared.fenced[FENCED_IN_BLOCK]);
+        acquire_lanes(block, event->actor.warp, 1U << lane,
+                      warp->lanes[lane].fenced[FENCED_IN_BLOCK]);
+    }
 }
 
 bool order_has_fenced_since_barrier(const order_block *block, uint32_t thread) {
