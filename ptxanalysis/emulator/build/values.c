@@ -71,7 +71,8 @@ emu_reg emu_special_value(emu_builder *builder, emu_width width, emu_special id,
     uint8_t level = emu_special_level(id);
     emu_reg reg = input_value(builder, input, level);
     emu_value_of(builder, reg)->is_uniform = level != EMU_BY_THREAD && !emu_special_is_by_lane(id);
-    builder->program->uses_reserved_shared |= id == EMU_SPECIAL_RESERVED_1;
+    if (id == EMU_SPECIAL_RESERVED_1)
+        builder->program->reserved_address = EMU_RESERVED_START;
     return reg;
 }
 

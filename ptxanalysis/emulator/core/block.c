@@ -64,23 +64,25 @@ static bool bind_shared(emu_block *block) {
     dynamic.size = block->launch->dynamic_shared;
     shared->own_bytes =
         dynamic.size ? dynamic.offset + dynamic.size : program->resources.static_shared;
-    emu_shared_array reserved = {EMU_RESERVED_START,
+    emu_shared_array reserved = {program->reserved_address,
                                  (uint32_t)align_up(shared->own_bytes, CACHE_LINE),
                                  EMU_SHARED_START - EMU_RESERVED_START};
     block->view.shared_bytes =
-        program->uses_reserved_shared ? reserved.offset + reserved.size : shared->own_bytes;
+        reserved.address ? reserved.offset + reserved.size : shared->own_bytes;
     if (!reserve(&shared->contents, block->view.shared_bytes) ||
         !reserve(&shared->array_bytes, (program->shared_arrays.count + 2) * sizeof(emu_region)))
         return false;
     shared->arrays = shared->array_bytes.bytes;
     shared->array_count = 0;
-    if (program->uses_reserved_shared)
+    if (reserved.address == EMU_RESERVED_START)
         add_array(shared, reserved);
     for (size_t i = 0; i < program->shared_arrays.count; i++)
         add_array(shared, program->shared_arrays.items[i]);
     /* An empty dynamic array lets a fault say that the launch forgot to give it a size. */
     if (dynamic.size || program->names_dynamic_shared || !shared->array_count)
         add_array(shared, dynamic);
+    if (reserved.address > EMU_RESERVED_START)
+        add_array(shared, reserved);
 
     return true;
 }

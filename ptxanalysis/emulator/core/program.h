@@ -108,7 +108,9 @@ struct emu_program {
     uint32_t kernel_frame;                 /* bytes of local memory */
     ARRAY(emu_shared_array) shared_arrays; /* the static ones, by ascending address */
     emu_shared_array dynamic_shared;       /* Each launch gives it a size. */
-    bool names_dynamic_shared, uses_reserved_shared;
+    uint32_t
+        reserved_address; /* of the shared memory that the driver reserves, or 0 if it is unused */
+    bool names_dynamic_shared;
     /* It calls functions of the toolkit's headers, as code built with -G does. */
     bool calls_toolkit;
     bool is_serial; /* Its results may depend on the order of blocks. */

@@ -181,6 +181,7 @@ static fatbin_error *scan_function(sass_lowering *lowering, uint32_t number) {
         sass_instruction instruction;
         sass_decode_at(lowering, function, offset, &instruction);
         sass_visit_registers(&instruction, note_register, function);
+
         lowering->builder->program->stack_grows_down |= moves_stack_by_register(&instruction);
         if (!sass_is_call(lowering, function, &instruction))
             continue;

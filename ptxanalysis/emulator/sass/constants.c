@@ -6,6 +6,10 @@
 
 #include <inttypes.h>
 
+/* Before sm_90 the reserved shared memory follows the data. Any address beyond the largest serves.
+ */
+#define TILES_AFTER_DATA (512 * KIB)
+
 /* The stack, and shared memory */
 
 uint32_t sass_stack_bytes(const sass_lowering *lowering) {
@@ -43,6 +47,7 @@ typedef enum {
     WORD_CONSTANT,
     WORD_STACK,
     WORD_RESERVED,
+    WORD_TILES,
     WORD_BANK,
     WORD_PARAMETERS
 } word_kind;
@@ -71,6 +76,7 @@ static const struct {
     {{0x90, 0x48, 0x258}, 1, WORD_SPECIAL, EMU_SPECIAL_WORKSPACE_LOW},
     {{0x10c, 0x10c, 0x2d0}, 1, WORD_SPECIAL, EMU_SPECIAL_SMS},
     {{0x114, 0x114, 0x16c}, 1, WORD_RESERVED},
+    {{0x124, 0x6c, 0x27c}, 1, WORD_TILES}, /* where cooperative groups keep their large tiles */
     {{0x118, 0x208, 0x358}, 2, WORD_CONSTANT, 0}, /* the memory descriptor */
     {{ABSENT, 0x13c, 0x2bc}, 1, WORD_SPECIAL, EMU_SPECIAL_ALL_SHARED},
     {{ABSENT, 0x140, 0x36c}, 1, WORD_SPECIAL, EMU_SPECIAL_EXPLICIT_CLUSTER},
@@ -92,6 +98,10 @@ static uint64_t row_value(const sass_lowering *lowering, size_t row) {
     const emu_allocation *constants = lowering->module->constants;
     switch (driver_words[row].kind) {
     case WORD_STACK: return sass_stack_bytes(lowering);
+    case WORD_TILES:
+        lowering->builder->program->reserved_address =
+            lowering->sm >= 90 ? EMU_RESERVED_START : TILES_AFTER_DATA;
+        return lowering->builder->program->reserved_address;
     case WORD_RESERVED: return reserved_shared(lowering);
     case WORD_BANK: return constants ? constants->address : EMU_CONSTANT_WINDOW;
     /* Before sm_90 this is the address of the whole bank. */

@@ -50,6 +50,7 @@ typedef struct {
     uint64_t start, end; /* in the section */
     /* The registers that it and its callees use in any way, and those that they write. */
     sass_register_set used, written;
+
 } sass_function;
 
 enum { SASS_MAX_WORDS = 2 * SASS_MAX_MODIFIERS };
@@ -66,9 +67,10 @@ struct sass_lowering {
     const sass_function *function;
     flow_program program;
     flow_graph graph;
-    uint32_t *webs;  /* by the program's accesses: the value */
-    uint8_t *uses;   /* EMU_USE_ bits, by value; NULL unless accesses are observed */
-    span warp_syncs; /* the offsets of the instructions that stand for a warp's synchronisation */
+    bool polls_shared; /* It has a loop that waits for a change in shared memory. */
+    uint32_t *webs;    /* by the program's accesses: the value */
+    uint8_t *uses;     /* EMU_USE_ bits, by value; NULL unless accesses are observed */
+    span warp_syncs;   /* the offsets of the instructions that stand for a warp's synchronisation */
     span mbarrier_uses;      /* the entries of ATTRIBUTE_MBARRIER_USES */
     emu_reg return_pc[2];    /* the two halves of Rpc, which code uses only as spare registers */
     emu_reg collective_mask; /* from a WARPSYNC.COLLECTIVE until its ENDCOLLECTIVE; else none */

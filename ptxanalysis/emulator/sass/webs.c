@@ -56,6 +56,8 @@ static void add_instruction(sass_lowering *lowering, flow_insn *step,
     access_adder adder = {program, may_skip_writes(instruction)};
     sass_visit_registers(instruction, add_access, &adder);
     step->conditional = sass_is_conditional(instruction);
+    step->op_class = instruction->op_class;
+    step->space = instruction->space;
     if (sass_is_call(lowering, function, instruction)) {
         sass_register_set used = {0}, written = {0};
         sass_add_call_effects(lowering, function, instruction, &used, &written);
@@ -72,6 +74,35 @@ static void add_instruction(sass_lowering *lowering, flow_insn *step,
         step->control = FLOW_LEAVES;
         add_sets(&adder, instruction->flow == SASS_FLOW_RETURN ? &function->written : NULL, NULL);
     }
+}
+
+/* A compiler moves a load with a fixed address out of a loop that cannot change what it reads,
+ * unless the load is volatile. So one that is still there is polling. */
+static bool is_shared_poll(const flow_graph *graph, const flow_loop *loop) {
+    sass_register_set written = {0};
+    for (int pass = 0; pass < 2; pass++) {
+        for (uint32_t k = loop->first; k < loop->end; k++) {
+            const flow_block *block = &graph->blocks[graph->loop_blocks[k]];
+            for (const flow_insn *step = &graph->program->insns.items[block->first];
+                 step < &graph->program->insns.items[block->end]; step++) {
+                bool is_shared_load =
+                    step->op_class == SASS_CLASS_LOAD && step->space == SASS_SPACE_SHARED;
+                if (step->op_class == SASS_CLASS_STORE || step->op_class == SASS_CLASS_COPY ||
+                    step->op_class == SASS_CLASS_ATOMIC || &graph->loops[block->loop] != loop)
+                    return false;
+                bool is_fixed = true;
+                const flow_access *accesses = flow_accesses(graph->program, step);
+                for (uint32_t i = 0; i < step->access_count; i++) {
+                    written.has[accesses[i].reg] |= (accesses[i].role & SASS_WRITE) != 0;
+                    is_fixed &= accesses[i].role != SASS_READ || accesses[i].reg >= FIRST_P ||
+                                !written.has[accesses[i].reg];
+                }
+                if (pass == 1 && is_shared_load && is_fixed)
+                    return true;
+            }
+        }
+    }
+    return false;
 }
 
 fatbin_error *sass_find_flow(sass_lowering *lowering) {
@@ -99,7 +130,12 @@ fatbin_error *sass_find_flow(sass_lowering *lowering) {
     if (step)
         step->control = FLOW_LEAVES;
     error = flow_program_finish(program);
-    return error ? error : flow_graph_build(program, &lowering->graph);
+    if (!error)
+        error = flow_graph_build(program, &lowering->graph);
+    lowering->polls_shared = false;
+    for (uint32_t i = 0; !error && i < lowering->graph.loop_count; i++)
+        lowering->polls_shared |= is_shared_poll(&lowering->graph, &lowering->graph.loops[i]);
+    return error;
 }
 
 /* Webs are the sets of a union-find. Its first nodes are the program's accesses, and the others are

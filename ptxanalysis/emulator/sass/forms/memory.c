@@ -118,6 +118,13 @@ static emu_memory_op describe_access(sass_lowering *lowering, emu_access_kind ki
     access.parts =
         (uint8_t)(align_up(lowering->instruction->access_bytes, EMU_NARROW) / EMU_NARROW);
     sass_take_order(lowering, &access);
+    /* In shared memory a volatile or an atomic load or store is spelt as a plain one. So where the
+     * code waits, any of them may be part of a flag. */
+    if (lowering->instruction->space == SASS_SPACE_SHARED && lowering->polls_shared) {
+        access.is_uncached = kind == EMU_ACCESS_READ;
+        if (lowering->builder->program->describes_accesses)
+            access.order = EMU_ORDER_VOLATILE;
+    }
     return access;
 }
 
