@@ -117,7 +117,27 @@ static void describe_group(emu_block *block, const emu_warp_set *set, const emu_
     text_add_char(out, ')');
 }
 
+/* Machine code gathers a whole warp before an aligned barrier. If some of its lanes are at another
+ * such barrier, that is the fault, and not the mask. */
+static bool raise_if_barriers_diverge(emu_block *block) {
+    waiter gathering = find_waiter(block, EMU_GROUP_AT_WARP_SYNC);
+    if (!block->program->keeps_convergence || !gathering.op ||
+        gathering.op->id != EMU_OP_WARP_BARRIER || !(gathering.op->flags & EMU_ALIGNED))
+        return false;
+    const emu_warp_state *state = &block->warps[gathering.warp.number];
+    if (!state->gathered || !(state->barrier_op->flags & EMU_ALIGNED))
+        return false;
+    emu_raise(gathering.op, &gathering.warp, emu_first_lane(gathering.warp.mask),
+              EMU_FAULT_DIVERGENT_BARRIER,
+              "lanes 0x%08x of warp %u wait here for the whole warp, and lanes 0x%08x at a barrier",
+              gathering.warp.mask, gathering.warp.number, state->gathered);
+    block->fault.other_location = *state->barrier_op->location;
+    return true;
+}
+
 void emu_raise_deadlock(emu_block *block, size_t other_blocks) {
+    if (raise_if_barriers_diverge(block))
+        return;
     bool is_mask =
         find_waiter(block, EMU_GROUP_AT_WARP_SYNC).op && !find_waiter(block, EMU_GROUP_YIELDED).op;
     text message = {0};
