@@ -50,6 +50,7 @@ typedef struct {
     uint64_t start, end; /* in the section */
     /* The registers that it and its callees use in any way, and those that they write. */
     sass_register_set used, written;
+
 } sass_function;
 
 enum { SASS_MAX_WORDS = 2 * SASS_MAX_MODIFIERS };
@@ -66,11 +67,12 @@ struct sass_lowering {
     const sass_function *function;
     flow_program program;
     flow_graph graph;
-    uint32_t *webs;  /* by the program's accesses: the value */
-    uint8_t *uses;   /* EMU_USE_ bits, by value; NULL unless accesses are observed */
-    span warp_syncs; /* the offsets of the instructions that stand for a warp's synchronisation */
-    span mbarrier_uses; /* the entries of ATTRIBUTE_MBARRIER_USES */
-    emu_reg return_pc[2]; /* the two halves of Rpc, which code uses only as spare registers */
+    bool polls_shared; /* It has a loop that waits for a change in shared memory. */
+    uint32_t *webs;    /* by the program's accesses: the value */
+    uint8_t *uses;     /* EMU_USE_ bits, by value; NULL unless accesses are observed */
+    span warp_syncs;   /* the offsets of the instructions that stand for a warp's synchronisation */
+    span mbarrier_uses;      /* the entries of ATTRIBUTE_MBARRIER_USES */
+    emu_reg return_pc[2];    /* the two halves of Rpc, which code uses only as spare registers */
     emu_reg collective_mask; /* from a WARPSYNC.COLLECTIVE until its ENDCOLLECTIVE; else none */
     emu_reg exclusive_mask;  /* from a WARPSYNC.EXCLUSIVE until the end of its block; else none */
     emu_reg barrier_count, barrier_predicate; /* what BAR.RED leaves for B2R */
@@ -205,6 +207,19 @@ void sass_compare(sass_lowering *lowering, unsigned first, unsigned true_if, emu
 
 /* Makes the rest of the instruction also depend on a predicate. */
 void sass_narrow_guard(sass_lowering *lowering, emu_reg predicate);
+
+/* forms/warp.c */
+
+/* Ends the instruction's guard, and gives all lanes the predicate of those for which it held. If it
+ * held for none, the result is false. */
+emu_reg sass_share_with_skipped(sass_lowering *lowering, emu_reg predicate);
+
+/* swap_loops.c */
+
+/* Given the expected and the new value of a compare-and-store, tries to emit it and the operations
+ * before it as one atomic addition. */
+bool sass_add_in_place_of_swap(sass_lowering *lowering, emu_memory_op access, emu_address address,
+                               const emu_reg *values, emu_reg has_stored);
 
 /* call_graph.c */
 

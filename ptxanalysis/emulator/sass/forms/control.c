@@ -53,17 +53,21 @@ static emu_reg members_of(sass_lowering *lowering, unsigned operand) {
 
 /* Branches */
 
+/* With .DIV or .CONV, the lanes that fail a condition count as absent. If the instruction has a
+ * member mask, they still go the way that the others do. */
 static void lower_branch(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
     int test = sass_takes_one(lowering, "CONV DIV", -1);
+    take_conditions(lowering);
     if (test >= 0) {
         emu_reg members = members_of(lowering, 1);
-        emu_reg is_diverged = emu_prepare(builder, (emu_op){EMU_OP_IS_DIVERGED}, &members, 1);
-        sass_narrow_guard(
-            lowering, test ? is_diverged
-                           : emu_prepare(builder, (emu_op){EMU_OP_NOT_PREDICATE}, &is_diverged, 1));
+        emu_reg is_taken = emu_compute(builder, (emu_op){EMU_OP_IS_DIVERGED}, &members, 1);
+        if (!test)
+            is_taken = emu_compute(builder, (emu_op){EMU_OP_NOT_PREDICATE}, &is_taken, 1);
+        if (sass_operand_at(lowering, 1)->kind != SASS_OPERAND_TARGET)
+            is_taken = sass_share_with_skipped(lowering, is_taken);
+        sass_narrow_guard(lowering, is_taken);
     }
-    take_conditions(lowering);
     emu_emit(
         builder,
         (emu_op){EMU_OP_BRANCH, .target = sass_block_at(lowering, lowering->instruction->target)},
@@ -243,18 +247,21 @@ static void lower_end_collective(sass_lowering *lowering) {
     lowering->collective_mask = (emu_reg){0};
 }
 
+static bool is_listed_as_warp_sync(const sass_lowering *lowering) {
+    for (cursor c = cursor_at(lowering->warp_syncs, 0); cursor_left(&c);)
+        if (cursor_u32(&c) == lowering->instruction->pc)
+            return true;
+    return false;
+}
+
 /* Where lanes are sure to be together, __syncwarp() becomes a NOP that the cubin lists. It matters
  * to the checkers. */
 static void lower_nothing(sass_lowering *lowering) {
-    if (lowering->collective_mask.offset != EMU_NO_VALUE) {
+    emu_builder *builder = lowering->builder;
+    if (lowering->collective_mask.offset != EMU_NO_VALUE)
         emit_warp_barrier(lowering, lowering->collective_mask);
-        return;
-    }
-    for (cursor c = cursor_at(lowering->warp_syncs, 0);
-         lowering->builder->program->describes_accesses && cursor_left(&c);)
-        if (cursor_u32(&c) == lowering->instruction->pc)
-            emit_warp_barrier(
-                lowering, emu_compute(lowering->builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0));
+    else if (builder->program->describes_accesses && is_listed_as_warp_sync(lowering))
+        emit_warp_barrier(lowering, emu_compute(builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0));
 }
 
 static void lower_yield(sass_lowering *lowering) {
@@ -273,16 +280,21 @@ static void lower_sleep(sass_lowering *lowering) {
  * with .PQUAD, and later restores the mask. Only quads that are whole already can be emulated. */
 static void require_whole_quads(sass_lowering *lowering) {
     emu_builder *builder = lowering->builder;
-    emu_reg first = emu_compute(builder, (emu_op){EMU_OP_AND_32},
-                                EMU_OPERANDS(emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE, 0),
-                                             emu_constant(builder, EMU_NARROW, ~3u)));
+    emu_reg first =
+        emu_compute(builder, (emu_op){EMU_OP_AND_32},
+                    EMU_OPERANDS(emu_special_value(builder, EMU_NARROW, EMU_SPECIAL_LANE, 0),
+                                 emu_constant(builder, EMU_NARROW, ~3u)));
     emu_reg whole = emu_constant(builder, EMU_NARROW, 0xf);
-    emu_reg quad = emu_compute(builder, (emu_op){EMU_OP_SHIFT_RIGHT_U32},
-                               EMU_OPERANDS(emu_compute(builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0), first));
+    emu_reg quad = emu_compute(
+        builder, (emu_op){EMU_OP_SHIFT_RIGHT_U32},
+        EMU_OPERANDS(emu_compute(builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0), first));
     quad = emu_compute(builder, (emu_op){EMU_OP_AND_32}, EMU_OPERANDS(quad, whole));
-    sass_narrow_guard(lowering, emu_compute(builder, (emu_op){EMU_OP_LESS_U32}, EMU_OPERANDS(quad, whole)));
-    emu_emit(builder, (emu_op){EMU_OP_UNSUPPORTED, .data = "a texture fetch with gradients by part of a quad"},
-             NULL, 0, NULL, 0);
+    sass_narrow_guard(lowering,
+                      emu_compute(builder, (emu_op){EMU_OP_LESS_U32}, EMU_OPERANDS(quad, whole)));
+    emu_emit(
+        builder,
+        (emu_op){EMU_OP_UNSUPPORTED, .data = "a texture fetch with gradients by part of a quad"},
+        NULL, 0, NULL, 0);
 }
 
 /* Code saves a convergence barrier in a register only to put it back later. */
@@ -313,7 +325,7 @@ static void lower_move_return_pc(sass_lowering *lowering) {
                   is_write ? sass_source(lowering, 1) : own);
 }
 
-/* Where one register holds both, the number is in its low 4 bits and the count of threads above. */
+/* Where one register holds both, its lower half has the number and its upper half the count. */
 static void read_barrier_operands(sass_lowering *lowering, emu_reg *sources) {
     emu_builder *builder = lowering->builder;
     sources[0] = sass_source(lowering, 0);
@@ -324,7 +336,15 @@ static void read_barrier_operands(sass_lowering *lowering, emu_reg *sources) {
     sources[0] = emu_emit_step(
         builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = sources[0], .constant = emu_field(0, 4)});
     sources[1] = emu_emit_step(
-        builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = sources[1], .constant = emu_field(4, 12)});
+        builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = sources[1], .constant = emu_field(16, 12)});
+}
+
+/* Threads may meet at different barriers unless these are aligned, as __syncthreads() is. The word
+ * does not say which it is, but ptxas lists the others, or wraps them for lanes that have diverged.
+ */
+static bool is_aligned_barrier(const sass_lowering *lowering) {
+    return lowering->collective_mask.offset == EMU_NO_VALUE && !is_listed_as_warp_sync(lowering) &&
+           !strstr(lowering->function->name, "__cuda_sm70_barrier");
 }
 
 static void lower_barrier(sass_lowering *lowering) {
@@ -341,7 +361,7 @@ static void lower_barrier(sass_lowering *lowering) {
                      ? state_value(lowering, &lowering->barrier_count, EMU_NARROW)
                      : state_value(lowering, &lowering->barrier_predicate, EMU_PREDICATE);
     }
-    op.flags = lowering->collective_mask.offset == EMU_NO_VALUE ? EMU_ALIGNED : 0;
+    op.flags = is_aligned_barrier(lowering) ? EMU_ALIGNED : 0;
     op.barrier.is_block_wide = op.flags && sass_equals(lowering, sources[1], 0);
     emu_emit(lowering->builder, op, &result, reduces, sources, 2 + reduces);
 }

@@ -5,6 +5,7 @@
 #include "emulator/sass/lowering.h"
 
 enum { MAX_SOURCES = 4 };
+enum { EXCHANGES = 1 }; /* as a row's argument: the lanes learn from each other, as in PTX */
 
 static void emit_collective(sass_lowering *lowering, emu_op op, const emu_reg *results,
                             size_t result_count, const emu_reg *sources, size_t source_count) {
@@ -12,6 +13,10 @@ static void emit_collective(sass_lowering *lowering, emu_op op, const emu_reg *r
     memcpy(all, sources, source_count * sizeof *sources);
     emu_reg members = lowering->collective_mask.offset != EMU_NO_VALUE ? lowering->collective_mask
                                                                        : lowering->exclusive_mask;
+    /* Observers hear only of operations that have members. */
+    if (members.offset == EMU_NO_VALUE && lowering->builder->program->describes_accesses &&
+        lowering->form->argument == EXCHANGES)
+        members = emu_compute(lowering->builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0);
     if (members.offset != EMU_NO_VALUE) {
         op.flags |= EMU_MEMBERS;
         all[source_count++] = members;
@@ -53,6 +58,16 @@ static void spread_uniform_results(sass_lowering *lowering) {
     }
 }
 
+emu_reg sass_share_with_skipped(sass_lowering *lowering, emu_reg predicate) {
+    emu_builder *builder = lowering->builder;
+    if (!builder->guard_flags)
+        return predicate;
+    emu_reg givers = lift_guard(builder), shared = emu_temporary(builder, EMU_PREDICATE);
+    emu_emit(builder, (emu_op){EMU_OP_BROADCAST}, &shared, 1,
+             EMU_OPERANDS(predicate, givers, emu_constant(builder, EMU_PREDICATE, false)));
+    return shared;
+}
+
 /* R2UR takes the value of the first lane. Its predicate says which lanes hold another, and with .OR
  * it also stays true where it was. */
 static void lower_to_uniform(sass_lowering *lowering) {
@@ -71,7 +86,8 @@ static void lower_to_uniform(sass_lowering *lowering) {
         emu_set_guard(builder, givers, false);
     bool adds = sass_takes(lowering, "OR");
     emu_reg differs = adds ? emu_temporary(builder, EMU_PREDICATE) : sass_result(lowering, 0);
-    emu_emit_comparison(builder, EMU_IF_LESS | EMU_IF_GREATER, EMU_TYPE_U32, differs, value, result);
+    emu_emit_comparison(builder, EMU_IF_LESS | EMU_IF_GREATER, EMU_TYPE_U32, differs, value,
+                        result);
     if (adds)
         sass_emit(lowering, 0, (emu_op){EMU_OP_OR_PREDICATE},
                   EMU_OPERANDS(sass_source(lowering, 0), differs));
@@ -112,12 +128,21 @@ static void lower_match(sass_lowering *lowering) {
 }
 
 static void lower_reduce(sass_lowering *lowering) {
-    emu_op reduce = {EMU_OP_WARP_REDUCE,
-                     .type = {sass_takes(lowering, "S32") ? EMU_TYPE_S32 : EMU_TYPE_U32},
-                     .collective.mode = (uint8_t)sass_takes_one(lowering, "SUM AND OR XOR MIN MAX",
-                                                                EMU_ATOMIC_AND)};
-    emit_collective(lowering, reduce, EMU_OPERANDS(sass_result(lowering, 0)),
-                    EMU_OPERANDS(sass_source(lowering, 1)));
+    static const emu_type types[] = {EMU_TYPE_S32, EMU_TYPE_F32, EMU_TYPE_U32};
+    emu_op reduce = {EMU_OP_WARP_REDUCE, .type = {types[sass_takes_one(lowering, "S32 F32", 2)]}};
+    reduce.collective.mode =
+        (uint8_t)sass_takes_one(lowering, "SUM AND OR XOR MIN MAX", EMU_ATOMIC_AND);
+    emu_reg value = sass_source(lowering, 1);
+    if (reduce.type[0] == EMU_TYPE_F32) {
+        reduce.constant = sass_takes(lowering, "NAN");
+        int magnitude = sass_takes_one(lowering, "MINABS MAXABS", -1);
+        if (magnitude >= 0) {
+            reduce.collective.mode = magnitude ? EMU_ATOMIC_MAX : EMU_ATOMIC_MIN;
+            value = emu_emit_step(lowering->builder, (emu_step){EMU_OP_FIELD_UNSIGNED, .a = value,
+                                                                .constant = emu_field(0, 31)});
+        }
+    }
+    emit_collective(lowering, reduce, EMU_OPERANDS(sass_result(lowering, 0)), &value, 1);
     spread_uniform_results(lowering);
 }
 
@@ -141,11 +166,11 @@ static void lower_elect(sass_lowering *lowering) {
 }
 
 SASS_FAMILY(warp) = {
-    {"to_uniform", lower_to_uniform, "BROADCAST"},
-    {"shuffle", lower_shuffle},
-    {"vote", lower_vote},
-    {"match", lower_match},
-    {"reduce_warp", lower_reduce},
-    {"elect", lower_elect, "IGNOREKILL"},
+    {"to_uniform", lower_to_uniform, "BROADCAST FILL"},
+    {"shuffle", lower_shuffle, NULL, EXCHANGES},
+    {"vote", lower_vote, NULL, EXCHANGES},
+    {"match", lower_match, NULL, EXCHANGES},
+    {"reduce_warp", lower_reduce, NULL, EXCHANGES},
+    {"elect", lower_elect, "IGNOREKILL", EXCHANGES},
     {0},
 };
