@@ -18,10 +18,12 @@ static bool has_kernels(const load_unit *unit) {
 
 /* Headers tell whether a unit loads. An image is read only to see whether a failure matters. */
 static bool all_load_on(const load_unit *units, size_t count, uint32_t number, code_choice code) {
-    platform on = {number, .no_jit = code == CODE_CUBIN};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        bool needs_cubin = code == CODE_CUBIN && nearest_older_cubin(units[i].module, UINT32_MAX);
+        platform on = {number, .no_jit = needs_cubin};
         if (!load_works(load_linked(&units[i], on)) && has_kernels(&units[i]))
             return false;
+    }
     return true;
 }
 
@@ -53,9 +55,6 @@ uint32_t loader_choose_gpu(const load_unit *units, size_t count, code_choice cod
             return number;
         newest = newest ? newest : number;
     }
-    if (code ==
-        CODE_CUBIN) /* Some kernels have only PTX, and the program may never launch those. */
-        return loader_choose_gpu(units, count, CODE_AUTO);
     return newest ? newest : DEFAULT_GPU_NUMBER;
 }
 

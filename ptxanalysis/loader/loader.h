@@ -28,7 +28,7 @@ typedef enum {
 
 /* Returns the number of the GPU to emulate when the user names none. That is the default GPU if
  * every unit with kernels loads there. Otherwise it is the newest of their targets on which they
- * all load, or failing that, their newest target. With CODE_CUBIN, only cubins count as loading. */
+ * all load, or failing that, their newest target. With CODE_CUBIN, a unit that has cubins must load one of them. */
 uint32_t loader_choose_gpu(const load_unit *units, size_t count, code_choice code);
 
 /* Sets the limits that depend on the GPU from its row in gpus/, and leaves the others alone. */
