@@ -46,6 +46,7 @@ typedef struct {
     size_t argument_count;
     size_t value_count;
     bool is_guess; /* It is made up, so it may not suit the kernel. */
+    bool is_unusual; /* It is made up from values that no tolerance suits, such as infinities. */
 } spec_launch;
 
 #endif

@@ -291,7 +291,7 @@ fatbin_error *cross_check(kernel_copy *cubin, const spec_launch *launch, run_opt
         return error;
     cross_check_state s = {cubin, launch, a, out};
     if (result_first_finding(&out->cubin.result, VERIFY_UNJUDGED)) {
-        excuse_all(&s, "a cubin that did not end within its steps or its memory");
+        excuse_all(&s, "how long the cubin runs, which was beyond its limit");
         if (run_has_finding(&out->cubin, "unsupported"))
             out->outcome = CROSS_UNSUPPORTED;
         return NULL;

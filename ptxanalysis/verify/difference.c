@@ -203,7 +203,7 @@ static fatbin_error *record_difference(kernel_copy *cubin, const spec_launch *la
 /* The record */
 
 bool cross_is_pending(const kernel_copy *cubin) {
-    return !cubin->record.differs && !cubin->record.lack;
+    return !cubin->record.differs && (!cubin->record.lack || cubin->record.has_run);
 }
 
 fatbin_error *cross_record_launch(kernel_copy *cubin, const spec_launch *launch,
@@ -224,6 +224,8 @@ fatbin_error *cross_record_launch(kernel_copy *cubin, const spec_launch *launch,
     if (error)
         return error;
     if (out->outcome == CROSS_UNSUPPORTED) {
+        if (record->lack)
+            return NULL;
         text lack = {0};
         error = list_unsupported(v, cubin->kernel, &lack);
         record->lack = take(v, &lack);
@@ -267,10 +269,10 @@ void cross_report(const kernel_copy *cubin, run_verdict run, run_status agreed, 
         report_difference(cubin, run, v);
         return;
     }
-    if (record->lack)
+    if (record->lack && !record->agreed) {
         note_cubin_not_run(v, run.target, run.name, record->lack);
-    if (record->lack && !record->agreed)
         return;
+    }
     text reason = {0};
     if (record->agreed && run.launch == NO_SPEC_INDEX)
         text_printf(&reason, "agrees with %s on %zu launch%s", ptx.text, record->agreed,
@@ -284,6 +286,8 @@ void cross_report(const kernel_copy *cubin, run_verdict run, run_status agreed, 
         text_add(&reason, ": no launch changed a buffer");
     else if (!record->agreed)
         text_printf(&reason, ": %s", record->refusal ? record->refusal : "the PTX finished no launch");
+    if (record->lack)
+        text_printf(&reason, "; on others it %s", record->lack);
     if (record->agreed && agreed == RUN_FAILED)
         text_add(&reason, ", whose results are wrong");
     run.status = record->agreed || agreed == RUN_PASSED ? agreed : record->has_run ? RUN_RAN : RUN_RUNNABLE;

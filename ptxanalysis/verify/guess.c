@@ -251,7 +251,7 @@ fatbin_error *guess_launch(arena *a, const guess_subject *subject, const guess *
                            spec_launch *out) {
     const emu_kernel_info *kernel = subject->kernel;
     size_t count = kernel->parameter_count;
-    *out = (spec_launch){kernel->name, g->shape, NULL, count, count, .is_guess = true};
+    *out = (spec_launch){kernel->name, g->shape, NULL, count, count, .is_guess = true, .is_unusual = g->seed != 0};
     out->values = arena_alloc(a, count + 2 * subject->slots.count, sizeof *out->values);
     uint64_t *numbers = arena_alloc(a, subject->slots.count, sizeof *numbers);
     if (!out->values || !numbers)

@@ -170,7 +170,7 @@ static void judge_agreeing(comparison *c, ptxa_kernel *kernel, run_verdict run,
             arena_printf(&c->arena, "it differs from %s: ", target_name(c->reference_target).text);
         run.status = RUN_RAN;
         /* Each cubin may fuse in its own way, which no tolerance covers on made-up data. */
-        if (c->launch->is_guess && run.target.kind == FATBIN_CUBIN)
+        if (c->launch->is_unusual || (c->launch->is_guess && run.target.kind == FATBIN_CUBIN))
             verdicts_add_run(c->verdicts, run, "%s%s", context ? context : "", text_string(&c->detail));
         else
             fail_run(c, run, "target-mismatch", context ? context : "");

@@ -217,13 +217,9 @@ static bool cross_check_trial(search *s, trial *t, run_options options) {
     return is_new;
 }
 
-/* The best launch is compared between targets within a tolerance, which only ordinary data allow. */
-static bool may_become_best(const search *s, const guess *g) {
-    for (size_t i = 0; i < s->subject.slots.count; i++) {
-        if (s->subject.slots.items[i].is_array && g->choices[i] >= FIRST_WILD_FILL)
-            return false;
-    }
-    return s->best_fit != FIT_CLEAN && s->best_fit != FIT_FINDINGS;
+/* A launch with findings is kept, since they may earn a warning. */
+static bool is_suited(const search *s) {
+    return s->best_fit == FIT_CLEAN || s->best_fit == FIT_FINDINGS;
 }
 
 static bool is_finished(launch_fit fit) {
@@ -240,7 +236,7 @@ static launch_fit explore_guess(search *s, const guess *g, size_t number) {
     bool is_new = note_seen(s, s->copy, &t.run);
     if (is_finished(fit))
         is_new |= cross_check_trial(s, &t, options);
-    bool is_candidate = fit == FIT_CLEAN && may_become_best(s, g);
+    bool is_candidate = fit == FIT_CLEAN && !is_suited(s);
     if (is_candidate || (is_new && is_finished(fit) && !s->cubin_count)) {
         check_trial(s, &t);
         if (t.fit <= FIT_IDLE)
@@ -287,13 +283,6 @@ static void find_index_arrays(search *s, guess *g, uint64_t limit) {
     }
 }
 
-static void tame_fills(search *s, guess *g) {
-    for (size_t i = 0; i < s->subject.slots.count; i++) {
-        if (s->subject.slots.items[i].is_array)
-            g->choices[i] %= FIRST_WILD_FILL;
-    }
-}
-
 static void explore(search *s) {
     kernel_copies *all = s->copy->all;
     s->seen = (emu_probe **)arena_alloc(s->arena, all->count, sizeof *s->seen);
@@ -307,16 +296,15 @@ static void explore(search *s) {
     bool knows_indices = false;
     size_t most = s->cubin_count || s->best_fit != FIT_CLEAN ? MOST_TRIALS : MOST_TRIALS_ALONE;
     for (size_t i = 1; i <= most && all->work < limit && !is_explored(s); i++) {
-        bool is_suited = s->best_fit == FIT_CLEAN || s->best_fit == FIT_FINDINGS;
-        if (is_suited && !knows_indices)
+        if (is_suited(s) && !knows_indices)
             find_index_arrays(s, &g, (all->work + limit) / 2);
-        knows_indices = is_suited;
+        knows_indices = is_suited(s);
         size_t parent = draw(&s->state, min_u64(1 + s->parent_count, MOST_PARENTS));
         copy_guess(s, draw(&s->state, 3) ? &s->parents[parent] : &s->best, &g);
-        uint64_t kind = is_suited ? UINT64_MAX : draw(&s->state, 4);
-        (kind < 2 ? guess_scramble : guess_mutate)(&s->subject, &s->state, &g);
-        if (kind == 2)
-            tame_fills(s, &g);
+        if (is_suited(s) || draw(&s->state, 3) == 0)
+            guess_mutate(&s->subject, &s->state, &g);
+        else
+            guess_scramble(&s->subject, &s->state, &g);
         explore_guess(s, &g, i);
     }
 }

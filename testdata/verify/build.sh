@@ -9,6 +9,14 @@ nvcc -fatbin --compress-mode=size -gencode arch=compute_75,code=compute_75 \
     -gencode arch=compute_80,code=compute_80 kernels.cu -o kernels.fatbin
 nvcc -fatbin --compress-mode=size -gencode arch=compute_75,code=compute_75 \
     -gencode arch=compute_80,code=sm_80 signatures.cu -o signatures.fatbin
+for name in freedoms inputs; do
+    nvcc -fatbin --compress-mode=size -arch=sm_90 "$name.cu" -o "$name.fatbin"
+done
+# The sample of a miscompilation needs exactly nvcc 13.0.88.
+nvcc -ptx -lineinfo -arch=sm_90 ../samples/ring.cu -o ring.ptx
+sed -i 's|"/.*/ring.cu"|"ring.cu"|' ring.ptx
+nvcc -fatbin -lineinfo -arch=sm_90 ring.ptx -o ../samples/ring.fatbin
+rm ring.ptx
 for name in divergence error_handling hello index_1d index_2d shared_memory vector_add; do
     nvcc -arch=sm_80 -cudart shared -cudadevrt none -Xlinker -s \
         "../programs/tutorial/$name.cu" -o "tutorial/$name"
