@@ -56,11 +56,11 @@ def cubin(names, registers=8):
     return header + body + b"".join(sections)
 
 
-def entry(kind, payload, flags=0, claimed_size=0):
-    """One image for target 80. With a compression flag, `payload` is the compressed data."""
+def entry(kind, payload, flags=0, claimed_size=0, sm=80):
+    """One image. With a compression flag, `payload` is the compressed data."""
     padded = payload + bytes(-len(payload) % 8)
     compressed_size = len(payload) if flags else 0
-    header = struct.pack("<HHIQIIHHI", kind, 0x101, 64, len(padded), compressed_size, 0, 0, 8, 80)
+    header = struct.pack("<HHIQIIHHI", kind, 0x101, 64, len(padded), compressed_size, 0, 0, 8, sm)
     return header + struct.pack("<QQQQ", 0, 0x11 | flags, 0, claimed_size) + padded
 
 

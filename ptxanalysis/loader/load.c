@@ -2,7 +2,6 @@
 #include "emulator/ptx/front_end.h"
 #include "emulator/sass/front_end.h"
 #include "loader/loader.h"
-#include "sass/sass.h"
 
 /* Without a cubin, only the driver's compiler could count registers. This many never limit a block.
  */
@@ -87,13 +86,9 @@ static bool is_ptx_complete(const module_code *code, const load_plan *plan) {
 /* A cubin that cannot run is chosen only if there is no PTX, so that linking it says what is wrong.
  */
 static bool chooses_cubin(const module_code *code, const load_plan *plan, bool is_ptx_parsed) {
-    if (!plan->cubin || plan->code == CODE_PTX)
-        return false;
     if (plan->ptx.count == 0)
-        return true;
-    return !plan->compiled->relocatable &&
-           sass_isa_of(plan->cubin->target.number, &(sass_isa){0}) &&
-           !(is_ptx_parsed && is_ptx_complete(code, plan));
+        return plan_has_code(plan);
+    return plan_has_spare_cubin(plan) && !(is_ptx_parsed && is_ptx_complete(code, plan));
 }
 
 static void free_trees(module_code *code) {
@@ -117,6 +112,7 @@ fatbin_error *loader_load(load_plan *plan, module_code *code) {
     code->is_usage_exact = plan->cubin != NULL;
     fatbin_error *error = parse_all(plan, code);
     code->runs_cubin = chooses_cubin(code, plan, !error);
+    code->has_spare_cubin = !code->runs_cubin && plan_has_spare_cubin(plan);
     if (code->runs_cubin) {
         fatbin_error_free(error);
         error = NULL;

@@ -28,7 +28,8 @@ typedef enum {
 
 /* Returns the number of the GPU to emulate when the user names none. That is the default GPU if
  * every unit with kernels loads there. Otherwise it is the newest of their targets on which they
- * all load, or failing that, their newest target. With CODE_CUBIN, a unit that has cubins must load one of them. */
+ * all load, or failing that, their newest target. With CODE_CUBIN, a unit that has cubins must load
+ * one of them. */
 uint32_t loader_choose_gpu(const load_unit *units, size_t count, code_choice code);
 
 /* Sets the limits that depend on the GPU from its row in gpus/, and leaves the others alone. */
@@ -71,6 +72,9 @@ void load_plan_free(load_plan *plan);
 const fatbin_image *loader_driver_cubin(const load_unit *unit, load_choice choice);
 /* Returns whether the plan has code of the kind that it is to run. */
 bool plan_has_code(const load_plan *plan);
+/* Returns whether a plan for CODE_AUTO has a cubin that could run in place of its PTX. Ask this
+ * before the plan is loaded. */
+bool plan_has_spare_cubin(const load_plan *plan);
 bool unit_has_ptx(const load_unit *unit);
 
 /* Adds why a unit that loads on a GPU has no code of the chosen kind to run there, and on a second
@@ -83,6 +87,7 @@ const char *loader_explain_missing(text *out, const load_unit *unit, platform on
 typedef struct {
     uint32_t gpu;
     bool runs_cubin;           /* `compiled_image` runs, and there are no trees */
+    bool has_spare_cubin;      /* PTX runs by CODE_AUTO, and `compiled_image` could run instead */
     ARRAY(ptx_module *) trees; /* the PTX that runs */
     fatbin_kernels *compiled;  /* as in the plan */
     const fatbin_image *compiled_image;

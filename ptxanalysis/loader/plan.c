@@ -1,6 +1,7 @@
 /* Picks the PTX that may run, and the cubin that may run or tell what its kernels need. */
 #include "compat/target_set.h"
 #include "loader/loader.h"
+#include "sass/sass.h"
 
 bool unit_has_ptx(const load_unit *unit) {
     target_set targets = unit_targets(unit);
@@ -9,6 +10,11 @@ bool unit_has_ptx(const load_unit *unit) {
 
 bool plan_has_code(const load_plan *plan) {
     return plan->ptx.count > 0 || (plan->cubin && plan->code != CODE_PTX);
+}
+
+bool plan_has_spare_cubin(const load_plan *plan) {
+    return plan->code == CODE_AUTO && plan->ptx.count > 0 && plan->cubin &&
+           !plan->compiled->relocatable && sass_isa_of(plan->cubin->target.number, &(sass_isa){0});
 }
 
 const fatbin_image *loader_driver_cubin(const load_unit *unit, load_choice choice) {

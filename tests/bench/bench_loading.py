@@ -36,7 +36,9 @@ def program(library: str, offsets: list[int]) -> None:
     wrappers = []
     for file, offset in [*((large, offset) for offset in offsets), (own, 0)]:
         address = ctypes.addressof(ctypes.c_char.from_buffer(file, offset))
-        wrappers.append(ctypes.create_string_buffer(struct.pack("<IIQQ", WRAPPER_MAGIC, 1, address, 0)))
+        wrappers.append(
+            ctypes.create_string_buffer(struct.pack("<IIQQ", WRAPPER_MAGIC, 1, address, 0))
+        )
         module = ctypes.c_void_p(runtime.__cudaRegisterFatBinary(wrappers[-1]))
         runtime.__cudaRegisterFunction(module, wrappers[-1], None, b"_Z4archPi")
     word, one = ctypes.c_void_p(), Dim3(1, 1, 1)

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from crafted import CUBIN, PTX, entry, fatbin
 from support import CORPUS, DATA, fatinspect, tables
 
 BOTH = DATA / "loader" / "code"  # compute_75 PTX, and an sm_86 cubin from compute_80
@@ -205,6 +206,28 @@ def test_the_driver_cannot_link_two_cubins(cubin):
 
 def test_a_module_whose_ptx_lacks_a_kernel_runs_whole_from_its_cubin():
     assert drive(FATBIN, LOADS["module"], "newer", "_Z4archPi").stdout == "90\n900\n"
+
+
+def beside_cubin(cubin, body, folder):
+    """Writes a fatbin whose kernel `newer` has that body in its PTX."""
+    text = ".version 8.0\n.target sm_90\n.address_size 64\n"
+    for kernel in tables("kernels", cubin)["kernels"]:
+        text += f".entry {kernel['name']}(.param .u64 p) {{ {body} }}\n"
+    images = entry(CUBIN, cubin.read_bytes(), sm=90), entry(PTX, text.encode() + b"\0", sm=90)
+    (folder / "both.fatbin").write_bytes(fatbin(*images))
+    return folder / "both.fatbin"
+
+
+def test_the_cubin_runs_if_the_ptx_does_not_parse(cubin, tmp_path):
+    file = beside_cubin(cubin, "ret ] ;", tmp_path)
+    assert drive(file, LOADS["module"], "newer").stdout == "90\n"
+
+
+def test_the_cubin_is_tried_if_the_ptx_cannot_be_emulated(cubin, tmp_path):
+    file = beside_cubin(cubin, "instruction.of.the.future;", tmp_path)
+    assert values(file, "newer", "s32:1") == [90]
+    assert unjudged(file, "newer", "s32:1", "--code=ptx")[0] == "unsupported"
+    assert "--code cubin" in drive(file, LOADS["module"], "newer", status=3).stderr
 
 
 def test_registered_modules_are_not_read_until_their_kernels_are_launched():

@@ -43,13 +43,12 @@ static emu_memory_op describe_atomic(sass_lowering *lowering) {
                                       (int)lowering->form->argument);
     sass_take_order(lowering, &access);
     bool is_half = access.type == EMU_TYPE_F16X2 || access.type == EMU_TYPE_BF16X2;
-    bool is_defined =
-        access.type == EMU_TYPE_B64 ? access.operation >= EMU_ATOMIC_SWAP
-        : emu_type_is_integer(access.type)
-            ? true
-            : access.operation == EMU_ATOMIC_ADD ||
-                  (is_half &&
-                   (access.operation == EMU_ATOMIC_MIN || access.operation == EMU_ATOMIC_MAX));
+    bool is_defined = access.type == EMU_TYPE_B64 ? access.operation >= EMU_ATOMIC_SWAP
+                      : emu_type_is_integer(access.type)
+                          ? true
+                          : access.operation == EMU_ATOMIC_ADD ||
+                                (is_half && (access.operation == EMU_ATOMIC_MIN ||
+                                             access.operation == EMU_ATOMIC_MAX));
     if (!is_defined)
         emu_reject(lowering->builder, "an operation that its type does not have");
     lowering->builder->program->needs_one_thread |= access.type == EMU_TYPE_B64;

@@ -48,8 +48,14 @@ static void warn_of_types(const spec_launch *launch, const emu_kernel_info *kern
     }
 }
 
-static void launch_kernel(invocation *in, binary *b, const request *r, loaded_module *m,
-                          ptxa_kernel *kernel) {
+static bool reached_unsupported(const launch_result *result) {
+    const verify_finding *finding = result_first_finding(result, VERIFY_UNJUDGED);
+    return finding && strcmp(finding->kind, emu_fault_kind_name(EMU_FAULT_UNSUPPORTED)) == 0;
+}
+
+/* Returns false, with nothing shown, if `may_give_up` and the kernel cannot be emulated. */
+static bool launch_kernel(invocation *in, binary *b, const request *r, loaded_module *m,
+                          ptxa_kernel *kernel, bool may_give_up) {
     const emu_kernel_info *declaration = emu_kernel_describe(kernel);
     spec_launch launch = {.entry = declaration->name, .shape = r->shape};
     if (!option_given(in, "block"))
@@ -58,13 +64,13 @@ static void launch_kernel(invocation *in, binary *b, const request *r, loaded_mo
     fatbin_error *error = signature_of_kernel(&b->arena, kernel, &types);
     if (error) {
         fail_with(in, STATUS_ERROR, error);
-        return;
+        return true;
     }
     error = arguments_parse(&b->arena, declaration, &types, in->operands.items + FIRST_ARGUMENT,
                             in->operands.count - FIRST_ARGUMENT, &launch);
     if (error) {
         explain_arguments(in, declaration, &types, error);
-        return;
+        return true;
     }
     warn_of_types(&launch, declaration, &types);
     if (types.block_rank && !launch.shape.block[0] && !option_given(in, "grid"))
@@ -73,13 +79,16 @@ static void launch_kernel(invocation *in, binary *b, const request *r, loaded_mo
     error = runner_launch(m, kernel, &launch, &b->arena, &result);
     if (error) {
         fail_with(in, STATUS_ERROR, error_wrap(error, "the launch is refused"));
-        return;
+        return true;
     }
+    if (may_give_up && reached_unsupported(&result))
+        return false;
     if (result.warning)
         note("warning: %s", result.warning);
     results_show(in, b, &launch, &result);
     if (option_given(in, "save") && result.finished)
         results_save(in, option_value(in, "save"), &launch, &result);
+    return true;
 }
 
 static void report_no_run(invocation *in, const binary *b, const char *kind, text *why) {
@@ -102,12 +111,18 @@ static void report_absent_kernel(invocation *in, const binary *b, const catalogu
     report_no_run(in, b, runs_cubin ? "no-cubin" : "no-ptx", &why);
 }
 
-static void load_and_launch(invocation *in, binary *b, const request *r,
-                            const catalogue_entry *entry, load_plan *plan) {
+/* Returns false if the PTX cannot be emulated, and the cubin is still to be tried. */
+static bool try_plan(invocation *in, binary *b, const request *r, const catalogue_entry *entry,
+                     load_plan *plan) {
     loaded_module *m;
+    bool has_spare = plan_has_spare_cubin(plan), is_done = true;
     plan->kernel = entry->name;
     fatbin_error *error = runner_open(plan, &r->settings, &m);
-    if (error && fatbin_error_code(error) == FATBIN_ERR_UNSUPPORTED) {
+    bool is_unsupported = error && fatbin_error_code(error) == FATBIN_ERR_UNSUPPORTED;
+    if (is_unsupported && has_spare) {
+        fatbin_error_free(error);
+        is_done = false;
+    } else if (is_unsupported) {
         text why = {0};
         text_add(&why, fatbin_error_message(error));
         fatbin_error_free(error);
@@ -120,9 +135,25 @@ static void load_and_launch(invocation *in, binary *b, const request *r,
         if (plan->is_substitute && !runner_runs_cubin(m))
             note("sm_%u would run the %s cubin, whose PTX is not there; running %s instead",
                  plan->gpu, plan->cubin->target_name.text, plan->ptx.items[0]->target_name.text);
-        launch_kernel(in, b, r, m, emu_find_kernel(runner_module(m), entry->name));
+        is_done = launch_kernel(in, b, r, m, emu_find_kernel(runner_module(m), entry->name),
+                                has_spare && !runner_runs_cubin(m));
     }
     runner_close(m);
+    return is_done;
+}
+
+static fatbin_error *load_and_launch(invocation *in, binary *b, const request *r,
+                                     const catalogue_entry *entry, load_plan *plan) {
+    if (try_plan(in, b, r, entry, plan))
+        return NULL;
+    note("the PTX cannot be emulated; running the %s cubin instead", plan->cubin->target_name.text);
+    load_plan second;
+    fatbin_error *error =
+        loader_plan_target(entry->unit, plan->cubin->target, gpu_find(plan->gpu), &second);
+    if (!error)
+        try_plan(in, b, r, entry, &second);
+    load_plan_free(&second);
+    return error;
 }
 
 /* Returns the unit's newest target of that kind that --target keeps, or zeros. */
@@ -150,7 +181,7 @@ static fatbin_error *run_chosen_target(invocation *in, binary *b, const request 
     if (r->settings.code == CODE_AUTO && plan.cubin && target_equal(plan.cubin->target, cubin))
         plan.code = CODE_AUTO;
     if (!error && plan_has_code(&plan)) {
-        load_and_launch(in, b, r, entry, &plan);
+        error = load_and_launch(in, b, r, entry, &plan);
     } else if (!error) {
         text why = {0};
         text_printf(&why, "--target matches no %s; the kernel's module has ",
@@ -171,7 +202,7 @@ static fatbin_error *run_as_loaded(invocation *in, binary *b, const request *r,
     text why = {0};
     fatbin_error *error = loader_plan(unit, on, r->settings.code, &plan);
     if (!error && plan_has_code(&plan)) {
-        load_and_launch(in, b, r, entry, &plan);
+        error = load_and_launch(in, b, r, entry, &plan);
     } else if (!error && load_works(plan.choice)) {
         text_add(&why, "cannot run the kernel, as ");
         report_no_run(in, b, loader_explain_missing(&why, unit, on, plan.code), &why);

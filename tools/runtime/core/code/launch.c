@@ -165,6 +165,7 @@ CUresult kernel_start(running_kernel *out, const operation *op, CUcontext contex
     if (error)
         return report_failure(error);
     out->launch = launch;
+    out->has_spare_cubin = function->module->code.has_spare_cubin;
     context->has_heap |= resources->calls_malloc;
     if (settings()->record)
         start_recording(out, module, code, &op->kernel);
@@ -196,6 +197,9 @@ CUresult kernel_end(running_kernel *kernel, bool is_abandoned) {
     CUresult status = fault ? error_for(fault->kind) : CUDA_SUCCESS;
     if (fault)
         checker_report_fault(device_checker(), fault);
+    /* It is too late to switch, as the program has seen the addresses of the PTX's variables. */
+    if (status == CUDA_ERROR_NOT_SUPPORTED && kernel->has_spare_cubin)
+        report_note("that kernel has a cubin too, which --code cubin may be able to run");
     fatbin_error *error =
         kernel->recording ? spec_record_end(kernel->recording, !fault && !is_abandoned) : NULL;
     if (error)

@@ -18,6 +18,7 @@ CUresult launch_kernel(const CUlaunchConfig *config, CUfunction function, void *
 typedef struct {
     emu_launch *launch;
     spec_recording *recording;
+    bool has_spare_cubin; /* It runs from PTX, though it has a cubin that could run. */
 } running_kernel;
 
 /* kernel_start() and kernel_end() report any fault, and return the error that the context is to
