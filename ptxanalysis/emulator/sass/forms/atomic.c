@@ -34,6 +34,21 @@ static emu_type take_type(sass_lowering *lowering) {
     return types[sass_takes_one(lowering, "32 S32 64 S64 F64 128", 0)];
 }
 
+/* 128 bits are two parts of B64. */
+static bool is_defined(const emu_memory_op *access) {
+    emu_atomic_operation operation = access->operation;
+    switch (access->type) {
+    case EMU_TYPE_B64: return operation >= EMU_ATOMIC_SWAP;
+    case EMU_TYPE_F32:
+    case EMU_TYPE_F64: return operation == EMU_ATOMIC_ADD;
+    case EMU_TYPE_F16X2:
+    case EMU_TYPE_BF16X2:
+        return operation == EMU_ATOMIC_ADD || operation == EMU_ATOMIC_MIN ||
+               operation == EMU_ATOMIC_MAX;
+    default: return access->parts == 1;
+    }
+}
+
 /* The row's argument is the operation, unless a modifier names one. */
 static emu_memory_op describe_atomic(sass_lowering *lowering) {
     emu_memory_op access = {.kind = EMU_ACCESS_ATOMIC, .order = EMU_ORDER_RELAXED};
@@ -42,15 +57,7 @@ static emu_memory_op describe_atomic(sass_lowering *lowering) {
     access.operation = sass_takes_one(lowering, "ADD AND OR XOR MIN MAX INC DEC EXCH CAS",
                                       (int)lowering->form->argument);
     sass_take_order(lowering, &access);
-    bool is_half = access.type == EMU_TYPE_F16X2 || access.type == EMU_TYPE_BF16X2;
-    bool is_defined =
-        access.type == EMU_TYPE_B64 ? access.operation >= EMU_ATOMIC_SWAP
-        : emu_type_is_integer(access.type)
-            ? true
-            : access.operation == EMU_ATOMIC_ADD ||
-                  (is_half &&
-                   (access.operation == EMU_ATOMIC_MIN || access.operation == EMU_ATOMIC_MAX));
-    if (!is_defined)
+    if (!is_defined(&access))
         emu_reject(lowering->builder, "an operation that its type does not have");
     lowering->builder->program->needs_one_thread |= access.type == EMU_TYPE_B64;
     return access;

@@ -1,13 +1,14 @@
-"""Tries SASS instructions in forms that PTX cannot ask for, on a GPU or on the stand-in driver.
+"""Tries integer, warp, atomic and branch instructions in forms that PTX cannot ask for.
 
-usage: probes.py TEMPLATE.cubin OUT [PROBE...]
+usage: integer_probes.py FRAME.cubin
 
-Each probe's words replace the code of a kernel for sm_90, and OUT/PROBE gets what the threads wrote.
-A probe finds operands in R4 to R6, P0 to P3 and UR8, and the first two also in shared memory at R12.
-It leaves results in R8, R9, the predicates, and its word of shared memory.
+Each probe's words replace the code of a kernel for sm_90, which runs on a GPU or under `exec`. This
+prints a digest of each probe's results. A probe has operands in R4 to R6, P0 to P3 and UR8, and the
+first two are also in shared memory at R12. Its results are R8, R9, the predicates and that memory.
 """
 
 import ctypes
+import hashlib
 import random
 import struct
 import sys
@@ -161,14 +162,14 @@ def operands() -> bytes:
     return data
 
 
-def patched(template: bytes, words: list[int]) -> bytes:
-    """The template's code starts by loading the stack pointer, and that instruction stays."""
-    start = template.index(bytes.fromhex("827b01ff000a0000")) + 16
+def patched(frame: bytes, words: list[int]) -> bytes:
+    """The frame's code starts by loading the stack pointer, and that instruction stays."""
+    start = frame.index(bytes.fromhex("827b01ff000a0000")) + 16
     code = b"".join(bits.to_bytes(16, "little") for bits in BEFORE + words + AFTER)
-    return template[:start] + code + template[start + len(code) :]
+    return frame[:start] + code + frame[start + len(code) :]
 
 
-def main(template: str, out: str, *names: str) -> None:
+def main(frame: str) -> None:
     cuda = ctypes.CDLL("libcuda.so.1")
 
     def call(function: str, *arguments: object) -> None:
@@ -185,13 +186,13 @@ def main(template: str, out: str, *names: str) -> None:
         call("cuMemAlloc_v2", ctypes.byref(buffer), size)
     call("cuMemcpyHtoD_v2", source, data, size)
     parameters = (ctypes.c_void_p * 2)(ctypes.addressof(source), ctypes.addressof(target))
-    for name in names or PROBES:
-        cubin = patched(Path(template).read_bytes(), PROBES[name])
+    for name, words in PROBES.items():
+        cubin = patched(Path(frame).read_bytes(), words)
         call("cuModuleLoadData", ctypes.byref(module), cubin)
         call("cuModuleGetFunction", ctypes.byref(kernel), module, b"probe")
         call("cuLaunchKernel", kernel, 1, 1, 1, THREADS, 1, 1, 8 * THREADS, None, parameters, None)
         call("cuMemcpyDtoH_v2", result, target, size)
-        Path(out, name).write_bytes(result.raw)
+        print(name, hashlib.sha256(result.raw).hexdigest()[:16])
 
 
 if __name__ == "__main__":
