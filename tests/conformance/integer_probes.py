@@ -106,7 +106,9 @@ def warp_probes() -> dict[str, list[int]]:
         "elect_by_mask": word(0x82F, 8, 8, at81=1, at91=1),
         "elect_by_inverted_mask": word(0x82F, 8, 8, at72=1, at81=1, at91=1),
     }
-    probes = {name: [bits, from_uniform(9, 9), from_uniform(8, 8)] for name, bits in uniform.items()}
+    probes = {
+        name: [bits, from_uniform(9, 9), from_uniform(8, 8)] for name, bits in uniform.items()
+    }
     probes["vote_equal"] = [word(0x806, 8, at72=2, at81=1, at87=2)]
     probes["match_all"] = [word(0x3A1, 8, 6, at81=1)]
     # The same instructions again, guarded by P0.
@@ -124,7 +126,7 @@ def atomic_probes() -> dict[str, list[int]]:
 
 
 def branch_probes() -> dict[str, list[int]]:
-    """Each branch skips the instruction that clears R8. Its condition is its guard or an operand."""
+    """Each branch skips a MOV that clears R8. Its condition is its guard or an operand."""
     masks = {"": {}, "_all": {"at24": URZ, "at30": 1, "at91": 1}, "_some": {"at24": 8, "at91": 1}}
     conditions = {"guard": {"at12": 0, "at87": PT}, "operand": {"at87": 0}}
     return {

@@ -52,7 +52,8 @@ static bool find_dependents(const emu_builder *builder, dependents *found) {
 static bool is_loaded(const dependents *found, emu_reg value) {
     const emu_op *load = found->ops, *writer = writer_of(found, value);
     const emu_memory_op *access = emu_memory_of(load);
-    if (!writer || access->kind != EMU_ACCESS_READ || access->space != EMU_SPACE_SHARED || access->size != value.width)
+    if (!writer || access->kind != EMU_ACCESS_READ || access->space != EMU_SPACE_SHARED ||
+        access->size != value.width)
         return false;
     return writer == load ? load->dst_count == 1
                           : writer->id == EMU_OP_JOIN_HALVES && load->dst_count == 2 &&
@@ -84,9 +85,10 @@ static emu_reg add_words(emu_builder *builder, emu_reg a, emu_reg b) {
 /* The address of an access in its window. */
 static emu_reg offset_of(emu_builder *builder, const emu_op *op) {
     const emu_memory_op *access = emu_memory_of(op);
-    emu_reg rest = add_words(builder, low_word(builder, op->src[EMU_BASE]),
-                             emu_constant(builder, EMU_NARROW,
-                                          op->constant + ((uint64_t)access->bias << access->shift)));
+    emu_reg rest =
+        add_words(builder, low_word(builder, op->src[EMU_BASE]),
+                  emu_constant(builder, EMU_NARROW,
+                               op->constant + ((uint64_t)access->bias << access->shift)));
     return emu_prepare(builder, (emu_op){EMU_OP_MULTIPLY_ADD_32},
                        EMU_OPERANDS(low_word(builder, op->src[EMU_POINTER]),
                                     emu_constant(builder, EMU_NARROW, 1u << access->shift), rest));
@@ -108,7 +110,8 @@ bool sass_add_in_place_of_swap(sass_lowering *lowering, emu_memory_op access, em
     emu_reg addend = sum->src[is_old_first];
     /* Of two doubles that are NaNs, the atomic keeps the one that a second source would be. */
     if (sum->src[!is_old_first].offset != values[0].offset || writer_of(&found, addend) ||
-        (access.type == EMU_TYPE_F64 && is_old_first && !emu_value_of(builder, addend)->is_constant))
+        (access.type == EMU_TYPE_F64 && is_old_first &&
+         !emu_value_of(builder, addend)->is_constant))
         return false;
 
     for (size_t i = 0; i < found.count; i++)

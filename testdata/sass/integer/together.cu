@@ -14,9 +14,10 @@ __device__ unsigned tickets, flag;
 
 // In shared memory, each of these types gets a loop of swaps.
 template <typename T> __global__ void shared_sum(bool waits) {
-    __shared__ T sum;
-    if (threadIdx.x == 0)
-        sum = T(0);
+    __shared__ T sums[2]; // A half is updated together with its neighbour.
+    T &sum = sums[0];
+    if (threadIdx.x < 2)
+        sums[threadIdx.x] = T(0);
     __syncthreads();
     T before = atomicAdd(&sum, T(threadIdx.x % 2 + 1));
     if (waits)

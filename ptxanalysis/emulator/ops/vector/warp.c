@@ -216,8 +216,9 @@ static uint32_t reduce_floats(const emu_op *op, const emu_lane32 *values, uint32
         /* Two negative floats are in the opposite order from their bits. */
         uint32_t order_bias = value & result & SIGN_32 ? UINT32_MAX : SIGN_32;
         if (!is_nan)
-            result = result == F32_NAN ? value
-                                       : reduce_pair(op->collective.mode, result, value, order_bias);
+            result = result == F32_NAN
+                         ? value
+                         : reduce_pair(op->collective.mode, result, value, order_bias);
     }
     return result;
 }
@@ -245,8 +246,8 @@ COLLECTIVE(ELECT) {
 
 COLLECTIVE(BROADCAST) {
     uint32_t givers = emu_predicate(group, op->src[1]) & members;
-    uint32_t value =
-        (uint32_t)emu_get(group, op->src[givers ? 0 : 2], emu_first_lane(givers ? givers : members));
+    uint32_t value = (uint32_t)emu_get(group, op->src[givers ? 0 : 2],
+                                       emu_first_lane(givers ? givers : members));
     if (op->dst[0].width == EMU_PREDICATE)
         emu_set_predicate(group, op->dst[0], -value);
     else

@@ -133,7 +133,9 @@ static void tell_which(sass_lowering *lowering, element_type type, emu_reg value
     emu_builder *builder = lowering->builder;
     emu_reg changes = emu_emit_step(builder, (emu_step){EMU_OP_XOR_32, .a = value, .b = first});
     for (unsigned i = 0; i < 2; i++) {
-        emu_reg element = type.bits == 32 ? changes : emu_unpack_field(builder, (emu_reg){0}, changes, 16 * i, EMU_TYPE_U16);
+        emu_reg element = type.bits == 32 ? changes
+                                          : emu_unpack_field(builder, (emu_reg){0}, changes, 16 * i,
+                                                             EMU_TYPE_U16);
         sass_emit(lowering, 1 + i, (emu_op){EMU_OP_EQUAL_32},
                   EMU_OPERANDS(element, zero_word(lowering)));
     }
@@ -161,10 +163,10 @@ static void lower_min_max(sass_lowering *lowering) {
         emu_reject(builder, "a second predicate");
     emu_reg value = extreme_of(lowering, type, !sass_equals(lowering, picks_min, true), sources);
     if (!emu_value_of(builder, picks_min)->is_constant)
-        value = emu_emit_step(builder,
-                              (emu_step){type.bits == 64 ? EMU_OP_SELECT_64 : EMU_OP_SELECT_32,
-                                         .a = extreme_of(lowering, type, false, sources),
-                                         .b = value, .c = picks_min});
+        value =
+            emu_emit_step(builder, (emu_step){type.bits == 64 ? EMU_OP_SELECT_64 : EMU_OP_SELECT_32,
+                                              .a = extreme_of(lowering, type, false, sources),
+                                              .b = value, .c = picks_min});
     if (type.is_signed && sass_takes(lowering, "RELU"))
         value = pick(lowering, type, true, value, zero_word(lowering));
     if (has_predicates && result)
