@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     field_key key;
     signature_field field;
-    const element_type *pointee;
+    const element_type *pointee, *inner;
     bool is_address, is_number;
 } field_uses;
 
@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     field_uses *derived_from;
     field_uses *loaded_through;
+    const ptx_variable *parameter; /* whose address it is */
 } register_origin;
 
 typedef struct {
@@ -106,15 +107,27 @@ static void note_pointee(field_uses *uses, const element_type *type) {
         uses->pointee = type;
 }
 
+/* Returns the parameter whose address an operand is, or NULL. */
+static const ptx_variable *parameter_at(const inference *in, const ptx_operand *operand) {
+    if (operand->kind == PTX_OPERAND_VARIABLE)
+        return operand->variable->scope == PTX_SCOPE_PARAMETER ? operand->variable : NULL;
+    return origin_of(in, operand) ? origin_of(in, operand)->parameter : NULL;
+}
+
 static void follow_access(inference *in, const ptx_instruction *access, uint32_t position) {
     const ptx_operand *base = &access->operands[position].elements[0];
     const element_type *type = type_of_opcode(access->opcode);
-    if (base->kind == PTX_OPERAND_VARIABLE && base->variable->scope == PTX_SCOPE_PARAMETER) {
+    const ptx_variable *parameter = parameter_at(in, base);
+    if (parameter) {
         if (type && position == 1)
-            load_parameter(in, access, base->variable, type);
+            load_parameter(in, access, parameter, type);
         return;
     }
     field_uses *uses = source_of(in, base);
+    field_uses *table = origin_of(in, base) ? origin_of(in, base)->loaded_through : NULL;
+    if (table && (!uses || uses->is_number) && !table->inner && table->pointee &&
+        table->pointee->size == sizeof(uint64_t))
+        table->inner = type;
     if (!uses || uses->field.size != sizeof(uint64_t) || uses->is_number)
         return;
     uses->is_address = true;
@@ -130,10 +143,15 @@ static void follow_access(inference *in, const ptx_instruction *access, uint32_t
 /* Of two fields that are added, the address is the one that has not been used as a number. */
 static void follow_copy(inference *in, const ptx_instruction *copy, uint32_t first_source) {
     register_origin *result = origin_of(in, &copy->operands[0]);
+    if (result && copy->operand_count == 2)
+        result->parameter = parameter_at(in, &copy->operands[1]);
     for (uint32_t i = copy->operand_count; result && i-- > first_source;) {
         field_uses *uses = source_of(in, &copy->operands[i]);
         if (uses && !uses->is_number && !(result->derived_from && result->derived_from->is_address))
             result->derived_from = uses;
+        const register_origin *source = origin_of(in, &copy->operands[i]);
+        if (source && source->loaded_through)
+            result->loaded_through = source->loaded_through;
         if (uses && strcmp(copy->opcode->name, "cvta") == 0)
             uses->is_address = true;
     }
@@ -253,6 +271,7 @@ static void apply_declaration(field_uses *uses, const char *spelling) {
         uses->is_address = true;
         uses->field.is_declared = type && strrchr(spelling, '*') == strchr(spelling, '*');
         uses->pointee = uses->field.is_declared ? type : uses->pointee;
+        uses->inner = uses->field.is_declared ? NULL : type;
     } else if (type && type->size == uses->field.size) {
         uses->is_number = uses->field.is_declared = true;
         uses->field.type = type;
@@ -297,6 +316,7 @@ static signature_field resolve_field(const emu_kernel_info *kernel, const field_
                        (uses->is_address || !uses->is_number);
     if (field.is_pointer)
         field.type = uses->pointee ? uses->pointee : type_named("u32");
+    field.inner = field.is_pointer && !field.is_declared ? uses->inner : NULL;
     return field;
 }
 

@@ -1,6 +1,7 @@
 /* Runs one copy of a kernel with settings of its own, and accounts for work and coverage. */
 #include "verify/copies.h"
 
+#include "emulator/core/device.h"
 #include "emulator/core/module.h"
 #include "verify/steps.h"
 
@@ -12,6 +13,8 @@ enum {
     WORK_PER_INTERCEPTED_STEP = 16,
     BYTES_PER_WORK = 8,
 };
+
+enum { SHARED_MOVE = 0x11400 };
 
 static void pair_with_ptx(const loaded_unit *u, kernel_copy *cubin) {
     const loaded_target *ptx = matching_ptx(u, cubin->loaded->target, cubin->loaded->virtual_number);
@@ -33,6 +36,10 @@ bool copies_open(const loaded_unit *u, const char *name, kernel_copies *out) {
         if (copy->loaded->target.kind == FATBIN_CUBIN)
             pair_with_ptx(u, copy);
     }
+    bool is_kept = false;
+    for (size_t i = 0; i < out->count; i++)
+        is_kept |= !out->copies[i].loaded->is_reference;
+    out->count = is_kept ? out->count : 0;
     return out->copies != NULL;
 }
 
@@ -51,6 +58,7 @@ static ptxa_device_opts apply_options(const kernel_copy *copy, run_options optio
     device->seed += options.schedule;
     device->max_steps = options.max_steps ? options.max_steps : usual.max_steps;
     device->threads = options.interceptor ? 1 : usual.threads;
+    copy->kernel->module->device->shared_offset = options.moves_shared ? SHARED_MOVE : 0;
     runner_narrow_checks(copy->loaded->module, options.checks);
     return usual;
 }

@@ -41,7 +41,7 @@ typedef struct kernel_copy {
     cross_record record;
 } kernel_copy;
 
-/* Finds the kernel in each loaded target. False if memory ran out. Closing frees the lowered code.
+/* Finds the kernel in each loaded target, unless only references have it. False if memory ran out. Closing frees the lowered code.
  */
 MUST_USE bool copies_open(const loaded_unit *u, const char *name, kernel_copies *out);
 void copies_close(kernel_copies *all);
@@ -52,6 +52,7 @@ typedef struct {
     unsigned schedule; /* Each number but 0 shuffles the blocks and warps in its own way. */
     uint64_t max_steps;
     bool keeps_unfused;
+    bool moves_shared; /* PTX gets its shared memory at other addresses. */
     const interceptor *interceptor;
 } run_options;
 
