@@ -70,10 +70,46 @@ static void plans_one_ptx_target(void **state) {
     }
 }
 
+static void the_public_api_loads_a_cubin(void **state) {
+    (void)state;
+    fatbin_file *file;
+    assert_ok(fatbin_open(TESTDATA "/loader/code.fatbin", NULL, &file));
+    const fatbin_module *images = file->modules.items[0];
+    const fatbin_image *newest = &images->images[images->image_count - 1];
+    image_reader reader = {0};
+    span bytes;
+    ptxa_device *device;
+    ptxa_module *module, *damaged;
+    assert_ok(image_load(&reader, newest, &bytes));
+    assert_ok(ptxa_device_create(NULL, &device));
+    assert_ok(ptxa_module_load(device, bytes.data, bytes.size, &module));
+    assert_error(ptxa_module_load(device, bytes.data, bytes.size / 2, &damaged),
+                 FATBIN_ERR_TRUNCATED, "");
+    image_reader_free(&reader); /* The module keeps none of the caller's bytes. */
+    fatbin_close(file);
+
+    ptxa_kernel *kernel;
+    ptxa_address first, second, out;
+    size_t size;
+    int32_t values[4] = {10, 20, 30, 40};
+    assert_ok(ptxa_module_kernel(module, "_Z9variablesPKiPi", &kernel));
+    assert_ok(ptxa_module_variable(module, "first_table", &first, NULL));
+    assert_ok(ptxa_module_variable(module, "second_table", &second, &size));
+    assert_int_equal(size, sizeof values);
+    assert_ok(ptxa_write(device, second, values, sizeof values));
+    assert_ok(ptxa_alloc(device, sizeof values, NULL, &out));
+    ptxa_launch_opts shape = {.size = sizeof shape, .block = {4}};
+    assert_ok(ptxa_launch(kernel, &shape, (void *[]){&first, &out}));
+    assert_ok(ptxa_read(device, values, out, sizeof values));
+    assert_memory_equal(values, ((int32_t[]){20, 30, 40, 50}), sizeof values);
+    ptxa_device_destroy(device);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plans_what_to_emulate),
         cmocka_unit_test(plans_one_ptx_target),
+        cmocka_unit_test(the_public_api_loads_a_cubin),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
