@@ -132,7 +132,7 @@ static void list_variables(spec_recording *r, ptxa_module *module) {
     for (size_t position = 0; (variable = emu_next_variable(module, &position));)
         r->failed |= !array_push(&r->variables, variable);
     if (r->variables.count)
-        qsort((void *)r->variables.items, r->variables.count, sizeof variable, compare_addresses);
+        qsort((void *)r->variables.items, r->variables.count, sizeof(void *), compare_addresses);
 }
 
 static bool starts_at_or_before(const void *recording, size_t index, const void *address) {

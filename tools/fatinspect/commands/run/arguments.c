@@ -210,10 +210,10 @@ static fatbin_error *parse_struct(parsing *p, char *word, const parameter_facts 
         return error_new(FATBIN_ERR_ARGUMENT, "a struct needs its '}', and quotes round it all");
     word[length - 1] = '\0';
     value->pointers = arena_alloc(p->arena, length, sizeof *value->pointers);
-    fatbin_error *error = value->pointers
-                              ? element_array_create(p->arena, element_type_of(ELEMENT_UNSIGNED, 1),
-                                                     parameter->size, &value->contents)
-                              : error_no_memory();
+    if (!value->pointers)
+        return error_no_memory();
+    fatbin_error *error = element_array_create(p->arena, element_type_of(ELEMENT_UNSIGNED, 1),
+                                               parameter->size, &value->contents);
     uint64_t end = 0;
     char *rest = word + 1;
     for (char *member = strsep(&rest, " "); member && !error; member = strsep(&rest, " ")) {
