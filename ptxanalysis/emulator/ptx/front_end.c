@@ -31,8 +31,9 @@ static fatbin_error *lower_kernel(const ptxa_kernel *kernel, emu_program *progra
     return error;
 }
 
-/* Lowers a function only to learn what is unsupported in it, which the module then keeps. */
-static bool list_unsupported(ptx_lowering *lowering, emu_function *function) {
+/* Lowers a function only to learn what is unsupported in it, which the module then keeps. The list
+ * stays NULL if memory ran out. */
+static void list_unsupported(ptx_lowering *lowering, emu_function *function) {
     emu_builder *builder = lowering->builder;
     arena *memory = &lowering->module->core->memory;
     builder->unsupported.count = builder->ops.count = 0;
@@ -48,7 +49,6 @@ static bool list_unsupported(ptx_lowering *lowering, emu_function *function) {
     linked_function *linked = (linked_function *)function->code;
     linked->unsupported = ok ? list : NULL;
     linked->unsupported_count = count;
-    return ok;
 }
 
 static fatbin_error *find_unsupported(const ptxa_kernel *kernel, emu_unsupported **out,
@@ -63,7 +63,9 @@ static fatbin_error *find_unsupported(const ptxa_kernel *kernel, emu_unsupported
     for (size_t i = 0; ok && i < builder.functions.count; i++) {
         emu_function *function = &builder.functions.items[builder.function_order[i]];
         const linked_function *linked = function->code;
-        ok = linked->unsupported || list_unsupported(&lowering, function);
+        if (!linked->unsupported)
+            list_unsupported(&lowering, function);
+        ok = linked->unsupported != NULL;
         for (size_t k = 0; ok && k < linked->unsupported_count; k++) {
             emu_unsupported item = linked->unsupported[k];
             bool is_new;
