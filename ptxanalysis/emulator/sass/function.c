@@ -25,6 +25,19 @@ void sass_receive_registers(sass_lowering *lowering) {
 
 /* Instructions */
 
+bool sass_find_warp_sync(const sass_lowering *lowering, uint64_t offset, uint32_t *mask) {
+    enum { IN_REGISTER = 0x05000000 }; /* plus its number */
+    cursor masks = cursor_at(lowering->warp_sync_masks, 0);
+    for (cursor offsets = cursor_at(lowering->warp_syncs, 0); cursor_left(&offsets);) {
+        uint32_t number = cursor_u32(&masks) - IN_REGISTER;
+        *mask = number < SASS_ZERO_REGISTER ? FIRST_R + number : FLOW_NONE;
+        if (cursor_u32(&offsets) == offset)
+            return true;
+    }
+    *mask = FLOW_NONE;
+    return false;
+}
+
 static const char *spelling_of(sass_lowering *lowering, const sass_instruction *instruction) {
     char spelling[SASS_MAX_TEXT];
     char *end = stpcpy(spelling, instruction->mnemonic);
@@ -155,12 +168,14 @@ fatbin_error *sass_lower_function(sass_lowering *lowering, emu_function *functio
     lowering->collective_mask = lowering->barrier_count = lowering->barrier_predicate =
         (emu_reg){0};
     lowering->return_pc[0] = lowering->return_pc[1] = (emu_reg){0};
-    lowering->warp_syncs = lowering->mbarrier_uses = (span){0};
+    lowering->warp_syncs = lowering->warp_sync_masks = lowering->mbarrier_uses = (span){0};
     attribute record;
     for (cursor c = cursor_at(lowering->function->section->attributes, 0);
          attribute_next(&c, &record);)
         if (record.id == ATTRIBUTE_WARP_SYNCS)
             lowering->warp_syncs = record.data;
+        else if (record.id == ATTRIBUTE_WARP_SYNC_MASKS)
+            lowering->warp_sync_masks = record.data;
         else if (record.id == ATTRIBUTE_MBARRIER_USES)
             lowering->mbarrier_uses = record.data;
     fatbin_error *error = sass_find_flow(lowering);

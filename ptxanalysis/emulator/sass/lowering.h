@@ -70,7 +70,8 @@ struct sass_lowering {
     bool polls_shared; /* It has a loop that waits for a change in shared memory. */
     uint32_t *webs;    /* by the program's accesses: the value */
     uint8_t *uses;     /* EMU_USE_ bits, by value; NULL unless accesses are observed */
-    span warp_syncs;   /* the offsets of the instructions that stand for a warp's synchronisation */
+    /* The offsets of the instructions at which a warp synchronises, and where each has its mask. */
+    span warp_syncs, warp_sync_masks;
     span mbarrier_uses;      /* the entries of ATTRIBUTE_MBARRIER_USES */
     emu_reg return_pc[2];    /* the two halves of Rpc, which code uses only as spare registers */
     emu_reg collective_mask; /* from a WARPSYNC.COLLECTIVE until its ENDCOLLECTIVE; else none */
@@ -276,6 +277,10 @@ const emu_access_usage *sass_describe_usage(sass_lowering *lowering,
 /* function.c */
 
 fatbin_error *sass_lower_function(sass_lowering *lowering, emu_function *function);
+
+/* Whether the cubin lists an offset as a warp's synchronisation. `mask` gets the machine register
+ * that holds its member mask, or FLOW_NONE. */
+bool sass_find_warp_sync(const sass_lowering *lowering, uint64_t offset, uint32_t *mask);
 
 /* These move the registers that the current instruction reads into the transfer values, or those
  * that it writes out of them. */

@@ -55,6 +55,10 @@ static void add_instruction(sass_lowering *lowering, flow_insn *step,
     flow_program *program = &lowering->program;
     access_adder adder = {program, may_skip_writes(instruction)};
     sass_visit_registers(instruction, add_access, &adder);
+    uint32_t mask = FLOW_NONE;
+    if (strcmp(instruction->operation, "shuffle") == 0 &&
+        sass_find_warp_sync(lowering, instruction->pc, &mask) && mask != FLOW_NONE)
+        add_access(&adder, mask, SASS_READ);
     step->conditional = sass_is_conditional(instruction);
     step->op_class = instruction->op_class;
     step->space = instruction->space;

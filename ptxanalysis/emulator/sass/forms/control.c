@@ -248,10 +248,8 @@ static void lower_end_collective(sass_lowering *lowering) {
 }
 
 static bool is_listed_as_warp_sync(const sass_lowering *lowering) {
-    for (cursor c = cursor_at(lowering->warp_syncs, 0); cursor_left(&c);)
-        if (cursor_u32(&c) == lowering->instruction->pc)
-            return true;
-    return false;
+    uint32_t mask;
+    return sass_find_warp_sync(lowering, lowering->instruction->pc, &mask);
 }
 
 /* Where lanes are sure to be together, __syncwarp() becomes a NOP that the cubin lists. It matters

@@ -7,16 +7,27 @@
 enum { MAX_SOURCES = 4 };
 enum { EXCHANGES = 1 }; /* as a row's argument: the lanes learn from each other, as in PTX */
 
+/* A shuffle needs no mask where its lanes are together, but ptxas keeps the mask in a register for
+ * tools to check. Observers are told of an exchange only if it has members. */
+static emu_reg members_of(sass_lowering *lowering, emu_op_id id) {
+    if (lowering->collective_mask.offset != EMU_NO_VALUE)
+        return lowering->collective_mask;
+    if (lowering->exclusive_mask.offset != EMU_NO_VALUE || id == EMU_OP_BROADCAST)
+        return lowering->exclusive_mask;
+    uint32_t mask;
+    if (id == EMU_OP_SHUFFLE && sass_find_warp_sync(lowering, lowering->instruction->pc, &mask) &&
+        mask != FLOW_NONE)
+        return sass_value_of(lowering, mask, SASS_READ);
+    if (lowering->builder->program->describes_accesses)
+        return emu_compute(lowering->builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0);
+    return (emu_reg){0};
+}
+
 static void emit_collective(sass_lowering *lowering, emu_op op, const emu_reg *results,
                             size_t result_count, const emu_reg *sources, size_t source_count) {
     emu_reg all[MAX_SOURCES];
     memcpy(all, sources, source_count * sizeof *sources);
-    emu_reg members = lowering->collective_mask.offset != EMU_NO_VALUE ? lowering->collective_mask
-                                                                       : lowering->exclusive_mask;
-    /* Observers hear only of operations that have members. */
-    if (members.offset == EMU_NO_VALUE && lowering->builder->program->describes_accesses &&
-        lowering->form->argument == EXCHANGES)
-        members = emu_compute(lowering->builder, (emu_op){EMU_OP_ACTIVE_MASK}, NULL, 0);
+    emu_reg members = members_of(lowering, op.id);
     if (members.offset != EMU_NO_VALUE) {
         op.flags |= EMU_MEMBERS;
         all[source_count++] = members;
