@@ -21,6 +21,7 @@ step 'What is it built for, and where does it run?' 'fatinspect app'
 step 'Will it run on a T4?' 'fatinspect check app --gpu T4' 1
 step 'How well does a kernel fill an A100?' 'fatinspect occupancy app --kernel smooth --gpu A100 --block 256'
 step 'What does one kernel compute?' 'fatinspect run app saxpy --block 8 8 2.0 f32:8=iota f32:8=1'
+step 'Did the compiler get this kernel right?' 'fatinspect verify ring.fatbin' 1
 if [[ $(uname -m) == x86_64 ]]; then # the bundled programs' host code
     step 'Run the whole program, with no GPU.' 'fatinspect exec -- ./app'
     step 'And find the bug in another.' 'fatinspect exec -- ./scale' 1

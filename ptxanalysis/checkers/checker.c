@@ -13,7 +13,7 @@ _Static_assert(COUNT_OF(table) <= EMU_MAX_OBSERVERS, "each check may need an obs
 
 struct checker {
     reporter reporter;
-    unsigned started; /* a check_set */
+    unsigned started;                     /* a check_set */
     active_check checks[COUNT_OF(table)]; /* All zeros for a check that is off. */
 };
 

@@ -24,13 +24,13 @@ typedef struct {
     const char *name;
     value_role role;
     element_array contents;
-    const char *fill;     /* what element_fill() was given to make the contents, or NULL */
-    bool is_undefined;    /* The init check counts the contents as never written. */
-    bool is_heap;         /* It came from malloc in a kernel, so a kernel may free it. */
-    bool is_guess;        /* Its size and type are guessed. */
+    const char *fill;      /* what element_fill() was given to make the contents, or NULL */
+    bool is_undefined;     /* The init check counts the contents as never written. */
+    bool is_heap;          /* It came from malloc in a kernel, so a kernel may free it. */
+    bool is_guess;         /* Its size and type are guessed. */
     uint64_t growth_limit; /* If it is not 0, the buffer grows on demand, up to this many bytes. */
-    bool may_hold_halves; /* Its integers may really be packed f16 or bf16 values. */
-    bool is_written;      /* The kernel is known to change it. */
+    bool may_hold_halves;  /* Its integers may really be packed f16 or bf16 values. */
+    bool is_written;       /* The kernel is known to change it. */
     value_pointer *pointers;
     size_t pointer_count;
 
@@ -45,7 +45,7 @@ typedef struct {
     launch_value *values; /* the arguments in order, and then other buffers and variables */
     size_t argument_count;
     size_t value_count;
-    bool is_guess; /* It is made up, so it may not suit the kernel. */
+    bool is_guess;   /* It is made up, so it may not suit the kernel. */
     bool is_unusual; /* It is made up from values that no tolerance suits, such as infinities. */
 } spec_launch;
 

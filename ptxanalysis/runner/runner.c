@@ -153,8 +153,9 @@ static fatbin_error *allocate(loaded_module *m, const spec_launch *launch, size_
     const launch_value *value = &launch->values[index];
     if (value->role != VALUE_BUFFER)
         return value->role == VALUE_VARIABLE ? find_variable(m, value, out) : NULL;
-    const char *name =
-        index < launch->argument_count ? arena_printf(m->results, "argument %zu", index) : value->name;
+    const char *name = index < launch->argument_count
+                           ? arena_printf(m->results, "argument %zu", index)
+                           : value->name;
     const map_entry *tag = name ? map_intern(&m->tags, &m->arena, name, strlen(name)) : NULL;
     if (!tag)
         return error_no_memory();

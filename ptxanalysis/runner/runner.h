@@ -39,7 +39,7 @@ typedef struct {
     finding_list findings;
     element_array *values; /* what each of the launch's values holds now; a buffer may have grown */
     const uint64_t *addresses; /* of each value, or 0 for one that is passed by value */
-    span output;           /* of printf */
+    span output;               /* of printf */
     const char *assertions;
     const char *warning; /* why, by an estimate, a GPU would refuse the launch; else NULL */
 } launch_result;

@@ -15,9 +15,9 @@ typedef struct {
     uint32_t size;
     bool is_whole; /* It covers the whole parameter. */
     bool is_pointer;
-    const element_type *type; /* for a pointer, the type that it points to */
+    const element_type *type;  /* for a pointer, the type that it points to */
     const element_type *inner; /* for a pointer to pointers, the type that those point to */
-    bool is_declared;         /* The type comes from the C++ name, and is not inferred. */
+    bool is_declared;          /* The type comes from the C++ name, and is not inferred. */
 } signature_field;
 
 typedef enum {

@@ -65,7 +65,8 @@ static bool elements_match(const element_type *type, uint64_t actual, uint64_t w
             are_near_as_floats(actual, wanted));
 }
 
-/* Addresses depend on the target and on the order of threads, so any two device addresses count as equal. */
+/* Addresses depend on the target and on the order of threads, so any two device addresses count as
+ * equal. */
 static bool hold_addresses(const element_type *type, span a, span b, uint64_t offset) {
     offset -= offset % sizeof(uint64_t);
     return type->kind != ELEMENT_FLOAT &&

@@ -17,7 +17,8 @@ bool meets_expectation(const spec_launch *launch, const launch_result *result, t
 bool results_agree(const spec_launch *launch, const launch_result *a, const launch_result *b,
                    text *difference);
 
-/* Hashes printed lines, whatever their order. It skips any line that may hold an address from %p. */
+/* Hashes printed lines, whatever their order. It skips any line that may hold an address from %p.
+ */
 uint64_t hash_lines(span output);
 
 #endif

@@ -17,7 +17,8 @@ enum {
 enum { SHARED_MOVE = 0x11400 };
 
 static void pair_with_ptx(const loaded_unit *u, kernel_copy *cubin) {
-    const loaded_target *ptx = matching_ptx(u, cubin->loaded->target, cubin->loaded->virtual_number);
+    const loaded_target *ptx =
+        matching_ptx(u, cubin->loaded->target, cubin->loaded->virtual_number);
     for (kernel_copy *other = cubin->all->copies; other < cubin; other++) {
         if (other->loaded->target.kind == FATBIN_PTX && (!cubin->ptx || other->loaded == ptx))
             cubin->ptx = other;

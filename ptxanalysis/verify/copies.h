@@ -41,7 +41,8 @@ typedef struct kernel_copy {
     cross_record record;
 } kernel_copy;
 
-/* Finds the kernel in each loaded target, unless only references have it. False if memory ran out. Closing frees the lowered code.
+/* Finds the kernel in each loaded target, unless only references have it. False if memory ran out.
+ * Closing frees the lowered code.
  */
 MUST_USE bool copies_open(const loaded_unit *u, const char *name, kernel_copies *out);
 void copies_close(kernel_copies *all);

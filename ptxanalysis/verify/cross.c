@@ -1,5 +1,6 @@
 /* Most launches give the same bits at once. Only after a difference does the PTX run again: first
- * checked, watched and fused as the cubin was, and then with each of its freedoms used otherwise. */
+ * checked, watched and fused as the cubin was, and then with each of its freedoms used otherwise.
+ */
 #include "verify/cross.h"
 
 #include "base/cursor.h"
@@ -127,7 +128,8 @@ static bool is_same_or_nan(const cross_check_state *s, element_place place, cons
         emu_type type = float_types[i];
         uint32_t size = emu_type_bits(type) / 8;
         bool all_match = s->reference.nan_types >> type & 1;
-        for (element_place at = place; at.offset < place.offset + size_at(s, place); at.offset += size)
+        for (element_place at = place; at.offset < place.offset + size_at(s, place);
+             at.offset += size)
             all_match &= are_nans(s, at, type) || bits_at(&s->result->ptx, at, size) ==
                                                       bits_at(&s->result->cubin.result, at, size);
         if (all_match)
@@ -203,13 +205,15 @@ static fatbin_error *try_variants(cross_check_state *s) {
     run_options options = s->result->options;
     fatbin_error *error = NULL;
     if (s->reference.has_approximations)
-        error = try_variant(s, "approximate functions", (freedom_watch){.varies = VARY_FOLDING}, options);
+        error = try_variant(s, "approximate functions", (freedom_watch){.varies = VARY_FOLDING},
+                            options);
     for (int sign = 0; sign < 2 && !error && s->reference.nan_types; sign++)
         error = try_variant(s, "the bits of a NaN",
                             (freedom_watch){.varies = VARY_NAN, .is_negative = sign}, options);
     for (int sign = 0; sign < 2 && !error && s->reference.has_unwritten; sign++)
-        error = try_variant(s, "a register or local memory that was never written",
-                            (freedom_watch){.varies = VARY_UNWRITTEN, .is_negative = sign}, options);
+        error =
+            try_variant(s, "a register or local memory that was never written",
+                        (freedom_watch){.varies = VARY_UNWRITTEN, .is_negative = sign}, options);
     for (unsigned i = 0; i <= OTHER_SCHEDULES && !error; i++) {
         if (i != options.schedule)
             error = try_variant(s, "the order of threads", (freedom_watch){0},
@@ -273,7 +277,8 @@ static bool agrees_on_a_change(const cross_check_state *s) {
         const element_array *before = &s->launch->values[i].contents;
         span initial = {before->bytes, before->size};
         uint32_t size = before->type->size;
-        for (element_place at = {i, 0}; at.offset < s->result->ptx.values[i].size; at.offset += size) {
+        for (element_place at = {i, 0}; at.offset < s->result->ptx.values[i].size;
+             at.offset += size) {
             if (bits_at(&s->result->ptx, at, size) != span_le(initial, at.offset, size) &&
                 is_same(s, at))
                 return true;

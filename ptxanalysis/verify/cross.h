@@ -51,8 +51,8 @@ MUST_USE fatbin_error *shrink_launch(kernel_copy *cubin, const spec_launch *laun
 
 /* Cross-checks one more launch, and adds the outcome to the cubin's record and coverage. */
 MUST_USE fatbin_error *cross_record_launch(kernel_copy *cubin, const spec_launch *launch,
-                                           run_options options, const launch_result *ptx,
-                                           arena *a, cross_result *out, verdicts *v);
+                                           run_options options, const launch_result *ptx, arena *a,
+                                           cross_result *out, verdicts *v);
 
 /* Whether more launches could change the verdict on the cubin. */
 bool cross_is_pending(const kernel_copy *cubin);

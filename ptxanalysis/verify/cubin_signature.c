@@ -1,6 +1,6 @@
-/* Infers what a cubin's parameters hold from its lowered operations, as runner/signature.c does from
- * PTX. One pass follows each word of the parameters through copies and sums. A pointer is a pair of
- * words whose upper one ends up in the upper half of an address. */
+/* Infers what a cubin's parameters hold from its lowered operations, as runner/signature.c does
+ * from PTX. One pass follows each word of the parameters through copies and sums. A pointer is a
+ * pair of words whose upper one ends up in the upper half of an address. */
 #include "emulator/core/special.h"
 #include "verify/floats.h"
 #include "verify/guess.h"
@@ -13,7 +13,8 @@ typedef struct {
     const element_type *pointee; /* if a pointer starts here */
 } word_uses;
 
-/* A value may come from the words that start at `low` and `high`, or be loaded through a pointer. */
+/* A value may come from the words that start at `low` and `high`, or be loaded through a pointer.
+ */
 typedef struct {
     word_uses *low, *high, *loaded_through;
 } origin;
@@ -133,7 +134,8 @@ static void follow_prologue(const inference *in, const emu_prologue *prologue) {
 
 /* A parameter of a scalar's size is one field already. */
 static signature_field refine_whole(signature_field field, const word_uses *word) {
-    bool is_float = word->type && word->type->kind == ELEMENT_FLOAT && word->type->size == field.size;
+    bool is_float =
+        word->type && word->type->kind == ELEMENT_FLOAT && word->type->size == field.size;
     if (field.is_declared)
         return field;
     if (field.is_pointer && word->pointee)

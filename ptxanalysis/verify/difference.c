@@ -253,8 +253,8 @@ static void report_difference(const kernel_copy *cubin, run_verdict run, verdict
     text message = {0};
     text_printf(&message, "on %s, %s%.*s", target_name(run.target).text, doubt,
                 is_fault ? (int)strlen(d.message) : first_line, d.message);
-    verify_finding finding = {VERIFY_FAULT, "cubin-differs", take(v, &message), run.name, d.source,
-                              d.source ? d.line : 0};
+    verify_finding finding = {VERIFY_FAULT, "cubin-differs", take(v, &message),
+                              run.name,     d.source,        d.source ? d.line : 0};
     verdicts_add_finding(v, is_fault ? LEVEL_ERROR : LEVEL_NOTE, &finding);
     d.launch_index = run.launch;
     v->failed |= is_fault && !array_push(&v->differences, d);
@@ -280,17 +280,21 @@ void cross_report(const kernel_copy *cubin, run_verdict run, run_status agreed, 
     else
         text_printf(&reason, "%s with %s", record->agreed ? "agrees" : "not compared", ptx.text);
     if (record->excused)
-        text_printf(&reason, record->agreed ? ", but for what depends on %s" : ": the results depend on %s",
+        text_printf(&reason,
+                    record->agreed ? ", but for what depends on %s" : ": the results depend on %s",
                     record->excuse);
     else if (record->has_run && !record->agreed)
         text_add(&reason, ": no launch changed a buffer");
     else if (!record->agreed)
-        text_printf(&reason, ": %s", record->refusal ? record->refusal : "the PTX finished no launch");
+        text_printf(&reason, ": %s",
+                    record->refusal ? record->refusal : "the PTX finished no launch");
     if (record->lack)
         text_printf(&reason, "; on others it %s", record->lack);
     if (record->agreed && agreed == RUN_FAILED)
         text_add(&reason, ", whose results are wrong");
-    run.status = record->agreed || agreed == RUN_PASSED ? agreed : record->has_run ? RUN_RAN : RUN_RUNNABLE;
+    run.status = record->agreed || agreed == RUN_PASSED ? agreed
+                 : record->has_run                      ? RUN_RAN
+                                                        : RUN_RUNNABLE;
     run.comparison = record->agreed ? COMPARED : NOT_COMPARED;
     verdicts_add_run(v, run, "%s", take(v, &reason));
 }

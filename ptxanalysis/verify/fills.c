@@ -40,7 +40,8 @@ bool constant_pool_add(constant_pool *pool, const emu_program *program) {
     const emu_prologue *prologue = &program->per_launch;
     for (size_t i = 0; i < prologue->input_count && pool->all.count < MOST_CONSTANTS; i++) {
         const emu_input *input = &prologue->inputs[i];
-        if (input->kind != EMU_INPUT_CONSTANT || holds(pool->all.items, pool->all.count, input->value))
+        if (input->kind != EMU_INPUT_CONSTANT ||
+            holds(pool->all.items, pool->all.count, input->value))
             continue;
         bool compares = is_compared(program->ops, program->op_count, input->reg) ||
                         is_compared(prologue->ops, prologue->op_count, input->reg);
@@ -156,14 +157,15 @@ static uint64_t floats_in_integer(value_source *from, uint32_t size, uint32_t fl
     const element_type *type = element_type_of(ELEMENT_FLOAT, float_size);
     uint64_t bits = 0;
     for (uint32_t at = 0; at < size; at += float_size)
-        bits |= draw_float(&from->state, type->type, draw(&from->state, 16) ? FILL_SMALL : FILL_EDGES)
-                << 8 * at;
+        bits |=
+            draw_float(&from->state, type->type, draw(&from->state, 16) ? FILL_SMALL : FILL_EDGES)
+            << 8 * at;
     return bits;
 }
 
 uint64_t draw_value(value_source *from, const element_type *type, fill_kind fill) {
-    static const fill_kind mixture[] = {FILL_EDGES, FILL_EDGES, FILL_CONSTANTS, FILL_RANDOM,
-                                        FILL_SIGNED, FILL_FEW};
+    static const fill_kind mixture[] = {FILL_EDGES,  FILL_EDGES,  FILL_CONSTANTS,
+                                        FILL_RANDOM, FILL_SIGNED, FILL_FEW};
     if (fill == FILL_SPARSE)
         fill = draw(&from->state, 128) ? FILL_SMALL : FILL_MIXED;
     if (fill == FILL_MIXED)
@@ -182,7 +184,8 @@ void fill_array(value_source *from, const element_array *array, fill_kind fill) 
     uint64_t count = array->size / type->size;
     bool rises = fill == FILL_USUAL && type->kind != ELEMENT_FLOAT;
     bool holds_floats = fill == FILL_FLOATS && type->kind != ELEMENT_FLOAT && type->size > 1;
-    uint32_t float_size = type->size > 2 && draw(&from->state, 3) == 0 ? type->size / 2 : type->size;
+    uint32_t float_size =
+        type->size > 2 && draw(&from->state, 3) == 0 ? type->size / 2 : type->size;
     uint64_t drawn = rises ? count : min_u64(count, PERIOD);
     for (uint64_t i = 0; i < drawn; i++) {
         uint64_t bits = rises          ? i

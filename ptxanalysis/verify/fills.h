@@ -1,5 +1,5 @@
-/* The values that made-up launches hold. Ordinary small numbers hide most mistakes, so there are also
- * edge values, and the constants of the kernel's own code. All are drawn from a seed. */
+/* The values that made-up launches hold. Ordinary small numbers hide most mistakes, so there are
+ * also edge values, and the constants of the kernel's own code. All are drawn from a seed. */
 #ifndef PTXA_VERIFY_FILLS_H
 #define PTXA_VERIFY_FILLS_H
 

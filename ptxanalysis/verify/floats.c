@@ -3,9 +3,10 @@
 
 /* A row with no type takes it from the operation. */
 #define ROW(id, role, type, parts) [EMU_OP_##id] = {FLOAT_##role, EMU_TYPE_##type, parts}
-#define WIDTHS(id, role, suffix) ROW(id##_F32##suffix, role, F32, 1), ROW(id##_F64##suffix, role, F64, 1)
+#define WIDTHS(id, role, suffix) \
+    ROW(id##_F32##suffix, role, F32, 1), ROW(id##_F64##suffix, role, F64, 1)
 #define ARITHMETIC(id, role) WIDTHS(id, role, ), WIDTHS(id, role, _PLAIN)
-#define PACKED(id)                                                          \
+#define PACKED(id)                                                                \
     ARITHMETIC(id, id), ROW(id##_F32X2, id, F32, 2), ROW(id##_HALF, id, NONE, 0), \
         ROW(id##_F16_PLAIN, id, NONE, 0), ROW(id##_BF16_PLAIN, id, NONE, 0)
 

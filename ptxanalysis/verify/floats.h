@@ -32,7 +32,8 @@ static inline uint64_t float_part(emu_type type, uint64_t bits, unsigned part) {
     return bits >> part * emu_type_bits(type) & float_mask(type);
 }
 
-static inline uint64_t float_with_part(emu_type type, uint64_t bits, unsigned part, uint64_t value) {
+static inline uint64_t float_with_part(emu_type type, uint64_t bits, unsigned part,
+                                       uint64_t value) {
     unsigned shift = part * emu_type_bits(type);
     return (bits & ~(float_mask(type) << shift)) | value << shift;
 }

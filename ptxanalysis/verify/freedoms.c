@@ -176,7 +176,8 @@ static void watch_atomics(freedom_watch *watch, const emu_op *op, const emu_warp
 /* Read-only loads may be cached or moved, so they need not see what the kernel has stored. */
 
 static bool is_read_only_load(const emu_op *op) {
-    return strstr(op->location->instruction, ".nc") || starts_with(op->location->instruction, "ldu");
+    return strstr(op->location->instruction, ".nc") ||
+           starts_with(op->location->instruction, "ldu");
 }
 
 static void watch_read_only(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
@@ -188,7 +189,8 @@ static void watch_read_only(freedom_watch *watch, const emu_op *op, const emu_wa
         uint64_t address = emu_lane_address(op, warp, emu_first_lane(rest));
         for (uint32_t at = 0; at < access->size; at += CELL_BYTES) {
             uint64_t key = (address + at) / CELL_BYTES;
-            uint32_t bytes = ((1u << min_u64(access->size, CELL_BYTES)) - 1) << address % CELL_BYTES;
+            uint32_t bytes = ((1u << min_u64(access->size, CELL_BYTES)) - 1)
+                             << address % CELL_BYTES;
             word_entry *word = is_read ? word_table_find(&watch->stored, key)
                                        : word_table_insert(&watch->stored, key);
             is_stale |= is_read ? word && (word->flags & bytes) : !word;
@@ -221,7 +223,8 @@ static bool wants(void *context, const emu_op *op) {
     freedom_watch *watch = context;
     watch->has_read_only_loads |= (op->flags & EMU_ACCESS) && is_read_only_load(op);
     return float_op_of(op).role || cause_in(op) || is_division(op) || (op->flags & EMU_ACCESS) ||
-           op->id == EMU_OP_CLEAR_REGISTERS || op->id == EMU_OP_PROBE || op->id == EMU_OP_PUSH_FRAME;
+           op->id == EMU_OP_CLEAR_REGISTERS || op->id == EMU_OP_PROBE ||
+           op->id == EMU_OP_PUSH_FRAME;
 }
 
 static bool run_operation(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {

@@ -23,8 +23,8 @@ typedef struct {
     const char *open_cause; /* why any of its results might be otherwise, or NULL */
     uint64_t nan_types;     /* a bit for each emu_type of which an operation gave a NaN */
     bool has_approximations;
-    bool has_unwritten;     /* It may read a register or local memory before it writes it. */
-    word_table cells;       /* the words that atomics updated */
+    bool has_unwritten; /* It may read a register or local memory before it writes it. */
+    word_table cells;   /* the words that atomics updated */
     bool has_read_only_loads;
     word_table stored; /* with those, the words that it wrote, and a flag for each byte */
 } freedom_watch;

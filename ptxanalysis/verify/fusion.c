@@ -194,7 +194,8 @@ bool fusion_follow(fusion_log *log, const emu_op *op, const emu_warp *warp) {
                 find_sum(log, op, kind.type, all[lane][part], thread_number(warp, lane));
             log->is_uncertain |= sum && (sum->flags & IS_AMBIGUOUS);
             if (sum)
-                emu_set(warp, op->dst[0], lane, float_with_part(kind.type, result, part, sum->value));
+                emu_set(warp, op->dst[0], lane,
+                        float_with_part(kind.type, result, part, sum->value));
         }
     }
     return ok;

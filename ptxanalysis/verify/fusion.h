@@ -2,9 +2,9 @@
  *
  * ptxas may fuse a multiply and an add that name no rounding, even across the laps of a loop, so no
  * rule on the code can predict it. Instead the cubin runs first, and each of its sums is recorded
- * under its two terms, where the first term of a fused sum is the rounded product. The PTX then runs
- * unfused. An add with no rounding, one of whose terms came from a multiply with no rounding, takes
- * the cubin's result for the same terms. Everything else must still agree bit for bit. */
+ * under its two terms, where the first term of a fused sum is the rounded product. The PTX then
+ * runs unfused. An add with no rounding, one of whose terms came from a multiply with no rounding,
+ * takes the cubin's result for the same terms. Everything else must still agree bit for bit. */
 #ifndef PTXA_VERIFY_FUSION_H
 #define PTXA_VERIFY_FUSION_H
 
@@ -13,10 +13,10 @@
 
 /* Zero is an empty one. */
 typedef struct {
-    bool wants_sums; /* Set it, before the cubin runs, if the PTX may fuse. */
+    bool wants_sums;           /* Set it, before the cubin runs, if the PTX may fuse. */
     word_table approximations; /* the bits of the results of the cubin's approximate functions */
-    word_table sums;     /* the cubin's */
-    word_table products; /* the PTX's */
+    word_table sums;           /* the cubin's */
+    word_table products;       /* the PTX's */
     /* The cubin gave different sums for the same terms, or too many to record, or it fused two
      * multiplies where the first would have underflowed or overflowed. */
     bool is_uncertain;

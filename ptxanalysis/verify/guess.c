@@ -52,10 +52,10 @@ static bool add_variable(const kernel_copy *copy, const ptx_variable *declared,
     if (type && type->size == 1 && declared->size % 4 == 0 && declared->alignment >= 4)
         type = element_type_of(ELEMENT_UNSIGNED, 4);
     const emu_allocation *variable = type ? find_everywhere(copy, declared->name) : NULL;
-    return !variable || array_push(&subject->slots,
-                                   (guess_slot){type, NULL, variable, declared->name, true,
-                                                declared->has_initializer,
-                                                .count = variable->size / type->size});
+    return !variable ||
+           array_push(&subject->slots, (guess_slot){type, NULL, variable, declared->name, true,
+                                                    declared->has_initializer,
+                                                    .count = variable->size / type->size});
 }
 
 static bool add_slots(const kernel_copy *copy, guess_subject *subject) {
@@ -65,9 +65,10 @@ static bool add_slots(const kernel_copy *copy, guess_subject *subject) {
         /* The other fields of a parameter that is read whole are only views of its bytes. */
         if (!field->is_whole && signature_whole(&subject->types, field->parameter))
             continue;
-        has_memory &= array_push(&subject->slots, (guess_slot){field->inner ? field->inner : field->type, field,
-                                                               .is_array = field->is_pointer,
-                                                               .count = FIRST_ELEMENTS}) != 0;
+        has_memory &=
+            array_push(&subject->slots,
+                       (guess_slot){field->inner ? field->inner : field->type, field,
+                                    .is_array = field->is_pointer, .count = FIRST_ELEMENTS}) != 0;
     }
     const ptx_function *syntax = ptx_kernel_syntax(copy->kernel);
     for (uint32_t i = 0; syntax && i < syntax->used_variable_count; i++)
@@ -90,7 +91,8 @@ fatbin_error *guess_subject_read(kernel_copy *copy, guess_subject *out) {
     for (kernel_copy *other = copy; other < copy->all->copies + copy->all->count; other++) {
         if (other->ptx != copy)
             continue;
-        fatbin_error_free(lower_copy(other, (run_options){0}, &program)); /* Its runs report this. */
+        fatbin_error_free(
+            lower_copy(other, (run_options){0}, &program)); /* Its runs report this. */
         has_memory &= !program || constant_pool_add(&out->constants, program);
     }
     return has_memory ? NULL : error_no_memory();
@@ -167,7 +169,8 @@ static fatbin_error *make_array(launch_maker *m, const guess_slot *slot, fill_ki
                                 launch_value *value) {
     element_array *contents = &value->contents;
     const element_type *type = slot->type;
-    /* Device code seldom tells the sign of what it loads, and -1 is easier to read than its bits. */
+    /* Device code seldom tells the sign of what it loads, and -1 is easier to read than its bits.
+     */
     if (m->guess->seed && type->kind == ELEMENT_UNSIGNED && type->size > 1 &&
         !(slot->field && slot->field->is_declared))
         type = element_type_of(ELEMENT_SIGNED, type->size);
@@ -203,7 +206,8 @@ static fatbin_error *make_table(launch_maker *m, const guess_slot *slot, fill_ki
     table->role = VALUE_BUFFER;
     table->pointer_count = TABLE_POINTERS;
     for (size_t i = 0; i < TABLE_POINTERS; i++)
-        table->pointers[i] = (value_pointer){i * sizeof(uint64_t), index, i % TABLE_PARTS * PART_BYTES};
+        table->pointers[i] =
+            (value_pointer){i * sizeof(uint64_t), index, i % TABLE_PARTS * PART_BYTES};
     fatbin_error *error =
         element_array_create(m->arena, element_address(), TABLE_POINTERS, &table->contents);
     return error ? error : make_array(m, slot, fill, parts);
@@ -238,7 +242,8 @@ static fatbin_error *make_slot(launch_maker *m, const guess_slot *slot, uint64_t
 }
 
 /* Every argument starts as zeros that are passed by value. */
-static fatbin_error *make_argument(arena *a, uint32_t index, uint64_t size, size_t most_pointers, launch_value *value) {
+static fatbin_error *make_argument(arena *a, uint32_t index, uint64_t size, size_t most_pointers,
+                                   launch_value *value) {
     const element_type *type = element_type_of(ELEMENT_UNSIGNED, size % 4 ? 1 : 4);
     value->name = arena_printf(a, "argument%u", index);
     value->pointers = arena_alloc(a, min_u64(size, most_pointers), sizeof *value->pointers);
@@ -251,7 +256,8 @@ fatbin_error *guess_launch(arena *a, const guess_subject *subject, const guess *
                            spec_launch *out) {
     const emu_kernel_info *kernel = subject->kernel;
     size_t count = kernel->parameter_count;
-    *out = (spec_launch){kernel->name, g->shape, NULL, count, count, .is_guess = true, .is_unusual = g->seed != 0};
+    *out = (spec_launch){
+        kernel->name, g->shape, NULL, count, count, .is_guess = true, .is_unusual = g->seed != 0};
     out->values = arena_alloc(a, count + 2 * subject->slots.count, sizeof *out->values);
     uint64_t *numbers = arena_alloc(a, subject->slots.count, sizeof *numbers);
     if (!out->values || !numbers)
@@ -263,7 +269,8 @@ fatbin_error *guess_launch(arena *a, const guess_subject *subject, const guess *
     }
     fatbin_error *error = NULL;
     for (uint32_t i = 0; i < count && !error; i++)
-        error = make_argument(a, i, kernel->parameters[i].size, subject->slots.count, &out->values[i]);
+        error =
+            make_argument(a, i, kernel->parameters[i].size, subject->slots.count, &out->values[i]);
     for (size_t i = 0; i < subject->slots.count && !error; i++)
         error = make_slot(&m, &subject->slots.items[i], g->choices[i]);
     for (size_t i = 0; i < out->value_count; i++)
@@ -274,8 +281,8 @@ fatbin_error *guess_launch(arena *a, const guess_subject *subject, const guess *
 void guess_learn_sizes(guess_subject *subject, const spec_launch *launch,
                        const launch_result *result) {
     size_t next = launch->argument_count;
-    for (guess_slot *slot = subject->slots.items; slot < subject->slots.items + subject->slots.count;
-         slot++) {
+    for (guess_slot *slot = subject->slots.items;
+         slot < subject->slots.items + subject->slots.count; slot++) {
         if (!slot->field || !slot->is_array)
             continue;
         size_t value = slot->field->is_whole ? slot->field->parameter : next++;

@@ -112,7 +112,8 @@ static void list_unloaded_kernels(image_check *c, target t, const fatbin_kernels
     const char *lack = lack_of(c, t);
     for (const fatbin_kernel *k = contents->kernels; k < contents->kernels + contents->count; k++) {
         size_t length = strlen(k->name), first = 0;
-        const loaded_target *holder = find_kernel_from(c->loaded, k->name, &first) ? &c->loaded->targets.items[first] : NULL;
+        const loaded_target *holder =
+            find_kernel_from(c->loaded, k->name, &first) ? &c->loaded->targets.items[first] : NULL;
         if (lack && holder && holder->target.kind == FATBIN_PTX && !holder->is_reference) {
             if (keeps_kernel(c->loaded, k->name))
                 note_cubin_not_run(c->verdicts, t, NULL, lack);
@@ -140,8 +141,9 @@ static bool needs_kernel_list(const image_check *c, const fatbin_image *image) {
     const emulation_settings *settings = &c->loaded->options->settings;
     const gpu *named = settings->gpu.gpu;
     if (image->target.kind == FATBIN_PTX)
-        return settings->code == CODE_CUBIN || (named && !target_runs_on(image->target, named->number) &&
-               !is_loaded(c, image->target));
+        return settings->code == CODE_CUBIN ||
+               (named && !target_runs_on(image->target, named->number) &&
+                !is_loaded(c, image->target));
     return image->target.kind == FATBIN_CUBIN;
 }
 

@@ -15,8 +15,12 @@ static bool run_intercepted(const emu_op *op, const emu_active_warps *active) {
 }
 
 bool run_original(const emu_op *op, const emu_warp *warp) {
-    emu_active_warps alone = {warp->file,   warp->block,  1,
-                              {warp->mask}, {warp->base}, {warp->number},
+    emu_active_warps alone = {warp->file,
+                              warp->block,
+                              1,
+                              {warp->mask},
+                              {warp->base},
+                              {warp->number},
                               .is_whole = warp->mask == EMU_ALL_LANES};
     return emu_handler_for(op->id, warp->block->launch->device->simd)(op, &alone);
 }

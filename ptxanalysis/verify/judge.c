@@ -90,7 +90,8 @@ static void summarise_finding(text *out, target t, const verify_finding *finding
     if (finding->source)
         text_printf(out, " at %s:%u", finding->source, finding->line);
     else if (finding->line)
-        text_printf(out, t.kind == FATBIN_PTX ? " at PTX line %u" : " at offset 0x%x", finding->line);
+        text_printf(out, t.kind == FATBIN_PTX ? " at PTX line %u" : " at offset 0x%x",
+                    finding->line);
 }
 
 static void judge_findings(comparison *c, run_verdict run, const launch_result *result) {
@@ -171,7 +172,8 @@ static void judge_agreeing(comparison *c, ptxa_kernel *kernel, run_verdict run,
         run.status = RUN_RAN;
         /* Each cubin may fuse in its own way, which no tolerance covers on made-up data. */
         if (c->launch->is_unusual || (c->launch->is_guess && run.target.kind == FATBIN_CUBIN))
-            verdicts_add_run(c->verdicts, run, "%s%s", context ? context : "", text_string(&c->detail));
+            verdicts_add_run(c->verdicts, run, "%s%s", context ? context : "",
+                             text_string(&c->detail));
         else
             fail_run(c, run, "target-mismatch", context ? context : "");
         return;
@@ -259,8 +261,8 @@ static fatbin_error *cross_check_spec(comparison *c, kernel_copy *cubin, run_sta
         cubin->ptx->is_unsupported |= run_has_finding(&ptx, "unsupported");
         if (error || !ptx.result.finished)
             break;
-        error = cross_record_launch(cubin, c->launch, options, &ptx.result, &c->arena, &r,
-                                    c->verdicts);
+        error =
+            cross_record_launch(cubin, c->launch, options, &ptx.result, &c->arena, &r, c->verdicts);
         if (error || i > 0 || !launch_has_expectation(c->launch))
             continue;
         if (r.cubin.result.finished && meets_expectation(c->launch, &r.cubin.result, &c->detail))
@@ -278,9 +280,10 @@ static fatbin_error *judge_cubin(comparison *c, kernel_copy *cubin, run_verdict 
     if (error)
         return error;
     const cross_record *record = &cubin->record;
-    bool is_covered = record->differs || (!cubin->ptx->is_unsupported &&
-                                          (!cubin->ptx->loaded->is_reference ||
-                                           (record->has_run && !record->lack && status != RUN_FAILED)));
+    bool is_covered =
+        record->differs || (!cubin->ptx->is_unsupported &&
+                            (!cubin->ptx->loaded->is_reference ||
+                             (record->has_run && !record->lack && status != RUN_FAILED)));
     run.comparison = NOT_COMPARED;
     if (!is_covered)
         return judge_alone(c, cubin, run);
@@ -291,8 +294,8 @@ static fatbin_error *judge_cubin(comparison *c, kernel_copy *cubin, run_verdict 
 fatbin_error *judge_launch(const verify_options *options, kernel_copies *all,
                            const spec_launch *launch, int64_t index, uint64_t max_steps,
                            verdicts *v) {
-    comparison c = {v, launch, {options->settings.checks, .max_steps = max_steps},
-                    .is_repeatable = true};
+    comparison c = {
+        v, launch, {options->settings.checks, .max_steps = max_steps}, .is_repeatable = true};
     fatbin_error *error = NULL;
     for (kernel_copy *copy = all->copies; !error && copy < all->copies + all->count; copy++) {
         run_verdict run = {copy->loaded->target, launch->entry, index, .executed = true};

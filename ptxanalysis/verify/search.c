@@ -1,6 +1,6 @@
 /* Searches the made-up launches of a kernel. It first fits one plain launch to the kernel, and then
- * explores from there: a launch that reaches new code becomes the parent of further ones. Each launch
- * that finishes is cross-checked on the kernel's cubins. */
+ * explores from there: a launch that reaches new code becomes the parent of further ones. Each
+ * launch that finishes is cross-checked on the kernel's cubins. */
 #include "verify/compare.h"
 #include "verify/cross.h"
 #include "verify/guess.h"
@@ -155,7 +155,8 @@ static void enlarge_buffers(search *s) {
         has_grown |= former[i].count != s->subject.slots.items[i].count;
     if (!has_grown)
         return;
-    start_trial(s, &s->best, (run_options){s->options->settings.checks, .max_steps = s->max_steps}, &t);
+    start_trial(s, &s->best, (run_options){s->options->settings.checks, .max_steps = s->max_steps},
+                &t);
     if (t.fit > s->best_fit)
         memcpy(s->subject.slots.items, former, count * sizeof *former);
     arena_free(&t.arena);
@@ -175,7 +176,8 @@ static fatbin_error *fit_first_guess(search *s, bool runs) {
         for (size_t style = 0; style <= min_u64(turn % SUMS, GUESS_STYLES - 1); style++) {
             size_t shape = turn % SUMS - style;
             if (shape >= GUESS_SHAPES || f.is_tried[style][shape] || f.is_too_long[style] ||
-                (f.is_misshapen[shape] && turn < SUMS) || !guess_first(&s->subject, style, shape, &g))
+                (f.is_misshapen[shape] && turn < SUMS) ||
+                !guess_first(&s->subject, style, shape, &g))
                 continue;
             if (!runs)
                 return copy_guess(s, &g, &s->best) ? NULL : error_no_memory();
@@ -204,8 +206,8 @@ static bool cross_check_trial(search *s, trial *t, run_options options) {
         if (cubin->ptx != s->copy || !cross_is_pending(cubin))
             continue;
         cross_result r;
-        fatbin_error *error =
-            cross_record_launch(cubin, &t->launch, options, &t->run.result, &t->arena, &r, s->verdicts);
+        fatbin_error *error = cross_record_launch(cubin, &t->launch, options, &t->run.result,
+                                                  &t->arena, &r, s->verdicts);
         s->verdicts->failed |= error != NULL;
         fatbin_error_free(error);
         if (error || r.outcome == CROSS_UNSUPPORTED)
@@ -244,7 +246,8 @@ static launch_fit explore_guess(search *s, const guess *g, size_t number) {
         if (is_candidate && t.fit == FIT_CLEAN)
             keep_best(s, g, &t);
     }
-    /* Until some launch suits the kernel, one that gets further before its fault is progress too. */
+    /* Until some launch suits the kernel, one that gets further before its fault is progress too.
+     */
     if (is_new && (is_finished(fit) || s->best_fit != FIT_CLEAN) && fit != FIT_TOO_LONG)
         copy_guess(s, g, &s->parents[1 + s->parent_count++ % (MOST_PARENTS - 1)]);
     arena_free(&t.arena);
@@ -341,8 +344,13 @@ static uint64_t steps_for_a_guess(const verify_options *options) {
 static fatbin_error *search_copy(const verify_options *options, kernel_copy *copy, verdicts *v,
                                  spec_launch *out) {
     kernel_copies *all = copy->all;
-    search s = {options, v, copy, .arena = &all->arena, .max_steps = steps_for_a_guess(options),
-                .best_fit = FIT_NONE, .state = options->settings.device.seed};
+    search s = {options,
+                v,
+                copy,
+                .arena = &all->arena,
+                .max_steps = steps_for_a_guess(options),
+                .best_fit = FIT_NONE,
+                .state = options->settings.device.seed};
     for (size_t i = 0; i < all->count; i++)
         s.cubin_count += all->copies[i].ptx == copy;
     bool runs = options->depth == VERIFY_RUN;
@@ -395,7 +403,7 @@ void search_kernel(const verify_options *options, kernel_copies *all, verdicts *
     if (!error && options->suggestions.add)
         error = suggest(options, all, &best);
     if (error)
-        verdicts_add_run(v, unjudged_run(all->copies->loaded->target, all->name, NO_SPEC_INDEX), "%s",
-                         fatbin_error_message(error));
+        verdicts_add_run(v, unjudged_run(all->copies->loaded->target, all->name, NO_SPEC_INDEX),
+                         "%s", fatbin_error_message(error));
     fatbin_error_free(error);
 }

@@ -10,7 +10,7 @@ typedef struct {
     spec_launch *launch;
     uint64_t work_limit;
     element_place first; /* the element that differs in the launch that was last kept */
-    uint64_t *extents;    /* the bytes that each of its values needs */
+    uint64_t *extents;   /* the bytes that each of its values needs */
     fatbin_error *error;
 } shrinker;
 
@@ -58,7 +58,8 @@ static void slide_buffers(shrinker *s, bool by_bytes) {
     const launch_value *former = arena_copy(&scratch, values, count, sizeof *values);
     for (size_t i = 0; former && i < count; i++) {
         element_array *contents = &values[i].contents;
-        uint64_t unit = by_bytes ? contents->type->size : values[s->first.value].contents.type->size;
+        uint64_t unit =
+            by_bytes ? contents->type->size : values[s->first.value].contents.type->size;
         uint64_t dropped = min_u64(s->first.offset / unit * contents->type->size, contents->size);
         if (values[i].growth_limit) {
             contents->bytes += dropped;
@@ -75,8 +76,9 @@ static void shrink_number(shrinker *s, element_array *contents, uint64_t index) 
     const element_type *type = contents->type;
     uint64_t former = element_load(type, contents->bytes, index);
     int64_t value = element_as_signed(type, former);
-    uint64_t most = type->kind == ELEMENT_FLOAT ? former != 0
-                                                : min_u64(value < 0 ? -(uint64_t)value : former, UINT16_MAX);
+    uint64_t most = type->kind == ELEMENT_FLOAT
+                        ? former != 0
+                        : min_u64(value < 0 ? -(uint64_t)value : former, UINT16_MAX);
     for (uint64_t simpler = 0; simpler < most; simpler = max_u64(2 * simpler, 1)) {
         element_store(type, contents->bytes, index, value < 0 ? -simpler : simpler);
         if (still_differs(s))

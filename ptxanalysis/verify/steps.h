@@ -36,7 +36,8 @@ void check_images(const loaded_unit *u, verdicts *v, run_list *unloaded);
 /* Adds what is unsupported in the kernel to the verdicts, and names the first few in `out`. */
 MUST_USE fatbin_error *list_unsupported(verdicts *v, ptxa_kernel *kernel, text *out);
 
-/* Findings of these kinds seldom depend on the data, so they earn a warning even in a made-up launch.
+/* Findings of these kinds seldom depend on the data, so they earn a warning even in a made-up
+ * launch.
  */
 bool is_data_independent(const char *kind);
 
@@ -44,8 +45,8 @@ bool is_data_independent(const char *kind);
 void check_support(kernel_copies *all, verdicts *v);
 
 /* Runs the launch on each copy, and adds their verdicts. `index` is its place in its spec, or
- * NO_SPEC_INDEX if it is made up, in which case the search has compared the cubins already. An error
- * means that a spec's launch does not suit the kernel or the GPU. */
+ * NO_SPEC_INDEX if it is made up, in which case the search has compared the cubins already. An
+ * error means that a spec's launch does not suit the kernel or the GPU. */
 MUST_USE fatbin_error *judge_launch(const verify_options *options, kernel_copies *all,
                                     const spec_launch *launch, int64_t index, uint64_t max_steps,
                                     verdicts *v);

@@ -22,11 +22,12 @@ ptxa_kernel *find_kernel_from(const loaded_unit *u, const char *name, size_t *in
     return NULL;
 }
 
+/* A reason may end with advice to build PTX, which is left out. */
 void note_cubin_not_run(verdicts *v, target cubin, const char *name, const char *reason) {
     v->cubins_not_run++;
     verdicts_add_problem(v, LEVEL_NOTE, "cubin-not-run", name,
-                         "the %s cubin cannot be run, so only the PTX is judged: %s",
-                         target_name(cubin).text, reason);
+                         "the %s cubin cannot be run, so only the PTX is judged: %.*s",
+                         target_name(cubin).text, (int)strcspn(reason, ";"), reason);
 }
 
 /* The cross-check needs the race and init checks, whichever the user asked for. */
@@ -49,7 +50,7 @@ static void open_ptx(loaded_unit *u, target ptx, bool is_reference, verdicts *v)
     if (is_reference) {
         fatbin_error_free(error); /* Its cubins are then verified alone. */
     } else if (error && (fatbin_error_code(error) == FATBIN_ERR_UNSUPPORTED ||
-                  fatbin_error_code(error) == FATBIN_ERR_LIMIT)) {
+                         fatbin_error_code(error) == FATBIN_ERR_LIMIT)) {
         verdicts_add_run(v, unjudged_run(ptx, NULL, NO_SPEC_INDEX), "%s",
                          fatbin_error_message(error));
         fatbin_error_free(error);
@@ -124,7 +125,8 @@ static void add_unloaded_run(const loaded_unit *u, run_verdict run, verdicts *v)
     run.status = RUN_UNSUPPORTED;
     const emulation_settings *settings = &u->options->settings;
     target_spelling ptx = target_name((target){FATBIN_PTX, run.target.number, run.target.suffix});
-    target_spelling cubin = target_name((target){FATBIN_CUBIN, run.target.number, run.target.suffix});
+    target_spelling cubin =
+        target_name((target){FATBIN_CUBIN, run.target.number, run.target.suffix});
     target_set built = unit_targets(u->unit);
     bool lacks_cubin = settings->code == CODE_CUBIN && !target_set_first(&built, FATBIN_CUBIN);
     if (run.reason)

@@ -1,6 +1,6 @@
 /* Verifies the device code of one load unit: a module with its link inputs. It checks that the
- * images decode and agree, runs kernels on each target and on two schedules, and compares each cubin
- * with its PTX. Threads may verify different units at once. */
+ * images decode and agree, runs kernels on each target and on two schedules, and compares each
+ * cubin with its PTX. Threads may verify different units at once. */
 #ifndef PTXA_VERIFY_VERIFY_H
 #define PTXA_VERIFY_VERIFY_H
 
@@ -43,7 +43,7 @@ typedef struct {
     loaded_module *module;
     uint32_t virtual_number; /* of the PTX that a cubin was built from */
     bool is_reference; /* It is PTX that the filter drops, which only serves to check its cubins. */
-    const char *lack;        /* why a cubin could not be loaded */
+    const char *lack;  /* why a cubin could not be loaded */
 } loaded_target;
 
 typedef struct {

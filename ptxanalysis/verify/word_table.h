@@ -1,5 +1,5 @@
-/* A hash table from 64-bit keys to a word and some flags. It holds millions of entries in less time and memory
- * than a map would. Zero is an empty one. */
+/* A hash table from 64-bit keys to a word and some flags. It holds millions of entries in less time
+ * and memory than a map would. Zero is an empty one. */
 #ifndef PTXA_VERIFY_WORD_TABLE_H
 #define PTXA_VERIFY_WORD_TABLE_H
 

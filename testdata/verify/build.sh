@@ -9,6 +9,8 @@ nvcc -fatbin --compress-mode=size -gencode arch=compute_75,code=compute_75 \
     -gencode arch=compute_80,code=compute_80 kernels.cu -o kernels.fatbin
 nvcc -fatbin --compress-mode=size -gencode arch=compute_75,code=compute_75 \
     -gencode arch=compute_80,code=sm_80 signatures.cu -o signatures.fatbin
+nvcc -fatbin --compress-mode=size -gencode arch=compute_75,code=compute_75 \
+    -gencode arch=compute_80,code=sm_80 kernels.cu -o other_target.fatbin
 for name in freedoms inputs; do
     nvcc -fatbin --compress-mode=size -arch=sm_90 "$name.cu" -o "$name.fatbin"
 done

@@ -95,4 +95,4 @@ def test_verify_refuses_a_specs_launch(tmp_path):
     spec.write_text(json.dumps({"entry": "k", "block": 1024}))
     command = ["verify", build(tmp_path), "--spec", spec]
     assert TOO_MANY_REGISTERS in fatinspect(*command, "--gpu=A100", status=2).stderr
-    assert [row["status"] for row in tables(*command)["runs"]] == ["ran"]
+    assert [row["status"] for row in tables(*command)["runs"]] == ["ran", "runnable"]

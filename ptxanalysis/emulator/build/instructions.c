@@ -67,7 +67,8 @@ void emu_hoist(emu_builder *builder, size_t first_op) {
 /* A probe has the location of the instruction that follows it. */
 static void count_for_probe(emu_builder *builder, const emu_code_location *location) {
     emu_program *program = builder->program;
-    program->probes.items[program->probes.count - 1].instruction_count += *location->instruction != 0;
+    program->probes.items[program->probes.count - 1].instruction_count +=
+        *location->instruction != 0;
     for (size_t i = builder->ops.count; i-- > 0 && builder->ops.items[i].id == EMU_OP_PROBE;)
         builder->ops.items[i].location = builder->location;
 }

@@ -99,7 +99,8 @@ static uint64_t *total_for(emu_allocation_table *table, emu_memory_kind kind) {
 }
 
 static void *map_zeros(uint64_t size) {
-    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+                0);
 }
 
 static bool obtain_bytes(allocation_record *r, bool has_host_address) {

@@ -106,8 +106,8 @@ uint64_t emu_memory_used(const ptxa_device *device);
 /* Whether `address` is in the range of device-only memory, where no host pointer can be. */
 bool emu_is_device_address(uint64_t address);
 
-/* After emu_start_afresh(), whether `address` is one that depends on how the code was compiled: that
- * of a variable, a function, or shared or local memory. */
+/* After emu_start_afresh(), whether `address` is one that depends on how the code was compiled:
+ * that of a variable, a function, or shared or local memory. */
 bool emu_is_module_address(uint64_t address);
 
 /* For a copy or a fill by the host: where `size` bytes at `address` are, or NULL unless they lie in

@@ -32,13 +32,14 @@ static const struct {
 };
 
 static const column run_columns[] = {
-    PLACE_COLUMNS, {"module"},   {"target"}, {"name"},
-    {"launch"},    {"executed"}, {"status"}, {"reason"}, {"coverage"},
+    PLACE_COLUMNS, {"module"}, {"target"}, {"name"},     {"launch"},
+    {"executed"},  {"status"}, {"reason"}, {"coverage"},
 };
 
 static const column difference_columns[] = {
-    PLACE_COLUMNS, {"module"}, {"target"}, {"name"}, {"launch"}, {"ptx_target"}, {"element"},
-    {"ptx_value"}, {"cubin_value"}, {"instruction"}, {"offset"}, {"source"}, {"line"}, {"spec"},
+    PLACE_COLUMNS,  {"module"},  {"target"},    {"name"},        {"launch"},
+    {"ptx_target"}, {"element"}, {"ptx_value"}, {"cubin_value"}, {"instruction"},
+    {"offset"},     {"source"},  {"line"},      {"spec"},
 };
 
 static const column shown_columns[] = {
@@ -99,8 +100,9 @@ static void add_run(tally *t, const fatbin_module *module, run_verdict run) {
     run.coverage = run.executed ? run.coverage : NO_COVERAGE;
     table_add(t->rows, PLACE_CELLS(t->binary, module), cell_count(module->index),
               cell_text(target_name(run.target).text), cell_text(run.name), cell_figure(run.launch),
-              cell_text(run.executed ? kind_name(run.target.kind) : NULL), cell_text(statuses[run.status].name),
-              cell_text(run.reason[0] ? run.reason : NULL), cell_figure(run.coverage));
+              cell_text(run.executed ? kind_name(run.target.kind) : NULL),
+              cell_text(statuses[run.status].name), cell_text(run.reason[0] ? run.reason : NULL),
+              cell_figure(run.coverage));
     if (t->in->output.format == OUTPUT_JUNIT)
         add_case(t, &run);
     raise_status(t->in, statuses[run.status].exit);
@@ -271,7 +273,8 @@ void tally_finish_binary(tally *t, binary *b, bool made_up_arguments) {
         document_line(d, "%zu more findings are left out; --json gives them all.",
                       t->hidden_findings);
     if (t->compared || t->not_compared)
-        document_line(d, "Of %zu run%s of cubins that have PTX beside them, %zu %s compared with it.",
+        document_line(d,
+                      "Of %zu run%s of cubins that have PTX beside them, %zu %s compared with it.",
                       t->compared + t->not_compared, plural(t->compared + t->not_compared),
                       t->compared, t->compared == 1 ? "was" : "were");
     if (t->executed && made_up_arguments)
