@@ -14,7 +14,7 @@ enum {
     BYTES_PER_WORK = 8,
 };
 
-enum { SHARED_MOVE = 0x11400 };
+enum { SHARED_PADDING = 0x11400 };
 
 static void pair_with_ptx(const loaded_unit *u, kernel_copy *cubin) {
     const loaded_target *ptx =
@@ -59,7 +59,7 @@ static ptxa_device_opts apply_options(const kernel_copy *copy, run_options optio
     device->seed += options.schedule;
     device->max_steps = options.max_steps ? options.max_steps : usual.max_steps;
     device->threads = options.interceptor ? 1 : usual.threads;
-    copy->kernel->module->device->shared_offset = options.moves_shared ? SHARED_MOVE : 0;
+    copy->kernel->module->device->shared_padding = options.moves_shared ? SHARED_PADDING : 0;
     runner_narrow_checks(copy->loaded->module, options.checks);
     return usual;
 }

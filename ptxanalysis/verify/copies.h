@@ -53,7 +53,7 @@ typedef struct {
     unsigned schedule; /* Each number but 0 shuffles the blocks and warps in its own way. */
     uint64_t max_steps;
     bool keeps_unfused;
-    bool moves_shared; /* PTX gets its shared memory at other addresses. */
+    bool moves_shared; /* PTX gets its shared arrays at other addresses, and further apart. */
     const interceptor *interceptor;
 } run_options;
 

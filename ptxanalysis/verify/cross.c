@@ -301,6 +301,10 @@ fatbin_error *cross_check(kernel_copy *cubin, const spec_launch *launch, run_opt
             out->outcome = CROSS_UNSUPPORTED;
         return NULL;
     }
+    if (run_has_finding(&out->cubin, "stack-overflow")) {
+        excuse_all(&s, "the size of the stack");
+        return NULL;
+    }
     error = find_differences(&s);
     if (!error && has_difference(out))
         error = record_cubin(&s, options);

@@ -1,6 +1,7 @@
 /* One function for each thing that PTX leaves open. */
 #include "verify/freedoms.h"
 
+#include "emulator/core/launch.h"
 #include "emulator/core/stack.h"
 #include "verify/floats.h"
 
@@ -21,8 +22,8 @@ uint64_t planted_nan(emu_type type, bool is_negative) {
            (payload & (quiet - 1));
 }
 
-static void watch_nans(freedom_watch *watch, const emu_op *op, const emu_warp *warp,
-                       float_op kind) {
+static void watch_nans(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    float_op kind = float_op_of(op);
     for (uint32_t rest = warp->mask; rest; rest &= rest - 1) {
         unsigned lane = emu_first_lane(rest);
         for (unsigned part = 0; part < kind.parts; part++) {
@@ -79,7 +80,8 @@ static uint64_t garbage(const freedom_watch *watch) {
     return watch->is_negative ? UINT64_C(0xbfe5c3a7bf65c3a7) : UINT64_C(0x4012345640123456);
 }
 
-static void vary_registers(freedom_watch *watch, const emu_reg_list *list, const emu_warp *warp) {
+static void vary_registers(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    const emu_reg_list *list = op->data;
     watch->has_unwritten = true;
     for (size_t i = 0; i < list->count && watch->varies == VARY_UNWRITTEN; i++) {
         for (uint32_t rest = warp->mask; rest; rest &= rest - 1)
@@ -114,6 +116,57 @@ static void watch_division(freedom_watch *watch, const emu_op *op, const emu_war
             (emu_type_is_signed(op->type[0]) && divisor == ones && dividend == ones / 2 + 1))
             note_open(watch, "a division by zero, or one that overflows");
     }
+}
+
+/* Addresses and sizes */
+
+/* An index may jump the gap after one variable, and land in another that a cubin has elsewhere. */
+static void watch_variable(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    const ptxa_device *device = warp->block->launch->device;
+    uint64_t window = emu_memory_of(op)->window;
+    uint64_t start = emu_get(warp, op->src[EMU_BASE], 0) + op->constant;
+    const emu_allocation *meant = emu_find_allocation(device, window ? window + (uint32_t)start : start);
+    for (uint32_t rest = meant && meant->name ? warp->mask : 0; rest; rest &= rest - 1) {
+        if (emu_find_allocation(device, emu_lane_address(op, warp, emu_first_lane(rest))) != meant)
+            note_open(watch, "an index beyond the end of a variable");
+    }
+}
+
+static void watch_copy(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    for (uint32_t rest = op->src_count > 2 ? warp->mask : 0; rest; rest &= rest - 1) {
+        if (emu_get(warp, op->src[2], emu_first_lane(rest)) > op->constant)
+            note_open(watch, "a copy whose source is larger than its size");
+    }
+}
+
+/* Matrices */
+
+enum { FRAGMENT_ALIGNMENT = 32, STRIDE_ALIGNMENT = 16 }; /* in bytes, and in elements */
+
+static bool is_matrix_operation(const emu_op *op) {
+    return emu_op_table[op->id].flags & EMU_ALIGNED;
+}
+
+/* All lanes must give the same address and stride. */
+static bool is_proper_fragment(const emu_op *op, const emu_warp *warp) {
+    uint64_t address = emu_get(warp, op->src[0], 0), stride = emu_get(warp, op->src[1], 0);
+    for (unsigned lane = 1; lane < EMU_LANES; lane++) {
+        if (emu_get(warp, op->src[0], lane) != address || emu_get(warp, op->src[1], lane) != stride)
+            return false;
+    }
+    return address % FRAGMENT_ALIGNMENT == 0 && stride % STRIDE_ALIGNMENT == 0;
+}
+
+/* GPUs round some products in ways of their own, and ours are those of the H100. */
+static void watch_matrices(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    const char *spelling = op->location->instruction;
+    bool is_fragment = op->id == EMU_OP_LOAD_FRAGMENT || op->id == EMU_OP_STORE_FRAGMENT;
+    if (warp->mask != EMU_ALL_LANES)
+        note_open(watch, "a matrix instruction in a warp that lacks lanes");
+    else if (is_fragment && !is_proper_fragment(op, warp))
+        note_open(watch, "a matrix whose address is misaligned or differs between lanes");
+    else if (op->id == EMU_OP_QUAD_MMA || strstr(spelling, ".e4m3") || strstr(spelling, ".e5m2"))
+        note_open(watch, "how a matrix product is rounded");
 }
 
 /* Atomics. A cell's `value` is the first thread that updated it, and its flags are these and a bit
@@ -214,17 +267,54 @@ static const char *cause_in(const emu_op *op) {
     switch (op->id) {
     case EMU_OP_READ_CLOCK: return "the clock";
     case EMU_OP_ACTIVE_MASK: return "which lanes are active together";
+    case EMU_OP_IS_IN_WINDOW:
+        return op->constant == EMU_CONSTANT_WINDOW ? "the addresses of constant memory" : NULL;
     case EMU_OP_MALLOC: return "the addresses that malloc gives";
     default: return NULL;
     }
 }
 
+static void watch_access(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    watch_variable(watch, op, warp);
+    if (emu_memory_of(op)->kind != EMU_ACCESS_WRITE)
+        watch_atomics(watch, op, warp);
+    if (watch->has_read_only_loads)
+        watch_read_only(watch, op, warp);
+}
+
+/* One thread alone is always active, and is the only one to allocate. */
+static void watch_open_result(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
+    const emu_launch *launch = warp->block->launch;
+    bool is_alone = launch->thread_count == 1 && launch->block_count == 1;
+    if (!is_alone || (op->id != EMU_OP_ACTIVE_MASK && op->id != EMU_OP_MALLOC))
+        note_open(watch, cause_in(op));
+}
+
+typedef void watcher(freedom_watch *watch, const emu_op *op, const emu_warp *warp);
+
+/* Returns what looks at an operation before it runs, or NULL. */
+static watcher *watcher_before(const emu_op *op) {
+    if (op->flags & EMU_ACCESS)
+        return watch_access;
+    if (op->id == EMU_OP_ASYNC_COPY)
+        return watch_copy;
+    if (is_matrix_operation(op))
+        return watch_matrices;
+    return is_division(op) ? watch_division : cause_in(op) ? watch_open_result : NULL;
+}
+
+static watcher *watcher_after(const emu_op *op) {
+    if (op->id == EMU_OP_CLEAR_REGISTERS)
+        return vary_registers;
+    if (op->id == EMU_OP_PROBE || op->id == EMU_OP_PUSH_FRAME)
+        return vary_frame;
+    return float_op_of(op).role ? watch_nans : NULL;
+}
+
 static bool wants(void *context, const emu_op *op) {
     freedom_watch *watch = context;
     watch->has_read_only_loads |= (op->flags & EMU_ACCESS) && is_read_only_load(op);
-    return float_op_of(op).role || cause_in(op) || is_division(op) || (op->flags & EMU_ACCESS) ||
-           op->id == EMU_OP_CLEAR_REGISTERS || op->id == EMU_OP_PROBE ||
-           op->id == EMU_OP_PUSH_FRAME;
+    return watcher_before(op) || watcher_after(op);
 }
 
 static bool run_operation(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
@@ -233,29 +323,14 @@ static bool run_operation(freedom_watch *watch, const emu_op *op, const emu_warp
     return fusion_concerns(op) ? fusion_follow(watch->fusion, op, warp) : run_original(op, warp);
 }
 
-static bool run(void *context, const emu_op *op, const emu_warp *warp) {
-    freedom_watch *watch = context;
-    const emu_block *block = warp->block;
-    bool is_alone = block->view.thread_count == 1 && block->view.number == 0;
-    if (cause_in(op) && (op->id == EMU_OP_READ_CLOCK || !is_alone))
-        note_open(watch, cause_in(op));
-    else if (is_division(op))
-        watch_division(watch, op, warp);
-    else if ((op->flags & EMU_ACCESS) && emu_memory_of(op)->kind != EMU_ACCESS_WRITE)
-        watch_atomics(watch, op, warp);
-    if ((op->flags & EMU_ACCESS) && watch->has_read_only_loads)
-        watch_read_only(watch, op, warp);
-
-    if (!run_operation(watch, op, warp))
-        return false;
-
-    if (float_op_of(op).role)
-        watch_nans(watch, op, warp, float_op_of(op));
-    else if (op->id == EMU_OP_CLEAR_REGISTERS)
-        vary_registers(watch, op->data, warp);
-    else if (op->id == EMU_OP_PROBE || op->id == EMU_OP_PUSH_FRAME)
-        vary_frame(watch, op, warp);
-    return true;
+static bool run(void *watch, const emu_op *op, const emu_warp *warp) {
+    watcher *before = watcher_before(op), *after = watcher_after(op);
+    if (before)
+        before(watch, op, warp);
+    bool ok = run_operation(watch, op, warp);
+    if (ok && after)
+        after(watch, op, warp);
+    return ok;
 }
 
 interceptor freedom_interceptor(freedom_watch *watch) {

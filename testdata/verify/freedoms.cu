@@ -1,5 +1,6 @@
 // Sound kernels whose cubins may give other bits than their PTX, each for a reason of its own.
 #include <cuda_fp16.h>
+#include <mma.h>
 
 #define KERNEL extern "C" __global__ void
 
@@ -54,6 +55,34 @@ KERNEL addresses(unsigned *narrow, void **wide) {
         narrow[1] = __cvta_generic_to_shared(second);
         wide[0] = second;
         wide[1] = narrow;
+    }
+}
+
+// It needs a whole warp, and rows that are aligned.
+KERNEL product(const __half *a, const __half *b, float *c, int stride) {
+    using namespace nvcuda::wmma;
+    fragment<matrix_a, 16, 16, 16, __half, row_major> left;
+    fragment<matrix_b, 16, 16, 16, __half, col_major> right;
+    fragment<accumulator, 16, 16, 16, float> sum;
+    fill_fragment(sum, 0);
+    load_matrix_sync(left, a, stride);
+    load_matrix_sync(right, b, stride);
+    mma_sync(sum, left, right, sum);
+    store_matrix_sync(c + 256 * (threadIdx.x / 32), sum, 16, mem_row_major);
+}
+
+// An index that is far too large may land in the other array.
+__constant__ int one[4] = {1, 2, 3, 4}, other[4] = {5, 6, 7, 8};
+
+KERNEL overrun(unsigned at, int *out) {
+    out[threadIdx.x] = one[(at & 3) * 768] + other[threadIdx.x & 3];
+}
+
+KERNEL shared_overrun(unsigned at, int *out) {
+    __shared__ volatile int first[32], second[32];
+    if (threadIdx.x == 0) {
+        first[0] = 1, second[0] = 2;
+        out[0] = first[(at & 1) * 1056] + second[0];
     }
 }
 

@@ -61,8 +61,9 @@ void *emu_program_alloc(emu_builder *builder, size_t size) {
 }
 
 static emu_shared_array next_array(const emu_program *program, uint64_t offset, uint64_t size) {
-    uint64_t address = EMU_SHARED_START + program->shared_offset + offset +
-                       program->shared_arrays.count * EMU_SHARED_GAP;
+    size_t earlier = program->shared_arrays.count;
+    uint64_t address = EMU_SHARED_START + offset + earlier * EMU_SHARED_GAP +
+                       (earlier + 1) * program->shared_padding;
     return (emu_shared_array){(uint32_t)address, (uint32_t)offset, (uint32_t)size};
 }
 

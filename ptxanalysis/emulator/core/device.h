@@ -46,7 +46,7 @@ struct ptxa_device {
     emu_observers observers;
     emu_simd simd;
     bool wants_probes;
-    uint32_t shared_offset; /* is added to the addresses that the builder gives shared arrays */
+    uint32_t shared_padding; /* unused addresses that the builder adds before each shared array */
     emu_allocation_table allocations;
     ARRAY(ptxa_module *) modules;
     uint64_t code_bytes; /* the addresses that emu_new_code_address() has given out */

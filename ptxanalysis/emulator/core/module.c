@@ -95,13 +95,13 @@ fatbin_error *emu_kernel_lower(ptxa_kernel *kernel, const emu_kernel_resources *
     emu_program wanted = {.fuses = !(device->options.flags & PTXA_DEVICE_NO_FUSE),
                           .describes_accesses = device->observers.may_want_accesses,
                           .has_probes = device->wants_probes,
-                          .shared_offset = device->shared_offset,
+                          .shared_padding = device->shared_padding,
                           .stack_bytes = device->limits.stack_bytes};
     const emu_program *old = kernel->program;
     if (old && !old->launch_count &&
         (old->fuses != wanted.fuses || old->stack_bytes != wanted.stack_bytes ||
          old->describes_accesses != wanted.describes_accesses ||
-         old->has_probes != wanted.has_probes || old->shared_offset != wanted.shared_offset))
+         old->has_probes != wanted.has_probes || old->shared_padding != wanted.shared_padding))
         emu_kernel_forget(kernel);
     *out = NULL;
     if (!kernel->program) {

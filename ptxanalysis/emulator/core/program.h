@@ -87,7 +87,7 @@ struct emu_program {
     bool describes_accesses; /* Front ends fill in each location's `usage`. */
     bool has_probes;         /* Each basic block starts with a PROBE operation. */
 
-    uint32_t shared_offset;
+    uint32_t shared_padding;
     uint32_t stack_bytes; /* the device's limit, for code whose stack is one fixed frame */
 
     /* The code assumes that lanes which have diverged are together again where their paths meet,
