@@ -75,6 +75,22 @@ def other_kinds(built: Path) -> None:
         show(f"{name} built with -G: kernel time over scalar C++", ratio(times))
 
 
+def cubins(built: Path) -> None:
+    ratios = {}
+    for program in (*PROGRAMS, "kinds"):
+        ptx, cubin = (
+            least_times([FATINSPECT, "exec", "--gpu=sm_80", f"--code={code}", built / program])
+            for code in ("ptx", "cubin")
+        )
+        ratios |= {name: cubin[name]["kernel_s"] / ptx[name]["kernel_s"] for name in ptx}
+    show(
+        "a cubin's kernel time over its PTX's, mean of all",
+        geometric_mean(ratios.values()),
+        detail=", ".join(f"{name} {value:.2f}" for name, value in ratios.items()),
+    )
+    show("a cubin's kernel time over its PTX's, the slowest", max(ratios.values()), at_most=3)
+
+
 def two_cores(built: Path) -> None:
     if len(CORES) < 2:
         print("  skipped: two cores are needed")
@@ -130,6 +146,7 @@ def main() -> None:
             subprocess.run([*nvcc, SOURCES / f"{name}.cu", "-o", built / name], check=True)
         subprocess.run([*nvcc, "-G", SOURCES / "matmul.cu", "-o", built / "debug"], check=True)
         best, *_ = (against_native(built, simd) for simd in instruction_sets())
+        cubins(built)
         two_cores(built)
         against_pocl(built, best)
         other_kinds(built)
