@@ -12,8 +12,8 @@ BUILDS = [(90, 3), (75, 3), (120, 3)]
 if FULL:
     BUILDS += [(80, 3), (86, 3), (89, 3), (100, 3), (90, 0)]
 
-# The recording is of this target, so it has every form. The others lack some.
-RECORDED_ON = 90
+# The recording is of this build, so it has every form. The others lack some.
+RECORDED_BUILD = (90, 3)
 
 
 @pytest.fixture(scope="module")
@@ -28,5 +28,5 @@ def test_every_form_that_assembles_gives_the_recorded_bits(suite, target, level,
     run(sys.executable, "-B", assemble, target, suite, tmp_path, f"-O{level}")
     all_forms = len((suite / "cases.txt").read_text().splitlines()) - 1
     forms = len((tmp_path / "cases.txt").read_text().splitlines())
-    assert forms == all_forms if target == RECORDED_ON else forms > all_forms * 3 // 4
+    assert forms == all_forms if (target, level) == RECORDED_BUILD else forms > all_forms * 3 // 4
     replay_conformance(f"sm_{target}", forms, "--cubins", tmp_path, suite)
