@@ -203,7 +203,7 @@ static fatbin_error *record_difference(kernel_copy *cubin, const spec_launch *la
 /* The record */
 
 bool cross_is_pending(const kernel_copy *cubin) {
-    return !cubin->record.differs && !cubin->record.lack;
+    return !cubin->record.differs && (!cubin->record.lack || cubin->record.has_run);
 }
 
 fatbin_error *cross_record_launch(kernel_copy *cubin, const spec_launch *launch,
@@ -224,6 +224,8 @@ fatbin_error *cross_record_launch(kernel_copy *cubin, const spec_launch *launch,
     if (error)
         return error;
     if (out->outcome == CROSS_UNSUPPORTED) {
+        if (record->lack)
+            return NULL;
         text lack = {0};
         error = list_unsupported(v, cubin->kernel, &lack);
         record->lack = take(v, &lack);
@@ -251,8 +253,8 @@ static void report_difference(const kernel_copy *cubin, run_verdict run, verdict
     text message = {0};
     text_printf(&message, "on %s, %s%.*s", target_name(run.target).text, doubt,
                 is_fault ? (int)strlen(d.message) : first_line, d.message);
-    verify_finding finding = {VERIFY_FAULT, "cubin-differs", take(v, &message), run.name, d.source,
-                              d.source ? d.line : 0};
+    verify_finding finding = {VERIFY_FAULT, "cubin-differs", take(v, &message),
+                              run.name,     d.source,        d.source ? d.line : 0};
     verdicts_add_finding(v, is_fault ? LEVEL_ERROR : LEVEL_NOTE, &finding);
     d.launch_index = run.launch;
     v->failed |= is_fault && !array_push(&v->differences, d);
@@ -267,10 +269,10 @@ void cross_report(const kernel_copy *cubin, run_verdict run, run_status agreed, 
         report_difference(cubin, run, v);
         return;
     }
-    if (record->lack)
+    if (record->lack && !record->agreed) {
         note_cubin_not_run(v, run.target, run.name, record->lack);
-    if (record->lack && !record->agreed)
         return;
+    }
     text reason = {0};
     if (record->agreed && run.launch == NO_SPEC_INDEX)
         text_printf(&reason, "agrees with %s on %zu launch%s", ptx.text, record->agreed,
@@ -278,15 +280,21 @@ void cross_report(const kernel_copy *cubin, run_verdict run, run_status agreed, 
     else
         text_printf(&reason, "%s with %s", record->agreed ? "agrees" : "not compared", ptx.text);
     if (record->excused)
-        text_printf(&reason, record->agreed ? ", but for what depends on %s" : ": the results depend on %s",
+        text_printf(&reason,
+                    record->agreed ? ", but for what depends on %s" : ": the results depend on %s",
                     record->excuse);
     else if (record->has_run && !record->agreed)
         text_add(&reason, ": no launch changed a buffer");
     else if (!record->agreed)
-        text_printf(&reason, ": %s", record->refusal ? record->refusal : "the PTX finished no launch");
+        text_printf(&reason, ": %s",
+                    record->refusal ? record->refusal : "the PTX finished no launch");
+    if (record->lack)
+        text_printf(&reason, "; on others it %s", record->lack);
     if (record->agreed && agreed == RUN_FAILED)
         text_add(&reason, ", whose results are wrong");
-    run.status = record->agreed || agreed == RUN_PASSED ? agreed : record->has_run ? RUN_RAN : RUN_RUNNABLE;
+    run.status = record->agreed || agreed == RUN_PASSED ? agreed
+                 : record->has_run                      ? RUN_RAN
+                                                        : RUN_RUNNABLE;
     run.comparison = record->agreed ? COMPARED : NOT_COMPARED;
     verdicts_add_run(v, run, "%s", take(v, &reason));
 }
