@@ -128,19 +128,27 @@ static emu_memory_op describe_access(sass_lowering *lowering, emu_access_kind ki
     return access;
 }
 
-/* The data of an access is in one run of registers, or in two runs of four. */
+/* The data of an access is in one run of registers, or in two runs of up to four: the lower words
+ * and the upper. Those hold only the words that `mask` picks. */
 typedef struct {
-    unsigned address, runs[2], run_count;
+    unsigned address, runs[2], run_count, mask;
 } access_operands;
 
+enum { ALL_WORDS = 0xff };
+
+/* Which register of its run holds a word. */
+static unsigned index_in_run(access_operands operands, unsigned word) {
+    return (unsigned)__builtin_popcount(operands.mask >> (word & 4) & ((1u << word % 4) - 1));
+}
+
 static access_operands find_operands(sass_lowering *lowering) {
-    access_operands found = {0};
+    access_operands found = {.mask = ALL_WORDS};
     for (unsigned i = 0; i < lowering->instruction->operand_count; i++) {
         const sass_operand *operand = sass_operand_at(lowering, i);
         if (operand->kind == SASS_OPERAND_ADDRESS || operand->kind == SASS_OPERAND_CONSTANT)
             found.address = i;
-        else if (operand->kind == SASS_OPERAND_IMMEDIATE && !(operand->flags & SASS_HIDDEN))
-            emu_reject(lowering->builder, "a mask of words");
+        else if (operand->kind == SASS_OPERAND_IMMEDIATE)
+            found.mask = (unsigned)operand->value;
         else if (sass_is_predicate(operand->registers[0]) && operand->role == SASS_READ)
             sass_narrow_guard(lowering, sass_source(lowering, i));
         else if (sass_is_predicate(operand->registers[0]) && sass_is_kept(lowering, i))
@@ -149,6 +157,11 @@ static access_operands find_operands(sass_lowering *lowering) {
                  !sass_is_predicate(operand->registers[0]) && found.run_count < 2)
             found.runs[found.run_count++] = i;
     }
+    const sass_operand *first = sass_operand_at(lowering, found.runs[0]);
+    if (found.mask != ALL_WORDS && first->registers[0].file == SASS_FILE_UR)
+        emu_reject(lowering->builder, "a mask of words");
+    if (found.run_count == 2 && first->role == SASS_WRITE) /* A load lists the upper run first. */
+        return (access_operands){found.address, {found.runs[1], found.runs[0]}, 2, found.mask};
     return found;
 }
 
@@ -178,7 +191,9 @@ static void lower_load(sass_lowering *lowering) {
     emu_address address = sass_address_of(lowering, operands.address, sass_space_of(lowering));
     emu_reg results[EMU_MAX_PARTS];
     for (unsigned i = 0; i < access.parts; i++)
-        results[i] = sass_result_word(lowering, operands.runs[i / 4], i % 4);
+        results[i] = operands.mask >> i & 1 ? sass_result_word(lowering, operands.runs[i / 4],
+                                                               index_in_run(operands, i))
+                                            : emu_temporary(lowering->builder, EMU_NARROW);
     emu_emit_access(lowering->builder, access, address, results, access.parts, NULL, 0);
 }
 
@@ -186,10 +201,17 @@ static void lower_store(sass_lowering *lowering) {
     access_operands operands = find_operands(lowering);
     emu_memory_op access = describe_access(lowering, EMU_ACCESS_WRITE);
     emu_address address = sass_address_of(lowering, operands.address, sass_space_of(lowering));
-    emu_reg values[EMU_MAX_PARTS];
+    emu_reg values[EMU_MAX_PARTS] = {0};
     for (unsigned i = 0; i < access.parts; i++)
-        values[i] = sass_source_word(lowering, operands.runs[i / 4], i % 4);
-    emu_emit_access(lowering->builder, access, address, NULL, 0, values, access.parts);
+        values[i] = sass_source_word(lowering, operands.runs[i / 4], index_in_run(operands, i));
+    if (operands.mask == ALL_WORDS) {
+        emu_emit_access(lowering->builder, access, address, NULL, 0, values, access.parts);
+        return;
+    }
+    access.parts = 1;
+    for (unsigned i = 0; i < EMU_MAX_PARTS; i++, address.sum.displacement += EMU_NARROW)
+        if (operands.mask >> i & 1)
+            emu_emit_access(lowering->builder, access, address, NULL, 0, &values[i], 1);
 }
 
 /* The second result is the offset in the window, which compilers leave unused. */
