@@ -157,7 +157,9 @@ def test_a_planted_fault_is_found_at_its_line(fault, tmp_path):
     ],
 )
 def test_a_planted_fault_is_found_in_a_cubin(fault, target, tmp_path):
-    assert_found(fault, tmp_path, lambda source: flags_without_ptx(source, target))
+    # An optimising ptxas keeps the small array in registers, and drops a store beyond its end.
+    more = ["-Xptxas=-O0"] if fault["program"] == "local_bounds" else []
+    assert_found(fault, tmp_path, lambda source: flags_without_ptx(source, target) + more)
 
 
 @pytest.fixture(scope="module")

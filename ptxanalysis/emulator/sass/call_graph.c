@@ -46,21 +46,23 @@ static uint64_t section_address(const sass_function *function) {
     return function->address - function->start;
 }
 
-/* Finds the function that starts at an address. */
-static bool find_function(const sass_module *module, uint64_t address, sass_function *out) {
+/* Finds the code from an address up to the next symbol. `is_named` says whether a function that may
+ * be called has its symbol at that address. */
+static bool find_function(const sass_module *module, uint64_t address, sass_function *out,
+                          bool *is_named) {
     const cubin_function *section = sass_function_at(module, address);
-    if (!section)
+    uint64_t start = section ? address - module->sections[section->section].address : 0;
+    if (!section || start % SASS_WORD_BYTES)
         return false;
-    uint64_t start = address - module->sections[section->section].address;
     size_t count, next = 0;
     const code_helper *helpers = machine_code_helpers(&module->code, section, &count);
     while (next < count && helpers[next].offset <= start)
         next++;
-    if (start % SASS_WORD_BYTES || (start && (!next || helpers[next - 1].offset != start)))
-        return false;
+    bool is_helper = start && next && helpers[next - 1].offset == start;
     uint64_t end = min_u64(next < count ? helpers[next].offset : UINT64_MAX, section->code.size);
+    *is_named = is_helper || (!start && !section->is_kernel);
     out->section = section;
-    out->name = start ? helpers[next - 1].name : section->info.name;
+    out->name = is_helper ? helpers[next - 1].name : section->info.name;
     out->address = address;
     out->start = start;
     out->end = end / SASS_WORD_BYTES * SASS_WORD_BYTES;
@@ -69,26 +71,47 @@ static bool find_function(const sass_module *module, uint64_t address, sass_func
 
 static bool is_callable(const sass_lowering *lowering, uint64_t address) {
     sass_function found;
-    return find_function(lowering->module, address, &found) &&
-           (found.start || !found.section->is_kernel);
+    bool is_named = false;
+    return find_function(lowering->module, address, &found, &is_named) && is_named;
+}
+
+/* Some helpers have no symbol. A call of one differs from a jump by having been given a return
+ * address. */
+static bool sets_return_address(const sass_lowering *lowering, const sass_function *function,
+                                const sass_instruction *call) {
+    for (uint64_t offset = call->pc; offset > function->start;) {
+        sass_instruction before;
+        offset -= SASS_WORD_BYTES;
+        if (!sass_decode_at(lowering, function, offset, &before) || before.flow != SASS_FLOW_NEXT)
+            return false;
+        if (strcmp(before.operation, "move") == 0 &&
+            before.operands[1].kind == SASS_OPERAND_IMMEDIATE &&
+            (uint64_t)before.operands[1].value == call->pc + SASS_WORD_BYTES)
+            return true;
+    }
+    return false;
 }
 
 bool sass_is_call(const sass_lowering *lowering, const sass_function *function,
                   const sass_instruction *instruction) {
-    return instruction->flow == SASS_FLOW_CALL_EXTERNAL ||
-           (instruction->flow == SASS_FLOW_CALL &&
-            is_callable(lowering, section_address(function) + instruction->target));
+    if (instruction->flow != SASS_FLOW_CALL)
+        return instruction->flow == SASS_FLOW_CALL_EXTERNAL;
+    if (instruction->target >= function->code.size || instruction->target % SASS_WORD_BYTES)
+        return false;
+    return is_callable(lowering, section_address(function) + instruction->target) ||
+           (instruction->target && sets_return_address(lowering, function, instruction));
 }
 
 uint64_t sass_call_target(const sass_lowering *lowering, const sass_function *function,
                           const sass_instruction *call, size_t index) {
     const sass_module *module = lowering->module;
     const sass_operand *callee = &call->operands[1];
-    if (callee->kind == SASS_OPERAND_TARGET || callee->kind == SASS_OPERAND_IMMEDIATE) {
-        uint64_t address = (uint64_t)callee->value +
-                           (callee->kind == SASS_OPERAND_TARGET ? section_address(function) : 0);
-        return index == 0 && is_callable(lowering, address) ? address : 0;
-    }
+    if (callee->kind == SASS_OPERAND_TARGET)
+        return index == 0 ? section_address(function) + call->target : 0;
+    if (callee->kind == SASS_OPERAND_IMMEDIATE)
+        return index == 0 && is_callable(lowering, (uint64_t)callee->value)
+                   ? (uint64_t)callee->value
+                   : 0;
     if (sass_has_modifier(call, "ABS"))
         return index < module->pointed_to.count
                    ? module->sections[module->pointed_to.items[index]->section].address
@@ -146,7 +169,8 @@ static fatbin_error *add_function(sass_lowering *lowering, uint64_t address) {
     sass_function *function = emu_scratch_alloc(lowering->builder, 1, sizeof *function);
     if (!function)
         return error_no_memory();
-    if (!find_function(lowering->module, address, function))
+    bool is_named;
+    if (!find_function(lowering->module, address, function, &is_named))
         return error_new(FATBIN_ERR_DAMAGED, "a function has no code");
     map_entry *entry =
         map_insert(&lowering->function_numbers, &function->address, sizeof address, NULL);
