@@ -57,6 +57,7 @@ static fatbin_error *load(loaded_module *m, load_plan *plan, const emulation_set
     if (error)
         return error;
     loader_set_limits(emu_device_limits(m->device), plan->gpu);
+    emu_device_limits(m->device)->variable_gap = settings->variable_gap;
     m->checks = settings->checks;
     checker_options options = {settings->checks, m, keep_finding, describe_tag};
     error = checker_create(m->device, &options, &m->checker);

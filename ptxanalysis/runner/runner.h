@@ -12,6 +12,7 @@ typedef struct {
     unsigned checks; /* a check_set */
     ptxa_device_opts device;
     code_choice code;
+    uint32_t variable_gap; /* as in emu_limits */
 } emulation_settings;
 
 typedef struct loaded_module loaded_module;

@@ -118,19 +118,7 @@ static void watch_division(freedom_watch *watch, const emu_op *op, const emu_war
     }
 }
 
-/* Addresses and sizes */
-
-/* An index may jump the gap after one variable, and land in another that a cubin has elsewhere. */
-static void watch_variable(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
-    const ptxa_device *device = warp->block->launch->device;
-    uint64_t window = emu_memory_of(op)->window;
-    uint64_t start = emu_get(warp, op->src[EMU_BASE], 0) + op->constant;
-    const emu_allocation *meant = emu_find_allocation(device, window ? window + (uint32_t)start : start);
-    for (uint32_t rest = meant && meant->name ? warp->mask : 0; rest; rest &= rest - 1) {
-        if (emu_find_allocation(device, emu_lane_address(op, warp, emu_first_lane(rest))) != meant)
-            note_open(watch, "an index beyond the end of a variable");
-    }
-}
+/* Copies */
 
 static void watch_copy(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
     for (uint32_t rest = op->src_count > 2 ? warp->mask : 0; rest; rest &= rest - 1) {
@@ -275,7 +263,6 @@ static const char *cause_in(const emu_op *op) {
 }
 
 static void watch_access(freedom_watch *watch, const emu_op *op, const emu_warp *warp) {
-    watch_variable(watch, op, warp);
     if (emu_memory_of(op)->kind != EMU_ACCESS_WRITE)
         watch_atomics(watch, op, warp);
     if (watch->has_read_only_loads)

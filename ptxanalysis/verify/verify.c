@@ -3,6 +3,10 @@
 #include "runner/signature.h"
 #include "verify/steps.h"
 
+/* A made-up index must fault, and not land in another variable that a cubin has elsewhere. So the
+ * gap is wide, and far from any power of two. */
+enum { VARIABLE_GAP = 0x2b400 };
+
 bool keeps_target(const loaded_unit *u, target t) {
     const verify_filter *filter = &u->options->filter;
     return !filter->keeps_target || filter->keeps_target(filter->context, t);
@@ -33,6 +37,7 @@ void note_cubin_not_run(verdicts *v, target cubin, const char *name, const char 
 /* The cross-check needs the race and init checks, whichever the user asked for. */
 static fatbin_error *open_module(loaded_unit *u, load_plan *plan, loaded_target opened) {
     emulation_settings settings = u->options->settings;
+    settings.variable_gap = VARIABLE_GAP;
     if (opened.target.kind == FATBIN_PTX && settings.code == CODE_AUTO)
         settings.checks |= CHECK_RACE | CHECK_INIT;
     fatbin_error *error = runner_open(plan, &settings, &opened.module);

@@ -87,7 +87,6 @@ def test_what_ptx_leaves_open_is_excused_by_its_cause():
         "stale": "read-only load",
         "addresses": "addresses of shared memory",
         "product": "matrix",
-        "overrun": "beyond the end of a variable",
         "shared_overrun": "addresses of shared memory",
         "stopwatch": "the clock",
     }

@@ -131,7 +131,7 @@ static void release_bytes(allocation_record *r) {
 
 /* Gives out the next addresses, and leaves a gap after them for stray accesses to fall in. */
 static fatbin_error *choose_address(emu_allocation_table *table, allocation_record *r,
-                                    uint64_t alignment) {
+                                    uint64_t alignment, uint64_t gap) {
     emu_allocation *allocation = &r->allocation;
     bool is_constant = allocation->kind == EMU_MEMORY_CONSTANT;
     uint64_t *used = is_constant ? &table->constant_used : &table->global_used;
@@ -139,7 +139,7 @@ static fatbin_error *choose_address(emu_allocation_table *table, allocation_reco
     uint64_t room = is_constant ? EMU_WINDOW_SIZE : EMU_GLOBAL_END - EMU_GLOBAL_START;
     uint64_t margin = is_constant || allocation->kind == EMU_MEMORY_HEAP ? KIB : 64 * KIB;
     uint64_t extent = max_u64(allocation->size, r->growth_limit);
-    uint64_t taken = align_up(extent + min_u64(extent, 16 * MIB), margin) + 2 * margin;
+    uint64_t taken = align_up(extent + min_u64(extent, 16 * MIB), margin) + 2 * margin + gap;
     uint64_t padding = alignment > 1 ? (0 - (start + *used + margin)) & (alignment - 1) : 0;
     if (extent > room || padding > room || padding + taken > room - *used)
         return error_new(FATBIN_ERR_LIMIT, "the device has run out of addresses");
@@ -172,14 +172,18 @@ static fatbin_error *insert(emu_allocation_table *table, emu_allocation *allocat
     return NULL;
 }
 
-static fatbin_error *assign_address(emu_allocation_table *table, allocation_record *r,
+static fatbin_error *assign_address(ptxa_device *device, allocation_record *r,
                                     const emu_allocation_request *request, bool has_host_address) {
+    emu_allocation_table *table = &device->allocations;
+    bool is_variable = request->kind == EMU_MEMORY_VARIABLE || request->kind == EMU_MEMORY_CONSTANT;
+    uint64_t gap = is_variable ? device->limits.variable_gap : 0;
     if (r->allocation.kind == EMU_MEMORY_REGISTERED)
         r->allocation.bytes = request->host;
     else if (!obtain_bytes(r, has_host_address))
         return error_no_memory();
     r->allocation.address = (uintptr_t)r->allocation.bytes;
-    fatbin_error *error = has_host_address ? NULL : choose_address(table, r, request->alignment);
+    fatbin_error *error =
+        has_host_address ? NULL : choose_address(table, r, request->alignment, gap);
     return error ? error : insert(table, &r->allocation);
 }
 
@@ -204,7 +208,7 @@ fatbin_error *emu_allocate_unreported(ptxa_device *device, const emu_allocation_
                                      .kind = request->kind,
                                      .is_growable = r->growth_limit != 0,
                                      .tag = request->tag};
-    fatbin_error *error = assign_address(table, r, request, has_host_address);
+    fatbin_error *error = assign_address(device, r, request, has_host_address);
     if (error) {
         release_bytes(r);
         free(r);

@@ -31,6 +31,7 @@ typedef struct {
     uint64_t memory_bytes;     /* all device allocations together */
     uint64_t heap_bytes;       /* for malloc in kernels */
     uint64_t output_bytes;     /* printf output that is not yet taken; more is dropped */
+    uint32_t variable_gap;     /* more unused addresses after each variable of a module */
 } emu_limits;
 
 /* The limits start as those of the default GPU. They may be changed between launches. */
