@@ -29,6 +29,7 @@ typedef struct {
     bool is_heap;          /* It came from malloc in a kernel, so a kernel may free it. */
     bool is_guess;         /* Its size and type are guessed. */
     uint64_t growth_limit; /* If it is not 0, the buffer grows on demand, up to this many bytes. */
+    bool may_hold_floats;  /* Its type is not declared, and the kernel computes with floats. */
     bool may_hold_halves;  /* Its integers may really be packed f16 or bf16 values. */
     bool is_written;       /* The kernel is known to change it. */
     value_pointer *pointers;

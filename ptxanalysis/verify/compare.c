@@ -9,7 +9,8 @@
 
 typedef struct {
     double absolute, relative;
-    bool may_be_floats; /* The type is only inferred, so integers may really be floats. */
+    bool may_be_floats;      /* The type is only inferred, so integers may really be floats. */
+    bool may_be_tiny_floats; /* Even small integers may be, which are subnormal as floats. */
     bool may_be_halves;
     bool may_be_addresses;
 } tolerance;
@@ -28,10 +29,11 @@ static double rounding_allowance(uint32_t size) {
     return size == sizeof(float) ? 1e-4 : 2e-2;
 }
 
-static bool are_near_as_floats(uint64_t actual, uint64_t wanted) {
+static bool are_near_as_floats(uint64_t actual, uint64_t wanted, bool may_be_tiny) {
     double value = f32_value((uint32_t)wanted);
-    return fabs(value) > 1e-20 &&
-           is_near(f32_value((uint32_t)actual), value, 0, rounding_allowance(sizeof(float)));
+    double allowance = rounding_allowance(sizeof(float));
+    return (may_be_tiny || fabs(value) > 1e-20) &&
+           is_near(f32_value((uint32_t)actual), value, may_be_tiny ? allowance : 0, allowance);
 }
 
 /* Packed halves are stored as integers, and a target that computes them in f32 rounds differently.
@@ -62,7 +64,7 @@ static bool elements_match(const element_type *type, uint64_t actual, uint64_t w
         (uint64_t)element_as_signed(type, actual) - (uint64_t)element_as_signed(type, wanted);
     return (double)min_u64(gap, -gap) <= allowed.absolute + allowed.relative * fabs(wanted_value) ||
            (allowed.may_be_floats && type->size == sizeof(float) &&
-            are_near_as_floats(actual, wanted));
+            are_near_as_floats(actual, wanted, allowed.may_be_tiny_floats));
 }
 
 /* Addresses depend on the target and on the order of threads, so any two device addresses count as
@@ -161,9 +163,10 @@ bool results_agree(const spec_launch *launch, const launch_result *a, const laun
         const launch_value *value = &launch->values[i];
         const element_type *type = value->contents.type;
         double rounding = type->kind == ELEMENT_FLOAT ? rounding_allowance(type->size) : 0;
-        tolerance allowed = {fmax(value->absolute, rounding), fmax(value->relative, rounding),
-                             .may_be_floats = value->is_guess,
-                             .may_be_halves = value->may_hold_halves, .may_be_addresses = true};
+        tolerance allowed = {
+            fmax(value->absolute, rounding),         fmax(value->relative, rounding),
+            .may_be_floats = value->is_guess,        .may_be_tiny_floats = value->may_hold_floats,
+            .may_be_halves = value->may_hold_halves, .may_be_addresses = true};
         if (!buffers_match(value, i, bytes_of(&a->values[i]), bytes_of(&b->values[i]), allowed,
                            difference))
             return false;

@@ -30,8 +30,10 @@ static void pair_with_ptx(const loaded_unit *u, kernel_copy *cubin) {
 bool copies_open(const loaded_unit *u, const char *name, kernel_copies *out) {
     *out = (kernel_copies){.name = name};
     out->copies = arena_alloc(&out->arena, u->targets.count, sizeof *out->copies);
+    if (!out->copies)
+        return false;
     ptxa_kernel *kernel;
-    for (size_t t = 0; out->copies && (kernel = find_kernel_from(u, name, &t)); t++) {
+    for (size_t t = 0; (kernel = find_kernel_from(u, name, &t)); t++) {
         kernel_copy *copy = &out->copies[out->count++];
         *copy = (kernel_copy){out, &u->targets.items[t], kernel};
         if (copy->loaded->target.kind == FATBIN_CUBIN)
@@ -41,7 +43,7 @@ bool copies_open(const loaded_unit *u, const char *name, kernel_copies *out) {
     for (size_t i = 0; i < out->count; i++)
         is_kept |= !out->copies[i].loaded->is_reference;
     out->count = is_kept ? out->count : 0;
-    return out->copies != NULL;
+    return true;
 }
 
 void copies_close(kernel_copies *all) {

@@ -63,7 +63,7 @@ static origin follow_access(const inference *in, const emu_op *op) {
         high = origin_of(in, op->src[EMU_POINTER])->high;
     /* A cubin does not say whether it has a dynamic array, so it gets one if it might. */
     in->signature->uses_dynamic_shared |= access->space == EMU_SPACE_SHARED;
-    if (access->window || !is_upper(in, high))
+    if (access->window || !high || !is_upper(in, high))
         return (origin){0};
     if (!high[-1].pointee)
         high[-1].pointee = element_type_of(ELEMENT_SIGNED, min_u64(access->size, WORD));

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_ELEMENTS_SHOWN = 8, MOST_VALUES_SHOWN = 12 };
+enum { MOST_ELEMENTS_SHOWN = 8, MOST_VALUES_SHOWN = 12, ENOUGH_FOR_OTHER_PTX = 16 };
 
 /* The first store that differs */
 
@@ -203,7 +203,11 @@ static fatbin_error *record_difference(kernel_copy *cubin, const spec_launch *la
 /* The record */
 
 bool cross_is_pending(const kernel_copy *cubin) {
-    return !cubin->record.differs && (!cubin->record.lack || cubin->record.has_run);
+    const cross_record *record = &cubin->record;
+    /* A cubin from other PTX can earn only a note, so it is not worth as many launches. */
+    if (!cubin->is_built_from_ptx && record->agreed >= ENOUGH_FOR_OTHER_PTX)
+        return false;
+    return !record->differs && (!record->lack || record->has_run);
 }
 
 fatbin_error *cross_record_launch(kernel_copy *cubin, const spec_launch *launch,

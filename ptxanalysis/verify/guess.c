@@ -2,9 +2,9 @@
  * the shapes and the values can be wrong. */
 #include "verify/guess.h"
 
-#include "emulator/core/float_format.h"
 #include "emulator/ptx/front_end.h"
 #include "gpus/gpu.h"
+#include "verify/floats.h"
 
 enum { FIRST_ELEMENTS = 4096, MOST_FILLED_BYTES = 512 * KIB, MOST_VARIABLE_BYTES = 64 * KIB };
 enum { TABLE_POINTERS = 64, TABLE_PARTS = 16, PART_BYTES = 64 * KIB };
@@ -85,6 +85,8 @@ fatbin_error *guess_subject_read(kernel_copy *copy, guess_subject *out) {
     if (error)
         return error;
     out->static_shared = program->resources.static_shared;
+    for (uint32_t i = 0; i < program->op_count; i++)
+        out->uses_floats |= float_op_of(&program->ops[i]).role != FLOAT_NONE;
     bool has_memory = copy->loaded->target.kind == FATBIN_PTX ||
                       refine_cubin_signature(&copy->all->arena, out->kernel, program, &out->types);
     has_memory = has_memory && add_slots(copy, out) && constant_pool_add(&out->constants, program);
@@ -163,6 +165,7 @@ typedef struct {
     const guess *guess;
     spec_launch *launch;
     value_source source;
+    bool uses_floats;
 } launch_maker;
 
 static fatbin_error *make_array(launch_maker *m, const guess_slot *slot, fill_kind fill,
@@ -179,9 +182,10 @@ static fatbin_error *make_array(launch_maker *m, const guess_slot *slot, fill_ki
         return error;
     value->role = slot->variable ? VALUE_VARIABLE : VALUE_BUFFER;
     value->is_guess = true;
+    value->may_hold_floats = m->uses_floats && !(slot->field && slot->field->is_declared);
     if (!slot->variable)
         value->growth_limit = m->guess->seed ? LATER_GROWTH_LIMIT : FIRST_GROWTH_LIMIT;
-    if (slot->is_fixed) {
+    if (slot->variable && slot->is_fixed) {
         memcpy(contents->bytes, slot->variable->bytes, contents->size);
     } else if (m->guess->seed) {
         fill_array(&m->source, contents, fill);
@@ -262,7 +266,7 @@ fatbin_error *guess_launch(arena *a, const guess_subject *subject, const guess *
     uint64_t *numbers = arena_alloc(a, subject->slots.count, sizeof *numbers);
     if (!out->values || !numbers)
         return error_no_memory();
-    launch_maker m = {a, g, out, {g->seed, &subject->constants, numbers}};
+    launch_maker m = {a, g, out, {g->seed, &subject->constants, numbers}, subject->uses_floats};
     for (size_t i = 0; i < subject->slots.count; i++) {
         if (!subject->slots.items[i].is_array)
             numbers[m.source.argument_count++] = g->choices[i];

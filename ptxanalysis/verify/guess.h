@@ -25,6 +25,7 @@ typedef struct {
     const emu_kernel_info *kernel;
     signature types;
     uint32_t static_shared;
+    bool uses_floats;
     ARRAY(guess_slot) slots; /* the fields in order, and then the variables */
     constant_pool constants;
 } guess_subject;

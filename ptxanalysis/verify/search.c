@@ -37,7 +37,6 @@ typedef struct {
     guess_subject subject;
     arena *arena;
     uint64_t max_steps;
-    size_t cubin_count;
 
     guess best;
     launch_fit best_fit;
@@ -228,6 +227,15 @@ static bool is_finished(launch_fit fit) {
     return fit <= FIT_FINDINGS;
 }
 
+static bool has_pending_cubin(const search *s) {
+    const kernel_copies *all = s->copy->all;
+    for (const kernel_copy *cubin = s->copy; cubin < all->copies + all->count; cubin++) {
+        if (cubin->ptx == s->copy && cross_is_pending(cubin))
+            return true;
+    }
+    return false;
+}
+
 /* Every other launch runs in a shuffled order, in which a missing barrier shows. */
 static launch_fit explore_guess(search *s, const guess *g, size_t number) {
     uint64_t steps = is_finished(s->best_fit) ? 4 * s->best_steps + SPARE_STEPS : 4 * SPARE_STEPS;
@@ -239,7 +247,7 @@ static launch_fit explore_guess(search *s, const guess *g, size_t number) {
     if (is_finished(fit))
         is_new |= cross_check_trial(s, &t, options);
     bool is_candidate = fit == FIT_CLEAN && !is_suited(s);
-    if (is_candidate || (is_new && is_finished(fit) && !s->cubin_count)) {
+    if (is_candidate || (is_new && is_finished(fit) && !has_pending_cubin(s))) {
         check_trial(s, &t);
         if (t.fit <= FIT_IDLE)
             add_reached(s->copy->probes, s->copy->probe_count, &t.run);
@@ -254,13 +262,12 @@ static launch_fit explore_guess(search *s, const guess *g, size_t number) {
     return fit;
 }
 
-static bool is_explored(const search *s) {
-    const kernel_copies *all = s->copy->all;
-    for (const kernel_copy *cubin = s->copy; cubin < all->copies + all->count; cubin++) {
-        if (cubin->ptx == s->copy && cross_is_pending(cubin))
-            return false;
-    }
-    return s->cubin_count || (s->best_fit == FIT_CLEAN && copy_coverage(s->copy) == 100);
+/* With no cubin left to compare, the search goes on only for the sake of coverage. */
+static bool is_explored(const search *s, size_t trials) {
+    if (has_pending_cubin(s))
+        return false;
+    return s->best_fit == FIT_CLEAN &&
+           (trials > MOST_TRIALS_ALONE || copy_coverage(s->copy) == 100);
 }
 
 /* Gives edge values to all the arrays, and then, if that fails, to one more of them at a time. */
@@ -288,17 +295,20 @@ static void find_index_arrays(search *s, guess *g, uint64_t limit) {
 
 static void explore(search *s) {
     kernel_copies *all = s->copy->all;
-    s->seen = (emu_probe **)arena_alloc(s->arena, all->count, sizeof *s->seen);
+    s->seen = (emu_probe **)arena_alloc(s->arena, all->count, sizeof(emu_probe *));
     guess g = {0};
     s->verdicts->failed |= !s->seen;
     if (!s->seen || !copy_guess(s, &s->best, &g) || !copy_guess(s, &s->best, &s->parents[0]))
         return;
-    uint64_t limit = all->work + EXPLORING_WORK * (1 + s->cubin_count);
+    uint64_t limit = all->work + EXPLORING_WORK;
+    for (const kernel_copy *cubin = s->copy; cubin < all->copies + all->count; cubin++) {
+        if (cubin->ptx == s->copy)
+            limit += cubin->is_built_from_ptx ? EXPLORING_WORK : EXPLORING_WORK / 4;
+    }
     if (is_finished(s->best_fit))
         explore_guess(s, &s->best, 0);
     bool knows_indices = false;
-    size_t most = s->cubin_count || s->best_fit != FIT_CLEAN ? MOST_TRIALS : MOST_TRIALS_ALONE;
-    for (size_t i = 1; i <= most && all->work < limit && !is_explored(s); i++) {
+    for (size_t i = 1; i <= MOST_TRIALS && all->work < limit && !is_explored(s, i); i++) {
         if (is_suited(s) && !knows_indices)
             find_index_arrays(s, &g, (all->work + limit) / 2);
         knows_indices = is_suited(s);
@@ -351,8 +361,6 @@ static fatbin_error *search_copy(const verify_options *options, kernel_copy *cop
                 .max_steps = steps_for_a_guess(options),
                 .best_fit = FIT_NONE,
                 .state = options->settings.device.seed};
-    for (size_t i = 0; i < all->count; i++)
-        s.cubin_count += all->copies[i].ptx == copy;
     bool runs = options->depth == VERIFY_RUN;
     fatbin_error *error = guess_subject_read(copy, &s.subject);
     if (!error)

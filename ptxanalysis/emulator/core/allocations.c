@@ -287,13 +287,13 @@ static void retire(ptxa_device *device, emu_allocation *allocation, void *tag) {
     emu_report_free(device, allocation);
     release_bytes((allocation_record *)allocation);
     allocation->is_freed = true;
-    uint64_t *total = total_for(table, allocation->kind);
-    if (total)
-        *total -= allocation->size;
     table->live_count--;
     table->growable_count -= allocation->is_growable;
     table->generation++;
     table->freed.items[table->freed.count++] = allocation;
+    uint64_t *total = total_for(table, allocation->kind);
+    if (total)
+        *total -= allocation->size;
 }
 
 void emu_free(ptxa_device *device, emu_allocation *allocation, void *tag) {
