@@ -5,7 +5,7 @@
 #include "emulator/core/launch.h"
 
 enum {
-    MOST_CONSTANTS = 512,
+    MOST_CONSTANTS = 512, /* from one program */
     PERIOD = 1021, /* Longer arrays repeat. It is a prime, so that rows of a matrix differ. */
 };
 
@@ -25,31 +25,37 @@ static bool holds(const uint64_t *items, size_t count, uint64_t value) {
     return count > 0;
 }
 
-static bool is_compared(const emu_op *ops, size_t count, emu_reg reg) {
+/* Marks registers by the number of their first word. Constants are among those that warps share. */
+static void mark_compared(const emu_op *ops, size_t count, bool *is_compared) {
     for (const emu_op *op = ops; op < ops + count; op++) {
         bool compares = op->dst_count && op->dst[0].width == EMU_PREDICATE;
         for (unsigned i = 0; compares && i < op->src_count; i++) {
-            if (op->src[i].offset == reg.offset && op->src[i].per_warp == reg.per_warp)
-                return true;
+            if (!op->src[i].per_warp)
+                is_compared[op->src[i].offset / EMU_NARROW] = true;
         }
     }
-    return false;
 }
 
 bool constant_pool_add(constant_pool *pool, const emu_program *program) {
     const emu_prologue *prologue = &program->per_launch;
-    for (size_t i = 0; i < prologue->input_count && pool->all.count < MOST_CONSTANTS; i++) {
+    bool *is_compared = calloc(program->common_bytes / EMU_NARROW + 1, sizeof *is_compared);
+    if (!is_compared)
+        return false;
+    mark_compared(program->ops, program->op_count, is_compared);
+    mark_compared(prologue->ops, prologue->op_count, is_compared);
+    bool has_memory = true;
+    size_t most = pool->all.count + MOST_CONSTANTS;
+    for (size_t i = 0; i < prologue->input_count && pool->all.count < most && has_memory; i++) {
         const emu_input *input = &prologue->inputs[i];
-        if (input->kind != EMU_INPUT_CONSTANT ||
+        if (input->kind != EMU_INPUT_CONSTANT || input->reg.per_warp ||
             holds(pool->all.items, pool->all.count, input->value))
             continue;
-        bool compares = is_compared(program->ops, program->op_count, input->reg) ||
-                        is_compared(prologue->ops, prologue->op_count, input->reg);
-        if (!array_push(&pool->all, input->value) ||
-            (compares && !array_push(&pool->compared, input->value)))
-            return false;
+        has_memory =
+            array_push(&pool->all, input->value) && (!is_compared[input->reg.offset / EMU_NARROW] ||
+                                                     array_push(&pool->compared, input->value));
     }
-    return true;
+    free(is_compared);
+    return has_memory;
 }
 
 void constant_pool_free(constant_pool *pool) {

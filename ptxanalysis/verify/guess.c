@@ -90,13 +90,6 @@ fatbin_error *guess_subject_read(kernel_copy *copy, guess_subject *out) {
     bool has_memory = copy->loaded->target.kind == FATBIN_PTX ||
                       refine_cubin_signature(&copy->all->arena, out->kernel, program, &out->types);
     has_memory = has_memory && add_slots(copy, out) && constant_pool_add(&out->constants, program);
-    for (kernel_copy *other = copy; other < copy->all->copies + copy->all->count; other++) {
-        if (other->ptx != copy)
-            continue;
-        fatbin_error_free(
-            lower_copy(other, (run_options){0}, &program)); /* Its runs report this. */
-        has_memory &= !program || constant_pool_add(&out->constants, program);
-    }
     return has_memory ? NULL : error_no_memory();
 }
 

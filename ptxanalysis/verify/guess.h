@@ -37,8 +37,7 @@ typedef struct {
     uint64_t *choices; /* for each slot, the bits of a number or else a fill_kind */
 } guess;
 
-/* Studies one copy of a kernel, and the cubins that are compared with it. Free the subject with
- * guess_subject_free(), even on failure. */
+/* Studies one copy of a kernel. Free the subject with guess_subject_free(), even on failure. */
 MUST_USE fatbin_error *guess_subject_read(kernel_copy *copy, guess_subject *out);
 void guess_subject_free(guess_subject *subject);
 

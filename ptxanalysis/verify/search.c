@@ -1,6 +1,7 @@
 /* Searches the made-up launches of a kernel. It first fits one plain launch to the kernel, and then
  * explores from there: a launch that reaches new code becomes the parent of further ones. Each
  * launch that finishes is cross-checked on the kernel's cubins. */
+#include "emulator/core/module.h"
 #include "verify/compare.h"
 #include "verify/cross.h"
 #include "verify/guess.h"
@@ -204,6 +205,7 @@ static bool cross_check_trial(search *s, trial *t, run_options options) {
     for (kernel_copy *cubin = s->copy; cubin < all->copies + all->count; cubin++) {
         if (cubin->ptx != s->copy || !cross_is_pending(cubin))
             continue;
+        bool had_run = cubin->record.has_run;
         cross_result r;
         fatbin_error *error = cross_record_launch(cubin, &t->launch, options, &t->run.result,
                                                   &t->arena, &r, s->verdicts);
@@ -211,6 +213,9 @@ static bool cross_check_trial(search *s, trial *t, run_options options) {
         fatbin_error_free(error);
         if (error || r.outcome == CROSS_UNSUPPORTED)
             continue;
+        if (!had_run) /* A cubin is lowered only once some launch of its PTX has finished. */
+            s->verdicts->failed |=
+                !constant_pool_add(&s->subject.constants, cubin->kernel->program);
         is_new |= note_seen(s, cubin, &r.cubin);
         if (r.outcome != CROSS_OPEN)
             add_reached(s->copy->probes, s->copy->probe_count, &t->run);
