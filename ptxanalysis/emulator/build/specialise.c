@@ -45,6 +45,27 @@ static void fold_field(const emu_builder *builder, emu_op *op) {
              emu_field((unsigned)position, (unsigned)length));
 }
 
+/* Compilers extend a byte or a half with a permutation, whose upper bytes repeat the sign of the
+ * field or come from a second source that is zero. */
+static void fold_permutation(const emu_builder *builder, emu_op *op) {
+    enum { OF_SECOND = 4, SIGN_OF = 8 }; /* bits of a byte's selector */
+    uint64_t selector, second = 1;
+    if (!emu_is_constant(builder, op->src[2], &selector))
+        return;
+    (void)emu_is_constant(builder, op->src[1], &second);
+    unsigned first = selector & 0xf,
+             bytes = (selector >> 4 & 0xf) == first + 1 && first % 2 == 0 ? 2 : 1;
+    bool is_signed = first < OF_SECOND, is_unsigned = is_signed && second == 0;
+    for (unsigned i = bytes; i < EMU_NARROW; i++) {
+        unsigned upper = selector >> 4 * i & 0xf;
+        is_signed &= upper == ((first + bytes - 1) | SIGN_OF);
+        is_unsigned &= (upper & OF_SECOND) != 0;
+    }
+    if (is_signed || is_unsigned)
+        fold(op, is_signed ? EMU_OP_FIELD_SIGNED : EMU_OP_FIELD_UNSIGNED, 1,
+             emu_field(8 * first, 8 * bytes));
+}
+
 static void plan_shuffle(emu_builder *builder, emu_op *op) {
     uint64_t wanted, control;
     if (!emu_is_constant(builder, op->src[1], &wanted) ||
@@ -66,6 +87,7 @@ void emu_specialise(emu_builder *builder, emu_op *op) {
     case EMU_OP_SHIFT_RIGHT_S64: fold_shift(builder, op, EMU_OP_SHIFT_RIGHT_S64_BY_CONSTANT); break;
     case EMU_OP_FUNNEL_SHIFT: fold_funnel_shift(builder, op); break;
     case EMU_OP_EXTRACT_FIELD_32: fold_field(builder, op); break;
+    case EMU_OP_PERMUTE_BYTES: fold_permutation(builder, op); break;
     case EMU_OP_SHUFFLE: plan_shuffle(builder, op); break;
     case EMU_OP_MIN_MAX_F32:
         if (op->src_count == 2 && !op->min_max.mixes_signs && !op->min_max.drops_signs)
