@@ -3,7 +3,7 @@
 # The project's own programs link the internal archive NAME, in which every name is global. For users,
 # the part of it that exports.map needs is linked into one object, and every other name in that is made
 # local. So even a static link cannot clash with a user's own `arena_alloc`.
-set(FATINSPECT_SYSTEM_LIBRARIES elf z zstd lz4 m pthread)
+set(FATINSPECT_SYSTEM_LIBRARIES dw elf z zstd lz4 m pthread)
 
 function(add_public_library name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "FOLDER;DESCRIPTION;NEEDS" "")

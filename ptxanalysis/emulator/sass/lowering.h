@@ -179,7 +179,7 @@ uint32_t sass_lanes_of_move(const sass_instruction *instruction);
 /* forms/async.c */
 
 /* The instruction's operation, or an mbarrier's if it is a plain access that stands for one. */
-const char *sass_operation_of(const sass_lowering *lowering);
+const char *sass_operation_of(const sass_lowering *lowering, const sass_instruction *instruction);
 
 /* forms/image.c */
 

@@ -88,7 +88,7 @@ static const sass_form *find_form(sass_lowering *lowering) {
 #define FAMILY(name) sass_forms_##name,
 #include "emulator/sass/forms/families.def"
     };
-    const char *operation = sass_operation_of(lowering);
+    const char *operation = sass_operation_of(lowering, lowering->instruction);
     bool is_new;
     map_entry *entry = map_insert(&lowering->module->forms, operation, strlen(operation), &is_new);
     if (!emu_check_memory(lowering->builder, entry != NULL))

@@ -60,7 +60,10 @@ static void add_instruction(sass_lowering *lowering, flow_insn *step,
         sass_find_warp_sync(lowering, instruction->pc, &mask) && mask != FLOW_NONE)
         add_access(&adder, mask, SASS_READ);
     step->conditional = sass_is_conditional(instruction);
-    step->op_class = instruction->op_class;
+    /* An access that stands for an mbarrier's operation is no plain load or store. */
+    step->op_class = sass_operation_of(lowering, instruction) == instruction->operation
+                         ? instruction->op_class
+                         : SASS_CLASS_SYNC;
     step->space = instruction->space;
     if (sass_is_call(lowering, function, instruction)) {
         sass_register_set used = {0}, written = {0};

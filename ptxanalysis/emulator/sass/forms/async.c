@@ -185,7 +185,7 @@ static void lower_add_arrivals(sass_lowering *lowering) {
     sass_emit(lowering, result, (emu_op){EMU_OP_HIGH_HALF}, &token, 1);
 }
 
-const char *sass_operation_of(const sass_lowering *lowering) {
+const char *sass_operation_of(const sass_lowering *lowering, const sass_instruction *instruction) {
     static const struct {
         const char *plain, *meant;
         uint8_t bytes;
@@ -194,7 +194,6 @@ const char *sass_operation_of(const sass_lowering *lowering) {
                  [4] = {"atomic", "barrier_add_arrivals", 4},
                  [5] = {"load", "barrier_poll", 4},
                  [6] = {"load", "barrier_poll", 4}};
-    const sass_instruction *instruction = lowering->instruction;
     for (cursor c = cursor_at(lowering->mbarrier_uses, 0);
          instruction->access_bytes && cursor_left(&c);) {
         uint32_t offset = cursor_u32(&c);
