@@ -1,4 +1,4 @@
-"""What a cubin leaves unsaid: its waits, its stack's depth, and the order of a wide vector's words."""
+"""What a cubin leaves unsaid: its waits, its stack's depth, and the order of a vector's words."""
 
 import json
 

@@ -43,11 +43,6 @@ void emu_builder_free(emu_builder *builder) {
     arena_free(&builder->scratch);
 }
 
-bool emu_check_memory(emu_builder *builder, bool ok) {
-    builder->is_out_of_memory |= !ok;
-    return ok;
-}
-
 void *emu_scratch_alloc(emu_builder *builder, size_t count, size_t size) {
     void *memory = arena_alloc(&builder->scratch, count, size);
     emu_check_memory(builder, memory != NULL);

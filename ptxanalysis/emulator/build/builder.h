@@ -145,7 +145,10 @@ fatbin_error *emu_builder_finish(emu_builder *builder);
 void emu_builder_free(emu_builder *builder);
 
 /* Returns `ok`, and remembers if memory ran out. */
-bool emu_check_memory(emu_builder *builder, bool ok);
+static inline bool emu_check_memory(emu_builder *builder, bool ok) {
+    builder->is_out_of_memory |= !ok;
+    return ok;
+}
 
 /* These return zeroed memory, or NULL. Scratch memory is freed with the builder. The other kind
  * lives as long as the program, as an operation's `data` must. */

@@ -90,7 +90,8 @@ static bool check_region(const emu_thread *thread, const emu_access_request *r,
         (find_region(block, r, region) ||
          (grow_to_hold(block, r) && find_region(block, r, region))))
         return true;
-    return emu_raise_access_fault(thread, r);
+    emu_raise_access_fault(thread, r);
+    return false;
 }
 
 /* Copies between `bytes` and the thread's stack. */
@@ -286,7 +287,8 @@ bool emu_access_lanes(const emu_op *op, const emu_warp *warp) {
     for (uint32_t rest = warp->mask; ok && rest; rest &= rest - 1) {
         emu_thread thread = {op, warp, emu_first_lane(rest)};
         r.address = emu_lane_address(op, warp, thread.lane);
-        if (!emu_region_holds(&region, r.address, r.size) || (r.address & (r.size - 1))) {
+        if (!region.size || !emu_region_holds(&region, r.address, r.size) ||
+            (r.address & (r.size - 1))) {
             if (emu_space_of(r.address) == EMU_SPACE_LOCAL) {
                 ok = access_local(&thread, &r);
                 continue;

@@ -197,7 +197,7 @@ emu_reg sass_read_constant(sass_lowering *lowering, unsigned bank, emu_reg index
                              type);
     span contents = fixed_bank(lowering, bank);
     size_t size = emu_type_bits(type) / 8;
-    if (index.offset != EMU_NO_VALUE || size < EMU_NARROW || offset < 0 ||
+    if (!contents.data || index.offset != EMU_NO_VALUE || size < EMU_NARROW || offset < 0 ||
         (uint64_t)offset + size > contents.size)
         return load_constant(lowering, &contents, index, offset, type);
     bits = 0;

@@ -73,7 +73,9 @@ fatbin_error *sass_section_contents(sass_module *module, size_t section, span *o
     if (own->contents.data || (!own->relocations[0] && !own->relocations[1]))
         return NULL;
     uint8_t *bytes = arena_copy(&module->core->memory, out->data, out->size, 1);
-    fatbin_error *error = bytes ? NULL : error_no_memory();
+    if (!bytes)
+        return error_no_memory();
+    fatbin_error *error = NULL;
     cubin_relocation r;
     for (size_t k = 0; k < COUNT_OF(own->relocations); k++)
         for (size_t i = 0;
@@ -165,7 +167,7 @@ static fatbin_error *place_sections(sass_module *module) {
             continue;
         emu_allocation_request request = {EMU_MEMORY_CONSTANT, c->elf.sections[i].bytes.size};
         fatbin_error *error = allocate(module, request, false, &module->constants);
-        if (error)
+        if (error || !module->constants)
             return error;
         module->sections[i].address = module->constants->address;
     }

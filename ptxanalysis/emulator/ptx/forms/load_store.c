@@ -111,7 +111,7 @@ static void lower_load(ptx_lowering *lowering, const ptx_instruction *instructio
             e.bits < 32 && !emu_type_is_signed(e.type) && !lowering->builder->guard_flags;
         return;
     }
-    emu_reg words[EMU_MAX_PARTS];
+    emu_reg words[EMU_MAX_PARTS] = {0};
     for (size_t i = 0; i < access.parts; i++)
         words[i] = emu_temporary(lowering->builder, EMU_NARROW);
     emu_emit_access(lowering->builder, access, address, words, access.parts, NULL, 0);

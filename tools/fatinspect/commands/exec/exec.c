@@ -212,11 +212,11 @@ const command exec_command = {
     .question = "Run this CUDA program here, with no GPU.",
     .usage = "[OPTION...] -- PROGRAM [ARGUMENT...]",
     .help =
-        "Runs the program, and any that it starts, with its kernels on the emulator. Bounds,\n"
-        "alignment and barriers are always checked. Kernels run from their PTX, or from their\n"
+        "Runs the program, and any that it starts, with its kernels on the emulator. Bounds, "
+        "alignment and barriers are always checked. Kernels run from their PTX, or from their "
         "cubins where there is none. The program needs CUDA 12 or 13.\n"
         "\n"
-        "The exit code is the program's, unless there is a finding (1) or something that cannot\n"
+        "The exit code is the program's, unless there is a finding (1) or something that cannot "
         "be emulated (3). Findings go to standard error, or with -o to a file.",
     .examples = "fatinspect exec -- ./a.out\n"
                 "fatinspect exec --check all --gpu T4 -- ctest\n"
