@@ -22,6 +22,8 @@ SANITIZED = any(
     for option in ("SANITIZE", "SANITIZE_THREADS")
 )
 TIMEOUT = 600  # seconds; it only ends a hang
+# A sanitized build's leak checker would blame the shell and Python for their own leaks.
+NO_LEAK_CHECK = {"ASAN_OPTIONS": "detect_leaks=0"}
 
 # The only family of the conformance suite whose results are not the H100's bit for bit.
 INEXACT_FAMILY = "texture_gradient"

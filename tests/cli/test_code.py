@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from crafted import CUBIN, PTX, entry, fatbin
-from support import CORPUS, DATA, fatinspect, tables
+from support import CORPUS, DATA, NO_LEAK_CHECK, fatinspect, tables
 
 BOTH = DATA / "loader" / "code"  # compute_75 PTX, and an sm_86 cubin from compute_80
 NO_PTX = DATA / "loader" / "code_no_ptx"  # an sm_90a cubin
@@ -174,8 +174,7 @@ LOADS = {
 
 
 def python(script, **options):
-    quiet = {"ASAN_OPTIONS": "detect_leaks=0"}
-    return fatinspect("exec", sys.executable, "-c", script, env=quiet, **options)
+    return fatinspect("exec", sys.executable, "-c", script, env=NO_LEAK_CHECK, **options)
 
 
 def drive(file, load, *kernels, **options):

@@ -10,14 +10,12 @@ import sys
 
 import pytest
 
-from support import BUILD, DATA, FATINSPECT, SANITIZED, fatinspect, oracle, run
+from support import BUILD, DATA, FATINSPECT, NO_LEAK_CHECK, SANITIZED, fatinspect, oracle, run
 
 RUNTIME = DATA / "runtime"
 SCALE = DATA / "samples" / "scale"
 STAND_INS = BUILD / "lib" / "fatinspect"
 BUG = "scale.cu:7: global-out-of-bounds"
-# A sanitized build's leak checker would blame the shell and Python for their own leaks.
-FOREIGN = {"ASAN_OPTIONS": "detect_leaks=0"}
 
 prebuilt = pytest.mark.skipif(
     platform.machine() != "x86_64", reason="the committed programs are for x86-64"
@@ -25,7 +23,7 @@ prebuilt = pytest.mark.skipif(
 
 
 def execute(*arguments, env=None, **options):
-    return fatinspect("exec", *arguments, env={**FOREIGN, **(env or {})}, **options)
+    return fatinspect("exec", *arguments, env={**NO_LEAK_CHECK, **(env or {})}, **options)
 
 
 def recorded(program):

@@ -4,20 +4,22 @@ import sys
 
 import pytest
 
-from support import DATA, ROOT, fatinspect
+from support import DATA, NO_LEAK_CHECK, ROOT, fatinspect
 
 FOLDER = DATA / "sass" / "float"
 
 
-def probe(probes, **options):
+def probe(probes, status=0, **variables):
     script = ROOT / "tests" / "conformance" / "float_probes.py"
     command = [sys.executable, "-B", script, FOLDER / "frame.cubin", probes]
-    return fatinspect("exec", "--gpu", "H100", "--", *command, **options)
+    return fatinspect(
+        "exec", "--gpu", "H100", "--", *command, status=status, env=NO_LEAK_CHECK | variables
+    )
 
 
 def test_every_instruction_gives_the_recorded_bits(instruction_set):
     probes = FOLDER / "probes.txt"
-    result = probe(probes, env={"FATINSPECT_SIMD": instruction_set})
+    result = probe(probes, FATINSPECT_SIMD=instruction_set)
     assert result.stdout.splitlines() == probes.read_text().splitlines()
 
 

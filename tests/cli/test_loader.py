@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from crafted import CUBIN, PTX, cubin, entry, fatbin, ptx
-from support import fatinspect, tables
+from support import NO_LEAK_CHECK, fatinspect, tables
 
 INVALID_VALUE, OUT_OF_RESOURCES, COOPERATIVE_TOO_LARGE = 1, 701, 720
 TOO_MANY_REGISTERS = "with 128 registers a thread, a block may have 512 threads, not 1024"
@@ -39,8 +39,7 @@ def build(folder, code=None, directives=""):
 def exec_launch(path, gpu, grid, block, cooperative=False):
     """The CUresult of the launch."""
     command = [sys.executable, "-c", LAUNCH, path, grid, block, int(cooperative)]
-    env = {"ASAN_OPTIONS": "detect_leaks=0"}
-    result = fatinspect("exec", f"--gpu={gpu}", "--", *command, env=env, status=None)
+    result = fatinspect("exec", f"--gpu={gpu}", "--", *command, env=NO_LEAK_CHECK, status=None)
     launched, synchronised = map(int, result.stdout.split())
     assert synchronised == 0
     return launched

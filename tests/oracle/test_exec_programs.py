@@ -9,6 +9,7 @@ import pytest
 from support import (
     DATA,
     FULL,
+    NO_LEAK_CHECK,
     SANITIZED,
     fatinspect,
     flags_of,
@@ -199,9 +200,7 @@ def test_a_program_that_needs_cublas_is_told_so(tmp_path):
     source = tmp_path / "blas.c"
     source.write_text("int cublasCreate_v2(void **); int main() { void *h; cublasCreate_v2(&h); }")
     run(oracle("cc"), source, library, f"-Wl,-rpath,{library.parent}", "-o", tmp_path / "program")
-    result = fatinspect(
-        "exec", tmp_path / "program", status=3, env={"ASAN_OPTIONS": "detect_leaks=0"}
-    )
+    result = fatinspect("exec", tmp_path / "program", status=3, env=NO_LEAK_CHECK)
     assert "needs cuBLAS" in result.stderr
 
 
@@ -220,5 +219,4 @@ cuda.cuModuleLoadData(byref(module), code)
 cuda.cuModuleGetFunction(byref(kernel), module, b"k")
 cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None), cuda.cuCtxSynchronize()
 """
-    quiet = {"ASAN_OPTIONS": "detect_leaks=0"}
-    assert fatinspect("exec", sys.executable, "-c", script, env=quiet).stdout == "42"
+    assert fatinspect("exec", sys.executable, "-c", script, env=NO_LEAK_CHECK).stdout == "42"
