@@ -160,6 +160,11 @@ static fatbin_error *explain_element(kernel_copy *cubin, const spec_launch *laun
     return error;
 }
 
+static bool is_one_warp(const ptxa_launch_opts *shape) {
+    return shape->grid[0] == 1 && shape->grid[1] == 1 && shape->grid[2] == 1 &&
+           shape->block[0] * shape->block[1] * shape->block[2] <= EMU_LANES;
+}
+
 static fatbin_error *explain(kernel_copy *cubin, const spec_launch *launch, const cross_result *r,
                              arena *a, verdicts *v) {
     difference *d = &cubin->record.difference;
@@ -173,7 +178,7 @@ static fatbin_error *explain(kernel_copy *cubin, const spec_launch *launch, cons
                     target_name(d->ptx_target).text, fault->message);
     else
         text_printf(&message, "it prints other text than %s does", target_name(d->ptx_target).text);
-    if (r->options.schedule)
+    if (r->options.schedule && !is_one_warp(&launch->shape))
         text_add(&message, "\nthat is with blocks and warps in a shuffled order");
     if (d->launch.entry)
         describe_launch(&message, &d->launch);
