@@ -123,13 +123,26 @@ static bool record_approximation(fusion_log *log, const emu_op *op, const emu_wa
     return ok;
 }
 
+/* For sm_75, arithmetic on halves can take in the conversion of its result to f32, and is then not
+ * rounded to a half. The names of such instructions start with H, as HADD2.F32 does. */
+static bool is_widened(const emu_op *op) {
+    float_op kind = float_op_of(op);
+    return kind.type == EMU_TYPE_F32 && kind.role <= FLOAT_MULTIPLY_ADD &&
+           starts_with(op->location->instruction, "H");
+}
+
 static bool is_recorded(void *context, const emu_op *op) {
     const fusion_log *log = context;
     return op->id == EMU_OP_SCALED_MULTIPLY_F32 || float_op_of(op).role == FLOAT_APPROXIMATE ||
-           (log->wants_sums && is_nearest_sum(op));
+           is_widened(op) || (log->wants_sums && is_nearest_sum(op));
 }
 
-static bool record(void *log, const emu_op *op, const emu_warp *warp) {
+static bool record(void *context, const emu_op *op, const emu_warp *warp) {
+    fusion_log *log = context;
+    if (is_widened(op)) {
+        log->is_uncertain = true;
+        return run_original(op, warp);
+    }
     if (op->id == EMU_OP_SCALED_MULTIPLY_F32)
         return record_scaling(log, op, warp);
     return is_nearest_sum(op) ? record_sums(log, op, warp) : record_approximation(log, op, warp);

@@ -18,7 +18,8 @@ typedef struct {
     word_table sums;           /* the cubin's */
     word_table products;       /* the PTX's */
     /* The cubin gave different sums for the same terms, or too many to record, or it fused two
-     * multiplies where the first would have underflowed or overflowed. */
+     * multiplies where the first would have underflowed or overflowed, or it fused arithmetic on
+     * halves with a conversion. */
     bool is_uncertain;
 } fusion_log;
 

@@ -14,6 +14,7 @@ nvcc -fatbin --compress-mode=size -gencode arch=compute_75,code=compute_75 \
 for name in freedoms inputs; do
     nvcc -fatbin --compress-mode=size -arch=sm_90 "$name.cu" -o "$name.fatbin"
 done
+nvcc -fatbin --compress-mode=size -arch=sm_75 widened.cu -o widened.fatbin
 # The sample of a miscompilation needs exactly nvcc 13.0.88.
 nvcc -ptx -lineinfo -arch=sm_90 ../samples/ring.cu -o ring.ptx
 sed -i 's|"/.*/ring.cu"|"ring.cu"|' ring.ptx

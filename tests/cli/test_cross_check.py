@@ -94,6 +94,14 @@ def test_what_ptx_leaves_open_is_excused_by_its_cause():
         assert cause in rows[name]["reason"]
 
 
+def test_turings_halves_may_skip_a_rounding():
+    file = DATA / "verify" / "widened.fatbin"
+    row = cubin_rows(tables("verify", "--strict", file))["widened"]
+    assert row["status"] == "consistent" and "fused" in row["reason"]
+    launch = ["widened", "--code=cubin", "--block=1", "f16:3=3,5,-7", "f32:3"]
+    assert "[0] 8 -21 22" in fatinspect("run", file, *launch).stdout
+
+
 def test_excuses_do_not_depend_on_the_checks_that_were_asked_for():
     rows = cubin_rows(tables("verify", "--check=none", "--no-fuse", MUTANTS / "cross.fatbin"))
     assert rows["cross"]["status"] == "consistent"

@@ -108,24 +108,29 @@ static void lower_arithmetic(sass_lowering *lowering) {
         sass_emit(lowering, 0, op, sources, count);
 }
 
-/* ptxas converts f16 to f32 by adding -0 to it. */
-static void lower_add_to_f32(sass_lowering *lowering) {
-    emu_reg halves[] = {sass_half_source(lowering, 1), sass_half_source(lowering, 2)};
-    if (sass_has_modifier(lowering->instruction, "FTZ"))
+/* These work on one half of each source, and give an f32. ptxas converts f16 to f32 by adding -0.
+ * For sm_75 it also merges that conversion into arithmetic that names no rounding. */
+static void lower_to_f32(sass_lowering *lowering) {
+    emu_op op = sass_float_op(lowering, lowering->form->argument, EMU_TYPE_F32);
+    unsigned count = op.id == EMU_OP_MULTIPLY_ADD_F32 ? 3 : 2;
+    if (op.ftz)
         emu_reject(lowering->builder, "the modifier .FTZ");
-    for (unsigned i = 1; i <= 2; i++)
-        if (!sass_operand_at(lowering, i)->name && sass_operand_at(lowering, i)->registers[0].count)
+    emu_reg halves[3] = {0};
+    for (unsigned i = 0; i < count; i++) {
+        const sass_operand *source = sass_operand_at(lowering, 1 + i);
+        if (!source->name && source->registers[0].count)
             emu_reject(lowering->builder, "a source that selects no half");
-    emu_op add = sass_float_op(lowering, EMU_OP_ADD_F32, EMU_TYPE_F32);
-    for (unsigned i = 0; i < 2 && !add.sat; i++) {
+        halves[i] = sass_half_source(lowering, 1 + i);
+    }
+    for (unsigned i = 0; i < 2 && op.id == EMU_OP_ADD_F32 && !op.sat; i++) {
         if (sass_equals(lowering, halves[i], BOTH_SIGNS & 0xffff)) {
             sass_emit(lowering, 0, (emu_op){EMU_OP_F32_FROM_F16}, &halves[!i], 1);
             return;
         }
     }
-    for (unsigned i = 0; i < 2; i++)
+    for (unsigned i = 0; i < count; i++)
         halves[i] = sass_widen_half(lowering, halves[i], EMU_TYPE_F16);
-    sass_emit(lowering, 0, add, halves, 2);
+    sass_emit(lowering, 0, op, halves, count);
 }
 
 static void lower_extreme(sass_lowering *lowering) {
@@ -207,7 +212,9 @@ SASS_FAMILY(half) = {
     {"add_f16x2", lower_arithmetic, NULL, EMU_OP_ADD_HALF},
     {"multiply_f16x2", lower_arithmetic, NULL, EMU_OP_MULTIPLY_HALF},
     {"fma_f16x2", lower_arithmetic, "MMA", EMU_OP_MULTIPLY_ADD_HALF},
-    {"add_f16_to_f32", lower_add_to_f32, "F32"},
+    {"add_f16_to_f32", lower_to_f32, "F32", EMU_OP_ADD_F32},
+    {"multiply_f16_to_f32", lower_to_f32, "F32", EMU_OP_MULTIPLY_F32},
+    {"fma_f16_to_f32", lower_to_f32, "F32", EMU_OP_MULTIPLY_ADD_F32},
     {"min_max_f16x2", lower_extreme},
     {"min_max3_f16x2", lower_extreme},
     {"set_f16x2", lower_set},
