@@ -204,9 +204,9 @@ static fatbin_error *try_variant(cross_check_state *s, const char *cause, freedo
 static fatbin_error *try_variants(cross_check_state *s) {
     run_options options = s->result->options;
     fatbin_error *error = NULL;
-    if (s->reference.has_approximations)
-        error = try_variant(s, "approximate functions", (freedom_watch){.varies = VARY_FOLDING},
-                            options);
+    for (int all = 0; all < 2 && !error && s->reference.has_approximations; all++)
+        error = try_variant(s, "approximate functions",
+                            (freedom_watch){.varies = VARY_FOLDING, .folds_all = all}, options);
     for (int sign = 0; sign < 2 && !error && s->reference.nan_types; sign++)
         error = try_variant(s, "the bits of a NaN",
                             (freedom_watch){.varies = VARY_NAN, .is_negative = sign}, options);

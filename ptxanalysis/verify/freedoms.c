@@ -68,7 +68,8 @@ static bool run_approximation(freedom_watch *watch, const emu_op *op, const emu_
     for (uint32_t rest = lanes; rest; rest &= rest - 1) {
         unsigned lane = emu_first_lane(rest);
         if (isnormal(exact[lane]) &&
-            !word_table_find(&watch->fusion->approximations, emu_get(warp, op->dst[0], lane)))
+            (watch->folds_all ||
+             !word_table_find(&watch->fusion->approximations, emu_get(warp, op->dst[0], lane))))
             emu_set(warp, op->dst[0], lane, f32_bits(exact[lane]));
     }
     return ok;

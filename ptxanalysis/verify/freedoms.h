@@ -18,6 +18,8 @@ typedef struct {
     fusion_log *fusion;
     variation varies;
     bool is_negative; /* picks one of two patterns of bits */
+    bool folds_all; /* Every result is exact, for a cubin that both folds and computes the same one.
+                     */
 
     /* What the run has shown. */
     const char *open_cause; /* why any of its results might be otherwise, or NULL */

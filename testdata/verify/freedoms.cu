@@ -89,3 +89,9 @@ KERNEL shared_overrun(unsigned at, int *out) {
 KERNEL stopwatch(long long *out) {
     out[threadIdx.x] = clock64();
 }
+
+// ptxas works out the first result itself, and the GPU computes the same one for the second.
+KERNEL folded_and_computed(const int *x, float *folded, float *computed) {
+    folded[threadIdx.x] = tanhf(truncf(1.f));
+    computed[threadIdx.x] = tanhf(x[threadIdx.x] & 3);
+}
