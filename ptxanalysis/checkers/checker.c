@@ -89,7 +89,3 @@ void checker_report_leaks(checker *c) {
 void checker_forget_reports(checker *c) {
     reporter_free(&c->reporter);
 }
-
-void checker_describe_site(checker *c, text *out, void *tag) {
-    report_add_call_site(&c->reporter, out, tag);
-}

@@ -64,7 +64,4 @@ void checker_report_leaks(checker *c);
 /* Lets every location be reported again, for a caller whose launches are separate experiments. */
 void checker_forget_reports(checker *c);
 
-/* Appends a host call site as findings word it, such as "app.cu:9". */
-void checker_describe_site(checker *c, text *out, void *tag);
-
 #endif

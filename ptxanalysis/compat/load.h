@@ -43,9 +43,6 @@ typedef struct {
 
 typedef ARRAY(load_unit) load_unit_list;
 
-/* Finds a module's link inputs. Free `out` with load_unit_free(). It searches the whole file, so
- * use load_units() to get the units of all modules. */
-MUST_USE fatbin_error *load_unit_of(const fatbin_module *module, load_unit *out);
 void load_unit_free(load_unit *unit);
 /* Makes a unit for each module, in order, except for link inputs that belong to another module. */
 MUST_USE fatbin_error *load_units(const fatbin_file *file, load_unit_list *out);

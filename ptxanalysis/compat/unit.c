@@ -6,19 +6,6 @@ static const fatbin_module *owner_of(const fatbin_module *module) {
     return module->origin == FATBIN_LINK_INPUT ? fatbin_module_linked_into(module) : NULL;
 }
 
-fatbin_error *load_unit_of(const fatbin_module *module, load_unit *out) {
-    *out = (load_unit){.module = module};
-    const fatbin_file *file = module->file;
-    for (size_t i = 0; i < file->modules.count; i++) {
-        const fatbin_module *other = file->modules.items[i];
-        if (owner_of(other) == module && !array_push(&out->inputs, other)) {
-            load_unit_free(out);
-            return error_no_memory();
-        }
-    }
-    return NULL;
-}
-
 void load_unit_free(load_unit *unit) {
     array_free(&unit->inputs);
 }

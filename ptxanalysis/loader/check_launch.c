@@ -1,12 +1,9 @@
 /* Checks a launch as the driver does before it starts one. */
 #include "loader/loader.h"
 
-#include <inttypes.h>
+#include "emulator/core/shape.h"
 
-/* An extent of 0 stands for 1. */
-static uint64_t volume(const uint32_t extents[3]) {
-    return max_u64(extents[0], 1) * max_u64(extents[1], 1) * max_u64(extents[2], 1);
-}
+#include <inttypes.h>
 
 static fatbin_error *check_shape(const kernel_code *kernel, const ptxa_launch_opts *shape) {
     emu_limits limits = {0};
@@ -34,14 +31,14 @@ static fatbin_error *check_residency(const kernel_code *kernel, const ptxa_launc
     occupancy_demand demand = kernel->usage;
     demand.dynamic_shared = shape->dynamic_shared;
     demand.launch_bounds = 0; /* They limit the size of a block, which has been checked. */
-    occupancy resident =
-        occupancy_at(gpu_with_limits(kernel->code->gpu), &demand, (uint32_t)volume(shape->block));
+    occupancy resident = occupancy_at(gpu_with_limits(kernel->code->gpu), &demand,
+                                      (uint32_t)emu_volume(shape->block));
     uint64_t most = (uint64_t)resident.blocks_per_sm * DEFAULT_GPU_MULTIPROCESSORS;
-    if (volume(shape->grid) <= most)
+    if (emu_volume(shape->grid) <= most)
         return NULL;
     return error_new(FATBIN_ERR_ARGUMENT,
                      "a cooperative launch may have %" PRIu64 " such blocks, not %" PRIu64, most,
-                     volume(shape->grid));
+                     emu_volume(shape->grid));
 }
 
 fatbin_error *loader_check_launch(const kernel_code *kernel, const ptxa_launch_opts *shape,
@@ -51,7 +48,7 @@ fatbin_error *loader_check_launch(const kernel_code *kernel, const ptxa_launch_o
     /* For a cooperative launch, an estimate of the registers counts towards residency alone. */
     if (!error && (kernel->code->is_usage_exact || !shape->cooperative)) {
         *reason = REFUSED_REGISTERS;
-        error = check_registers(kernel, volume(shape->block));
+        error = check_registers(kernel, emu_volume(shape->block));
     }
     if (!error && shape->cooperative) {
         *reason = REFUSED_COOPERATIVE;

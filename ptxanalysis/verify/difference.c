@@ -1,6 +1,7 @@
 /* Keeps the record of a cubin's cross-checks, and words the verdict and any difference. */
 #include "verify/cross.h"
 
+#include "emulator/core/shape.h"
 #include "verify/compare.h"
 #include "verify/steps.h"
 
@@ -130,12 +131,6 @@ static void set_element(difference *d, const spec_launch *launch, const cross_re
     d->cubin_value = spell_element(v, &r->cubin.result, place);
 }
 
-static const char *keep(verdicts *v, const char *string) {
-    text copy = {0};
-    text_add(&copy, string ? string : "");
-    return string ? take(v, &copy) : NULL;
-}
-
 /* If the cubin stores to none of the elements that differ, this names the store that it lacks. */
 static fatbin_error *explain_element(kernel_copy *cubin, const spec_launch *launch,
                                      const cross_result *r, arena *a, text *out, verdicts *v) {
@@ -153,16 +148,15 @@ static fatbin_error *explain_element(kernel_copy *cubin, const spec_launch *laun
     text_add(out, is_in_cubin ? "\nthe first store that differs is "
                               : "\nthe cubin lacks the store of the PTX's ");
     describe_store(out, &store);
-    d->instruction = is_in_cubin ? keep(v, store.location.instruction) : NULL;
+    d->instruction = is_in_cubin ? verdicts_keep(v, store.location.instruction) : NULL;
     d->offset = is_in_cubin ? store.location.position : 0;
-    d->source = keep(v, store.location.source);
+    d->source = verdicts_keep(v, store.location.source);
     d->line = store.location.source_line;
     return error;
 }
 
 static bool is_one_warp(const ptxa_launch_opts *shape) {
-    return shape->grid[0] == 1 && shape->grid[1] == 1 && shape->grid[2] == 1 &&
-           shape->block[0] * shape->block[1] * shape->block[2] <= EMU_LANES;
+    return emu_volume(shape->grid) == 1 && emu_volume(shape->block) <= EMU_LANES;
 }
 
 static fatbin_error *explain(kernel_copy *cubin, const spec_launch *launch, const cross_result *r,
@@ -192,7 +186,8 @@ static fatbin_error *record_difference(kernel_copy *cubin, const spec_launch *la
                                        const cross_result *r, arena *a, verdicts *v) {
     difference *d = &cubin->record.difference;
     cubin->record.differs = true;
-    *d = (difference){cubin->loaded->target, cubin->ptx->loaded->target, keep(v, cubin->all->name)};
+    *d = (difference){cubin->loaded->target, cubin->ptx->loaded->target,
+                      verdicts_keep(v, cubin->all->name)};
     if (!cubin->is_built_from_ptx || !launch->is_guess)
         return explain(cubin, launch, r, a, v);
     copy_run ptx;
@@ -223,9 +218,9 @@ fatbin_error *cross_record_launch(kernel_copy *cubin, const spec_launch *launch,
     if (error && fatbin_error_code(error) != FATBIN_ERR_NO_MEMORY) {
         /* The GPU may refuse a launch of the cubin alone, which has its own needs. */
         if (fatbin_error_code(error) != FATBIN_ERR_ARGUMENT)
-            record->lack = keep(v, fatbin_error_message(error));
+            record->lack = verdicts_keep(v, fatbin_error_message(error));
         else if (!record->refusal)
-            record->refusal = keep(v, fatbin_error_message(error));
+            record->refusal = verdicts_keep(v, fatbin_error_message(error));
         fatbin_error_free(error);
         out->outcome = CROSS_UNSUPPORTED;
         return NULL;

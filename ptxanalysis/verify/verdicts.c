@@ -1,7 +1,7 @@
 /* Collects the verdicts on one module. */
 #include "verify/verdicts.h"
 
-static const char *keep(verdicts *v, const char *string) {
+const char *verdicts_keep(verdicts *v, const char *string) {
     const char *copy = string ? arena_strdup(&v->arena, string) : NULL;
     v->failed |= string && !copy;
     return copy;
@@ -11,7 +11,7 @@ static PRINTF_LIKE(2, 0) const char *keep_formatted(verdicts *v, const char *for
     text formatted = {0};
     text_vprintf(&formatted, format, args);
     v->failed |= formatted.failed;
-    const char *copy = keep(v, text_string(&formatted));
+    const char *copy = verdicts_keep(v, text_string(&formatted));
     text_free(&formatted);
     return copy;
 }
@@ -21,15 +21,15 @@ void verdicts_add_run(verdicts *v, run_verdict run, const char *format, ...) {
     va_start(args, format);
     run.reason = keep_formatted(v, format, args);
     va_end(args);
-    run.name = keep(v, run.name);
+    run.name = verdicts_keep(v, run.name);
     v->failed |= !array_push(&v->runs, run);
 }
 
 void verdicts_add_finding(verdicts *v, finding_level level, const verify_finding *finding) {
     module_finding kept = {level, *finding};
-    kept.finding.message = keep(v, finding->message);
-    kept.finding.kernel = keep(v, finding->kernel);
-    kept.finding.source = keep(v, finding->source);
+    kept.finding.message = verdicts_keep(v, finding->message);
+    kept.finding.kernel = verdicts_keep(v, finding->kernel);
+    kept.finding.source = verdicts_keep(v, finding->source);
     kept.finding.other_source = NULL;
     v->failed |= !array_push(&v->findings, kept);
 }
@@ -40,7 +40,7 @@ void verdicts_add_problem(verdicts *v, finding_level level, const char *kind, co
     va_start(args, format);
     verify_finding finding = {.kind = kind, .message = keep_formatted(v, format, args)};
     va_end(args);
-    finding.kernel = keep(v, kernel);
+    finding.kernel = verdicts_keep(v, kernel);
     v->failed |= !array_push(&v->findings, (module_finding){level, finding});
 }
 

@@ -76,6 +76,8 @@ typedef struct {
     bool failed;
 } verdicts;
 
+/* Returns a copy that lives as long as the verdicts, or NULL for NULL or if memory ran out. */
+const char *verdicts_keep(verdicts *v, const char *string);
 /* Adds `run`, with the formatted text as its reason. */
 PRINTF_LIKE(3, 4) void verdicts_add_run(verdicts *v, run_verdict run, const char *format, ...);
 /* Adds a checker's finding. */

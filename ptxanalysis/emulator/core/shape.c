@@ -7,13 +7,9 @@
 
 #include <inttypes.h>
 
-static uint64_t volume(const uint32_t sides[3]) {
-    return max_u64(sides[0], 1) * max_u64(sides[1], 1) * max_u64(sides[2], 1);
-}
-
 /* How many blocks of that shape the whole GPU holds at once, going by threads alone. */
 static uint64_t resident_limit(const emu_limits *limits, const ptxa_launch_opts *shape) {
-    uint64_t threads = align_up(volume(shape->block), EMU_LANES);
+    uint64_t threads = align_up(emu_volume(shape->block), EMU_LANES);
     uint64_t per_sm = min_u64(limits->blocks_per_sm, limits->threads_per_sm / threads);
     return max_u64(per_sm * limits->multiprocessors, EMU_SHUFFLE_WINDOW);
 }
@@ -30,7 +26,7 @@ fatbin_error *emu_check_shape(const emu_limits *limits, const emu_kernel_info *k
                              max_grid[axis], max_block[axis]);
         is_as_required &= !required[0] || required[axis] == max_u64(shape->block[axis], 1);
     }
-    uint64_t threads = volume(shape->block);
+    uint64_t threads = emu_volume(shape->block);
     uint64_t shared = (uint64_t)static_shared + shape->dynamic_shared;
     if (threads > EMU_MAX_THREADS)
         return error_new(FATBIN_ERR_ARGUMENT, "a block may have %d threads, not %" PRIu64,
@@ -60,8 +56,8 @@ fatbin_error *emu_set_launch_shape(emu_launch *launch, const ptxa_launch_opts *o
         launch->view.grid[axis] = (uint32_t)max_u64(opts->grid[axis], 1);
         launch->view.block[axis] = (uint32_t)max_u64(opts->block[axis], 1);
     }
-    launch->block_count = volume(opts->grid);
-    launch->thread_count = (uint32_t)volume(opts->block);
+    launch->block_count = emu_volume(opts->grid);
+    launch->thread_count = (uint32_t)emu_volume(opts->block);
     launch->dynamic_shared = opts->dynamic_shared;
     launch->resident_limit = resident_limit(limits, opts);
     launch->resident_target = opts->cooperative ? launch->block_count : 1;
@@ -69,7 +65,7 @@ fatbin_error *emu_set_launch_shape(emu_launch *launch, const ptxa_launch_opts *o
         return error_new(FATBIN_ERR_ARGUMENT,
                          "a cooperative launch may have %" PRIu64 " such blocks, not %" PRIu64,
                          launch->resident_limit, launch->block_count);
-    if (volume(kernel->required_cluster) > 1)
+    if (emu_volume(kernel->required_cluster) > 1)
         return error_new(FATBIN_ERR_UNSUPPORTED, "cannot emulate clusters of several blocks");
     if (launch->program->kernel_frame > EMU_MAX_STACK)
         return error_new(FATBIN_ERR_LIMIT, "it needs more than 512 KiB of local memory a thread");

@@ -8,6 +8,11 @@
  * least one such group can always be resident. */
 #define EMU_SHUFFLE_WINDOW 8
 
+/* The blocks of a grid, or the threads of a block. An extent of 0 stands for 1. */
+static inline uint64_t emu_volume(const uint32_t extents[3]) {
+    return max_u64(extents[0], 1) * max_u64(extents[1], 1) * max_u64(extents[2], 1);
+}
+
 /* Checks that the launch's kernel can run with this shape, and records the shape in the launch. */
 fatbin_error *emu_set_launch_shape(emu_launch *launch, const ptxa_launch_opts *opts);
 

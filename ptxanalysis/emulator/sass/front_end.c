@@ -114,7 +114,3 @@ fatbin_error *sass_module_load(ptxa_device *device, span bytes, ptxa_module **ou
     *out = error ? NULL : core;
     return error;
 }
-
-const cubin_function *sass_kernel_function(const ptxa_kernel *kernel) {
-    return kernel->module->front_end == &front_end ? kernel->code : NULL;
-}

@@ -13,7 +13,4 @@ fatbin_error *sass_module_load(ptxa_device *device, span bytes, ptxa_module **ou
 /* Describes a kernel that need not be loaded yet. False if memory ran out. */
 bool sass_describe_kernel(arena *a, const fatbin_kernel *kernel, emu_kernel_info *out);
 
-/* The cubin's record of a kernel, or NULL if the kernel was not loaded from a cubin. */
-const cubin_function *sass_kernel_function(const ptxa_kernel *kernel);
-
 #endif

@@ -116,6 +116,10 @@ void sass_lower_by_form(sass_lowering *lowering);
 
 /* operands.c. Sources are registers, immediates or constants. */
 
+static inline emu_reg sass_constant_word(sass_lowering *lowering, uint32_t bits) {
+    return emu_constant(lowering->builder, EMU_NARROW, bits);
+}
+
 /* The bits of a source. For a predicate, this takes and applies its `!`. */
 emu_reg sass_source(sass_lowering *lowering, unsigned operand);
 

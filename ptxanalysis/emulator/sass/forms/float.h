@@ -51,8 +51,4 @@ unsigned sass_take_float_test(sass_lowering *lowering);
 /* Compares two f32 values into a temporary. */
 emu_reg sass_test_f32(sass_lowering *lowering, unsigned true_if, emu_reg a, emu_reg b);
 
-static inline emu_reg sass_constant_word(sass_lowering *lowering, uint32_t bits) {
-    return emu_constant(lowering->builder, EMU_NARROW, bits);
-}
-
 #endif

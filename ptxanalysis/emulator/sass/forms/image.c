@@ -7,17 +7,13 @@
 #include "emulator/ops/image/image.h"
 #include "emulator/ops/image/texel.h"
 
-static emu_reg zero(sass_lowering *lowering) {
-    return emu_constant(lowering->builder, EMU_NARROW, 0);
-}
-
 static void clear_sources(sass_lowering *lowering, emu_reg *sources, size_t count) {
     for (size_t i = 0; i < count; i++)
-        sources[i] = zero(lowering);
+        sources[i] = sass_constant_word(lowering, 0);
 }
 
 static emu_reg widen_handle(sass_lowering *lowering, emu_reg handle) {
-    return emu_join(lowering->builder, handle, zero(lowering));
+    return emu_join(lowering->builder, handle, sass_constant_word(lowering, 0));
 }
 
 /* Two operands name the object: a bank and a word of it, or a register and perhaps an offset. */

@@ -35,10 +35,6 @@ static emu_reg by_element(sass_lowering *lowering, video_form form, element_type
                        EMU_OPERANDS(a, b, c));
 }
 
-static emu_reg zero_word(sass_lowering *lowering) {
-    return emu_constant(lowering->builder, EMU_NARROW, 0);
-}
-
 static void set_result(sass_lowering *lowering, unsigned operand, emu_reg value) {
     if (value.width == EMU_WIDE)
         sass_emit(lowering, operand, (emu_op){EMU_OP_MOVE_64}, &value, 1);
@@ -58,7 +54,7 @@ static emu_reg emit_sum(sass_lowering *lowering, element_type type, emu_reg to) 
         return emu_emit_step(lowering->builder,
                              (emu_step){subtracts ? EMU_OP_SUBTRACT_32 : EMU_OP_ADD_32, to, a, b});
     return by_element(lowering, (video_form){subtracts ? VIDEO_SUBTRACT : VIDEO_ADD}, type, clamps,
-                      a, b, zero_word(lowering));
+                      a, b, sass_constant_word(lowering, 0));
 }
 
 static void lower_add(sass_lowering *lowering) {
@@ -104,7 +100,7 @@ static emu_reg pick(sass_lowering *lowering, element_type type, bool is_max, emu
                                         {EMU_OP_MIN_S32, EMU_OP_MAX_S32}};
     if (type.bits < 32)
         return by_element(lowering, (video_form){is_max ? VIDEO_MAX : VIDEO_MIN}, type, false, a, b,
-                          zero_word(lowering));
+                          sass_constant_word(lowering, 0));
     emu_op op = {ids[type.is_signed][is_max]};
     if (type.bits == 64)
         op = (emu_op){is_max ? EMU_OP_MAX_64 : EMU_OP_MIN_64,
@@ -137,7 +133,7 @@ static void tell_which(sass_lowering *lowering, element_type type, emu_reg value
                                           : emu_unpack_field(builder, (emu_reg){0}, changes, 16 * i,
                                                              EMU_TYPE_U16);
         sass_emit(lowering, 1 + i, (emu_op){EMU_OP_EQUAL_32},
-                  EMU_OPERANDS(element, zero_word(lowering)));
+                  EMU_OPERANDS(element, sass_constant_word(lowering, 0)));
     }
 }
 
@@ -168,7 +164,7 @@ static void lower_min_max(sass_lowering *lowering) {
                                               .a = extreme_of(lowering, type, false, sources),
                                               .b = value, .c = picks_min});
     if (type.is_signed && sass_takes(lowering, "RELU"))
-        value = pick(lowering, type, true, value, zero_word(lowering));
+        value = pick(lowering, type, true, value, sass_constant_word(lowering, 0));
     if (has_predicates && result)
         emu_reject(builder, "a predicate as a result");
     else if (has_predicates)
